@@ -1,0 +1,97 @@
+# SPDX-License-Identifier: Apache-2.0
+#
+#   make        builds build/perfreel and build/perfreel-record, and installs nothing
+#   make demo   records a small contended workload and prints its report
+#   make test   runs the tests
+#
+# docs/development.md lists the other targets. O= names another build folder, SANITIZE= the
+# sanitizers to build with, and WERROR=1 makes warnings errors.
+
+O ?= build
+CFLAGS ?= -O2 -g
+MUSL_CC ?= musl-gcc
+PKG_CONFIG ?= pkg-config
+PYTHON ?= python3
+
+WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla -Wwrite-strings \
+	    -Wstrict-prototypes -Wmissing-prototypes $(if $(WERROR),-Werror)
+BASE_CFLAGS := -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DHASH_NONFATAL_OOM=1 -pthread \
+	       -ffp-contract=off -I. -isystem $(O)/gen $(WARNINGS)
+SANITIZE_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all \
+		  -fno-omit-frame-pointer)
+
+LIBRARIES := sqlite3 libzstd zlib libprotobuf-c libtraceevent
+LIBRARY_CFLAGS = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --silence-errors --cflags \
+		 $(LIBRARIES)))
+HOST_CFLAGS = $(BASE_CFLAGS) $(LIBRARY_CFLAGS) $(SANITIZE_FLAGS) $(CPPFLAGS) $(CFLAGS)
+HOST_LDFLAGS = -pthread $(SANITIZE_FLAGS) $(CFLAGS) $(LDFLAGS)
+HOST_LIBS = $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -lm
+
+# musl's compiler sees none of the system's headers, so those that the recorder needs are linked
+# into a folder of their own. SYSROOT and TRIPLET point a cross build at another set.
+TRIPLET ?= $(shell $(CC) -print-multiarch)
+MUSL_HEADERS = linux asm-generic $(TRIPLET)/asm asm zstd.h zstd_errors.h xxhash.h uthash.h utlist.h
+MUSL_ZSTD ?= $(shell $(CC) -print-file-name=libzstd.a)
+MUSL_CFLAGS = $(BASE_CFLAGS) -isystem $(O)/musl/include -O2 -g -ffunction-sections -fdata-sections
+MUSL_LDFLAGS = -static -pthread -Wl,--gc-sections
+
+ifeq ($(V),)
+say = @printf '  %-6s %s\n' $(1) $@; mkdir -p $(@D);
+else
+say = mkdir -p $(@D);
+endif
+
+FORMAT_SRC := $(wildcard format/*.c)
+RECORD_SRC := $(wildcard record/*.c record/*/*.c)
+ANALYZE_SRC := $(wildcard analyze/*.c analyze/*/*.c analyze/*/*/*.c)
+PROTO_SRC := $(patsubst proto/%.proto,$(O)/gen/%.pb-c.c,$(wildcard proto/*.proto))
+# Files that the analyzer carries inside it: #include "PATH.inc" gives their bytes and a NUL.
+EMBEDDED := $(wildcard $(foreach type,sql html css js,analyze/*/*.$(type) analyze/*/*/*.$(type)))
+GENERATED := $(PROTO_SRC) $(EMBEDDED:%=$(O)/gen/%.inc)
+
+objects = $(patsubst %.c,$(O)/obj/%.o,$(1))
+FORMAT_OBJ := $(call objects,$(FORMAT_SRC))
+RECORD_OBJ := $(call objects,$(RECORD_SRC))
+ANALYZE_OBJ := $(call objects,$(ANALYZE_SRC)) $(PROTO_SRC:.c=.o)
+
+.PHONY: all clean
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+all: $(O)/perfreel $(O)/perfreel-record
+
+include $(wildcard analyze/*/*.mk analyze/*/*/*.mk)
+
+$(O)/perfreel: $(ANALYZE_OBJ) $(FORMAT_OBJ)
+	$(call say,LINK) $(CC) $(HOST_LDFLAGS) -o $@ $^ $(HOST_LIBS)
+
+$(O)/perfreel-record: $(patsubst %.c,$(O)/musl/%.o,$(RECORD_SRC) $(FORMAT_SRC))
+	$(call say,LINK) $(MUSL_CC) $(MUSL_LDFLAGS) -o $@ $^ $(MUSL_ZSTD)
+
+$(O)/obj/%.o: %.c | $(GENERATED)
+	$(call say,CC) $(CC) $(HOST_CFLAGS) -MD -MP -c -o $@ $<
+
+$(O)/musl/%.o: %.c | $(O)/musl/include
+	$(call say,MUSL) $(MUSL_CC) $(MUSL_CFLAGS) -MMD -MP -c -o $@ $<
+
+$(O)/musl/include:
+	$(call say,GEN) mkdir $@ && \
+		ln -s $(wildcard $(addprefix $(SYSROOT)/usr/include/,$(sort $(MUSL_HEADERS)))) $@ \
+		2>/dev/null || test -e $@/zstd.h
+
+$(O)/gen/%.pb-c.c: proto/%.proto
+	$(call say,PROTO) protoc-c --proto_path=proto --c_out=$(@D) $<
+
+$(O)/gen/%.pb-c.o: $(O)/gen/%.pb-c.c | $(GENERATED)
+	$(call say,CC) $(CC) $(HOST_CFLAGS) -w -c -o $@ $<
+
+embed = { od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g'; echo 0; } > $@
+
+$(O)/gen/%.inc: %
+	$(call say,EMBED) $(embed)
+
+clean:
+	rm -rf $(O)
+
+include tests/tests.mk $(wildcard tests/*/*.mk)
+-include $(shell find $(O)/obj $(O)/musl -name '*.d' 2>/dev/null)

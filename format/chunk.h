@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/*
+ * The unit of a .reel file: a header in a zstd skippable frame, then one checksummed zstd frame.
+ * Every header identifies the format and the run, so any chunk can be found and read alone.
+ * docs/format.md is the specification.
+ *
+ * A run writes two lanes of chunks, interleaved in its files. Each lane numbers its chunks and
+ * states which stretch of time it vouches for, so a reader knows exactly what a hole cost.
+ */
+#ifndef PERFREEL_FORMAT_CHUNK_H
+#define PERFREEL_FORMAT_CHUNK_H
+
+#include "format/util.h"
+
+#define REEL_VERSION 1
+#define REEL_ID_BYTES 16
+
+enum chunk_kind {
+	CHUNK_STATE = 1, /* records: format/record.h */
+	CHUNK_TRACE = 2, /* tracepoint payloads: format/codec.h */
+	CHUNK_INDEX = 3, /* ends a closed file; only a shortcut */
+};
+
+enum chunk_flag {
+	/* State: starts a key, which restates all that is needed to read on from here. */
+	CHUNK_KEY = 1 << 0,
+	/* The recorder could not write the chunks that came just before this one in its lane. */
+	CHUNK_AFTER_DROP = 1 << 1,
+	/* The last chunk of its lane: the run ended in order. */
+	CHUNK_LAST = 1 << 2,
+};
+
+struct reel_identity {
+	uint8_t boot_id[REEL_ID_BYTES];
+	uint8_t run_id[REEL_ID_BYTES];
+};
+
+/* Times are nanoseconds on the recording host's CLOCK_MONOTONIC. */
+struct chunk_header {
+	struct reel_identity identity;
+	uint32_t file_seq; /* which file of the run, from 0 */
+	uint8_t kind;
+	uint8_t flags;
+	uint64_t seq; /* within the lane, from 0, running on across files */
+	/*
+	 * The lane was recording throughout [from_ns, until_ns), and all that it saw then is in
+	 * this chunk or an earlier one. The span is empty in a chunk that was closed by size. It
+	 * starts at the previous chunk's until_ns, unless there was a pause or a drop in between.
+	 */
+	uint64_t from_ns;
+	uint64_t until_ns;
+	uint64_t first_ns;	/* nothing in this chunk is older */
+	uint64_t whole_ns;	/* nothing in the lane's earlier chunks is this new */
+	int64_t wall_offset_ns; /* add it to a time for the epoch; changes only at a clock step */
+	uint32_t items;		/* records or events */
+	uint32_t payload_bytes;
+	uint32_t frame_bytes;
+};
+
+/* A sealed chunk on its way to a file. */
+struct chunk {
+	struct chunk_header header; /* the writer fills identity and file_seq */
+	const void *frame;
+};
+
+/* Copies or writes @chunk. Returns 0, or -errno if the chunk was dropped. */
+struct chunk_sink {
+	int (*put)(struct chunk_sink *sink, const struct chunk *chunk);
+};
+
+#endif

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* perf's generic hardware, software and cache events, by name. */
+#ifndef PERFREEL_FORMAT_EVENT_NAMES_H
+#define PERFREEL_FORMAT_EVENT_NAMES_H
+
+#include "format/util.h"
+
+struct generic_event {
+	const char *name; /* canonical, as in "cycles" or "L1-dcache-load-misses" */
+	uint32_t type;	  /* perf_event_attr.type and .config */
+	uint64_t config;
+};
+
+/* Looks up a canonical name or any of perf's aliases. Returns NULL for anything else. */
+const struct generic_event *generic_event_find(const char *name);
+/* The whole table, for listing. */
+const struct generic_event *generic_events(size_t *out_count);
+
+#endif

@@ -1,0 +1,102 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Cgroups of a test's own on the running kernel, and the workload that runs in them."""
+
+import csv
+import io
+import os
+import time
+import unittest
+import uuid
+from pathlib import Path
+from typing import Any, Dict, List, Optional
+
+import harness
+
+SCHEDLOAD = harness.TOOLS / "schedload"
+
+
+def hierarchy(controller: str) -> Optional[Path]:
+    """Where a controller is mounted: its v1 hierarchy if it has one, else v2."""
+    unified = None
+    for line in Path("/proc/mounts").read_text().splitlines():
+        _, directory, kind, options, *_ = line.split()
+        if kind == "cgroup" and controller in options.split(","):
+            return Path(directory)
+        if kind == "cgroup2":
+            unified = unified or Path(directory)
+    return unified
+
+
+def remove_tree(directory: Path) -> None:
+    """Removes a cgroup and those below it, waiting a little for their threads to end."""
+    for parent, _, _ in os.walk(directory, topdown=False):
+        for tries_left in reversed(range(100)):
+            try:
+                os.rmdir(parent)
+                break
+            except FileNotFoundError:
+                break
+            except OSError:
+                if not tries_left:
+                    raise
+                time.sleep(0.05)
+
+
+def parse_truth(text: str) -> List[Dict[str, Any]]:
+    """The rows that schedload prints."""
+    return [{key: int(value) if value.isdigit() else value for key, value in row.items()}
+            for row in csv.DictReader(io.StringIO(text), delimiter="\t")]
+
+
+class Sandbox:
+    """A new cgroup of one name, self.path, in the perf_event hierarchy and in the cpu one."""
+
+    def __init__(self) -> None:
+        self.path = f"/perfreel-test-{uuid.uuid4().hex[:8]}"
+        self.perf_dir = Path(f"{hierarchy('perf_event')}{self.path}")
+        self.cpu_dir = Path(f"{hierarchy('cpu')}{self.path}")
+        self.dirs = list(dict.fromkeys([self.perf_dir, self.cpu_dir]))
+
+    def __enter__(self) -> "Sandbox":
+        for directory in self.dirs:
+            directory.mkdir()
+        controllers = self.cpu_dir / "cgroup.controllers"
+        if controllers.exists() and "cpu" in controllers.read_text().split():
+            (self.cpu_dir / "cgroup.subtree_control").write_text("+cpu")
+        return self
+
+    def __exit__(self, *_: Any) -> None:
+        for directory in self.dirs:
+            remove_tree(directory)
+
+
+def why_not_live() -> Optional[str]:
+    """Why this machine cannot run live tests, or None if it can."""
+    if os.geteuid() != 0:
+        return "needs root"
+    for controller in ("perf_event", "cpu"):
+        root = hierarchy(controller)
+        if not root or not os.access(root, os.W_OK):
+            return f"needs a writable {controller} cgroup hierarchy"
+    if len(os.sched_getaffinity(0)) < 2:
+        return "needs two CPUs"
+    return None
+
+
+class LiveTestCase(harness.TestCase):
+    """Gives each test a Sandbox, self.box."""
+
+    def setUp(self) -> None:
+        reason = why_not_live()
+        if reason:
+            raise unittest.SkipTest(reason)
+        super().setUp()
+        self.box = Sandbox().__enter__()
+        self.addCleanup(self.box.__exit__)
+
+    def record(self, *args: Any, **options: Any) -> harness.Result:
+        return self.command(harness.RECORDER, *args, **options)
+
+    def schedload(self, scenario: str, seconds: float) -> List[Any]:
+        """The command that runs a scenario in the sandbox."""
+        return [SCHEDLOAD, scenario, seconds, *self.box.dirs]
