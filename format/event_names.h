@@ -11,9 +11,11 @@ struct generic_event {
 	uint64_t config;
 };
 
-/* Looks up a canonical name or any of perf's aliases. Returns NULL for anything else. */
+/* Looks up a canonical name or any of perf's aliases, in any case. Returns NULL for all else. */
 const struct generic_event *generic_event_find(const char *name);
-/* The whole table, for listing. */
+/* The other name of a hardware or software event, or NULL. */
+const char *generic_event_alias(const struct generic_event *event);
+/* The whole table, for listing. Its first 51 are fields 3 to 53 of PerfStatistics, in order. */
 const struct generic_event *generic_events(size_t *out_count);
 
 #endif
