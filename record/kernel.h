@@ -18,6 +18,7 @@ struct kernel {
 	/* Goes before every absolute path: "" on a real host, a tree of files in a test. */
 	const char *root;
 
+	/* Sets the size of @attr. A field that the kernel is too old for gives -EINVAL. */
 	int (*perf_open)(struct kernel *kernel, struct perf_event_attr *attr, int pid, int cpu,
 			 int group_fd, unsigned long flags);
 	int (*open)(struct kernel *kernel, const char *path, int flags);
@@ -30,7 +31,12 @@ struct kernel {
 	void (*munmap)(struct kernel *kernel, void *map, size_t size);
 	int (*mkdir)(struct kernel *kernel, const char *path);
 	int (*rmdir)(struct kernel *kernel, const char *path);
-	/* Waits until a descriptor is ready, or until @deadline_ns on CLOCK_MONOTONIC. */
+	/* Opens the root of a new mount of @type, which no process has in its mount table. */
+	int (*mount_detached)(struct kernel *kernel, const char *type);
+	/*
+	 * Waits until a descriptor is ready, or until @deadline_ns on CLOCK_MONOTONIC (UINT64_MAX
+	 * for none). A signal ends the wait early, with 0.
+	 */
 	int (*poll)(struct kernel *kernel, struct pollfd *fds, size_t count, uint64_t deadline_ns);
 	uint64_t (*clock_ns)(struct kernel *kernel, clockid_t clock);
 };
@@ -43,6 +49,7 @@ static inline uint64_t kernel_now(struct kernel *kernel)
 	return kernel->clock_ns(kernel, CLOCK_MONOTONIC);
 }
 
+int kernel_open(struct kernel *kernel, int flags, const char *path_fmt, ...) printf_like(3, 4);
 /* Replaces @text with a whole file, and a NUL that its size leaves out. Returns 0 or -errno. */
 int kernel_read_file(struct kernel *kernel, struct buf *text, const char *path_fmt, ...)
 	printf_like(3, 4);
