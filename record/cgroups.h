@@ -37,6 +37,12 @@ int cgroups_new(struct kernel *kernel, const char *const *patterns, size_t count
 		struct cgroups **out, struct error *err);
 void cgroups_free(struct cgroups *cgroups); /* accepts NULL; tells the observer nothing */
 
+/*
+ * For a run that traces: lets it watch births and exits through the tracepoints under @tracefs.
+ * Call before cgroups_max_fds(). Does nothing where the kernel cannot.
+ */
+void cgroups_use_tracefs(struct cgroups *cgroups, const char *tracefs);
+
 /* Whether the naming hierarchy has the perf_event controller. */
 bool cgroups_can_count(const struct cgroups *cgroups);
 /* How many cgroups match now. */
@@ -57,10 +63,19 @@ void cgroups_start(struct cgroups *cgroups, struct journal *journal,
  */
 void cgroups_set_active(struct cgroups *cgroups, bool active, bool tracing);
 
-/* Call cgroups_work() when this descriptor (-1 for none) is readable, or at the deadline. */
+/*
+ * Call cgroups_work() when this descriptor (-1 for none) is readable, or at the deadline. Both
+ * change with every call into this module.
+ */
 int cgroups_poll_fd(const struct cgroups *cgroups);
 uint64_t cgroups_deadline_ns(const struct cgroups *cgroups);
 void cgroups_work(struct cgroups *cgroups);
+
+/* Journals what the kernel has queued. Call between reading the clock and journal_flush(). */
+void cgroups_drain(struct cgroups *cgroups);
+
+/* Asks for a full scan soon, because the trace lost events and so perhaps forks. */
+void cgroups_request_scan(struct cgroups *cgroups);
 
 /* Journals quota and cpu.stat with the time @stamp_ns. Call at each edge of a window. */
 void cgroups_read_cpu_stats(struct cgroups *cgroups, uint64_t stamp_ns);
