@@ -1,0 +1,366 @@
+// SPDX-License-Identifier: Apache-2.0
+#include <stdlib.h>
+
+#include "format/codec_model.h"
+#include "format/limits.h"
+
+struct form {
+	uint32_t shape;
+	uint8_t mode;
+	uint8_t tasks; /* how many task slots the shape has */
+	bool has_pid;
+	bool has_target;
+};
+
+struct trace_decoder {
+	struct cursor columns[COLUMNS];
+	size_t shape_capacity;
+	size_t loss_capacity;
+	struct form *forms;
+	size_t form_count;
+	size_t form_capacity;
+	struct model_task *tasks;
+	size_t task_capacity;
+	uint32_t used_tasks;
+	struct model_cpu *cpus;
+	size_t cpu_capacity;
+	uint32_t run_cpu;
+	uint32_t run_left;
+	uint8_t record[TRACE_MAX_RECORD_BYTES];
+};
+
+void trace_chunk_done(struct trace_chunk *chunk)
+{
+	if (chunk->decoder) {
+		free(chunk->decoder->forms);
+		free(chunk->decoder->tasks);
+		free(chunk->decoder->cpus);
+	}
+	free(chunk->decoder);
+	free(chunk->shapes);
+	free(chunk->losses);
+	*chunk = (struct trace_chunk){ 0 };
+}
+
+static int read_columns(struct trace_chunk *chunk, const void *payload, size_t size)
+{
+	struct cursor in = cursor_over(payload, size);
+	uint64_t flags = size ? cursor_varint(&in) : 0;
+	uint64_t sizes[COLUMNS];
+
+	for (size_t i = 0; i < COLUMNS; i++)
+		sizes[i] = size ? cursor_varint(&in) : 0;
+	for (size_t i = 0; i < COLUMNS; i++) {
+		const void *data = sizes[i] ? cursor_take(&in, sizes[i]) : NULL;
+
+		chunk->decoder->columns[i] = cursor_over(data, data ? sizes[i] : 0);
+	}
+	chunk->big_endian = flags & CODEC_BIG_ENDIAN;
+	return in.failed || cursor_left(&in) || flags > CODEC_BIG_ENDIAN ? -EBADMSG : 0;
+}
+
+static int read_losses(struct trace_chunk *chunk)
+{
+	struct trace_decoder *decoder = chunk->decoder;
+	struct cursor *in = &decoder->columns[COLUMN_LOSSES];
+
+	for (chunk->loss_count = 0; cursor_left(in); chunk->loss_count++) {
+		uint64_t cpu = cursor_varint(in);
+		uint64_t reason = cursor_varint(in);
+		uint64_t start_ns = cursor_varint(in);
+		uint64_t end_ns = start_ns + cursor_varint(in);
+		uint64_t events = cursor_varint(in);
+
+		if (in->failed || cpu >= LIMIT_CPUS || reason > UINT8_MAX || end_ns < start_ns ||
+		    chunk->loss_count == TRACE_MAX_ITEMS)
+			return -EBADMSG;
+		if (array_reserve(&chunk->losses, &decoder->loss_capacity, chunk->loss_count + 1))
+			return -ENOMEM;
+		chunk->losses[chunk->loss_count] = (struct trace_loss){
+			(uint32_t)cpu, (enum loss_reason)reason, start_ns, end_ns, events,
+		};
+	}
+	return 0;
+}
+
+static bool slots_are_sound(const struct trace_slots *slots, size_t size)
+{
+	const size_t at[] = { slots->pid_at, slots->task_at[0], slots->task_at[1],
+			      slots->target_at };
+	const size_t length[] = { 4, TRACE_TASK_BYTES, TRACE_TASK_BYTES, 4 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(at); i++) {
+		if (!at[i])
+			continue;
+		if (at[i] < sizeof(uint16_t) || at[i] + length[i] > size)
+			return false;
+		for (size_t j = 0; j < i; j++)
+			if (at[j] && at[i] < at[j] + length[j] && at[j] < at[i] + length[i])
+				return false;
+	}
+	return slots->task_at[0] || (!slots->task_at[1] && !slots->target_at);
+}
+
+static int read_shapes(struct trace_chunk *chunk)
+{
+	struct trace_decoder *decoder = chunk->decoder;
+	struct cursor *in = &decoder->columns[COLUMN_SHAPES];
+
+	for (chunk->shape_count = 0; cursor_left(in); chunk->shape_count++) {
+		const uint8_t *header = cursor_take(in, SHAPE_HEADER_BYTES);
+		struct trace_shape shape;
+
+		if (!header || chunk->shape_count == TRACE_MAX_ITEMS)
+			return -EBADMSG;
+		shape.slots =
+			(struct trace_slots){ header[0], { header[1], header[2] }, header[3] };
+		shape.size = load_uint(header + 4, 4, false);
+		shape.data = cursor_take(in, shape.size);
+		if (in->failed || shape.size > TRACE_MAX_RECORD_BYTES ||
+		    !slots_are_sound(&shape.slots, shape.size))
+			return -EBADMSG;
+		if (array_reserve(&chunk->shapes, &decoder->shape_capacity, chunk->shape_count + 1))
+			return -ENOMEM;
+		chunk->shapes[chunk->shape_count] = shape;
+	}
+	return 0;
+}
+
+static int read_tasks(struct trace_chunk *chunk)
+{
+	struct trace_decoder *decoder = chunk->decoder;
+	struct cursor *in = &decoder->columns[COLUMN_TASKS];
+
+	if (cursor_left(in) % TRACE_TASK_BYTES)
+		return -EBADMSG;
+	chunk->tasks = in->at;
+	chunk->task_count = cursor_left(in) / TRACE_TASK_BYTES;
+	in->at = in->end;
+	if (array_reserve(&decoder->tasks, &decoder->task_capacity, chunk->task_count + 1))
+		return -ENOMEM;
+	memset(decoder->tasks, 0, chunk->task_count * sizeof(*decoder->tasks));
+	decoder->used_tasks = 0;
+	return 0;
+}
+
+static int read_forms(struct trace_chunk *chunk)
+{
+	struct trace_decoder *decoder = chunk->decoder;
+	struct cursor *in = &decoder->columns[COLUMN_FORMS];
+
+	for (decoder->form_count = 0; cursor_left(in); decoder->form_count++) {
+		uint64_t form = cursor_varint(in);
+		const struct trace_slots *slots;
+
+		if (in->failed || form >> 8 >= chunk->shape_count || !chunk->task_count ||
+		    decoder->form_count == TRACE_MAX_ITEMS)
+			return -EBADMSG;
+		if (array_reserve(&decoder->forms, &decoder->form_capacity,
+				  decoder->form_count + 1))
+			return -ENOMEM;
+		slots = &chunk->shapes[form >> 8].slots;
+		decoder->forms[decoder->form_count] = (struct form){
+			.shape = (uint32_t)(form >> 8),
+			.mode = (uint8_t)form,
+			.tasks = !!slots->task_at[0] + !!slots->task_at[1],
+			.has_pid = slots->pid_at,
+			.has_target = slots->target_at,
+		};
+	}
+	return 0;
+}
+
+/* Checks the runs, and leaves their column to be read again. */
+static int count_records(struct trace_chunk *chunk)
+{
+	struct trace_decoder *decoder = chunk->decoder;
+	struct cursor in = decoder->columns[COLUMN_RUNS];
+	size_t cpus = 1;
+
+	for (chunk->record_count = 0; cursor_left(&in);) {
+		uint64_t cpu = cursor_varint(&in);
+		uint64_t length = cursor_varint(&in);
+
+		if (cpu >= LIMIT_CPUS || !length ||
+		    length > TRACE_MAX_ITEMS - chunk->loss_count - chunk->record_count)
+			return -EBADMSG;
+		chunk->record_count += length;
+		cpus = max_u64(cpus, cpu + 1);
+	}
+	if (chunk->record_count > cursor_left(&decoder->columns[COLUMN_RECORDS]))
+		return -EBADMSG;
+	if (array_reserve(&decoder->cpus, &decoder->cpu_capacity, cpus))
+		return -ENOMEM;
+	memset(decoder->cpus, 0, cpus * sizeof(*decoder->cpus));
+	decoder->run_left = 0;
+	return 0;
+}
+
+static int malformed(struct error *err, const char *part)
+{
+	return error_set(err, -EBADMSG, "a trace chunk has malformed %s", part);
+}
+
+int trace_chunk_open(struct trace_chunk *chunk, const void *payload, size_t size, struct error *err)
+{
+	static const struct {
+		int (*read)(struct trace_chunk *chunk);
+		const char *name;
+	} parts[] = {
+		{ read_losses, "losses" }, { read_shapes, "shapes" }, { read_tasks, "tasks" },
+		{ read_forms, "forms" },   { count_records, "runs" },
+	};
+
+	if (!chunk->decoder && !(chunk->decoder = calloc(1, sizeof(*chunk->decoder))))
+		return error_nomem(err);
+	if (read_columns(chunk, payload, size) < 0)
+		return malformed(err, "columns");
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
+		int ret = parts[i].read(chunk);
+
+		if (ret < 0)
+			return ret == -ENOMEM ? error_nomem(err) : malformed(err, parts[i].name);
+	}
+	return 0;
+}
+
+/* A task that is out of range fails its column, and reads as task 0. */
+static inline uint32_t read_task(struct trace_chunk *chunk, const struct model_cpu *cpu,
+				 size_t slot, unsigned int mode, uint32_t near)
+{
+	struct trace_decoder *decoder = chunk->decoder;
+	struct cursor *refs = &decoder->columns[COLUMN_TASK_REFS + slot];
+	enum guess guess = (mode >> slot * GUESS_BITS) % GUESSES;
+	uint64_t task;
+
+	if (guess == GUESS_NONE)
+		task = near + (uint64_t)zigzag_decode(cursor_varint(refs));
+	else if (guess == GUESS_NEW)
+		task = decoder->used_tasks + 1;
+	else
+		return model_guess(cpu, decoder->tasks, guess);
+	if (unlikely(task >= chunk->task_count)) {
+		cursor_fail(refs);
+		return 0;
+	}
+	decoder->used_tasks = max_u64(decoder->used_tasks, task);
+	return (uint32_t)task;
+}
+
+static inline uint64_t read_time_delta(struct trace_decoder *decoder, unsigned int class)
+{
+	struct cursor *low = &decoder->columns[COLUMN_TIME_LOW + class];
+	uint64_t high = cursor_varint(&decoder->columns[COLUMN_TIME_HIGH + class]);
+
+	if (likely(low->at != low->end))
+		return high << 8 | *low->at++;
+	cursor_fail(low);
+	return 0;
+}
+
+static inline void read_item(struct trace_chunk *chunk, struct model_cpu *cpu, struct form form,
+			     struct trace_item *item)
+{
+	struct trace_decoder *decoder = chunk->decoder;
+
+	cpu->time_ns += read_time_delta(decoder, model_time_class(cpu, form.tasks == 2));
+	cpu->switched = form.tasks == 2;
+	*item = (struct trace_item){ .time_ns = cpu->time_ns,
+				     .cpu = decoder->run_cpu,
+				     .shape = form.shape };
+
+	if (form.tasks)
+		item->task[0] = read_task(chunk, cpu, 0, form.mode, cpu->named);
+	if (form.tasks == 2)
+		cpu->running = item->task[0];
+	if (form.has_pid && (form.mode & MODE_PID))
+		item->pid = (uint32_t)cursor_varint(&decoder->columns[COLUMN_PIDS]);
+	else if (form.has_pid)
+		item->pid = model_pid(chunk->tasks, cpu->running, chunk->big_endian);
+	if (form.tasks == 2) {
+		item->task[1] = read_task(chunk, cpu, 1, form.mode, cpu->running);
+		model_switch(cpu, decoder->tasks, item->task[1]);
+	} else if (form.tasks) {
+		model_name(cpu, decoder->tasks, item->task[0]);
+	}
+	if (form.has_target) {
+		uint32_t *target = &decoder->tasks[item->task[0]].target;
+
+		if (form.mode & MODE_TARGET)
+			*target = cursor_varint(&decoder->columns[COLUMN_TARGETS]) ^ item->cpu;
+		item->target = *target;
+	}
+}
+
+int trace_chunk_read(struct trace_chunk *chunk, struct trace_item *items, size_t max,
+		     struct error *err)
+{
+	struct trace_decoder *decoder = chunk->decoder;
+	struct cursor *runs = &decoder->columns[COLUMN_RUNS];
+	struct model_cpu cpu;
+	size_t count;
+
+	if (!decoder->run_left && cursor_left(runs)) {
+		decoder->run_cpu = (uint32_t)cursor_varint(runs);
+		decoder->run_left = (uint32_t)cursor_varint(runs);
+	}
+	count = min_u64(max, decoder->run_left);
+	if (count) {
+		cpu = decoder->cpus[decoder->run_cpu];
+		for (size_t i = 0; i < count; i++) {
+			uint64_t form = cursor_varint(&decoder->columns[COLUMN_RECORDS]);
+
+			if (unlikely(form >= decoder->form_count))
+				return malformed(err, "records");
+			read_item(chunk, &cpu, decoder->forms[form], &items[i]);
+		}
+		decoder->cpus[decoder->run_cpu] = cpu;
+		decoder->run_left -= count;
+	}
+	for (size_t i = 0; i < COLUMNS; i++)
+		if (decoder->columns[i].failed || (!count && cursor_left(&decoder->columns[i])))
+			return malformed(err, "records");
+	return (int)count;
+}
+
+static void store_u32(uint8_t *at, uint32_t value, bool big_endian)
+{
+	for (size_t i = 0; i < sizeof(value); i++)
+		at[big_endian ? sizeof(value) - 1 - i : i] = (uint8_t)(value >> 8 * i);
+}
+
+const void *trace_chunk_record(struct trace_chunk *chunk, const struct trace_item *item)
+{
+	const struct trace_shape *shape = &chunk->shapes[item->shape];
+	const struct trace_slots *slots = &shape->slots;
+	uint8_t *record = chunk->decoder->record;
+
+	if (shape->size)
+		memcpy(record, shape->data, shape->size);
+	if (slots->pid_at)
+		store_u32(record + slots->pid_at, item->pid, chunk->big_endian);
+	if (slots->target_at)
+		store_u32(record + slots->target_at, item->target, chunk->big_endian);
+	for (size_t i = 0; i < 2 && slots->task_at[i]; i++)
+		memcpy(record + slots->task_at[i],
+		       chunk->tasks + (size_t)item->task[i] * TRACE_TASK_BYTES, TRACE_TASK_BYTES);
+	return record;
+}
+
+int trace_decode(const void *payload, size_t size, struct trace_visitor *visitor, struct error *err)
+{
+	struct trace_chunk chunk = { 0 };
+	struct trace_item items[64];
+	int ret = trace_chunk_open(&chunk, payload, size, err);
+	int count = 0;
+
+	for (size_t i = 0; !ret && i < chunk.loss_count; i++)
+		ret = visitor->loss(visitor, &chunk.losses[i]);
+	while (!ret && (count = trace_chunk_read(&chunk, items, ARRAY_SIZE(items), err)) > 0)
+		for (int i = 0; !ret && i < count; i++)
+			ret = visitor->event(visitor, items[i].cpu, items[i].time_ns,
+					     trace_chunk_record(&chunk, &items[i]),
+					     chunk.shapes[items[i].shape].size);
+	trace_chunk_done(&chunk);
+	return count < 0 ? count : ret;
+}

@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* How the encoder packs one kind of record. A wrong layout costs space, and never a field. */
+#ifndef PERFREEL_FORMAT_CODEC_LAYOUT_H
+#define PERFREEL_FORMAT_CODEC_LAYOUT_H
+
+#include "format/codec.h"
+
+#define LAYOUT_BYTES 256
+
+struct layout {
+	uint16_t type;
+	uint32_t min_size; /* a shorter record goes verbatim */
+	struct trace_slots slots;
+	/* Zero over the slots and over what no field covers. Bytes beyond it are all kept. */
+	uint8_t keep[LAYOUT_BYTES];
+};
+
+/* Returns 0 or -EBADMSG. */
+int layout_parse(struct layout *layout, const char *format, struct error *err);
+
+#endif
