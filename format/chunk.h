@@ -18,7 +18,7 @@
 enum chunk_kind {
 	CHUNK_STATE = 1, /* records: format/record.h */
 	CHUNK_TRACE = 2, /* tracepoint payloads: format/codec.h */
-	CHUNK_INDEX = 3, /* ends a closed file; only a shortcut */
+	CHUNK_INDEX = 3, /* ends a closed file; only a shortcut, in no lane and with no times */
 };
 
 enum chunk_flag {
@@ -67,5 +67,35 @@ struct chunk {
 struct chunk_sink {
 	int (*put)(struct chunk_sink *sink, const struct chunk *chunk);
 };
+
+/* The rest is for the writer and the reader. */
+
+#define CHUNK_HEADER_BYTES 136 /* as this version writes it */
+#define CHUNK_HEADER_MAX_BYTES 512
+#define CHUNK_SYNC "perfreel"
+#define CHUNK_SYNC_OFFSET 8
+#define CHUNK_SYNC_BYTES 8
+#define CHUNK_TAIL_BYTES 4  /* a frame's own checksum, which its header repeats */
+#define CHUNK_MAX_RATIO 128 /* of payload_bytes to frame_bytes */
+#define CHUNK_PADDING_MAGIC 0x184d2a50
+#define CHUNK_PADDING_MIN_BYTES 8
+
+/* What a header says about itself and its frame. */
+struct chunk_framing {
+	uint32_t header_bytes;
+	uint32_t version;
+	uint32_t incompatible;
+	uint8_t tail[CHUNK_TAIL_BYTES];
+};
+
+void chunk_pack_header(const struct chunk *chunk, uint8_t out[CHUNK_HEADER_BYTES]);
+
+/*
+ * Checks and decodes the header at the start of @size untrusted bytes. Returns 0, -EBADMSG if
+ * there is none, -ENODATA if they end inside what may be one, or -ENOTSUP if it is too new, with
+ * @framing saying why.
+ */
+int chunk_unpack_header(const void *data, size_t size, struct chunk_header *header,
+			struct chunk_framing *framing);
 
 #endif

@@ -32,4 +32,7 @@ void lane_resume(struct lane *lane, uint64_t from_ns);
  */
 int lane_put(struct lane *lane, const struct lane_batch *batch);
 
+/* Notes that items as new as @last_ns were lost before they reached a batch. */
+void lane_drop(struct lane *lane, uint64_t last_ns);
+
 #endif

@@ -28,13 +28,14 @@ struct reader_item {
 /* Whether @data holds a chunk header anywhere. The first bytes of a file may be damaged. */
 bool reader_recognizes(const void *data, size_t size);
 
-/* Borrows @fd, which must be seekable, and reads it up to its present size. 0 or -ENOMEM. */
+/* Borrows @fd, which must be seekable, and reads it up to its present size. 0 or -errno. */
 int reader_new(int fd, struct reader **out);
 void reader_free(struct reader *reader); /* accepts NULL */
 
 /*
  * Steps to the next item, reading headers only. Returns 1, 0 at the end, or -errno: -ENOTSUP for
- * a version or an incompatible feature that is too new, which @err names.
+ * a version or an incompatible feature that is too new, which @err names. Chunks of unknown kinds
+ * are stepped over.
  */
 int reader_next(struct reader *reader, struct reader_item *item, struct error *err);
 
@@ -45,7 +46,7 @@ int reader_next(struct reader *reader, struct reader_item *item, struct error *e
 int reader_load(struct reader *reader, const struct reader_item *item, struct buf *payload,
 		struct error *err);
 
-/* Whether a recorder holds the file open, so that a READER_CUT is no damage. */
+/* Whether a recorder held the file at reader_new(), so that a READER_CUT is no damage. */
 bool reader_is_live(const struct reader *reader);
 
 #endif

@@ -87,8 +87,9 @@ struct record_cgroup_gone {
 };
 
 enum members_flag {
-	MEMBERS_FULL_SCAN = 1 << 0, /* part of a scan of the whole tree */
-	MEMBERS_SCAN_END = 1 << 1,  /* its last record */
+	MEMBERS_FULL_SCAN = 1 << 0,   /* part of a scan of the whole tree */
+	MEMBERS_SCAN_END = 1 << 1,    /* its last record */
+	MEMBERS_AFTER_WRITE = 1 << 2, /* prompted by a write that moved threads into the cgroup */
 };
 
 /* The threads directly in a cgroup, read between @begin_ns and the record's time. */
@@ -200,6 +201,42 @@ struct record {
 	};
 };
 
+/* How a field is held in struct record and in a payload. */
+enum record_field_kind {
+	FIELD_BOOL,
+	FIELD_U32,
+	FIELD_U64,
+	FIELD_TIME, /* a uint64_t, stored relative to the record's time */
+	FIELD_TEXT,
+	FIELD_TIDS,	/* members.count and members.tids */
+	FIELD_READINGS, /* counts.count and counts.readings */
+};
+
+struct record_field {
+	const char *name;
+	enum record_field_kind kind;
+	size_t offset;
+	uint64_t min; /* of a number, or of the length of a text or a list */
+	uint64_t max;
+};
+
+struct record_layout {
+	const char *name;
+	const struct record_field *fields; /* in the order of the payload */
+	size_t count;
+};
+
+/* NULL for a type that this version does not know. */
+const struct record_layout *record_layout(uint64_t type);
+/* The value of a number or a time, or the length of a text or a list. */
+uint64_t record_number(const struct record *record, const struct record_field *field);
+const char *record_text(const struct record *record, const struct record_field *field);
+
+/* The name of a field that is out of range, for which a reader refuses @record, or NULL. */
+const char *record_bad_field(const struct record *record);
+
+#define RECORD_MAX_PER_CHUNK (1 << 20)
+
 /* Builds the payload of one state chunk. Starts zeroed. */
 struct record_encoder {
 	struct buf payload;
@@ -223,7 +260,8 @@ struct record_list {
 
 /*
  * Decodes a whole untrusted payload, checking ranges against format/limits.h. Unknown types and
- * trailing fields are stepped over. Returns 0, -EBADMSG or -ENOMEM.
+ * trailing fields are stepped over. Replaces what @list held. Returns 0, or -EBADMSG or
+ * -ENOMEM with @list empty.
  */
 int record_list_decode(struct record_list *list, const void *payload, size_t size,
 		       struct error *err);
