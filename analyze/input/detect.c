@@ -1,0 +1,123 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "analyze/input/detect.h"
+
+#include <zstd.h>
+
+#include "analyze/input/decoder.h"
+#include "format/reader.h"
+
+/* How far into a recording with a damaged start its first sound chunk may lie. */
+#define REEL_SEARCH_BYTES ((size_t)4 << 20)
+
+static const struct foreign_kind *const kinds[] = {
+	&perf_data_kind,
+	&trace_text_kind,
+	&perf_stat_kind,
+};
+
+/* Files that people mistake for inputs. The advice is followed by the file's name if @names_it. */
+static const struct mistake {
+	const char *mark;
+	const char *advice;
+	bool anywhere; /* the mark need not come first */
+	bool names_it;
+} mistakes[] = {
+	{ "\x17\x08\x44tracing",
+	  "is a binary trace.dat; make text of it with: trace-cmd report -t -i ", false, true },
+	{ "SQLite format 3", "is a database, not a recording; see it with: perfreel report ", false,
+	  true },
+	{ "\xfd\x37zXZ", "is compressed with xz; pipe it in from: xz -dc ", false, true },
+	{ "BZh", "is compressed with bzip2; pipe it in from: bzip2 -dc ", false, true },
+	{ "PK\x03\x04", "is a zip archive; unpack it with: unzip ", false, true },
+	{ "Performance counter stats for",
+	  "is perf stat's table for people; make a file for programs with: "
+	  "perf stat -x ';' -I 1000 -a -o stat.csv -- sleep 10",
+	  true, false },
+};
+
+static int refuse(const struct infile *file, struct cursor head, struct error *err)
+{
+	const char *name = infile_name(file);
+	size_t size = cursor_left(&head);
+
+	for (size_t i = 0; i < ARRAY_SIZE(mistakes); i++) {
+		const struct mistake *mistake = &mistakes[i];
+		size_t length = strlen(mistake->mark);
+
+		if (memmem(head.at, mistake->anywhere ? size : (size_t)min_u64(size, length),
+			   mistake->mark, length))
+			return error_set(err, -ENOEXEC, "%s %s%s", name, mistake->advice,
+					 mistake->names_it ? name : "");
+	}
+	if (infile_damage(file))
+		return error_set(err, -ENOEXEC, "%s cannot be read: %s", name, infile_damage(file));
+	if (!size)
+		return error_set(err, -ENOEXEC, "%s is empty", name);
+	return error_set(err, -ENOEXEC,
+			 "%s is not a recording, a perf.data, trace text, or the output of "
+			 "perf stat -x or -j",
+			 name);
+}
+
+/* Returns 1 if a chunk header lies within about @size bytes, else 0 or -errno. */
+static int holds_chunk(struct infile *file, size_t size, struct error *err)
+{
+	struct cursor head;
+	int ret = infile_peek(file, size, &head, err);
+
+	return ret < 0 ? ret : reader_recognizes(head.at, cursor_left(&head));
+}
+
+static int classify(struct infile *file, const struct foreign_kind **out_kind, struct error *err)
+{
+	struct cursor head;
+	int ret = infile_peek(file, FOREIGN_HEAD_BYTES, &head, err);
+
+	if (ret < 0)
+		return ret;
+	*out_kind = NULL;
+	if (!perf_data_kind.recognizes(head) && reader_recognizes(head.at, cursor_left(&head)))
+		return 0;
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
+		if (kinds[i]->recognizes(head)) {
+			*out_kind = kinds[i];
+			return 0;
+		}
+	}
+	ret = refuse(file, head, err);
+	return holds_chunk(file, REEL_SEARCH_BYTES, err) > 0 ? 0 : ret;
+}
+
+static bool starts_as_recording(struct cursor head)
+{
+	struct cursor magic = head;
+
+	return (cursor_le(&magic, 4) & ZSTD_MAGIC_SKIPPABLE_MASK) == ZSTD_MAGIC_SKIPPABLE_START &&
+	       reader_recognizes(head.at, cursor_left(&head));
+}
+
+/*
+ * A recording is valid zstd, and a compressed one can still show chunk headers, which do not
+ * shrink. So a file that looks compressed and has such headers is taken for a recording with a
+ * damaged start only if what it decodes to is no input.
+ */
+int detect(struct infile *file, const struct foreign_kind **out_kind, struct error *err)
+{
+	struct cursor head;
+	int ret = infile_peek(file, FOREIGN_HEAD_BYTES, &head, err);
+	int has_chunks;
+
+	if (ret < 0)
+		return ret;
+	if (!encoding_of(head) || starts_as_recording(head))
+		return classify(file, out_kind, err);
+	has_chunks = holds_chunk(file, REEL_SEARCH_BYTES, err);
+	ret = has_chunks > 0 ? infile_make_seekable(file, err) : has_chunks;
+	if (ret == 0)
+		ret = infile_decode(file, err);
+	if (ret == 0)
+		ret = classify(file, out_kind, err);
+	if (ret == -ENOEXEC && has_chunks)
+		return infile_undo_decode(file, err);
+	return ret;
+}
