@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "analyze/input/detect.h"
+#include "analyze/input/foreign/tasks.h"
 #include "analyze/input/reel.h"
 
 struct opening {
@@ -62,8 +63,8 @@ static int add_file(struct opening *opening, const char *path)
 	if (ret == 0)
 		ret = remember_file(opening, path);
 	if (ret == 0 && kind) {
-		ret = foreign_open(kind, file, opening->options, &list->inputs[list->count],
-				   opening->err);
+		ret = foreign_open(kind, file, opening->options, list->tasks,
+				   &list->inputs[list->count], opening->err);
 		list->count += ret == 0;
 		return ret;
 	}
@@ -188,6 +189,8 @@ int input_list_open(struct input_list *list, char *const *paths, size_t count,
 
 	if (ret == 0 && options->tasks_path)
 		ret = remember_file(&opening, options->tasks_path);
+	if (ret == 0 && options->tasks_path)
+		ret = task_table_load(options->tasks_path, options->quiet, &list->tasks, err);
 	for (size_t i = 0; ret == 0 && i < count; i++)
 		ret = add_path(&opening, paths[i]);
 	if (ret == 0) {
@@ -204,6 +207,7 @@ void input_list_done(struct input_list *list)
 		list->inputs[i]->ops->free(list->inputs[i]);
 	for (size_t i = 0; i < list->file_count; i++)
 		free(list->files[i]);
+	task_table_free(list->tasks);
 	free(list->inputs);
 	free(list->files);
 	*list = (struct input_list){ 0 };

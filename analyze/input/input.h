@@ -64,7 +64,8 @@ struct input_list {
 	char **files; /* every file that will be read, so that no output overwrites one */
 	size_t file_count;
 	size_t file_capacity;
-	bool damaged; /* a file was damaged past use, and the others were not */
+	struct task_table *tasks; /* of --tasks, for all inputs to share */
+	bool damaged;		  /* a file was damaged past use, and the others were not */
 };
 
 /*

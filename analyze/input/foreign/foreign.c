@@ -119,7 +119,8 @@ static void set_uid(struct foreign *foreign, struct cursor head)
 }
 
 int foreign_open(const struct foreign_kind *kind, struct infile *file,
-		 const struct input_options *options, struct input **out, struct error *err)
+		 const struct input_options *options, const struct task_table *tasks,
+		 struct input **out, struct error *err)
 {
 	static const struct input_ops ops = { foreign_run, foreign_free };
 	struct foreign *foreign = malloc(sizeof(*foreign));
@@ -130,7 +131,8 @@ int foreign_open(const struct foreign_kind *kind, struct infile *file,
 		infile_free(file);
 		return error_nomem(err);
 	}
-	*foreign = (struct foreign){ .kind = kind, .options = options, .file = file };
+	*foreign =
+		(struct foreign){ .kind = kind, .options = options, .tasks = tasks, .file = file };
 	foreign->input.ops = &ops;
 	foreign->input.info.path = infile_name(file);
 	foreign->input.info.kind = kind->name;

@@ -14,6 +14,7 @@ struct foreign {
 	struct input input;
 	const struct foreign_kind *kind;
 	const struct input_options *options;
+	const struct task_table *tasks; /* or NULL */
 	struct infile *file;
 	uint64_t size_hint;	       /* of the content, or 0 */
 	char host[FOREIGN_NAME_BYTES]; /* these two where the file tells */
@@ -37,7 +38,8 @@ extern const struct foreign_kind perf_data_kind, trace_text_kind, perf_stat_kind
 
 /* Takes @file, even when it fails. */
 int foreign_open(const struct foreign_kind *kind, struct infile *file,
-		 const struct input_options *options, struct input **out, struct error *err);
+		 const struct input_options *options, const struct task_table *tasks,
+		 struct input **out, struct error *err);
 
 /*
  * Messages about @line of the file, or about all of it if that is 0. A notice is left out when

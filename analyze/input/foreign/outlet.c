@@ -1,0 +1,125 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "analyze/input/foreign/outlet.h"
+
+#include <stdlib.h>
+#include <uthash.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+struct outlet_cgroup {
+	struct event_cgroup definition;
+	UT_hash_handle hh;
+	char path[];
+};
+
+void outlet_done(struct outlet *outlet)
+{
+	struct outlet_cgroup *cgroup = outlet->cgroups, *next;
+
+	HASH_CLEAR(hh, outlet->cgroups);
+	for (; cgroup; cgroup = next) {
+		next = cgroup->hh.next;
+		free(cgroup);
+	}
+}
+
+int outlet_send(struct outlet *outlet, const struct event *event)
+{
+	size_t count = outlet->count + 1;
+
+	outlet->batch[outlet->count] = *event;
+	outlet->count = 0;
+	return outlet->sink->put(outlet->sink, outlet->batch, count);
+}
+
+int outlet_put(struct outlet *outlet, const struct event *event)
+{
+	if (outlet->count == ARRAY_SIZE(outlet->batch) - 1)
+		return outlet_send(outlet, event);
+	outlet->batch[outlet->count++] = *event;
+	return 0;
+}
+
+static int add_cgroup(struct outlet *outlet, const char *path, size_t length, uint32_t parent,
+		      struct outlet_cgroup **out)
+{
+	uint32_t id = HASH_COUNT(outlet->cgroups) + 1;
+	struct outlet_cgroup *cgroup;
+
+	if (id > LIMIT_LIVE_CGROUPS)
+		return error_set(outlet->err, -E2BIG, "there are more than %d cgroups",
+				 LIMIT_LIVE_CGROUPS);
+	cgroup = calloc(1, sizeof(*cgroup) + length + 1);
+	if (!cgroup)
+		return error_nomem(outlet->err);
+	memcpy(cgroup->path, path, length);
+	cgroup->definition = (struct event_cgroup){ .id = id,
+						    .parent = parent,
+						    .role = TREE_NAMES,
+						    .key = XXH3_64bits(path, length) >> 1,
+						    .path = cgroup->path };
+	HASH_ADD_KEYPTR(hh, outlet->cgroups, cgroup->path, length, cgroup);
+	if (!cgroup->hh.tbl) {
+		free(cgroup);
+		return error_nomem(outlet->err);
+	}
+	*out = cgroup;
+	return 0;
+}
+
+/* Takes the first @length bytes of @path, and turns *@id from its parent's into its own. */
+static int define(struct outlet *outlet, uint64_t now_ns, const char *path, size_t length,
+		  uint32_t *id)
+{
+	struct event event = { .time_ns = now_ns, .type = EVENT_CGROUP };
+	bool named = !path[length], known;
+	struct outlet_cgroup *cgroup;
+	int ret;
+
+	HASH_FIND(hh, outlet->cgroups, path, length, cgroup);
+	known = cgroup != NULL;
+	ret = known ? 0 : add_cgroup(outlet, path, length, *id, &cgroup);
+	if (ret < 0)
+		return ret;
+	*id = cgroup->definition.id;
+	if (known && (cgroup->definition.matched || !named))
+		return 0;
+	cgroup->definition.matched = named;
+	event.new_cgroup = &cgroup->definition;
+	return outlet_send(outlet, &event);
+}
+
+int outlet_cgroup(struct outlet *outlet, uint64_t now_ns, const char *path, uint32_t *out_id)
+{
+	*out_id = CGROUP_UNKNOWN;
+	for (size_t length = 1;; length += 1 + strcspn(path + length + 1, "/")) {
+		int ret = define(outlet, now_ns, path, length, out_id);
+
+		if (ret < 0 || !path[length])
+			return ret;
+	}
+}
+
+const char *cgroup_path_normalize(const char *path, char out[LIMIT_PATH_BYTES])
+{
+	size_t size = 0, depth = 0;
+
+	while (*(path += strspn(path, "/"))) {
+		size_t length = strcspn(path, "/");
+
+		if (size + 1 + length >= LIMIT_PATH_BYTES)
+			return "the cgroup's path is longer than 4095 bytes";
+		if (++depth >= LIMIT_CGROUP_DEPTH)
+			return "the cgroup lies more than 63 levels deep";
+		if (length > 1 || *path != '.') {
+			out[size++] = '/';
+			memcpy(out + size, path, length);
+			size += length;
+		}
+		path += length;
+	}
+	if (!size)
+		out[size++] = '/';
+	out[size] = '\0';
+	return NULL;
+}

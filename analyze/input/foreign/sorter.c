@@ -1,0 +1,217 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "analyze/input/foreign/sorter.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "analyze/input/infile.h"
+
+#define READ_ITEMS 1024
+
+/* Sorted items: [at, count) in memory, then [next, end) in the file. */
+struct run {
+	uint64_t head_ns;
+	uint64_t next;
+	uint64_t end;
+	struct trace_item *items; /* only while the merge is within this run */
+	size_t at;
+	size_t count;
+};
+
+struct sorter {
+	struct trace_item *items;
+	struct trace_item *spare;
+	size_t count;
+	size_t taken; /* of @items, when there is no file */
+	int fd;
+	uint64_t spilled;
+	struct run *runs; /* a heap, once finished */
+	size_t run_count;
+	size_t run_capacity;
+	struct error *err;
+};
+
+struct sorter *sorter_new(struct error *err)
+{
+	struct sorter *sorter = malloc(sizeof(*sorter));
+
+	if (!sorter)
+		return NULL;
+	*sorter = (struct sorter){ .fd = -1, .err = err };
+	sorter->items = malloc(SORTER_RUN_ITEMS * sizeof(*sorter->items));
+	sorter->spare = malloc(SORTER_RUN_ITEMS * sizeof(*sorter->spare));
+	if (sorter->items && sorter->spare)
+		return sorter;
+	sorter_free(sorter);
+	return NULL;
+}
+
+void sorter_free(struct sorter *sorter)
+{
+	if (!sorter)
+		return;
+	for (size_t i = 0; i < sorter->run_count; i++)
+		free(sorter->runs[i].items);
+	if (sorter->fd >= 0)
+		close(sorter->fd);
+	free(sorter->runs);
+	free(sorter->items);
+	free(sorter->spare);
+	free(sorter);
+}
+
+static size_t ascent_end(const struct trace_item *items, size_t at, size_t count)
+{
+	if (at == count)
+		return at;
+	while (++at < count && items[at - 1].time_ns <= items[at].time_ns)
+		;
+	return at;
+}
+
+static void merge(struct trace_item *out, const struct trace_item *a, const struct trace_item *b,
+		  const struct trace_item *end)
+{
+	const struct trace_item *middle = b;
+
+	while (a < middle && b < end)
+		*out++ = b->time_ns < a->time_ns ? *b++ : *a++;
+	while (a < middle)
+		*out++ = *a++;
+	while (b < end)
+		*out++ = *b++;
+}
+
+/* Merges the ascents that are there already, of which a trace has few. */
+static void sort_items(struct sorter *sorter)
+{
+	size_t count = sorter->count;
+
+	while (ascent_end(sorter->items, 0, count) < count) {
+		struct trace_item *items = sorter->items;
+
+		for (size_t at = 0, middle, end; at < count; at = end) {
+			middle = ascent_end(items, at, count);
+			end = ascent_end(items, middle, count);
+			merge(sorter->spare + at, items + at, items + middle, items + end);
+		}
+		sorter->items = sorter->spare;
+		sorter->spare = items;
+	}
+}
+
+static int spill(struct sorter *sorter)
+{
+	int ret;
+
+	if (array_reserve(&sorter->runs, &sorter->run_capacity, sorter->run_count + 1) < 0)
+		return error_nomem(sorter->err);
+	if (sorter->fd < 0)
+		sorter->fd = temporary_file(sorter->err);
+	if (sorter->fd < 0)
+		return sorter->fd;
+	sort_items(sorter);
+	ret = write_all(sorter->fd, sorter->items, sorter->count * sizeof(*sorter->items));
+	if (ret < 0)
+		return error_from_code(
+			sorter->err, ret,
+			"cannot sort events in a temporary file (TMPDIR names another folder)");
+	sorter->runs[sorter->run_count++] = (struct run){ .head_ns = sorter->items[0].time_ns,
+							  .next = sorter->spilled,
+							  .end = sorter->spilled + sorter->count };
+	sorter->spilled += sorter->count;
+	sorter->count = 0;
+	return 0;
+}
+
+int sorter_add(struct sorter *sorter, const struct trace_item *item)
+{
+	int ret = sorter->count == SORTER_RUN_ITEMS ? spill(sorter) : 0;
+
+	if (ret == 0)
+		sorter->items[sorter->count++] = *item;
+	return ret;
+}
+
+static bool precedes(const struct run *a, const struct run *b)
+{
+	return a->head_ns != b->head_ns ? a->head_ns < b->head_ns : a->end < b->end;
+}
+
+static void sift_down(struct sorter *sorter, size_t at)
+{
+	struct run *runs = sorter->runs;
+
+	for (size_t child; (child = 2 * at + 1) < sorter->run_count; at = child) {
+		struct run moved;
+
+		if (child + 1 < sorter->run_count && precedes(&runs[child + 1], &runs[child]))
+			child++;
+		if (precedes(&runs[at], &runs[child]))
+			break;
+		moved = runs[at];
+		runs[at] = runs[child];
+		runs[child] = moved;
+	}
+}
+
+int sorter_finish(struct sorter *sorter)
+{
+	int ret;
+
+	if (!sorter->spilled) {
+		sort_items(sorter);
+		return 0;
+	}
+	ret = spill(sorter);
+	for (size_t i = sorter->run_count / 2; i-- > 0;)
+		sift_down(sorter, i);
+	return ret;
+}
+
+static int load(struct sorter *sorter, struct run *run)
+{
+	size_t count = (size_t)min_u64(run->end - run->next, READ_ITEMS);
+	size_t size = count * sizeof(*run->items);
+
+	if (!run->items)
+		run->items = malloc(READ_ITEMS * sizeof(*run->items));
+	if (!run->items)
+		return error_nomem(sorter->err);
+	errno = EIO; /* for a short read */
+	if (pread(sorter->fd, run->items, size, (off_t)(run->next * sizeof(*run->items))) !=
+	    (ssize_t)size)
+		return error_from_errno(sorter->err, "cannot read sorted events back");
+	run->next += count;
+	run->at = 0;
+	run->count = count;
+	return 0;
+}
+
+int sorter_next(struct sorter *sorter, struct trace_item *item)
+{
+	struct run *run = sorter->runs;
+	int ret;
+
+	if (sorter->taken < sorter->count) {
+		*item = sorter->items[sorter->taken++];
+		return 1;
+	}
+	if (!sorter->run_count)
+		return 0;
+	ret = run->items ? 0 : load(sorter, run);
+	if (ret < 0)
+		return ret;
+	*item = run->items[run->at++];
+	ret = run->at == run->count && run->next < run->end ? load(sorter, run) : 0;
+	if (ret < 0)
+		return ret;
+	if (run->at < run->count) {
+		run->head_ns = run->items[run->at].time_ns;
+	} else {
+		free(run->items);
+		*run = sorter->runs[--sorter->run_count];
+	}
+	sift_down(sorter, 0);
+	return 1;
+}

@@ -1,0 +1,309 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "analyze/input/foreign/trace.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+uint8_t shown_state_of_letters(const char *letters, size_t length)
+{
+	if (letters[length - 1] == '+')
+		return SHOWN_PREEMPTED;
+	switch (length == 1 ? letters[0] : '|') {
+	case 'R':
+		return SWITCH_RUNNABLE;
+	case 'S':
+		return SHOWN_S;
+	case 'X':
+		return SHOWN_X;
+	case 'P':
+		return SHOWN_P;
+	case 'Z':
+	case 'x':
+		return SWITCH_DEAD;
+	default:
+		return SWITCH_ASLEEP;
+	}
+}
+
+uint8_t shown_state_of_number(uint64_t bits)
+{
+	switch (bits) {
+	case 0:
+		return SWITCH_RUNNABLE;
+	case 1:
+		return SHOWN_S;
+	case 16:
+		return SHOWN_X;
+	case 32:
+		return SWITCH_DEAD;
+	case 64: /* dead before 4.14, parked since: to sleep for good is right for both */
+		return SHOWN_P;
+	case 512: /* preempted before 3.9, parked since */
+		return SWITCH_AMBIGUOUS;
+	case 256:
+	case 1024:
+	case 2048:
+	case 4096:
+		return SHOWN_PREEMPTED;
+	default:
+		return SWITCH_ASLEEP;
+	}
+}
+
+static uint8_t settle_state(const struct trace *trace, uint8_t state)
+{
+	/* The idle task is always running, so it gives the shifted encoding away. */
+	bool shifted = trace->idle_shown_asleep && !trace->idle_shown_running;
+
+	switch (state) {
+	case SHOWN_S:
+		return shifted ? SWITCH_RUNNABLE : SWITCH_ASLEEP;
+	case SHOWN_PREEMPTED:
+		return shifted ? SWITCH_AMBIGUOUS : SWITCH_RUNNABLE;
+	case SHOWN_X:
+		return shifted ? SWITCH_ASLEEP : SWITCH_DEAD;
+	case SHOWN_P:
+		return shifted ? SWITCH_DEAD : SWITCH_ASLEEP;
+	default:
+		return state;
+	}
+}
+
+struct trace *trace_new(struct foreign *foreign, struct sink *sink, struct error *err)
+{
+	struct trace *trace = calloc(1, sizeof(*trace));
+
+	if (!trace)
+		return NULL;
+	trace->foreign = foreign;
+	trace->outlet.sink = sink;
+	trace->outlet.err = err;
+	trace->placement.outlet = &trace->outlet;
+	trace->placement.tasks = foreign->tasks;
+	trace->source.start_ns = UINT64_MAX;
+	trace->source.path = foreign->input.info.path;
+	trace->source.kernel = foreign->kernel;
+	trace->sorter = sorter_new(err);
+	if (trace->sorter)
+		return trace;
+	free(trace);
+	return NULL;
+}
+
+void trace_free(struct trace *trace)
+{
+	if (!trace)
+		return;
+	sorter_free(trace->sorter);
+	placement_done(&trace->placement);
+	outlet_done(&trace->outlet);
+	free(trace);
+}
+
+static uint64_t add_lost(uint64_t a, uint64_t b)
+{
+	return min_u64(a + min_u64(b, INT64_MAX), INT64_MAX);
+}
+
+/* Its times are cut to the trace's when it is sent. */
+static int add_gap(struct trace *trace, enum gap_reason reason, uint32_t cpu, uint64_t from_ns,
+		   uint64_t to_ns, uint64_t lost_events)
+{
+	struct trace_item item = { .type = EVENT_GAP, .state = reason, .cpu = (uint16_t)cpu };
+
+	item.time_ns = min_u64(from_ns, to_ns);
+	item.end_ns = max_u64(from_ns, to_ns);
+	item.lost_events = add_lost(0, lost_events);
+	trace->source.lost_events = add_lost(trace->source.lost_events, lost_events);
+	trace->gaps += reason == GAP_LOST;
+	return sorter_add(trace->sorter, &item);
+}
+
+static int close_loss(struct trace *trace, uint32_t cpu, uint64_t now_ns)
+{
+	struct hole loss = trace->cpus[cpu].loss;
+
+	trace->cpus[cpu].loss = (struct hole){ 0 };
+	if (!loss.open)
+		return 0;
+	return add_gap(trace, GAP_LOST, cpu, trace->cpus[cpu].last_ns, now_ns, loss.lost_events);
+}
+
+static int close_damage(struct trace *trace, uint64_t now_ns)
+{
+	if (!trace->damage.open)
+		return 0;
+	trace->damage.open = false;
+	return add_gap(trace, GAP_DAMAGED, CPU_UNKNOWN, trace->latest_ns, now_ns, 0);
+}
+
+int trace_saw(struct trace *trace, uint32_t cpu, uint64_t time_ns)
+{
+	struct trace_cpu *state = &trace->cpus[cpu];
+	int ret = close_loss(trace, cpu, time_ns);
+
+	if (ret == 0)
+		ret = close_damage(trace, time_ns);
+	if (!state->seen || time_ns < state->first_ns)
+		state->first_ns = time_ns;
+	state->seen = true;
+	state->last_ns = time_ns;
+	trace->latest_ns = time_ns;
+	if (cpu >= trace->cpu_count)
+		trace->cpu_count = cpu + 1;
+	return ret;
+}
+
+int trace_add(struct trace *trace, const struct trace_item *item)
+{
+	int ret = trace_saw(trace, item->cpu, item->time_ns);
+
+	trace->source.events++;
+	trace->source.start_ns = min_u64(trace->source.start_ns, item->time_ns);
+	trace->source.end_ns = max_u64(trace->source.end_ns, item->time_ns);
+	if (item->type == EVENT_SWITCH) {
+		trace->source.switches++;
+		trace->idle_shown_running |= !item->tid && item->state == SWITCH_RUNNABLE;
+		trace->idle_shown_asleep |= !item->tid && item->state == SHOWN_S;
+	} else if (item->type == EVENT_WAKEUP) {
+		trace->wakings += item->state == WAKEUP_WAKING;
+		trace->wakeups += item->state == WAKEUP_PLAIN || item->state == WAKEUP_QUEUED;
+	}
+	if (ret == 0 && item->seen_in)
+		ret = placement_foresee(&trace->placement, item);
+	return ret < 0 ? ret : sorter_add(trace->sorter, item);
+}
+
+void trace_lose(struct trace *trace, uint32_t cpu, uint64_t lost_events)
+{
+	struct hole *loss = &trace->cpus[cpu].loss;
+
+	loss->open = true;
+	loss->lost_events = add_lost(loss->lost_events, lost_events);
+	if (cpu >= trace->cpu_count)
+		trace->cpu_count = cpu + 1;
+}
+
+void trace_break(struct trace *trace)
+{
+	trace->damage.open = true;
+}
+
+int trace_lose_head(struct trace *trace, uint64_t lost_events)
+{
+	uint64_t whole_ns = 0;
+
+	for (uint32_t cpu = 0; cpu < trace->cpu_count; cpu++)
+		whole_ns = max_u64(whole_ns, trace->cpus[cpu].first_ns);
+	return add_gap(trace, GAP_LOST, CPU_UNKNOWN, 0, whole_ns, lost_events);
+}
+
+int trace_lose_tail(struct trace *trace, enum gap_reason reason, uint64_t lost_events)
+{
+	uint64_t whole_ns = trace->source.end_ns;
+
+	for (uint32_t cpu = 0; cpu < trace->cpu_count; cpu++)
+		if (trace->cpus[cpu].seen)
+			whole_ns = min_u64(whole_ns, trace->cpus[cpu].last_ns);
+	return add_gap(trace, reason, CPU_UNKNOWN, whole_ns, trace->source.end_ns, lost_events);
+}
+
+static uint64_t clamp_time(const struct trace *trace, uint64_t time_ns)
+{
+	return min_u64(max_u64(time_ns, trace->source.start_ns), trace->source.end_ns);
+}
+
+static int send_gap(struct trace *trace, const struct trace_item *item)
+{
+	struct event_gap gap = { .end_ns = clamp_time(trace, item->end_ns),
+				 .reason = item->state,
+				 .cpu = item->cpu == CPU_UNKNOWN ? -1 : item->cpu,
+				 .lost_events = item->lost_events };
+	struct event event = { .time_ns = clamp_time(trace, item->time_ns), .type = EVENT_GAP };
+
+	event.gap = &gap;
+	return outlet_send(&trace->outlet, &event);
+}
+
+static int send_item(struct trace *trace, const struct trace_item *item)
+{
+	struct event event = { .time_ns = item->time_ns,
+			       .type = item->type,
+			       .state = item->state,
+			       .cpu = item->cpu,
+			       .tid = item->tid,
+			       .name = item->name,
+			       .other_tid = item->other,
+			       .next_name = item->next_name };
+
+	if (item->type == EVENT_GAP)
+		return send_gap(trace, item);
+	if (item->type == EVENT_WAKEUP && item->state == WAKEUP_WAKING && trace->wakeups)
+		return 0;
+	if (item->type == EVENT_SWITCH)
+		event.state = item->tid ? settle_state(trace, item->state) : SWITCH_RUNNABLE;
+	return placement_put(&trace->placement, item, &event);
+}
+
+static int send_items(struct trace *trace)
+{
+	const struct input_options *options = trace->foreign->options;
+	struct event clock = { .time_ns = trace->source.start_ns, .type = EVENT_CLOCK };
+	struct trace_item item;
+	int ret = sorter_finish(trace->sorter);
+
+	clock.wall_offset_ns = trace->wall_offset_ns;
+	if (options->has_start)
+		clock.wall_offset_ns = options->start_ns - (int64_t)trace->source.start_ns;
+	if (ret == 0 && (options->has_start || trace->has_wall_offset))
+		ret = outlet_put(&trace->outlet, &clock);
+	while (ret == 0 && (ret = sorter_next(trace->sorter, &item)) > 0)
+		ret = send_item(trace, &item);
+	return ret;
+}
+
+static void tell_limits(const struct trace *trace)
+{
+	const struct placement *placement = &trace->placement;
+	struct foreign *foreign = trace->foreign;
+
+	if (trace->source.lost_events)
+		foreign_notice(foreign, 0,
+			       "the kernel lost %" PRIu64 " events, and no wait is measured "
+			       "across the loss; trace with a larger buffer",
+			       trace->source.lost_events);
+	else if (trace->gaps)
+		foreign_notice(foreign, 0,
+			       "the kernel lost events, and no wait is measured across the loss; "
+			       "trace with a larger buffer");
+	if (placement->tasks && placement->has_paths)
+		foreign_notice(foreign, 0, "it names its own cgroups, so --tasks is not used");
+	else if (placement->tasks && !placement->any_placed)
+		foreign_notice(foreign, 0, "none of its threads is in %s",
+			       foreign->options->tasks_path);
+}
+
+int trace_send(struct trace *trace, const char *remedy)
+{
+	struct error *err = trace->outlet.err;
+	int ret = names_status(trace->outlet.sink->names);
+
+	if (ret < 0)
+		return error_from_code(err, ret, "cannot keep the thread names of %s",
+				       trace->source.path);
+	if (!trace->source.switches)
+		return error_set(err, -ENODATA,
+				 "%s has no sched_switch events; record them with: %s",
+				 trace->source.path, remedy);
+	ret = close_damage(trace, trace->source.end_ns);
+	for (uint32_t cpu = 0; ret == 0 && cpu < trace->cpu_count; cpu++)
+		ret = close_loss(trace, cpu, trace->source.end_ns);
+	if (ret == 0)
+		ret = send_items(trace);
+	if (ret < 0)
+		return ret;
+	trace->foreign->input.result.has_wakeups |= trace->wakeups || trace->wakings;
+	tell_limits(trace);
+	return outlet_send(&trace->outlet,
+			   &(struct event){ .type = EVENT_SOURCE, .source = &trace->source });
+}

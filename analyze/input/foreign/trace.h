@@ -1,0 +1,80 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/*
+ * Gathers a foreign trace in file order and sends it in time order. Much can be settled only when
+ * all has been read: whether there is any sched_wakeup, how states are encoded, where a loss
+ * began, and which cgroup a thread started in. Calls return 0 or -errno.
+ */
+#ifndef PERFREEL_ANALYZE_INPUT_FOREIGN_TRACE_H
+#define PERFREEL_ANALYZE_INPUT_FOREIGN_TRACE_H
+
+#include "analyze/input/foreign/foreign.h"
+#include "analyze/input/foreign/placement.h"
+
+/*
+ * A prev_state read without its format, which an item may hold in place of an enum switch_state.
+ * Kernels 4.14.64 to 4.19.8 report every state one bit too high, which shows only in the data.
+ */
+enum shown_state {
+	SHOWN_S = SWITCH_AMBIGUOUS + 1,
+	SHOWN_PREEMPTED,
+	SHOWN_X,
+	SHOWN_P,
+};
+
+uint8_t shown_state_of_letters(const char *letters, size_t length);
+uint8_t shown_state_of_number(uint64_t bits);
+
+/* Events that are missing, up to the next one that is seen. */
+struct hole {
+	bool open;
+	uint64_t lost_events;
+};
+
+struct trace_cpu {
+	bool seen;
+	uint64_t first_ns;
+	uint64_t last_ns;
+	struct hole loss;
+};
+
+struct trace {
+	struct foreign *foreign;
+	struct sorter *sorter;
+	struct placement placement;
+	struct event_source source; /* its times are those of scheduler events */
+	uint64_t latest_ns;	    /* of the event read last */
+	struct hole damage;
+	uint64_t gaps;
+	uint64_t wakeups;
+	uint64_t wakings;
+	bool idle_shown_running;
+	bool idle_shown_asleep;
+	bool has_wall_offset; /* the reader sets these two where the file tells */
+	int64_t wall_offset_ns;
+	struct outlet outlet;
+	uint32_t cpu_count;
+	struct trace_cpu cpus[LIMIT_CPUS];
+};
+
+/* Borrows its arguments. Returns NULL when memory runs out. */
+struct trace *trace_new(struct foreign *foreign, struct sink *sink, struct error *err);
+void trace_free(struct trace *trace); /* accepts NULL */
+
+/* Takes a scheduler event, whose numbers are within format/limits.h. */
+int trace_add(struct trace *trace, const struct trace_item *item);
+/* Notes any other event, which shows that its CPU was being traced. */
+int trace_saw(struct trace *trace, uint32_t cpu, uint64_t time_ns);
+
+/* @cpu lost events, 0 if uncounted, between its last event and its next. */
+void trace_lose(struct trace *trace, uint32_t cpu, uint64_t lost_events);
+/* Something between the last event and the next could not be read. */
+void trace_break(struct trace *trace);
+/* Once all is read: the rings were overwritten, so the CPUs begin at different times. */
+int trace_lose_head(struct trace *trace, uint64_t lost_events);
+/* Likewise: the CPUs end at different times, for @reason. */
+int trace_lose_tail(struct trace *trace, enum gap_reason reason, uint64_t lost_events);
+
+/* Sends it all. Without any switch it fails, and gives @remedy as the command to use. */
+int trace_send(struct trace *trace, const char *remedy);
+
+#endif
