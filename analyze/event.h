@@ -170,4 +170,15 @@ struct event {
 	};
 };
 
+static inline bool event_has_detail(const struct event *event)
+{
+	return event->type >= EVENT_CGROUP;
+}
+
+/*
+ * Copies @event, and all that it points to into @room. Returns how much room that takes; with a
+ * @room of NULL it only measures.
+ */
+size_t event_copy(struct event *copy, const struct event *event, void *room);
+
 #endif

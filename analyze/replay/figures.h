@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* What is known of a cgroup's waits over some stretch of time. Figures merge exactly. */
+#ifndef PERFREEL_ANALYZE_REPLAY_FIGURES_H
+#define PERFREEL_ANALYZE_REPLAY_FIGURES_H
+
+#include "analyze/histogram.h"
+#include "format/intmap.h"
+
+/* Why a thread waited. The first four need no culprit. */
+enum cause {
+	CAUSE_SELF,
+	CAUSE_IDLE,
+	CAUSE_UNKNOWN,
+	CAUSE_THROTTLED,
+	CAUSE_NEIGHBOR,
+};
+
+/* The figures that are plain numbers. */
+struct tallies {
+	uint64_t run_ns;
+	uint64_t blame_ns[CAUSE_NEIGHBOR];
+	uint64_t unmeasured;
+	uint64_t censored;
+	uint64_t max_censored_ns;
+	uint64_t open; /* censored by the end of the data, which a later --append may extend */
+	uint64_t max_open_ns;
+};
+
+/* Starts zeroed. */
+struct figures {
+	struct tallies tallies;
+	struct intmap culprits; /* neighbor to nanoseconds */
+	struct histogram waits;
+};
+
+void tallies_merge(struct tallies *tallies, const struct tallies *other);
+
+/* These return 0 or -ENOMEM. */
+int figures_blame(struct figures *figures, uint64_t culprit, uint64_t ns);
+/* Leaves the culprits out, unless @with_culprits. */
+int figures_merge(struct figures *figures, const struct figures *other, bool with_culprits);
+
+void figures_clear(struct figures *figures);
+void figures_done(struct figures *figures);
+
+#endif

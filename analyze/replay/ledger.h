@@ -1,0 +1,82 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/*
+ * Who held one CPU while each of its queued threads waited.
+ *
+ * The ledger logs the last few turns on the CPU, which settles a short wait. When the log is full
+ * it is folded into running totals for each owner, and the waits that began in it get a mark: a
+ * copy of those totals, to subtract when they end. So a wait costs a bounded walk of the log and
+ * one step for each owner, however many threads are queued and however long it lasts.
+ */
+#ifndef PERFREEL_ANALYZE_REPLAY_LEDGER_H
+#define PERFREEL_ANALYZE_REPLAY_LEDGER_H
+
+#include "format/util.h"
+
+#define LEDGER_TURNS 16
+
+/* An owner is a cgroup's id, or one of these. */
+#define OWNER_IDLE UINT32_MAX
+#define OWNER_UNKNOWN (UINT32_MAX - 1)
+
+struct part {
+	uint32_t owner;
+	uint32_t name; /* of one of the owner's threads that ran */
+	uint64_t ns;
+};
+
+/* How a wait divides. An owner may appear more than once. Starts zeroed. */
+struct parts {
+	struct part *items;
+	uint32_t count;
+	uint32_t capacity;
+};
+
+/* A waiting thread's place in a ledger. */
+struct claim {
+	uint64_t since_ns;
+	struct mark *mark; /* or NULL while the wait's start is in the log */
+	uint32_t slot;
+	struct parts parts; /* grows over every CPU that the wait passes through */
+};
+
+/* Starts zeroed. */
+struct ledger {
+	uint32_t waiters;
+	uint32_t turn_count;
+	uint64_t charged_ns;  /* the end of the last turn */
+	struct claim **young; /* those without a mark; NULL where one has left */
+	size_t young_count;
+	size_t young_capacity;
+	struct part turns[LEDGER_TURNS];
+	uint64_t folds;
+	struct mark *marks;	  /* oldest first */
+	struct account *accounts; /* by owner */
+	size_t account_count;
+	size_t account_capacity;
+};
+
+/* All of these return 0 or -ENOMEM. */
+
+int parts_add(struct parts *parts, struct part part);
+/* Sorts by owner, and leaves each once. */
+void parts_compact(struct parts *parts);
+
+int ledger_log_turn(struct ledger *ledger, uint64_t now_ns, uint32_t owner, uint32_t name);
+
+/* @owner held the CPU from the last charge until @now_ns. */
+static inline int ledger_charge(struct ledger *ledger, uint64_t now_ns, uint32_t owner,
+				uint32_t name)
+{
+	if (!ledger->waiters || now_ns == ledger->charged_ns)
+		return 0;
+	return ledger_log_turn(ledger, now_ns, owner, name);
+}
+
+int ledger_join(struct ledger *ledger, struct claim *claim, uint64_t now_ns);
+/* Adds the time up to the last charge to the claim's parts. It leaves even on failure. */
+int ledger_leave(struct ledger *ledger, struct claim *claim);
+
+/* Forgets its claims without touching them. */
+void ledger_done(struct ledger *ledger);
+
+#endif

@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/*
+ * Estimates when one CPU quota throttled its threads. docs/blame.md gives the method.
+ *
+ * A stall is a time in which the quota's threads wait on a CPU and none of them runs there. Those
+ * that come when the quota looks spent are suspects, and are judged later, with hindsight: by the
+ * period boundary that they share, and by how much throttling cpu.stat admits.
+ */
+#ifndef PERFREEL_ANALYZE_REPLAY_QUOTA_H
+#define PERFREEL_ANALYZE_REPLAY_QUOTA_H
+
+#include "format/record.h"
+
+struct quota;
+
+/* A CPU at one moment. */
+struct quota_place {
+	uint32_t cpu;
+	uint64_t now_ns;
+	uint64_t idle_ns; /* its idle time so far */
+};
+
+/* @stat is the first reading. Returns NULL when memory runs out. */
+struct quota *quota_new(const struct record_cpu_stat *stat, uint64_t now_ns);
+void quota_free(struct quota *quota); /* accepts NULL */
+
+/*
+ * Takes the next reading, and sets @gain to it with its totals less those of the last. @traced says
+ * whether any of the time since then was traced. Returns the time of the last reading.
+ */
+uint64_t quota_read(struct quota *quota, const struct record_cpu_stat *stat, uint64_t now_ns,
+		    bool traced, struct record_cpu_stat *gain);
+
+/* Changes the numbers of threads that wait and run at @place. Returns 0 or -ENOMEM. */
+int quota_change(struct quota *quota, const struct quota_place *place, int waiting, int running);
+
+/* Whether a wait from @start_ns until now may have been throttled. */
+bool quota_is_suspect(struct quota *quota, uint64_t start_ns, uint64_t now_ns);
+
+/* Judges the suspects so far. */
+void quota_judge(struct quota *quota, uint64_t now_ns);
+
+/* How much of a wait on @cpu was throttled. Valid from quota_judge() until the next change. */
+uint64_t quota_throttled_ns(const struct quota *quota, uint32_t cpu, uint64_t start_ns,
+			    uint64_t end_ns);
+
+#endif

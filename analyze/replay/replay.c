@@ -1,0 +1,398 @@
+// SPDX-License-Identifier: Apache-2.0
+/* Dispatches events, and keeps the clock, the gaps and the stretches of time that count. */
+#include <stdlib.h>
+
+#include "analyze/replay/state.h"
+
+void replay_fail(struct replay *replay, int code)
+{
+	if (replay->status)
+		return;
+	replay->status = code;
+	if (code == -ENOMEM)
+		error_format(replay->err, "out of memory");
+}
+
+void replay_over_limit(struct replay *replay, const char *what, long limit)
+{
+	if (!replay->status)
+		replay->status = error_set(replay->err, -E2BIG,
+					   "more than %ld %s, which is past the limit; "
+					   "check that the input is sound",
+					   limit, what);
+}
+
+struct result *replay_result(struct replay *replay, enum result_type type, size_t extra)
+{
+	struct result *result = replay->status ? NULL : malloc(sizeof(*result) + extra);
+
+	if (!result) {
+		replay_fail(replay, -ENOMEM);
+		return NULL;
+	}
+	*result = (struct result){
+		.size_bytes = sizeof(*result) + extra,
+		.type = type,
+		.label_ns = replay_label(replay, replay->now_ns),
+		.wall_offset_ns = replay->wall_offset_ns,
+	};
+	return result;
+}
+
+void replay_send(struct replay *replay, struct result *result)
+{
+	replay_check(replay, replay->sink->put(replay->sink, result));
+}
+
+void replay_send_event(struct replay *replay, const struct event *event, int32_t window)
+{
+	struct event unused;
+	struct result *result =
+		replay_result(replay, RESULT_EVENT, event_copy(&unused, event, NULL));
+
+	if (!result)
+		return;
+	event_copy(&result->event, event, result + 1);
+	result->window = window;
+	replay_send(replay, result);
+}
+
+void replay_send_rows(struct replay *replay)
+{
+	if (replay->row_count && !replay->status)
+		replay_check(replay, replay->sink->put_waits(replay->sink, replay->rows,
+							     replay->row_count));
+	replay->row_count = 0;
+}
+
+uint64_t moment_resolve(struct moment moment, uint64_t start_ns, int64_t wall_offset_ns,
+			uint64_t otherwise)
+{
+	int64_t ns = moment.ns;
+
+	if (moment.kind == MOMENT_NONE)
+		return otherwise;
+	if (moment.kind == MOMENT_OFFSET)
+		return start_ns + (uint64_t)ns;
+	if (moment.kind == MOMENT_DATE && __builtin_sub_overflow(ns, wall_offset_ns, &ns))
+		return wall_offset_ns < 0 ? NEVER : 0;
+	return ns < 0 ? 0 : (uint64_t)ns;
+}
+
+static void send_gap(struct replay *replay, struct event_gap gap)
+{
+	gap.end_ns = min_u64(gap.end_ns, replay->counting_edge_ns);
+	replay_send_event(replay, &(struct event){ .type = EVENT_GAP, .gap = &gap }, 0);
+}
+
+/* Whether the present is wanted, and until when that holds. */
+static bool is_wanted(const struct replay *replay, uint64_t *until_ns)
+{
+	uint64_t now_ns = replay->now_ns;
+
+	*until_ns = now_ns < replay->from_ns ? replay->from_ns : NEVER;
+	if (now_ns < replay->from_ns || now_ns >= replay->to_ns)
+		return false;
+	*until_ns = replay->to_ns;
+	for (size_t i = 0; i < replay->options.held_count; i++) {
+		const struct held *held = &replay->options.held[i];
+
+		if (now_ns < held->from_ns) {
+			*until_ns = min_u64(*until_ns, held->from_ns);
+			break;
+		}
+		if (now_ns < held->to_ns) {
+			*until_ns = held->to_ns;
+			return false;
+		}
+	}
+	return true;
+}
+
+/* The held stretch that ends now, if this replay has seen how it ended. */
+static const struct held *find_resumed(const struct replay *replay)
+{
+	for (size_t i = 0; i < replay->options.held_count; i++)
+		if (replay->options.held[i].to_ns == replay->now_ns &&
+		    replay->started_ns < replay->now_ns)
+			return &replay->options.held[i];
+	return NULL;
+}
+
+static void start_counting(struct replay *replay)
+{
+	const struct held *resumed = find_resumed(replay);
+	struct result *result = resumed ? replay_result(replay, RESULT_RESUME, 0) : NULL;
+
+	if (result) {
+		result->window = -resumed->last_window;
+		replay_send(replay, result);
+	}
+	sched_credit_all(replay);
+	windows_clock(replay);
+	replay->counting = true;
+	replay->counting_since_ns = replay->now_ns;
+	groups_announce(replay);
+	windows_start_counting(replay, resumed);
+	if (replay->blind)
+		send_gap(replay, replay->last_gap);
+}
+
+static void stop_counting(struct replay *replay, uint64_t to_ns)
+{
+	struct result *result;
+	int32_t window;
+
+	sched_stop_counting(replay);
+	window = windows_stop_counting(replay);
+	replay->counting = false;
+	result = replay_result(replay, RESULT_HELD, 0);
+	if (result) {
+		result->held = (struct held){ replay->counting_since_ns, to_ns, window, 0 };
+		replay_send(replay, result);
+	}
+}
+
+/* Does what is due at the present, on the way to an event at @next_ns. */
+static void cross_edge(struct replay *replay, uint64_t next_ns)
+{
+	bool wanted = replay->counting;
+
+	windows_clock(replay);
+	if (replay->now_ns >= replay->blind_until_ns)
+		replay->blind = false;
+	if (replay->now_ns >= replay->counting_edge_ns)
+		wanted = is_wanted(replay, &replay->counting_edge_ns);
+	if (replay->counting && !wanted)
+		stop_counting(replay, replay->now_ns);
+	windows_cross(replay, min_u64(next_ns, replay->counting_edge_ns));
+	if (!replay->counting && wanted)
+		start_counting(replay);
+}
+
+static uint64_t next_edge_ns(const struct replay *replay)
+{
+	return min_u64(min_u64(windows_edge_ns(replay), replay->counting_edge_ns),
+		       replay->blind ? replay->blind_until_ns : NEVER);
+}
+
+static void start(struct replay *replay, uint64_t now_ns)
+{
+	const struct replay_options *options = &replay->options;
+
+	if (!replay->epoch &&
+	    (options->from.kind == MOMENT_DATE || options->to.kind == MOMENT_DATE))
+		replay->status =
+			error_set(replay->err, -EINVAL,
+				  "it does not tell the date; give --from and --to as "
+				  "offsets, such as 90s, or say when it began with --start");
+	replay->started = true;
+	replay->now_ns = replay->started_ns = now_ns;
+	replay->from_ns = moment_resolve(options->from, now_ns, replay->wall_offset_ns, 0);
+	replay->to_ns = moment_resolve(options->to, now_ns, replay->wall_offset_ns, NEVER);
+	windows_start(replay);
+	cross_edge(replay, now_ns);
+}
+
+static bool is_sched(const struct event *event)
+{
+	return event->type <= EVENT_EXIT;
+}
+
+/*
+ * Moves the present to @event. Windows are half-open, so a scheduler event at an edge lies beyond
+ * it. Anything else there, such as a window's samples, sums up the time before.
+ */
+static void advance(struct replay *replay, const struct event *event)
+{
+	uint64_t time_ns = max_u64(event->time_ns, replay->now_ns), edge_ns;
+
+	if (!replay->started)
+		start(replay, time_ns);
+	while (!replay->status && (edge_ns = next_edge_ns(replay)) < time_ns + is_sched(event)) {
+		replay->now_ns = max_u64(replay->now_ns, edge_ns);
+		cross_edge(replay, time_ns);
+	}
+	replay->now_ns = time_ns;
+	if (is_sched(event) && !replay->tracing_is_stated) {
+		windows_clock(replay);
+		replay->tracing = true;
+	}
+}
+
+static void take_gap(struct replay *replay, const struct event *event)
+{
+	struct event_gap gap = *event->gap;
+
+	gap.end_ns = max_u64(gap.end_ns, replay->now_ns);
+	if (replay->counting)
+		send_gap(replay, gap);
+	/* The waits under way at the end stay open, for --append to finish. */
+	if (gap.reason == GAP_UNFINISHED)
+		return;
+	windows_clock(replay);
+	sched_lose(replay, gap.cpu, gap.end_ns);
+	if (gap.cpu < 0)
+		replay->dark_until_ns = max_u64(replay->dark_until_ns, gap.end_ns);
+	if (gap.end_ns >= replay->blind_until_ns) {
+		replay->blind_until_ns = gap.end_ns;
+		replay->last_gap = gap;
+		replay->last_gap.lost_events = 0;
+	}
+	replay->blind = replay->now_ns < replay->blind_until_ns;
+}
+
+/* Once the stream goes on past the end of tracing, the waits that were under way are cut. */
+static void take_tracing(struct replay *replay, bool on)
+{
+	windows_clock(replay);
+	replay->tracing_is_stated = true;
+	if (on && !replay->tracing) {
+		sched_lose(replay, -1, replay->now_ns);
+		replay->dark_until_ns = max_u64(replay->dark_until_ns, replay->now_ns);
+	}
+	replay->tracing_ends = replay->tracing && !on;
+	replay->tracing = on;
+}
+
+static void take_error(struct replay *replay, const struct event *event)
+{
+	if (replay->counting)
+		replay_send_event(replay, event, 0);
+}
+
+static inline void dispatch_sched(struct replay *replay, const struct event *event)
+{
+	if (event->type == EVENT_SWITCH)
+		sched_switch(replay, event);
+	else if (event->type == EVENT_WAKEUP)
+		sched_wakeup(replay, event);
+	else if (event->type == EVENT_MIGRATE)
+		sched_migrate(replay, event);
+	else if (event->type == EVENT_FORK)
+		sched_fork(replay, event);
+	else if (event->type == EVENT_EXEC)
+		sched_exec(replay, event);
+	else
+		sched_exit(replay, event);
+}
+
+static void dispatch(struct replay *replay, const struct event *event)
+{
+	switch ((enum event_type)event->type) {
+	case EVENT_MEMBER:
+		return sched_member(replay, event);
+	case EVENT_RETIRE:
+		return sched_retire(replay, event->tid);
+	case EVENT_CGROUP:
+		return groups_define(replay, event->new_cgroup);
+	case EVENT_CGROUP_GONE:
+		return groups_remove(replay, event->cgroup);
+	case EVENT_CLOCK:
+		replay->epoch = true;
+		replay->wall_offset_ns = event->wall_offset_ns;
+		return;
+	case EVENT_TRACING:
+		return take_tracing(replay, event->state);
+	case EVENT_CPU_STAT:
+		return blame_read_stat(replay, event->cpu_stat);
+	case EVENT_GAP:
+		return take_gap(replay, event);
+	case EVENT_WINDOW_OPEN:
+		return windows_open(replay, event->window);
+	case EVENT_SAMPLE:
+		return windows_sample(replay, event);
+	case EVENT_WINDOW_CLOSE:
+		return windows_close(replay, event->window);
+	case EVENT_ERROR:
+		return take_error(replay, event);
+	case EVENT_SOURCE:
+	case EVENT_FACT:
+		return replay_send_event(replay, event, 0);
+	default:
+		if (replay->tracing)
+			dispatch_sched(replay, event);
+	}
+}
+
+/* What only describes the host may come before the stream's start, at any time. */
+static bool moves_the_clock(const struct replay *replay, const struct event *event)
+{
+	if (event->type == EVENT_SOURCE || event->type == EVENT_FACT)
+		return false;
+	return replay->started || (event->type != EVENT_CLOCK && event->type != EVENT_CGROUP &&
+				   event->type != EVENT_MEMBER);
+}
+
+static void take_slowly(struct replay *replay, const struct event *event)
+{
+	if (moves_the_clock(replay, event)) {
+		if (replay->tracing_ends && event->time_ns > replay->now_ns) {
+			replay->tracing_ends = false;
+			sched_lose(replay, -1, replay->now_ns);
+		}
+		advance(replay, event);
+	}
+	dispatch(replay, event);
+	replay->edge_ns = replay->tracing ? next_edge_ns(replay) : 0;
+}
+
+int replay_feed(struct replay *replay, const struct event *events, size_t count)
+{
+	for (const struct event *event = events; count-- && !replay->status; event++) {
+		replay->events++;
+		if (unlikely(event->time_ns >= replay->edge_ns || !is_sched(event))) {
+			take_slowly(replay, event);
+			continue;
+		}
+		replay->now_ns = max_u64(replay->now_ns, event->time_ns);
+		dispatch_sched(replay, event);
+	}
+	return replay->status;
+}
+
+int replay_finish(struct replay *replay)
+{
+	struct result *result;
+
+	/* Unless the input says where it ends, its last event is part of what it holds. */
+	if (replay->counting)
+		stop_counting(replay, replay->now_ns + !replay->tracing_is_stated);
+	replay_send_rows(replay);
+	threads_finish(replay);
+	groups_finish(replay);
+	result = replay_result(replay, RESULT_END, 0);
+	if (result) {
+		result->end = (struct result_end){ replay->epoch, replay->omitted_switches };
+		replay_send(replay, result);
+	}
+	return replay->status;
+}
+
+int replay_new(const struct replay_options *options, struct result_sink *sink, struct error *err,
+	       struct replay **out)
+{
+	struct replay *replay = calloc(1, sizeof(*replay));
+
+	if (!replay || groups_init(replay) < 0) {
+		replay_free(replay);
+		return error_nomem(err);
+	}
+	replay->options = *options;
+	replay->sink = sink;
+	replay->err = err;
+	replay->recorded.end_ns = replay->slice.end_ns = NEVER;
+	*out = replay;
+	return 0;
+}
+
+void replay_free(struct replay *replay)
+{
+	if (!replay)
+		return;
+	sched_done(replay);
+	threads_done(replay);
+	blame_done(replay);
+	groups_done(replay);
+	free(replay);
+}

@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/*
+ * Replays one stream of events into waits, blame and per-window figures, by the definitions in
+ * docs/latency.md. A pure state machine: it knows no file format and no SQL, and its memory
+ * follows the number of live threads and cgroups. One thread for each replay.
+ */
+#ifndef PERFREEL_ANALYZE_REPLAY_REPLAY_H
+#define PERFREEL_ANALYZE_REPLAY_REPLAY_H
+
+#include "analyze/replay/result.h"
+#include "format/error.h"
+
+struct replay;
+
+/* An end of --from and --to. */
+struct moment {
+	enum {
+		MOMENT_NONE,
+		MOMENT_OFFSET, /* from the stream's start */
+		MOMENT_DATE,   /* since the epoch */
+		MOMENT_STREAM, /* on the stream's own clock */
+	} kind;
+	int64_t ns;
+};
+
+/* @moment on the stream's clock, or @otherwise for MOMENT_NONE. */
+uint64_t moment_resolve(struct moment moment, uint64_t start_ns, int64_t wall_offset_ns,
+			uint64_t otherwise);
+
+struct replay_options {
+	struct moment from;
+	struct moment to;
+	/* The length of the windows to cut for latency, or 0 to follow the stream's own. */
+	uint64_t interval_ns;
+	uint64_t origin_ns;   /* where those start, or 0 for the first event */
+	uint64_t min_wait_ns; /* shorter waits get no row; NOT_SEEN for no rows at all */
+	/* What is already known and must not count again, in order. Borrowed. */
+	const struct held *held;
+	size_t held_count;
+};
+
+/* Borrows @sink, and @err for its own failures. Returns 0 or -ENOMEM. */
+int replay_new(const struct replay_options *options, struct result_sink *sink, struct error *err,
+	       struct replay **out);
+void replay_free(struct replay *replay); /* accepts NULL */
+
+/* These return 0 or -errno. After a failure, only replay_free() is of use. */
+int replay_feed(struct replay *replay, const struct event *events, size_t count);
+int replay_finish(struct replay *replay);
+
+#endif
