@@ -1,0 +1,665 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "record/cgroups.h"
+
+#include <sys/epoll.h>
+#include <unistd.h>
+
+#include "format/pattern.h"
+#include "format/text.h"
+#include "format/units.h"
+#include "record/cgroups/files.h"
+#include "record/cgroups/forest.h"
+#include "record/cgroups/sideband.h"
+
+/* Slightly over a second, so that one-second windows leave the timer nothing to do. */
+#define STAT_INTERVAL_NS (NS_PER_S + 10 * NS_PER_MS)
+/* Changes are followed at once for a burst, then with a twentieth of a CPU. */
+#define EVENT_SHARE 20
+#define EVENT_BURST_NS NS_PER_S
+#define EVENT_MIN_COST_NS (50 * NS_PER_US)
+#define EVENT_MAX_HOLD_NS (100 * NS_PER_MS)
+
+/* Recurring work waits at least @min_ns, and longer where it would take over 1/@share of a CPU. */
+struct pace {
+	uint64_t min_ns;
+	uint64_t share;
+};
+
+static const struct pace safety_pace = { 10 * NS_PER_S, 4000 };
+static const struct pace urgent_pace = { 250 * NS_PER_MS, 100 };
+/* A throttled cgroup is read often, since its last figures vanish with it. */
+static const struct pace throttled_pace = { 100 * NS_PER_MS, 200 };
+
+struct chore {
+	uint64_t done_ns;
+	uint64_t cost_ns;
+};
+
+struct cgroups {
+	struct kernel *kernel;
+	struct mounts mounts;
+	struct forest forest;
+	struct cgroup_files files;
+	struct sideband *sideband; /* or NULL */
+	struct sideband_listener listener;
+	struct journal *journal; /* NULL until the start */
+	struct cgroup_observer *observer;
+	enum tree_role cpu_role;
+	int epoll_fd; /* joins inotify and the side band; or -1 */
+	bool active;
+	bool tracing;
+
+	bool changed;	  /* a node's changes were set outside cgroups_work() */
+	bool scan_wanted; /* ahead of the safety net */
+	bool has_quotas;
+	bool has_throttled;
+	uint64_t stats_ns;
+	struct chore rescan;
+	struct chore throttled;
+	uint64_t debt_ns; /* when the CPU time spent on changes will have been earned */
+	uint64_t hold_ns; /* no change is followed before this; 0 for no hold */
+};
+
+static uint64_t now_ns(const struct cgroups *cgroups)
+{
+	return kernel_now(cgroups->kernel);
+}
+
+static uint64_t cpu_time_ns(const struct cgroups *cgroups)
+{
+	return cgroups->kernel->clock_ns(cgroups->kernel, CLOCK_THREAD_CPUTIME_ID);
+}
+
+static uint64_t chore_due_ns(const struct chore *chore, const struct pace *pace)
+{
+	return chore->done_ns + max_u64(pace->min_ns, chore->cost_ns * pace->share);
+}
+
+static void add_record(struct cgroups *cgroups, const struct record *record)
+{
+	if (cgroups->journal)
+		journal_add(cgroups->journal, record);
+}
+
+static void note_failure(struct forest *forest, struct node *node, const char *operation, int code)
+{
+	struct cgroups *cgroups = container_of(forest, struct cgroups, forest);
+
+	if (cgroups->journal && !cgroup_is_gone(code))
+		journal_error(cgroups->journal, now_ns(cgroups), node ? node->cgroup.id : 0, 0,
+			      operation, -code);
+}
+
+static void write_cgroup(struct cgroups *cgroups, const struct node *node)
+{
+	struct record record = { .type = RECORD_CGROUP, .time_ns = now_ns(cgroups) };
+
+	record.cgroup = (struct record_cgroup){
+		.id = node->cgroup.id,
+		.parent = node->parent ? node->parent->cgroup.id : 0,
+		.role = node->role,
+		.matched = node->matched,
+		.kernel_id = node->inode,
+		.first_ns = node->first_ns,
+		.path = node->cgroup.path,
+	};
+	add_record(cgroups, &record);
+}
+
+static void write_trees(struct cgroups *cgroups)
+{
+	for (int role = 0; role < TREE_ROLES && cgroups->forest.mounts[role]; role++) {
+		const struct mount *mount = cgroups->forest.mounts[role];
+		struct record record = { .type = RECORD_TREE, .time_ns = now_ns(cgroups) };
+
+		record.tree = (struct record_tree){ role, mount->version, mount->hierarchy_id,
+						    mount->controllers };
+		add_record(cgroups, &record);
+		forest_for_each(node, &cgroups->forest, role)
+			write_cgroup(cgroups, node);
+	}
+}
+
+/* The journal knows of a cgroup for as long as the observer does. */
+static void set_matched(struct cgroups *cgroups, struct node *node, bool matched)
+{
+	struct cgroup_observer *observer = cgroups->observer;
+
+	if (node->matched == matched)
+		return;
+	node->matched = matched;
+	if (observer && !matched)
+		observer->unmatched(observer, &node->cgroup, false);
+	write_cgroup(cgroups, node);
+	if (observer && matched)
+		observer->matched(observer, &node->cgroup);
+}
+
+static bool matches_pattern(const struct cgroups *cgroups, const struct node *node)
+{
+	for (size_t i = 0; i < cgroups->mounts.pattern_count; i++)
+		if (pattern_match(cgroups->mounts.patterns[i], node->cgroup.path))
+			return true;
+	return false;
+}
+
+/* Without -G, the matches are the populated leaves. One that empties keeps its samples. */
+static void match_leaf(struct cgroups *cgroups, struct node *node)
+{
+	bool in_use = node->populated || (node->matched && cgroups->active);
+
+	if (!cgroups->mounts.pattern_count && node->role == TREE_NAMES)
+		set_matched(cgroups, node, in_use && !node->children);
+}
+
+static void node_defined(struct forest *forest, struct node *node)
+{
+	struct cgroups *cgroups = container_of(forest, struct cgroups, forest);
+
+	cgroups->changed = true;
+	if (!node->matched && node->role == TREE_NAMES && node->cgroup.directory &&
+	    matches_pattern(cgroups, node))
+		set_matched(cgroups, node, true);
+	else
+		write_cgroup(cgroups, node);
+	if (node->parent)
+		match_leaf(cgroups, node->parent);
+}
+
+static void node_removing(struct forest *forest, struct node *node)
+{
+	struct cgroups *cgroups = container_of(forest, struct cgroups, forest);
+	struct record record = { .type = RECORD_CGROUP_GONE, .gone.id = node->cgroup.id };
+
+	if (node->matched && cgroups->observer)
+		cgroups->observer->unmatched(cgroups->observer, &node->cgroup, true);
+	record.time_ns = now_ns(cgroups);
+	add_record(cgroups, &record);
+	/* A parent that becomes a leaf may be a match. */
+	if (node->parent && !node->parent->children && !cgroups->mounts.pattern_count) {
+		node->parent->changes |= CHANGE_MEMBERS;
+		cgroups->changed = true;
+	}
+}
+
+/* Whether anyone has a use for the threads of @node. */
+static bool wants_members(const struct cgroups *cgroups, const struct node *node)
+{
+	if (!node->cgroup.directory)
+		return false;
+	if (cgroups->tracing || node->role != TREE_NAMES)
+		return cgroups->tracing;
+	if (!cgroups->mounts.pattern_count)
+		return !node->children;
+	return node->matched && cgroups->observer && cgroups->observer->members;
+}
+
+/* Returns whether the cgroup was read, or had no need to be. */
+static bool scan_members(struct cgroups *cgroups, struct node *node, uint32_t flags)
+{
+	struct cgroup_files *files = &cgroups->files;
+	struct record record = { .type = RECORD_MEMBERS, .members.begin_ns = now_ns(cgroups) };
+	int ret;
+
+	if (node->changes & CHANGE_MOVED_IN)
+		flags |= MEMBERS_AFTER_WRITE;
+	node->changes &= ~(CHANGE_MEMBERS | CHANGE_MOVED_IN);
+	if (!wants_members(cgroups, node))
+		return true;
+	ret = cgroup_files_read_threads(files, node->cgroup.directory,
+					cgroups->forest.mounts[node->role]->version);
+	if (ret < 0) {
+		note_failure(&cgroups->forest, node, "read threads", ret);
+		cgroups->scan_wanted |= !cgroup_is_gone(ret);
+		return cgroup_is_gone(ret);
+	}
+	record.time_ns = now_ns(cgroups);
+	record.members.cgroup = node->cgroup.id;
+	record.members.flags = flags;
+	record.members.count = (uint32_t)files->tid_count;
+	record.members.tids = files->tids;
+	if (cgroups->tracing && (files->tid_count || (flags & MEMBERS_AFTER_WRITE)))
+		add_record(cgroups, &record);
+
+	node->populated = files->tid_count > 0;
+	match_leaf(cgroups, node);
+	if (node->matched && cgroups->observer && cgroups->observer->members)
+		cgroups->observer->members(cgroups->observer, &node->cgroup, files->tids,
+					   files->tid_count);
+	return true;
+}
+
+/* Only a scan that missed nothing gets an end, since replay retires the threads that it lacks. */
+static void scan_all(struct cgroups *cgroups)
+{
+	cgroups->scan_wanted = false;
+	for (int role = 0; role < TREE_ROLES && cgroups->forest.nodes[role]; role++) {
+		struct record end = { .type = RECORD_MEMBERS };
+		bool whole = !cgroups->forest.partial;
+
+		forest_for_each(node, &cgroups->forest, role)
+			whole &= scan_members(cgroups, node, MEMBERS_FULL_SCAN);
+		end.time_ns = end.members.begin_ns = now_ns(cgroups);
+		end.members.cgroup = cgroups->forest.nodes[role]->cgroup.id;
+		end.members.flags = MEMBERS_FULL_SCAN | MEMBERS_SCAN_END;
+		if (whole && cgroups->tracing)
+			add_record(cgroups, &end);
+	}
+}
+
+static void write_stat(struct cgroups *cgroups, struct node *node, uint64_t stamp_ns)
+{
+	struct record record = { .type = RECORD_CPU_STAT, .time_ns = stamp_ns };
+	uint64_t throttled_periods = node->stat.throttled_periods;
+	int ret;
+
+	if (!node->had_quota)
+		return;
+	ret = cgroup_files_read_stat(&cgroups->files, node->cgroup.directory, &node->stat);
+	if (ret < 0) {
+		note_failure(&cgroups->forest, node, "read cpu.stat", ret);
+		return;
+	}
+	if (node->stat.throttled_periods != throttled_periods)
+		node->throttled_until_ns = stamp_ns + STAT_INTERVAL_NS;
+	cgroups->has_throttled |= node->throttled_until_ns > stamp_ns;
+	record.cpu_stat = node->stat;
+	record.cpu_stat.cgroup = node->cgroup.id;
+	add_record(cgroups, &record);
+}
+
+static void check_quota(struct cgroups *cgroups, struct node *node)
+{
+	const struct mount *mount = cgroups->forest.mounts[node->role];
+	struct record_cpu_stat before = node->stat;
+	int ret;
+
+	node->changes &= ~CHANGE_QUOTA;
+	if (!mount->has_cpu || !node->cgroup.directory)
+		return;
+	ret = cgroup_files_read_quota(&cgroups->files, node->cgroup.directory, mount->version,
+				      &node->stat);
+	if (ret < 0) {
+		note_failure(&cgroups->forest, node, "read quota", ret);
+		return;
+	}
+	if (node->stat.quota_ns == before.quota_ns && node->stat.period_ns == before.period_ns)
+		return;
+	node->had_quota = cgroups->has_quotas = true;
+	node->throttled_until_ns = now_ns(cgroups) + STAT_INTERVAL_NS;
+	write_stat(cgroups, node, now_ns(cgroups));
+}
+
+static void write_stats(struct cgroups *cgroups, uint64_t stamp_ns, bool throttled_only)
+{
+	uint64_t cpu_ns = cpu_time_ns(cgroups);
+
+	cgroups->has_quotas = cgroups->has_throttled = false;
+	forest_for_each(node, &cgroups->forest, cgroups->cpu_role) {
+		cgroups->has_quotas |= node->had_quota;
+		if (!throttled_only || node->throttled_until_ns > stamp_ns)
+			write_stat(cgroups, node, stamp_ns);
+	}
+	cgroups->throttled.done_ns = stamp_ns;
+	if (throttled_only)
+		cgroups->throttled.cost_ns = cpu_time_ns(cgroups) - cpu_ns;
+	else
+		cgroups->stats_ns = stamp_ns;
+}
+
+/* Only v2 says when a cgroup empties, so on a hybrid host it speaks for its v1 namesake. */
+static void write_last_stat(struct cgroups *cgroups, struct node *node)
+{
+	struct node *capped = forest_find(&cgroups->forest, cgroups->cpu_role, node->cgroup.path);
+
+	node->changes &= ~CHANGE_STAT;
+	if (capped)
+		write_stat(cgroups, capped, now_ns(cgroups));
+}
+
+static void follow_changes(struct cgroups *cgroups)
+{
+	cgroups_drain(cgroups);
+	forest_read_events(&cgroups->forest, false);
+	cgroups->changed = false;
+	for (int role = 0; role < TREE_ROLES; role++) {
+		forest_for_each(node, &cgroups->forest, role) {
+			if (node->changes & CHANGE_STAT)
+				write_last_stat(cgroups, node);
+			if (node->changes & CHANGE_MEMBERS)
+				scan_members(cgroups, node, 0);
+			if (node->changes & CHANGE_QUOTA)
+				check_quota(cgroups, node);
+		}
+	}
+}
+
+static void start_sideband(struct cgroups *cgroups)
+{
+	int ret;
+
+	if (!cgroups->sideband || !cgroups->tracing)
+		return;
+	ret = sideband_start(cgroups->sideband, cgroups->epoll_fd);
+	if (ret < 0)
+		note_failure(&cgroups->forest, NULL, "sample exits", ret);
+	cgroups->forest.births_are_told = ret == 0 && cgroups_can_count(cgroups) &&
+					  cgroups->mounts.names->view != VIEW_NAMESPACE;
+}
+
+static void rescan(struct cgroups *cgroups)
+{
+	uint64_t cpu_ns = cpu_time_ns(cgroups);
+
+	start_sideband(cgroups);
+	forest_walk(&cgroups->forest);
+	scan_all(cgroups);
+	if (cgroups->journal)
+		forest_for_each(node, &cgroups->forest, cgroups->cpu_role)
+			check_quota(cgroups, node);
+	cgroups->rescan = (struct chore){ now_ns(cgroups), cpu_time_ns(cgroups) - cpu_ns };
+}
+
+static void sighted(struct sideband_listener *listener, uint64_t time_ns,
+		    const struct record_sighting *sighting)
+{
+	struct cgroups *cgroups = container_of(listener, struct cgroups, listener);
+	struct record record = { .type = RECORD_SIGHTING, .time_ns = time_ns };
+
+	record.sighting = *sighting;
+	if (cgroups_can_count(cgroups))
+		add_record(cgroups, &record);
+}
+
+static void born(struct sideband_listener *listener, const char *path, uint64_t kernel_id)
+{
+	struct cgroups *cgroups = container_of(listener, struct cgroups, listener);
+
+	if (cgroups->forest.births_are_told)
+		forest_note_birth(&cgroups->forest, path, kernel_id);
+}
+
+static void scan_needed(struct sideband_listener *listener)
+{
+	cgroups_request_scan(container_of(listener, struct cgroups, listener));
+}
+
+int cgroups_new(struct kernel *kernel, const char *const *patterns, size_t count,
+		struct cgroups **out, struct error *err)
+{
+	struct cgroups *cgroups = calloc(1, sizeof(*cgroups));
+	int ret;
+
+	if (!cgroups)
+		return error_nomem(err);
+	ret = mounts_init(&cgroups->mounts, kernel, patterns, count, err);
+	if (ret < 0) {
+		mounts_done(&cgroups->mounts);
+		free(cgroups);
+		return ret;
+	}
+	cgroups->kernel = cgroups->files.kernel = kernel;
+	cgroups->epoll_fd = -1;
+	cgroups->cpu_role = cgroups->mounts.quotas ? TREE_QUOTAS : TREE_NAMES;
+	cgroups->listener = (struct sideband_listener){ sighted, born, scan_needed };
+	cgroups->forest = (struct forest){
+		.kernel = kernel,
+		.mounts = { cgroups->mounts.names, cgroups->mounts.quotas },
+		.defined = node_defined,
+		.removing = node_removing,
+		.failed = note_failure,
+	};
+	forest_init(&cgroups->forest);
+	rescan(cgroups);
+	*out = cgroups;
+	return 0;
+}
+
+void cgroups_free(struct cgroups *cgroups)
+{
+	if (!cgroups)
+		return;
+	sideband_free(cgroups->sideband);
+	if (cgroups->epoll_fd >= 0)
+		close(cgroups->epoll_fd);
+	forest_done(&cgroups->forest);
+	cgroup_files_done(&cgroups->files);
+	mounts_done(&cgroups->mounts);
+	free(cgroups);
+}
+
+void cgroups_use_tracefs(struct cgroups *cgroups, const char *tracefs)
+{
+	struct epoll_event event = { .events = EPOLLIN };
+
+	if (!tracefs || !cgroups->mounts.names || cgroups->sideband)
+		return;
+	cgroups->sideband = sideband_new(cgroups->kernel, tracefs);
+	if (cgroups->sideband)
+		cgroups->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+	if (cgroups->epoll_fd >= 0 && cgroups->forest.inotify_fd >= 0 &&
+	    epoll_ctl(cgroups->epoll_fd, EPOLL_CTL_ADD, cgroups->forest.inotify_fd, &event) < 0) {
+		close(cgroups->epoll_fd);
+		cgroups->epoll_fd = -1;
+	}
+}
+
+bool cgroups_can_count(const struct cgroups *cgroups)
+{
+	return cgroups->mounts.names && cgroups->mounts.names->has_perf_event;
+}
+
+size_t cgroups_matches(const struct cgroups *cgroups)
+{
+	size_t count = 0;
+
+	forest_for_each(node, &cgroups->forest, TREE_NAMES)
+		count += node->matched;
+	return count;
+}
+
+size_t cgroups_max_fds(const struct cgroups *cgroups)
+{
+	/* inotify, epoll, and a directory or a file that is being read. */
+	return 3 + (cgroups->sideband ? sideband_max_fds(cgroups->sideband) : 0);
+}
+
+static void print_tree(FILE *out, const char *label, const struct mount *mount)
+{
+	fprintf(out, "%-12s", label);
+	text_print(out, mount->directory);
+	fprintf(out, " (v%u%s", mount->version, mount->controllers[0] ? ": " : "");
+	text_print(out, mount->controllers);
+	fputs(")\n", out);
+}
+
+void cgroups_print_plan(const struct cgroups *cgroups, FILE *out)
+{
+	if (!cgroups->mounts.names) {
+		fprintf(out, "%-12s%s\n", "cgroups", "none are mounted");
+		return;
+	}
+	print_tree(out, "cgroups", cgroups->mounts.names);
+	if (cgroups->mounts.quotas)
+		print_tree(out, "quotas", cgroups->mounts.quotas);
+	if (cgroups->sideband)
+		fprintf(out, "%-12s%zu descriptors, %s of rings\n", "side band",
+			sideband_max_fds(cgroups->sideband),
+			units_size(sideband_max_bytes(cgroups->sideband)).s);
+	fprintf(out, "%-12s%zu of %u cgroups%s\n", "matches", cgroups_matches(cgroups),
+		HASH_COUNT(cgroups->forest.nodes[TREE_NAMES]),
+		cgroups->mounts.pattern_count ? "" : " (the populated leaves)");
+	forest_for_each(node, &cgroups->forest, TREE_NAMES) {
+		if (!node->matched)
+			continue;
+		fprintf(out, "%-12s", "");
+		text_print(out, node->cgroup.path);
+		fputc('\n', out);
+	}
+}
+
+static bool pattern_has_match(const struct cgroups *cgroups, const char *pattern)
+{
+	forest_for_each(node, &cgroups->forest, TREE_NAMES)
+		if (node->matched && pattern_match(pattern, node->cgroup.path))
+			return true;
+	return false;
+}
+
+static void print_notices(const struct cgroups *cgroups)
+{
+	const struct mount *names = cgroups->mounts.names;
+
+	if (!names) {
+		message("no cgroup hierarchy is mounted, so every thread will be in (unknown)");
+		return;
+	}
+	if (names->view != VIEW_WHOLE)
+		message("%s shows only part of the host's cgroups, so other threads will be in "
+			"(unknown); mount the host's hierarchy to see them",
+			names->directory);
+	for (size_t i = 0; i < cgroups->mounts.pattern_count; i++)
+		if (!pattern_has_match(cgroups, cgroups->mounts.patterns[i]))
+			message("no cgroup under %s matches %s yet; watching for one",
+				names->directory, cgroups->mounts.patterns[i]);
+}
+
+void cgroups_start(struct cgroups *cgroups, struct journal *journal,
+		   struct cgroup_observer *observer)
+{
+	static const char *const views[] = { "whole", "subtree", "namespace" };
+
+	cgroups->journal = journal;
+	cgroups->observer = observer;
+	print_notices(cgroups);
+	if (!cgroups->mounts.names)
+		return;
+	journal_fact(journal, now_ns(cgroups), "cgroups.view", views[cgroups->mounts.names->view]);
+	journal_fact(journal, now_ns(cgroups), "feature.inotify",
+		     cgroups->forest.unwatched ? "no" : "yes");
+	journal_fact(journal, now_ns(cgroups), "feature.sample_cgroup",
+		     cgroups->sideband ? "yes" : "no");
+	write_trees(cgroups);
+	forest_for_each(node, &cgroups->forest, TREE_NAMES)
+		if (node->matched && observer)
+			observer->matched(observer, &node->cgroup);
+}
+
+void cgroups_set_active(struct cgroups *cgroups, bool active, bool tracing)
+{
+	bool waking = active && !cgroups->active;
+	bool was_tracing = cgroups->tracing;
+
+	cgroups->tracing = active && tracing;
+	if (was_tracing && !cgroups->tracing && cgroups->sideband) {
+		sideband_stop(cgroups->sideband);
+		cgroups_drain(cgroups);
+		cgroups->forest.births_are_told = false;
+	}
+	/* A removal in the queue tells of a cgroup made again, even with the same inode number. */
+	if (waking || (cgroups->tracing && !was_tracing)) {
+		forest_read_events(&cgroups->forest, true);
+		rescan(cgroups);
+	}
+	cgroups->active = active;
+}
+
+int cgroups_poll_fd(const struct cgroups *cgroups)
+{
+	if (!cgroups->active || cgroups->hold_ns)
+		return -1;
+	return cgroups->epoll_fd >= 0 ? cgroups->epoll_fd : cgroups->forest.inotify_fd;
+}
+
+static uint64_t rescan_due_ns(const struct cgroups *cgroups)
+{
+	const struct forest *forest = &cgroups->forest;
+	bool urgent = cgroups->scan_wanted || forest->needs_walk || forest->unwatched ||
+		      forest->partial;
+
+	return chore_due_ns(&cgroups->rescan, urgent ? &urgent_pace : &safety_pace);
+}
+
+static uint64_t stats_due_ns(const struct cgroups *cgroups)
+{
+	return cgroups->has_quotas ? cgroups->stats_ns + STAT_INTERVAL_NS : UINT64_MAX;
+}
+
+static uint64_t throttled_due_ns(const struct cgroups *cgroups)
+{
+	return cgroups->has_throttled ? chore_due_ns(&cgroups->throttled, &throttled_pace) :
+					UINT64_MAX;
+}
+
+uint64_t cgroups_deadline_ns(const struct cgroups *cgroups)
+{
+	if (!cgroups->active || !cgroups->mounts.names)
+		return UINT64_MAX;
+	if (cgroups->hold_ns)
+		return cgroups->hold_ns;
+	if (cgroups->changed)
+		return 0;
+	return min_u64(rescan_due_ns(cgroups),
+		       min_u64(stats_due_ns(cgroups), throttled_due_ns(cgroups)));
+}
+
+/* Holds off for a while if following changes has used up its share of a CPU. */
+static void charge(struct cgroups *cgroups, uint64_t cost_ns, uint64_t now)
+{
+	uint64_t debt_ns = max_u64(cgroups->debt_ns, sub_or_zero(now, EVENT_BURST_NS));
+
+	debt_ns += max_u64(cost_ns, EVENT_MIN_COST_NS) * EVENT_SHARE;
+	cgroups->debt_ns = min_u64(debt_ns, now + EVENT_MAX_HOLD_NS);
+	cgroups->hold_ns = cgroups->debt_ns > now ? cgroups->debt_ns : 0;
+}
+
+void cgroups_work(struct cgroups *cgroups)
+{
+	struct epoll_event events[64];
+	uint64_t cpu_ns, now;
+
+	if (!cgroups->active || now_ns(cgroups) < cgroups->hold_ns)
+		return;
+	cpu_ns = cpu_time_ns(cgroups);
+	if (cgroups->epoll_fd >= 0)
+		epoll_wait(cgroups->epoll_fd, events, ARRAY_SIZE(events), 0);
+	follow_changes(cgroups);
+	now = now_ns(cgroups);
+	charge(cgroups, cpu_time_ns(cgroups) - cpu_ns, now);
+
+	if (now >= stats_due_ns(cgroups))
+		write_stats(cgroups, now, false);
+	else if (now >= throttled_due_ns(cgroups))
+		write_stats(cgroups, now, true);
+	if (now >= rescan_due_ns(cgroups))
+		rescan(cgroups);
+}
+
+void cgroups_drain(struct cgroups *cgroups)
+{
+	if (cgroups->sideband)
+		sideband_drain(cgroups->sideband, &cgroups->listener);
+}
+
+void cgroups_request_scan(struct cgroups *cgroups)
+{
+	cgroups->scan_wanted = true;
+}
+
+void cgroups_read_cpu_stats(struct cgroups *cgroups, uint64_t stamp_ns)
+{
+	/* One window's end is often the next one's start. */
+	if (stamp_ns != cgroups->stats_ns)
+		write_stats(cgroups, stamp_ns, false);
+}
+
+void cgroups_write_key(struct cgroups *cgroups)
+{
+	write_trees(cgroups);
+	if (cgroups->tracing) {
+		/* Pending writes come first: replay must not take a move for the way things were. */
+		follow_changes(cgroups);
+		scan_all(cgroups);
+	}
+	write_stats(cgroups, now_ns(cgroups), false);
+}

@@ -1,0 +1,151 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "record/cgroups/files.h"
+
+#include <dirent.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "format/limits.h"
+
+void cgroup_files_done(struct cgroup_files *files)
+{
+	buf_done(&files->text);
+	free(files->tids);
+}
+
+static const char *text_of(const struct cgroup_files *files)
+{
+	return (const char *)files->text.data;
+}
+
+/* Threads outside the reader's pid namespace are listed as 0. */
+static int add_tid(struct cgroup_files *files, unsigned long tid)
+{
+	if (!tid || tid >= LIMIT_TID)
+		return 0;
+	if (array_reserve(&files->tids, &files->tid_capacity, files->tid_count + 1) < 0)
+		return -ENOMEM;
+	files->tids[files->tid_count++] = (uint32_t)tid;
+	return 0;
+}
+
+static int add_task_entry(void *files, const struct dirent *entry)
+{
+	return add_tid(files, strtoul(entry->d_name, NULL, 10));
+}
+
+static int add_process(struct cgroup_files *files, unsigned long pid)
+{
+	char path[48];
+	int ret;
+
+	snprintf(path, sizeof(path), "/proc/%lu/task", pid);
+	ret = kernel_list_dir(files->kernel, path, add_task_entry, files);
+	return ret == -ENOENT || ret == -ESRCH ? 0 : ret;
+}
+
+static int read_list(struct cgroup_files *files, const char *directory, const char *name,
+		     int (*add)(struct cgroup_files *files, unsigned long id))
+{
+	int ret = kernel_read_file(files->kernel, &files->text, "%s/%s", directory, name);
+
+	for (const char *at = text_of(files); ret == 0;) {
+		char *end;
+		unsigned long id = strtoul(at, &end, 10);
+
+		if (end == at)
+			break;
+		ret = add(files, id);
+		at = end;
+	}
+	return ret;
+}
+
+static int compare_tids(const void *a, const void *b)
+{
+	return (int)*(const uint32_t *)a - (int)*(const uint32_t *)b;
+}
+
+/* v1 sorts its lists. v2 does not, and repeats a thread that moves out and back meanwhile. */
+static void sort_tids(struct cgroup_files *files)
+{
+	size_t kept = 1;
+
+	while (kept < files->tid_count && files->tids[kept - 1] < files->tids[kept])
+		kept++;
+	if (kept >= files->tid_count)
+		return;
+	qsort(files->tids, files->tid_count, sizeof(*files->tids), compare_tids);
+	kept = 1;
+	for (size_t i = 1; i < files->tid_count; i++)
+		if (files->tids[i] != files->tids[kept - 1])
+			files->tids[kept++] = files->tids[i];
+	files->tid_count = kept;
+}
+
+int cgroup_files_read_threads(struct cgroup_files *files, const char *directory, uint32_t version)
+{
+	int ret;
+
+	files->tid_count = 0;
+	ret = read_list(files, directory, version == 1 ? "tasks" : "cgroup.threads", add_tid);
+	/* Before Linux 4.14, v2 lists only processes, and keeps the threads of each together. */
+	if (ret == -ENOENT && version == 2)
+		ret = read_list(files, directory, "cgroup.procs", add_process);
+	sort_tids(files);
+	return ret;
+}
+
+/* "max" and "-1" give 0, which is no limit. */
+static uint64_t microseconds_to_ns(const char *text)
+{
+	long long us = strtoll(text, NULL, 10);
+
+	return us > 0 ? min_u64((uint64_t)us, (LIMIT_TIME_NS - 1) / NS_PER_US) * NS_PER_US : 0;
+}
+
+int cgroup_files_read_quota(struct cgroup_files *files, const char *directory, uint32_t version,
+			    struct record_cpu_stat *stat)
+{
+	int ret = kernel_read_file(files->kernel, &files->text, "%s/%s", directory,
+				   version == 1 ? "cpu.cfs_quota_us" : "cpu.max");
+	uint64_t quota_ns;
+
+	if (ret < 0 && ret != -ENOENT)
+		return ret;
+	quota_ns = ret < 0 ? 0 : microseconds_to_ns(text_of(files));
+	if (quota_ns && version == 1) {
+		ret = kernel_read_file(files->kernel, &files->text, "%s/cpu.cfs_period_us",
+				       directory);
+		if (ret < 0)
+			return ret;
+		stat->period_ns = microseconds_to_ns(text_of(files));
+	} else if (quota_ns) {
+		stat->period_ns = microseconds_to_ns(strchrnul(text_of(files), ' '));
+	}
+	stat->quota_ns = quota_ns;
+	return 0;
+}
+
+static void find_total(const char *text, const char *key, uint64_t scale, uint64_t *out)
+{
+	size_t length = strlen(key);
+
+	for (const char *at = text; (at = strstr(at, key)); at += length)
+		if ((at == text || at[-1] == '\n') && at[length] == ' ')
+			*out = strtoull(at + length, NULL, 10) * scale;
+}
+
+int cgroup_files_read_stat(struct cgroup_files *files, const char *directory,
+			   struct record_cpu_stat *stat)
+{
+	int ret = kernel_read_file(files->kernel, &files->text, "%s/cpu.stat", directory);
+
+	if (ret < 0)
+		return ret;
+	find_total(text_of(files), "nr_periods", 1, &stat->periods);
+	find_total(text_of(files), "nr_throttled", 1, &stat->throttled_periods);
+	find_total(text_of(files), "throttled_time", 1, &stat->throttled_ns);
+	find_total(text_of(files), "throttled_usec", NS_PER_US, &stat->throttled_ns);
+	return 0;
+}

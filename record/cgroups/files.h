@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* Reads a cgroup's threads and its CPU quota, on v1 and v2. Calls return 0 or -errno. */
+#ifndef PERFREEL_RECORD_CGROUPS_FILES_H
+#define PERFREEL_RECORD_CGROUPS_FILES_H
+
+#include "format/record.h"
+#include "record/kernel.h"
+
+/* Room that one read after another uses. Starts zeroed but for @kernel. */
+struct cgroup_files {
+	struct kernel *kernel;
+	struct buf text;
+	uint32_t *tids;
+	size_t tid_count;
+	size_t tid_capacity;
+};
+
+void cgroup_files_done(struct cgroup_files *files);
+
+/* Fills @files->tids, in ascending order, with the threads directly in @directory. */
+int cgroup_files_read_threads(struct cgroup_files *files, const char *directory, uint32_t version);
+/* Fills in quota and period. Where the cpu controller is off there is no quota. */
+int cgroup_files_read_quota(struct cgroup_files *files, const char *directory, uint32_t version,
+			    struct record_cpu_stat *stat);
+/* Fills in the totals. Those that cpu.stat lacks are left alone. */
+int cgroup_files_read_stat(struct cgroup_files *files, const char *directory,
+			   struct record_cpu_stat *stat);
+
+/* Whether a call failed only because the cgroup was removed. */
+static inline bool cgroup_is_gone(int code)
+{
+	return code == -ENOENT || code == -ENODEV;
+}
+
+#endif

@@ -1,0 +1,81 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/*
+ * A mirror of the directories of the hierarchies that are followed. inotify keeps it current, and
+ * a walk repairs it. It notes which cgroups need reading, and leaves the reading to its owner.
+ */
+#ifndef PERFREEL_RECORD_CGROUPS_FOREST_H
+#define PERFREEL_RECORD_CGROUPS_FOREST_H
+
+#include <uthash.h>
+
+#include "format/intmap.h"
+#include "record/cgroups.h"
+#include "record/cgroups/mounts.h"
+
+enum node_change {
+	CHANGE_MEMBERS = 1 << 0,  /* it is new, or filled or emptied */
+	CHANGE_MOVED_IN = 1 << 1, /* a write moved threads into it */
+	CHANGE_QUOTA = 1 << 2,
+	CHANGE_STAT = 1 << 3, /* its removal may be near */
+};
+
+struct node {
+	struct cgroup cgroup; /* its directory is NULL above a bind mount's root */
+	enum tree_role role;
+	struct node *parent;
+	struct node *children;
+	struct node *prev, *next; /* siblings */
+	UT_hash_handle hh;
+	uint64_t inode; /* 0 if the directory was gone before it could be read */
+	uint64_t first_ns;
+	unsigned int depth;
+	unsigned int changes; /* enum node_change; the owner clears them */
+	int watch;	      /* or -1 */
+	bool listed;
+
+	/* The rest is the owner's, and starts zeroed. */
+	bool matched;
+	bool populated;
+	bool had_quota;
+	uint64_t throttled_until_ns; /* taken to be throttled until then */
+	struct record_cpu_stat stat;
+
+	char strings[];
+};
+
+/* Starts zeroed but for the first block. */
+struct forest {
+	struct kernel *kernel;
+	const struct mount *mounts[TREE_ROLES]; /* NULL for a tree that is not followed */
+	void (*defined)(struct forest *forest, struct node *node); /* new, or its inode is */
+	void (*removing)(struct forest *forest, struct node *node); /* children first */
+	void (*failed)(struct forest *forest, struct node *node, const char *operation, int code);
+
+	struct node *nodes[TREE_ROLES]; /* by path */
+	bool births_are_told;		/* forest_note_birth() hears of every naming cgroup */
+	bool needs_walk;		/* inotify lost events */
+	bool partial;			/* the last walk, or an addition since, failed somewhere */
+	bool unwatched;			/* inotify does not cover every directory */
+	int inotify_fd;			/* or -1 */
+	size_t max_watches;
+	struct intmap by_watch;
+	uint32_t last_id;
+};
+
+/* Parents come first. No node may be removed meanwhile. */
+#define forest_for_each(node, forest, role) \
+	for (struct node * (node) = (forest)->nodes[role]; (node); (node) = (node)->hh.next)
+
+void forest_init(struct forest *forest);
+void forest_done(struct forest *forest); /* calls nothing back */
+
+struct node *forest_find(const struct forest *forest, enum tree_role role, const char *path);
+
+/* Compares the whole mirror with the directories. */
+void forest_walk(struct forest *forest);
+/* Acts on what inotify has queued. With @removals_only, a walk must follow. */
+void forest_read_events(struct forest *forest, bool removals_only);
+/* The kernel made the naming cgroup @path with this @inode. It may be gone again. */
+void forest_note_birth(struct forest *forest, const char *path, uint64_t inode);
+
+#endif
