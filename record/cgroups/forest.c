@@ -126,7 +126,8 @@ static void remove_node(struct forest *forest, struct node *node)
 static struct node *new_node(const struct mount *mount, const char *path)
 {
 	const char *below = path_below(strcmp(path, "/") ? path : "", mount->root);
-	struct node *node = calloc(1, sizeof(*node) + 2 * strlen(path) + strlen(mount->directory) + 2);
+	struct node *node =
+		calloc(1, sizeof(*node) + 2 * strlen(path) + strlen(mount->directory) + 2);
 	char *directory;
 
 	if (!node)
@@ -328,8 +329,8 @@ static void child_vanished(struct forest *forest, struct node *parent, const cha
 	struct stat st;
 
 	/* Births that are told overtake inotify, so the node may already be the path's next one. */
-	if (!node || (told && stat_path(forest, node->role, path, &st) == 0 &&
-		      st.st_ino == node->inode))
+	if (!node ||
+	    (told && stat_path(forest, node->role, path, &st) == 0 && st.st_ino == node->inode))
 		return;
 	remove_node(forest, node);
 }

@@ -47,7 +47,7 @@ struct node {
 struct forest {
 	struct kernel *kernel;
 	const struct mount *mounts[TREE_ROLES]; /* NULL for a tree that is not followed */
-	void (*defined)(struct forest *forest, struct node *node); /* new, or its inode is */
+	void (*defined)(struct forest *forest, struct node *node);  /* new, or its inode is */
 	void (*removing)(struct forest *forest, struct node *node); /* children first */
 	void (*failed)(struct forest *forest, struct node *node, const char *operation, int code);
 

@@ -141,9 +141,10 @@ static bool is_hidden(struct kernel *kernel, const struct mount *mount)
  */
 static void find_view(struct kernel *kernel, struct mount *mount)
 {
-	bool real_root = mount->version == 2 ? !has_file(kernel, mount, "/cgroup.events") :
-					       has_file(kernel, mount, "/release_agent") ||
-						       !has_file(kernel, mount, "/notify_on_release");
+	bool real_root = mount->version == 2 ?
+				 !has_file(kernel, mount, "/cgroup.events") :
+				 has_file(kernel, mount, "/release_agent") ||
+					 !has_file(kernel, mount, "/notify_on_release");
 
 	if (mount->root[0] && !path_below(mount->root, "/..")) {
 		mount->view = VIEW_SUBTREE;
@@ -250,10 +251,9 @@ static const struct mount *widest(const struct mounts *mounts, const struct moun
 {
 	for (const struct mount *mount = mounts->list; best && mount; mount = mount->next)
 		if (!strcmp(mount->device, best->device) &&
-		    (mount->view < best->view ||
-		     (mount->view == best->view && mount->root[0] &&
-		      strlen(mount->root) < strlen(best->root) &&
-		      path_below(best->root, mount->root))))
+		    (mount->view < best->view || (mount->view == best->view && mount->root[0] &&
+						  strlen(mount->root) < strlen(best->root) &&
+						  path_below(best->root, mount->root))))
 			best = mount;
 	return best;
 }
@@ -357,9 +357,10 @@ static int take_pattern(struct mounts *mounts, struct kernel *kernel, const char
 	if (!pattern[0])
 		return error_set(err, -EINVAL, "-G needs a cgroup; the root is called /");
 	if (!mounts->list)
-		return error_set(err, -ENOENT,
-				 "-G %s: no cgroup hierarchy is mounted; mount one, or leave out -G",
-				 pattern);
+		return error_set(
+			err, -ENOENT,
+			"-G %s: no cgroup hierarchy is mounted; mount one, or leave out -G",
+			pattern);
 	if ((relative || pattern[0] == '/') && resolve_links(kernel, pattern, name))
 		mount = mount_of(mounts, name);
 	if (!mount && (relative || path_below(pattern, "/sys/fs/cgroup")))

@@ -182,7 +182,8 @@ static int enable_ring(struct sideband *sideband, struct ring *ring, bool enable
 
 	for (int probe = 0; probe < PROBES && ret >= 0; probe++)
 		if (ring->fds[probe] >= 0)
-			ret = sideband->kernel->ioctl(sideband->kernel, ring->fds[probe], request, 0);
+			ret = sideband->kernel->ioctl(sideband->kernel, ring->fds[probe], request,
+						      0);
 	ring->enabled = enable && ret >= 0;
 	return ret < 0 ? ret : 0;
 }
