@@ -97,6 +97,11 @@ bool reader_is_live(const struct reader *reader)
 	return reader->live;
 }
 
+uint64_t reader_size_bytes(const struct reader *reader)
+{
+	return reader->size;
+}
+
 /* Returns how many bytes there were, or -errno. */
 static ssize_t read_at(struct reader *reader, uint64_t offset, uint8_t *data, size_t size,
 		       struct error *err)

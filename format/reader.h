@@ -48,5 +48,6 @@ int reader_load(struct reader *reader, const struct reader_item *item, struct bu
 
 /* Whether a recorder held the file at reader_new(), so that a READER_CUT is no damage. */
 bool reader_is_live(const struct reader *reader);
+uint64_t reader_size_bytes(const struct reader *reader);
 
 #endif
