@@ -115,7 +115,8 @@ static void write_trees(struct cgroups *cgroups)
 		record.tree = (struct record_tree){ role, mount->version, mount->hierarchy_id,
 						    mount->controllers };
 		add_record(cgroups, &record);
-		forest_for_each(node, &cgroups->forest, role) write_cgroup(cgroups, node);
+		forest_for_each(node, &cgroups->forest, role)
+			write_cgroup(cgroups, node);
 	}
 }
 
@@ -236,8 +237,8 @@ static void scan_all(struct cgroups *cgroups)
 		struct record end = { .type = RECORD_MEMBERS };
 		bool whole = !cgroups->forest.partial;
 
-		forest_for_each(node, &cgroups->forest, role) whole &=
-			scan_members(cgroups, node, MEMBERS_FULL_SCAN);
+		forest_for_each(node, &cgroups->forest, role)
+			whole &= scan_members(cgroups, node, MEMBERS_FULL_SCAN);
 		end.time_ns = end.members.begin_ns = now_ns(cgroups);
 		end.members.cgroup = cgroups->forest.nodes[role]->cgroup.id;
 		end.members.flags = MEMBERS_FULL_SCAN | MEMBERS_SCAN_END;
@@ -294,8 +295,7 @@ static void write_stats(struct cgroups *cgroups, uint64_t stamp_ns, bool throttl
 	uint64_t cpu_ns = cpu_time_ns(cgroups);
 
 	cgroups->has_quotas = cgroups->has_throttled = false;
-	forest_for_each(node, &cgroups->forest, cgroups->cpu_role)
-	{
+	forest_for_each(node, &cgroups->forest, cgroups->cpu_role) {
 		cgroups->has_quotas |= node->had_quota;
 		if (!throttled_only || node->throttled_until_ns > stamp_ns)
 			write_stat(cgroups, node, stamp_ns);
@@ -323,8 +323,7 @@ static void follow_changes(struct cgroups *cgroups)
 	forest_read_events(&cgroups->forest, false);
 	cgroups->changed = false;
 	for (int role = 0; role < TREE_ROLES; role++) {
-		forest_for_each(node, &cgroups->forest, role)
-		{
+		forest_for_each(node, &cgroups->forest, role) {
 			if (node->changes & CHANGE_STAT)
 				write_last_stat(cgroups, node);
 			if (node->changes & CHANGE_MEMBERS)
@@ -454,7 +453,8 @@ size_t cgroups_matches(const struct cgroups *cgroups)
 {
 	size_t count = 0;
 
-	forest_for_each(node, &cgroups->forest, TREE_NAMES) count += node->matched;
+	forest_for_each(node, &cgroups->forest, TREE_NAMES)
+		count += node->matched;
 	return count;
 }
 
@@ -489,8 +489,7 @@ void cgroups_print_plan(const struct cgroups *cgroups, FILE *out)
 	fprintf(out, "%-12s%zu of %u cgroups%s\n", "matches", cgroups_matches(cgroups),
 		HASH_COUNT(cgroups->forest.nodes[TREE_NAMES]),
 		cgroups->mounts.pattern_count ? "" : " (the populated leaves)");
-	forest_for_each(node, &cgroups->forest, TREE_NAMES)
-	{
+	forest_for_each(node, &cgroups->forest, TREE_NAMES) {
 		if (!node->matched)
 			continue;
 		fprintf(out, "%-12s", "");
@@ -501,9 +500,9 @@ void cgroups_print_plan(const struct cgroups *cgroups, FILE *out)
 
 static bool pattern_has_match(const struct cgroups *cgroups, const char *pattern)
 {
-	forest_for_each(node, &cgroups->forest,
-			TREE_NAMES) if (node->matched &&
-					pattern_match(pattern, node->cgroup.path)) return true;
+	forest_for_each(node, &cgroups->forest, TREE_NAMES)
+		if (node->matched && pattern_match(pattern, node->cgroup.path))
+			return true;
 	return false;
 }
 
@@ -541,8 +540,9 @@ void cgroups_start(struct cgroups *cgroups, struct journal *journal,
 	journal_fact(journal, now_ns(cgroups), "feature.sample_cgroup",
 		     cgroups->sideband ? "yes" : "no");
 	write_trees(cgroups);
-	forest_for_each(node, &cgroups->forest, TREE_NAMES) if (node->matched && observer)
-		observer->matched(observer, &node->cgroup);
+	forest_for_each(node, &cgroups->forest, TREE_NAMES)
+		if (node->matched && observer)
+			observer->matched(observer, &node->cgroup);
 }
 
 void cgroups_set_active(struct cgroups *cgroups, bool active, bool tracing)

@@ -1,14 +1,21 @@
-// SPDX-License-Identifier: Apache-2.0#include "analyze/input/membership_registry.h"#include
-// <uthash.h>#include <utlist.h>#include "format/limits.h"/* Damage can take a cgroup out of one
-// key, so it takes two to prove it gone. */
-#define KEYS_TO_FORGET                                                                            \
-	2 /* A path is removed and made again, so the look-ahead may hold several cgroups for it. \
-	   */
+// SPDX-License-Identifier: Apache-2.0
+#include "analyze/input/membership_registry.h"
+
+#include <uthash.h>
+#include <utlist.h>
+
+#include "format/limits.h"
+
+/* Damage can take a cgroup out of one key, so it takes two to prove it gone. */
+#define KEYS_TO_FORGET 2
+
+/* A path is removed and made again, so the look-ahead may hold several cgroups for it. */
 struct namesakes {
 	UT_hash_handle hh;
 	struct group *oldest;
 	char path[];
 };
+
 void registry_done(struct registry *registry)
 {
 	intmap_for_each(entry, &registry->by_id)
@@ -16,6 +23,7 @@ void registry_done(struct registry *registry)
 	for (int role = 0; role < TREE_ROLES; role++) {
 		struct group_tree *tree = &registry->trees[role];
 		struct namesakes *namesakes = tree->by_path, *next;
+
 		HASH_CLEAR(hh, tree->by_path);
 		for (; namesakes; namesakes = next) {
 			next = namesakes->hh.next;
@@ -26,30 +34,37 @@ void registry_done(struct registry *registry)
 	intmap_done(&registry->by_id);
 	free(registry->gone);
 }
+
 int registry_flush(struct registry *registry)
 {
 	size_t count = registry->batched;
+
 	registry->batched = 0;
 	return count ? registry->sink->put(registry->sink, registry->batch, count) : 0;
 }
+
 int registry_send(struct registry *registry, struct event event)
 {
 	event.time_ns = registry->now_ns;
 	registry->batch[registry->batched++] = event;
 	return registry->batched == ARRAY_SIZE(registry->batch) ? registry_flush(registry) : 0;
 }
+
 static bool is_gone(const struct registry *registry, uint32_t id)
 {
 	return id / 8 < registry->gone_capacity && (registry->gone[id / 8] >> (id % 8) & 1);
 }
+
 static bool is_child_path(const struct group *parent, const char *path)
 {
 	size_t length = parent && parent->parent ? strlen(parent->path) : 0;
+
 	if (!parent)
 		return !strcmp(path, "/");
 	return !strncmp(path, parent->path, length) && path[length] == '/' && path[length + 1] &&
 	       !strchr(path + length + 1, '/');
 }
+
 static int check_record(struct registry *registry, const struct record_cgroup *record,
 			const struct group *parent)
 {
@@ -69,10 +84,12 @@ static int check_record(struct registry *registry, const struct record_cgroup *r
 				 "more cgroups than the limit of %d at a time", LIMIT_LIVE_CGROUPS);
 	return 0;
 }
+
 static struct namesakes *obtain_namesakes(struct group_tree *tree, const char *path)
 {
 	size_t length = strlen(path);
 	struct namesakes *namesakes;
+
 	HASH_FIND(hh, tree->by_path, path, length, namesakes);
 	if (namesakes)
 		return namesakes;
@@ -86,12 +103,14 @@ static struct namesakes *obtain_namesakes(struct group_tree *tree, const char *p
 	free(namesakes);
 	return NULL;
 }
+
 static struct group *add_group(struct registry *registry, const struct record_cgroup *record,
 			       struct group *parent)
 {
 	struct namesakes *namesakes =
 		obtain_namesakes(&registry->trees[record->role], record->path);
 	struct group *group = namesakes ? calloc(1, sizeof(*group)) : NULL;
+
 	if (!group ||
 	    array_reserve(&registry->gone, &registry->gone_capacity, record->id / 8 + 1) < 0 ||
 	    intmap_set(&registry->by_id, record->id, group) < 0) {
@@ -111,19 +130,23 @@ static struct group *add_group(struct registry *registry, const struct record_cg
 	}
 	return group;
 }
+
 static void unlist(struct group_tree *tree, struct group *group)
 {
 	if (group->prev_stated)
 		DL_DELETE2(tree->stated, group, prev_stated, next_stated);
 	group->prev_stated = NULL;
 }
+
 int registry_state(struct registry *registry, const struct record_cgroup *record)
 {
 	struct group *group = registry_find(registry, record->id);
 	struct group_tree *tree;
+
 	if (!group) {
 		struct group *parent = registry_find(registry, record->parent);
 		int ret;
+
 		if (is_gone(registry, record->id) || (record->parent && !parent))
 			return 0;
 		ret = check_record(registry, record, parent);
@@ -137,6 +160,7 @@ int registry_state(struct registry *registry, const struct record_cgroup *record
 	unlist(tree, group);
 	DL_APPEND2(tree->stated, group, prev_stated, next_stated);
 	group->stated_in = tree->keys;
+
 	if (group->kernel_id || !record->kernel_id || record->kernel_id == UINT64_MAX)
 		return 0;
 	group->kernel_id = record->kernel_id;
@@ -144,23 +168,28 @@ int registry_state(struct registry *registry, const struct record_cgroup *record
 		return error_nomem(registry->err);
 	return 0;
 }
+
 void registry_state_tree(struct registry *registry, const struct record_tree *record)
 {
 	struct group_tree *tree = &registry->trees[record->role];
+
 	tree->known = true;
 	tree->version = record->version;
 	tree->hierarchy_id = record->hierarchy_id;
 	tree->keys++;
 }
+
 struct group *registry_next_forgotten(struct registry *registry, uint32_t role)
 {
 	struct group_tree *tree = &registry->trees[role];
 	struct group *group = tree->stated;
+
 	if (!group || tree->keys - group->stated_in <= KEYS_TO_FORGET)
 		return NULL;
 	unlist(tree, group);
 	return group;
 }
+
 struct group *registry_find_inode(const struct registry *registry, uint32_t role,
 				  uint64_t kernel_id)
 {
@@ -168,17 +197,21 @@ struct group *registry_find_inode(const struct registry *registry, uint32_t role
 		return NULL;
 	return intmap_get(&registry->trees[role].by_kernel_id, kernel_id);
 }
+
 static bool ends_with(const char *text, const char *end)
 {
 	size_t length = strlen(text), end_length = strlen(end);
+
 	return length >= end_length && !strcmp(text + length - end_length, end);
 }
+
 struct group *registry_find_attached(const struct registry *registry, uint32_t role,
 				     const struct tracepoint_note *note, struct group *hint)
 {
 	struct group *group = registry_find_inode(registry, role, note->kernel_id);
-	struct namesakes *namesakes; /* Before Linux 5.5 the event's id is no inode number, so the
-					path must agree too. */
+	struct namesakes *namesakes;
+
+	/* Before Linux 5.5 the event's id is no inode number, so the path must agree too. */
 	if (registry->in_namespace)
 		return group && (!group->parent || ends_with(note->path, group->path)) ? group :
 											 NULL;
@@ -189,6 +222,7 @@ struct group *registry_find_attached(const struct registry *registry, uint32_t r
 		return NULL;
 	return hint && hint->namesakes == namesakes ? hint : namesakes->oldest;
 }
+
 static int send_definition(struct registry *registry, const struct group *group)
 {
 	struct event_cgroup definition = {
@@ -201,11 +235,14 @@ static int send_definition(struct registry *registry, const struct group *group)
 	};
 	int ret = registry_send(registry,
 				(struct event){ .type = EVENT_CGROUP, .new_cgroup = &definition });
+
 	return ret < 0 ? ret : registry_flush(registry);
 }
+
 int registry_define(struct registry *registry, struct group *group)
 {
 	int ret;
+
 	if (!group || group->stream_id != CGROUP_UNKNOWN)
 		return 0;
 	ret = registry_define(registry, group->parent);
@@ -214,19 +251,23 @@ int registry_define(struct registry *registry, struct group *group)
 	group->stream_id = ++registry->last_stream_id;
 	return send_definition(registry, group);
 }
+
 int registry_set_matched(struct registry *registry, struct group *group, bool matched)
 {
 	bool changed = group->matched != matched;
+
 	group->matched = matched;
 	if (group->stream_id == CGROUP_UNKNOWN)
 		return registry_define(registry, group);
 	return changed ? send_definition(registry, group) : 0;
 }
+
 int registry_remove(struct registry *registry, struct group *group)
 {
 	struct group_tree *tree = &registry->trees[group->role];
 	struct namesakes *namesakes = group->namesakes;
 	uint32_t stream_id = group->stream_id;
+
 	if (group->parent)
 		DL_DELETE(group->parent->children, group);
 	unlist(tree, group);
