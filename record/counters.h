@@ -21,9 +21,13 @@ struct counters_config {
 	size_t max_fds;	     /* for counters alone */
 	bool can_count_cgroups;
 	bool tracing; /* the sched trace runs during windows */
+	bool quiet;   /* no notices on stderr */
 };
 
-/* Parses the events and tries each. Fails on an unknown one, or for want of privilege. */
+/*
+ * Parses the events and tries each. Fails with -EINVAL on an unknown one or a budget too small for
+ * one cgroup, and with another code for want of privilege.
+ */
 int counters_new(struct kernel *kernel, const struct counters_config *config, struct counters **out,
 		 struct error *err);
 void counters_free(struct counters *counters); /* accepts NULL */
@@ -40,7 +44,8 @@ void counters_prepare(struct counters *counters);
 void counters_open_window(struct counters *counters, uint64_t start_ns);
 /*
  * Journals a sample of every event for every matched cgroup, with the time @end_ns. With @pause
- * it closes every descriptor; without, counters run on into the next window and miss nothing.
+ * it closes every descriptor but those of per-thread events, which it disables; without, counters
+ * run on into the next window and miss nothing.
  */
 void counters_close_window(struct counters *counters, uint64_t end_ns, bool pause);
 

@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* The events of -e, from perf's syntax to what perf_event_open takes. Opens none of them. */
+#ifndef PERFREEL_RECORD_COUNTERS_EVENTS_H
+#define PERFREEL_RECORD_COUNTERS_EVENTS_H
+
+#include "record/counters/pmu.h"
+
+#define EVENT_SPEC_BYTES 512 /* of one event as it is written, the NUL included */
+
+enum event_modifier {
+	MODIFIER_USER = 1 << 0,
+	MODIFIER_KERNEL = 1 << 1,
+	MODIFIER_HYPERVISOR = 1 << 2,
+	MODIFIER_GUEST = 1 << 3,
+	MODIFIER_HOST = 1 << 4,
+	MODIFIER_NON_IDLE = 1 << 5,
+	MODIFIER_PINNED = 1 << 6,
+	MODIFIER_EXCLUSIVE = 1 << 7,
+	MODIFIER_WEAK = 1 << 8, /* its group may be broken up */
+};
+
+enum count_method {
+	COUNT_BY_CGROUP,
+	COUNT_BY_THREADS,
+	COUNT_BY_TRACE,
+	COUNT_NOT_SUPPORTED, /* the host lacks it */
+	COUNT_NOT_POSSIBLE,  /* the host has it, but no way to count it for a cgroup */
+};
+
+struct counter_event {
+	char *name;
+	struct event_traits traits;
+	uint32_t modifiers;
+	uint32_t leader; /* the index of the first event of its group; its own outside a group */
+	uint32_t part_count;
+	struct event_part *parts; /* one for each kind of core on a hybrid CPU, else just one */
+
+	/* The plan fills these in. */
+	enum count_method method;
+	bool incomplete; /* some kind of core lacks it */
+};
+
+/* The part that counts on @cpu, or NULL. */
+const struct event_part *counter_event_part_on(const struct counter_event *event, uint32_t cpu);
+
+/* Starts zeroed. */
+struct event_list {
+	struct counter_event *events;
+	size_t count;
+	size_t capacity;
+};
+
+/*
+ * Parses @count arguments of -e, or the default events if there are none. @tracefs may be NULL.
+ * Returns 0, -EINVAL for a bad event, or another -errno. The list needs its _done() either way.
+ */
+int event_list_parse(struct event_list *list, struct kernel *kernel, const char *tracefs,
+		     const char *const *specs, size_t count, struct error *err);
+void event_list_done(struct event_list *list);
+
+/* Room for the fourth config word, which headers before Linux 6.3 lack. */
+union event_attr {
+	struct perf_event_attr attr;
+	uint64_t words[17];
+};
+
+/* Describes one part of @event to the kernel: disabled if it @leads, else led by another. */
+void event_fill_attr(const struct counter_event *event, const struct event_part *part, bool leads,
+		     union event_attr *out);
+
+#endif

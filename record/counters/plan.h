@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* Decides at start-up how each event is counted on this kernel, and what that costs. */
+#ifndef PERFREEL_RECORD_COUNTERS_PLAN_H
+#define PERFREEL_RECORD_COUNTERS_PLAN_H
+
+#include "record/counters.h"
+#include "record/counters/events.h"
+
+/* The memory that one descriptor takes here, and roughly in the kernel. */
+#define PROBE_BYTES 32
+#define KERNEL_BYTES_PER_FD 2048
+
+/* What cannot be probed. */
+enum counter_quirk {
+	QUIRK_SELF_ONLY = 1 << 0,      /* a cgroup event leaves out descendants */
+	QUIRK_BLOCKS_RMDIR = 1 << 1,   /* rmdir sleeps until a cgroup's events are closed */
+	QUIRK_HIDES_SWITCHES = 1 << 2, /* a software cgroup event makes any trace lose switches */
+};
+
+/* Starts zeroed. */
+struct counter_plan {
+	struct event_list list;
+	struct cpus online;
+	uint32_t quirks;
+	bool can_count_cgroups;
+	size_t max_fds;
+	size_t fds_per_cgroup;
+	size_t fds_per_thread;
+};
+
+/* The plan needs its _done() even after a failure. */
+int counter_plan_init(struct counter_plan *plan, struct kernel *kernel,
+		      const struct counters_config *config, struct error *err);
+void counter_plan_done(struct counter_plan *plan);
+
+void counter_plan_set_cpus(struct counter_plan *plan, struct kernel *kernel,
+			   const struct cpus *online);
+
+/* Whether the threads of each cgroup have to be watched. */
+static inline bool counter_plan_watches(const struct counter_plan *plan)
+{
+	return plan->fds_per_thread || (plan->fds_per_cgroup && plan->quirks & QUIRK_BLOCKS_RMDIR);
+}
+
+/* Opens and closes @event on one CPU. Returns 1, 0 if the host lacks it, or -errno. */
+int counter_event_try(struct counter_event *event, struct kernel *kernel,
+		      const struct cpus *online);
+
+/* @bytes_each is the memory that a cgroup takes apart from its descriptors. */
+void counter_plan_print(const struct counter_plan *plan, size_t cgroups, size_t bytes_each,
+			FILE *out);
+
+#endif

@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/*
+ * Which threads a cgroup's per-thread events cover. An inherited event follows its thread and all
+ * that descend from it, wherever they go. So the events of one cgroup are opened together, on one
+ * list of its threads, and are exact for as long as that family and the cgroup are the same.
+ */
+#ifndef PERFREEL_RECORD_COUNTERS_ROSTER_H
+#define PERFREEL_RECORD_COUNTERS_ROSTER_H
+
+#include "format/intmap.h"
+#include "record/kernel.h"
+
+/* All three start zeroed. */
+struct tid_list {
+	uint32_t *tids; /* ascending */
+	size_t count;
+	size_t capacity;
+};
+
+struct roster {
+	struct intmap family;
+	uint64_t since_tick; /* a relative born from then on has inherited the events */
+};
+
+/* The host's processes. It shows children that were moved away before any scan saw them. */
+struct census {
+	struct intmap pids;
+	struct birth *births; /* since the census before */
+	size_t birth_count;
+	size_t birth_capacity;
+};
+
+enum roster_verdict {
+	ROSTER_EXACT,
+	ROSTER_SHORT, /* the cgroup has a thread that may not be covered */
+	ROSTER_OVER,  /* a covered thread runs elsewhere */
+};
+
+/* These return 0 or -errno. */
+int tid_list_read(struct tid_list *list, struct kernel *kernel, const char *directory);
+int census_take(struct census *census, struct kernel *kernel);
+/* Call it just after opening events on each of @opened. */
+int roster_start(struct roster *roster, struct kernel *kernel, const char *directory,
+		 const struct tid_list *opened);
+
+/* Compares the family with @members, read after @census. Returns a verdict or -errno. */
+int roster_review(struct roster *roster, struct kernel *kernel, const char *directory,
+		  const struct tid_list *members, const struct census *census);
+
+void tid_list_done(struct tid_list *list);
+void census_done(struct census *census);
+void roster_done(struct roster *roster);
+
+#endif
