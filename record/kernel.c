@@ -36,12 +36,13 @@ static int rooted(const struct kernel *kernel, const char *path, char full[PATH_
 static int try_perf_open(struct perf_event_attr *attr, int pid, int cpu, int group_fd,
 			 unsigned long flags)
 {
+	uint32_t size = (uint32_t)max_u64(attr->size, sizeof(*attr));
 	int fd;
 
 	/* A kernel takes a larger struct than its own if the excess is zero, else says E2BIG. */
-	attr->size = sizeof(*attr);
+	attr->size = size;
 	fd = result_of(syscall(SYS_perf_event_open, attr, pid, cpu, group_fd, flags));
-	attr->size = sizeof(*attr);
+	attr->size = size;
 	return fd == -E2BIG ? -EINVAL : fd;
 }
 

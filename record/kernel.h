@@ -18,7 +18,7 @@ struct kernel {
 	/* Goes before every absolute path: "" on a real host, a tree of files in a test. */
 	const char *root;
 
-	/* Sets the size of @attr. A field that the kernel is too old for gives -EINVAL. */
+	/* Sets attr->size unless it is larger. A field too new for the kernel gives -EINVAL. */
 	int (*perf_open)(struct kernel *kernel, struct perf_event_attr *attr, int pid, int cpu,
 			 int group_fd, unsigned long flags);
 	int (*open)(struct kernel *kernel, const char *path, int flags);

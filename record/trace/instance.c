@@ -1,0 +1,300 @@
+// SPDX-License-Identifier: Apache-2.0
+/*
+ * Traces into a tracefs instance of our own, which costs a switch far less than perf's ring does.
+ * The rings overwrite their oldest page when full. That way the kernel reports a loss before it
+ * gives out anything newer, and a ring that was read to its end hides nothing.
+ */
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "record/host.h"
+#include "record/trace/page.h"
+#include "record/trace/source.h"
+
+#define NAME_PREFIX "perfreel-"
+
+struct instance {
+	struct source source;
+	char path[PATH_MAX];
+	bool made;
+	int free_buffer_fd; /* however this is closed, the kernel stops the trace */
+	int switch_fd;
+	struct page_layout layout;
+	uint8_t *page;
+};
+
+static struct instance *instance_of(struct source *source)
+{
+	return container_of(source, struct instance, source);
+}
+
+static int set(struct instance *instance, const char *file, const char *value)
+{
+	return kernel_write_file(instance->source.config.kernel, value, "%s/%s", instance->path,
+				 file);
+}
+
+static int instance_arm(struct source *source, bool on)
+{
+	int result = 0;
+
+	for (size_t i = 0; i < TRACEFS_MAX_EVENTS; i++) {
+		const struct tracefs_event *event = &source->config.events->all[i];
+		int ret;
+
+		if (!event->format)
+			continue;
+		ret = kernel_write_file(source->config.kernel, on ? "1" : "0",
+					"%s/events/%s/%s/enable", instance_of(source)->path,
+					event->system, event->name);
+		result = result ?: ret;
+	}
+	return result;
+}
+
+static int instance_attach(struct source *source, struct ring *ring, struct error *err)
+{
+	int fd = kernel_open(source->config.kernel, O_RDONLY | O_NONBLOCK,
+			     "%s/per_cpu/cpu%u/trace_pipe_raw", instance_of(source)->path,
+			     ring->stream.cpu);
+
+	if (fd < 0)
+		return error_from_code(err, fd, "cannot open the trace of CPU %u",
+				       ring->stream.cpu);
+	ring->fd = fd;
+	return 0;
+}
+
+static void instance_detach(struct source *source, struct ring *ring)
+{
+	source->config.kernel->close(source->config.kernel, ring->fd);
+	ring->fd = -1;
+}
+
+static int instance_enable(struct source *source, struct ring *rings, size_t count, bool on)
+{
+	struct kernel *kernel = source->config.kernel;
+	ssize_t ret = kernel->write(kernel, instance_of(source)->switch_fd, on ? "1" : "0", 1);
+
+	(void)rings, (void)count;
+	return ret < 0 ? (int)ret : 0;
+}
+
+static ssize_t instance_drain(struct source *source, struct ring *ring, struct feed *feed,
+			      uint64_t now_ns)
+{
+	struct instance *instance = instance_of(source);
+	struct kernel *kernel = source->config.kernel;
+	/* More than the ring can hold, so that a CPU that never rests cannot keep us here. */
+	size_t reads_left = 2 * source->config.ring_bytes / instance->layout.size + 4;
+	ssize_t total = 0;
+
+	while (reads_left-- && ring->stream.last_ns <= now_ns) {
+		ssize_t ret = kernel->read(kernel, ring->fd, instance->page, instance->layout.size);
+
+		if (ret == -EAGAIN || ret == 0)
+			break;
+		if (ret > 0)
+			ret = page_feed(&instance->layout, instance->page, (size_t)ret, feed,
+					&ring->stream);
+		if (ret < 0)
+			return ret;
+		total += ret;
+		feed_breathe(feed);
+	}
+	return total;
+}
+
+static void instance_free(struct source *source)
+{
+	struct instance *instance = instance_of(source);
+	struct kernel *kernel = source->config.kernel;
+
+	if (instance->switch_fd >= 0)
+		kernel->close(kernel, instance->switch_fd);
+	if (instance->free_buffer_fd >= 0)
+		kernel->close(kernel, instance->free_buffer_fd);
+	if (instance->made)
+		kernel->rmdir(kernel, instance->path);
+	free(instance->page);
+	free(instance);
+}
+
+static const struct source_ops instance_ops = {
+	.name = "tracefs",
+	.arm = instance_arm,
+	.attach = instance_attach,
+	.detach = instance_detach,
+	.enable = instance_enable,
+	.drain = instance_drain,
+	.free = instance_free,
+};
+
+struct survey {
+	const struct source_config *config;
+	size_t remaining;
+};
+
+/*
+ * An instance is named after its owner's pid and start time. Should a live owner look dead, as
+ * under hidepid, its open files still make the kernel refuse.
+ */
+static int remove_if_orphaned(void *ctx, const struct dirent *entry)
+{
+	struct survey *survey = ctx;
+	struct kernel *kernel = survey->config->kernel;
+	unsigned long long started;
+	struct process owner;
+	char path[PATH_MAX], pid[16], extra;
+	int ret;
+
+	survey->remaining++;
+	if (sscanf(entry->d_name, NAME_PREFIX "%15[0-9]-%llu%c", pid, &started, &extra) != 2)
+		return 0;
+	ret = host_read_process(kernel, pid, &owner);
+	if (ret == 0 ? !owner.dead && owner.started == started : ret != -ENOENT)
+		return 0;
+	snprintf(path, sizeof(path), "%s/instances/%s", survey->config->tracefs, entry->d_name);
+	if (kernel->rmdir(kernel, path) == 0)
+		survey->remaining--;
+	return 0;
+}
+
+/* Returns whether we have ftrace to ourselves. */
+static bool remove_orphans(const struct source_config *config)
+{
+	struct survey survey = { .config = config };
+	char path[PATH_MAX];
+	long long enabled;
+
+	snprintf(path, sizeof(path), "%s/instances", config->tracefs);
+	return kernel_list_dir(config->kernel, path, remove_if_orphaned, &survey) == 0 &&
+	       survey.remaining == 1 &&
+	       kernel_read_number(config->kernel, &enabled, "%s/events/enable", config->tracefs) ==
+		       0 &&
+	       !enabled;
+}
+
+static int create(struct instance *instance, struct error *err)
+{
+	const struct source_config *config = &instance->source.config;
+	struct process self;
+	int ret = host_read_process(config->kernel, "self", &self);
+
+	if (ret < 0)
+		return error_from_code(err, ret, "cannot read /proc/self/stat");
+	snprintf(instance->path, sizeof(instance->path), "%s/instances/" NAME_PREFIX "%u-%llu",
+		 config->tracefs, self.pid, self.started);
+	ret = config->kernel->mkdir(config->kernel, instance->path);
+	if (ret == -ENOENT)
+		return error_set(err, ret,
+				 "this kernel has no tracefs instances: use --source perf");
+	if (ret == -EACCES || ret == -EPERM)
+		return error_set(err, ret,
+				 "no permission to make a tracefs instance: run as root, or grant "
+				 "CAP_DAC_OVERRIDE");
+	if (ret < 0)
+		return error_from_code(err, ret, "cannot make %s", instance->path);
+	instance->made = true;
+	return 0;
+}
+
+static int configure(struct instance *instance, struct error *err)
+{
+	/* Before Linux 4.4 an instance has no options of its own, and lacks that folder. */
+	static const char *const settings[][2] = { { "tracing_on", "0" },
+						   { "options/disable_on_free", "1" },
+						   { "options/overwrite", "1" },
+						   { "trace_clock", "mono" } };
+	const struct source_config *config = &instance->source.config;
+	bool alone = remove_orphans(config);
+
+	for (size_t i = 0; i < ARRAY_SIZE(settings); i++) {
+		int ret = set(instance, settings[i][0], settings[i][1]);
+
+		if (ret < 0)
+			return error_from_code(
+				err, ret,
+				"tracefs instances are of no use here (try --source perf): %s",
+				settings[i][0]);
+	}
+	/*
+	 * Saving task names puts a second probe and a global lock into every switch. But the kernel
+	 * applies a change of that option to the enabled events of all instances.
+	 */
+	if (alone)
+		set(instance, "options/record-cmd", "0");
+	/* An instance inherits this from the top level. */
+	set(instance, "options/stacktrace", "0");
+	set(instance, "options/userstacktrace", "0");
+	instance->source.features[0] =
+		(struct source_feature){ "buffer_percent",
+					 set(instance, "buffer_percent", "25") == 0 };
+	return 0;
+}
+
+static int open_files(struct instance *instance)
+{
+	const struct source_config *config = &instance->source.config;
+	struct buf text = { 0 };
+	int ret;
+
+	instance->free_buffer_fd =
+		kernel_open(config->kernel, O_WRONLY, "%s/free_buffer", instance->path);
+	if (instance->free_buffer_fd < 0)
+		return instance->free_buffer_fd;
+	instance->switch_fd =
+		kernel_open(config->kernel, O_WRONLY, "%s/tracing_on", instance->path);
+	if (instance->switch_fd < 0)
+		return instance->switch_fd;
+	ret = kernel_read_file(config->kernel, &text, "%s/events/header_page", instance->path);
+	if (ret == 0)
+		ret = page_layout_parse(&instance->layout, (const char *)text.data);
+	buf_done(&text);
+	if (ret < 0)
+		return ret;
+	instance->page = malloc(instance->layout.size);
+	return instance->page ? 0 : -ENOMEM;
+}
+
+static int set_up(struct instance *instance, struct error *err)
+{
+	char kib[24];
+	int ret = create(instance, err);
+
+	if (ret == 0)
+		ret = configure(instance, err);
+	if (ret < 0)
+		return ret;
+	ret = open_files(instance);
+	if (ret < 0)
+		return error_from_code(err, ret, "cannot open the files of %s", instance->path);
+	snprintf(kib, sizeof(kib), "%zu", instance->source.config.ring_bytes >> 10);
+	ret = set(instance, "buffer_size_kb", kib);
+	if (ret < 0)
+		return error_from_code(err, ret, "cannot have rings of %s KiB (see --ring-size)",
+				       kib);
+	return 0;
+}
+
+int instance_source_new(const struct source_config *config, struct source **out, struct error *err)
+{
+	struct instance *instance = calloc(1, sizeof(*instance));
+	int ret;
+
+	if (!instance)
+		return error_nomem(err);
+	instance->source = (struct source){
+		.ops = &instance_ops, .config = *config, .monotonic = true, .fds_per_ring = 1
+	};
+	instance->free_buffer_fd = instance->switch_fd = -1;
+	ret = set_up(instance, err);
+	if (ret < 0) {
+		instance_free(&instance->source);
+		return ret;
+	}
+	*out = &instance->source;
+	return 0;
+}

@@ -1,0 +1,376 @@
+// SPDX-License-Identifier: Apache-2.0
+/*
+ * Traces through perf_event_open, with one ring for all the tracepoints of a CPU. It works back to
+ * Linux 2.6.32. A full ring drops new records and says so only before the next one that fits, and
+ * hotplug ends a ring without a word, so both are looked for before any time is vouched for.
+ */
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "record/trace/source.h"
+
+/* A ring with less room than this may have turned a record away. */
+#define FULL_SLACK_BYTES 1280
+#define BREATH_BYTES 4096
+/* How far an event's enabled time may fall behind the clock without cause for suspicion. */
+#define MAX_LAG_NS (20 * NS_PER_MS)
+
+struct perf_source {
+	struct source source;
+	struct perf_event_attr attr;
+	uint8_t wrapped[UINT16_MAX]; /* a record that runs over the end of its ring */
+};
+
+struct perf_ring {
+	int fds[TRACEFS_MAX_EVENTS]; /* the first has the mapping */
+	size_t fd_count;
+	struct perf_event_mmap_page *control;
+	const uint8_t *data;
+	/* It was found full. A record that ends beyond this position settles whether any was lost.
+	 */
+	uint64_t full_at;
+	bool loss_fed;	  /* ahead of the kernel's own report */
+	uint64_t lost;	  /* fed so far */
+	uint64_t read_ns; /* when enabled_ns was read, or 0 */
+	uint64_t enabled_ns;
+};
+
+struct event_reading {
+	uint64_t value;
+	uint64_t enabled_ns;
+	uint64_t lost; /* with PERF_FORMAT_LOST */
+};
+
+static struct perf_source *perf_of(struct source *source)
+{
+	return container_of(source, struct perf_source, source);
+}
+
+static int explain_open(struct kernel *kernel, int code, const char *name, uint32_t cpu,
+			struct error *err)
+{
+	long long paranoid;
+
+	if ((code == -EACCES || code == -EPERM) &&
+	    kernel_read_number(kernel, &paranoid, "/proc/sys/kernel/perf_event_paranoid") == 0)
+		return error_set(
+			err, code,
+			"no permission to trace %s: kernel.perf_event_paranoid is %lld; run as "
+			"root, grant %s, or lower it to -1",
+			name, paranoid, paranoid > 2 ? "CAP_SYS_ADMIN" : "CAP_PERFMON");
+	if (code == -EMFILE)
+		return error_set(err, code,
+				 "too few descriptors to trace every CPU: raise 'ulimit -Hn'");
+	return error_from_code(err, code, "cannot trace %s on CPU %u", name, cpu);
+}
+
+static int map_ring(struct source *source, struct perf_ring *state, struct error *err)
+{
+	struct kernel *kernel = source->config.kernel;
+	size_t page = (size_t)getpagesize();
+	void *map;
+	int ret = kernel->mmap(kernel, state->fds[0], page + source->config.ring_bytes, &map);
+
+	if (ret == -EPERM)
+		return error_set(
+			err, -ENOBUFS,
+			"rings of %zu KiB exceed the limit on locked memory: lower --ring-size, "
+			"grant CAP_IPC_LOCK or raise kernel.perf_event_mlock_kb",
+			source->config.ring_bytes >> 10);
+	if (ret < 0)
+		return error_from_code(err, ret, "cannot map a ring of %zu KiB",
+				       source->config.ring_bytes >> 10);
+	state->control = map;
+	state->data = (const uint8_t *)map + page;
+	return 0;
+}
+
+static int add_event(struct source *source, struct ring *ring, const struct tracefs_event *event,
+		     struct error *err)
+{
+	struct perf_event_attr attr = perf_of(source)->attr;
+	struct kernel *kernel = source->config.kernel;
+	struct perf_ring *state = ring->state;
+	int fd, ret;
+
+	attr.config = event->id;
+	fd = kernel->perf_open(kernel, &attr, -1, (int)ring->stream.cpu, -1, 0);
+	if (fd < 0)
+		return explain_open(kernel, fd, event->name, ring->stream.cpu, err);
+	state->fds[state->fd_count++] = fd;
+	if (!state->control)
+		return map_ring(source, state, err);
+	ret = kernel->ioctl(kernel, fd, PERF_EVENT_IOC_SET_OUTPUT, (unsigned long)state->fds[0]);
+	return ret < 0 ? error_from_code(err, ret, "cannot share a ring with %s", event->name) : 0;
+}
+
+static void perf_detach(struct source *source, struct ring *ring)
+{
+	struct kernel *kernel = source->config.kernel;
+	struct perf_ring *state = ring->state;
+
+	if (state->control)
+		kernel->munmap(kernel, state->control,
+			       (size_t)getpagesize() + source->config.ring_bytes);
+	while (state->fd_count)
+		kernel->close(kernel, state->fds[--state->fd_count]);
+	free(state);
+	ring->state = NULL;
+	ring->fd = -1;
+}
+
+static int perf_attach(struct source *source, struct ring *ring, struct error *err)
+{
+	struct perf_ring *state = calloc(1, sizeof(*state));
+
+	if (!state)
+		return error_nomem(err);
+	ring->state = state;
+	for (size_t i = 0; i < TRACEFS_MAX_EVENTS; i++) {
+		const struct tracefs_event *event = &source->config.events->all[i];
+		int ret = event->format ? add_event(source, ring, event, err) : 0;
+
+		if (ret < 0) {
+			perf_detach(source, ring);
+			return ret;
+		}
+	}
+	ring->fd = state->fds[0];
+	return 0;
+}
+
+static int read_event(struct source *source, int fd, struct event_reading *reading)
+{
+	struct kernel *kernel = source->config.kernel;
+	ssize_t ret;
+
+	*reading = (struct event_reading){ 0 };
+	ret = kernel->read(kernel, fd, reading, sizeof(*reading));
+	return ret < 0 ? (int)ret : 0;
+}
+
+/* Whether the ring's first event still runs: hotplug stops its enabled time. */
+static bool is_alive(struct source *source, struct perf_ring *state)
+{
+	uint64_t now_ns = kernel_now(source->config.kernel), gained_ns;
+	struct event_reading first, second;
+	bool lags;
+
+	if (read_event(source, state->fds[0], &first) < 0)
+		return false;
+	gained_ns = first.enabled_ns - state->enabled_ns;
+	lags = state->read_ns && gained_ns + gained_ns / 64 + MAX_LAG_NS < now_ns - state->read_ns;
+	state->enabled_ns = first.enabled_ns;
+	state->read_ns = kernel_now(source->config.kernel);
+	return !lags || (read_event(source, state->fds[0], &second) == 0 &&
+			 second.enabled_ns != first.enabled_ns);
+}
+
+static int perf_enable(struct source *source, struct ring *rings, size_t count, bool on)
+{
+	struct kernel *kernel = source->config.kernel;
+	unsigned long request = on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE;
+	int result = 0;
+
+	for (struct ring *ring = rings; ring < rings + count; ring++) {
+		struct perf_ring *state = ring->state;
+
+		if (!state)
+			continue;
+		for (size_t i = 0; i < state->fd_count; i++) {
+			int ret = kernel->ioctl(kernel, state->fds[i], request, 0);
+
+			result = result ?: ret;
+		}
+		if (on && !state->read_ns)
+			is_alive(source, state);
+		else if (!on)
+			state->read_ns = 0;
+	}
+	return result;
+}
+
+/* A sample is a header, a time, a size and that much raw data. A loss is a header, id and count. */
+static int feed_record(struct ring *ring, struct feed *feed, uint32_t type, const uint8_t *record,
+		       size_t size)
+{
+	struct perf_ring *state = ring->state;
+	uint64_t word;
+	uint32_t raw_size;
+
+	if (type == PERF_RECORD_SAMPLE) {
+		if (size < 24)
+			return -EBADMSG;
+		memcpy(&word, record + 8, sizeof(word));
+		memcpy(&raw_size, record + 16, sizeof(raw_size));
+		if (raw_size > size - 20)
+			return -EBADMSG;
+		feed_event(feed, &ring->stream, word, record + 20, raw_size);
+	} else if (type == PERF_RECORD_LOST && size >= 24 && !state->loss_fed) {
+		memcpy(&word, record + 16, sizeof(word));
+		state->lost += word;
+		feed_lose(feed, &ring->stream, LOSS_RING_FULL, word);
+	}
+	state->loss_fed = false;
+	return 0;
+}
+
+static int feed_span(struct source *source, struct ring *ring, struct feed *feed, uint64_t tail,
+		     uint64_t head)
+{
+	const uint8_t *data = ((struct perf_ring *)ring->state)->data;
+	size_t ring_bytes = source->config.ring_bytes;
+
+	for (uint64_t breath = tail + BREATH_BYTES; tail != head;) {
+		size_t offset = (size_t)tail & (ring_bytes - 1), to_end = ring_bytes - offset;
+		const uint8_t *record = data + offset;
+		struct perf_event_header header;
+
+		memcpy(&header, record, sizeof(header));
+		if (!header.size || header.size % 8 || header.size > head - tail)
+			return -EBADMSG;
+		if (unlikely(header.size > to_end)) {
+			record = memcpy(perf_of(source)->wrapped, record, to_end);
+			memcpy(perf_of(source)->wrapped + to_end, data, header.size - to_end);
+		}
+		if (feed_record(ring, feed, header.type, record, header.size) < 0)
+			return -EBADMSG;
+		tail += header.size;
+		if (tail >= breath) {
+			breath = tail + BREATH_BYTES;
+			feed_breathe(feed);
+		}
+	}
+	return 0;
+}
+
+/* A 32-bit kernel's position wraps at 32 bits, and no ring is that large. */
+static uint64_t head_after(const struct perf_ring *state, uint64_t tail)
+{
+	return tail +
+	       (uint32_t)(__atomic_load_n(&state->control->data_head, __ATOMIC_ACQUIRE) - tail);
+}
+
+static ssize_t perf_drain(struct source *source, struct ring *ring, struct feed *feed,
+			  uint64_t now_ns)
+{
+	struct perf_ring *state = ring->state;
+	size_t ring_bytes = source->config.ring_bytes;
+	uint64_t tail = state->control->data_tail, head = head_after(state, tail);
+	int ret = head - tail > ring_bytes ? -EBADMSG : feed_span(source, ring, feed, tail, head);
+
+	(void)now_ns;
+	__atomic_store_n(&state->control->data_tail, head, __ATOMIC_SEQ_CST);
+	if (head > state->full_at)
+		state->full_at = 0;
+	/* It may also have filled while we read. */
+	if (head_after(state, tail) - tail + FULL_SLACK_BYTES > ring_bytes)
+		state->full_at = tail + ring_bytes;
+	return ret < 0 ? ret : (ssize_t)(head - tail);
+}
+
+/* The ring was full, and nothing since has told whether that cost anything. */
+static void feed_unreported_loss(struct source *source, struct ring *ring, struct feed *feed)
+{
+	struct perf_ring *state = ring->state;
+	bool counted = perf_of(source)->attr.read_format & PERF_FORMAT_LOST;
+	struct event_reading reading;
+	uint64_t total = 0;
+
+	for (size_t i = 0; counted && i < state->fd_count; i++) {
+		counted = read_event(source, state->fds[i], &reading) == 0;
+		total += reading.lost;
+	}
+	state->full_at = 0;
+	total = counted ? sub_or_zero(total, state->lost) : 0;
+	if (counted && !total)
+		return;
+	feed_lose(feed, &ring->stream, LOSS_RING_FULL, total);
+	state->lost += total;
+	state->loss_fed = true;
+}
+
+static int perf_audit(struct source *source, struct ring *ring, struct feed *feed)
+{
+	struct perf_ring *state = ring->state;
+
+	/* What came in since the drain may hold the kernel's own report. */
+	if (state->full_at && perf_drain(source, ring, feed, 0) < 0)
+		feed_lose(feed, &ring->stream, LOSS_READ_FAILED, 0);
+	if (state->full_at)
+		feed_unreported_loss(source, ring, feed);
+	return is_alive(source, state) ? 0 : -ENODEV;
+}
+
+static void perf_free(struct source *source)
+{
+	free(perf_of(source));
+}
+
+static const struct source_ops perf_ops = {
+	.name = "perf",
+	.attach = perf_attach,
+	.detach = perf_detach,
+	.enable = perf_enable,
+	.drain = perf_drain,
+	.audit = perf_audit,
+	.free = perf_free,
+};
+
+/* Keeps the settings of @attr if the kernel takes them. */
+static bool adopt(struct perf_source *perf, struct perf_event_attr attr)
+{
+	const struct source_config *config = &perf->source.config;
+	/* To close a tracepoint waits for a grace period, so a software event stands in. */
+	struct perf_event_attr probe = attr;
+	int fd;
+
+	probe.type = PERF_TYPE_SOFTWARE;
+	probe.config = PERF_COUNT_SW_PAGE_FAULTS;
+	fd = config->kernel->perf_open(config->kernel, &probe, 0, -1, -1, 0);
+	if (fd < 0)
+		return false;
+	config->kernel->close(config->kernel, fd);
+	perf->attr = attr;
+	return true;
+}
+
+static void probe_features(struct perf_source *perf)
+{
+	struct source_feature *features = perf->source.features;
+	struct perf_event_attr attr = perf->attr;
+
+	attr.sample_id_all = 1;
+	features[0] = (struct source_feature){ "sample_id_all", adopt(perf, attr) };
+	attr = perf->attr;
+	attr.use_clockid = 1;
+	attr.clockid = CLOCK_MONOTONIC;
+	features[1] = (struct source_feature){ "use_clockid", adopt(perf, attr) };
+	attr = perf->attr;
+	attr.read_format |= PERF_FORMAT_LOST;
+	features[2] = (struct source_feature){ "format_lost", adopt(perf, attr) };
+	perf->source.monotonic = perf->attr.use_clockid;
+}
+
+int perf_source_new(const struct source_config *config, struct source **out, struct error *err)
+{
+	struct perf_source *perf = calloc(1, sizeof(*perf));
+
+	if (!perf)
+		return error_nomem(err);
+	perf->source = (struct source){ .ops = &perf_ops, .config = *config };
+	for (size_t i = 0; i < TRACEFS_MAX_EVENTS; i++)
+		perf->source.fds_per_ring += config->events->all[i].format != NULL;
+	perf->attr = (struct perf_event_attr){
+		.type = PERF_TYPE_TRACEPOINT,
+		.sample_period = 1,
+		.sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_RAW,
+		.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED,
+		.disabled = 1,
+		.watermark = 1,
+		.wakeup_watermark = (uint32_t)(config->ring_bytes / 4),
+	};
+	probe_features(perf);
+	*out = &perf->source;
+	return 0;
+}

@@ -1,0 +1,147 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "record/trace/rings.h"
+
+#include <stdlib.h>
+
+static int note(struct rings *rings, const char *operation, int ret)
+{
+	if (ret < 0 && rings->journal)
+		journal_error(rings->journal, kernel_now(rings->source->config.kernel), 0, 0,
+			      operation, -ret);
+	return ret;
+}
+
+int rings_init(struct rings *rings, struct source *source, const struct cpus *possible,
+	       const struct cpus *online, struct error *err)
+{
+	uint32_t count = (uint32_t)max_u64(possible->end, online->end);
+
+	*rings = (struct rings){ .source = source, .online = *online };
+	rings->all = calloc(count, sizeof(*rings->all));
+	if (!rings->all)
+		return error_nomem(err);
+	for (; rings->count < count; rings->count++)
+		rings->all[rings->count] = (struct ring){ .stream.cpu = rings->count, .fd = -1 };
+	return 0;
+}
+
+static void detach_all(struct rings *rings)
+{
+	for (struct ring *ring = rings->all; ring < rings->all + rings->count; ring++)
+		if (ring->fd >= 0)
+			rings->source->ops->detach(rings->source, ring);
+}
+
+void rings_done(struct rings *rings)
+{
+	if (!rings->source)
+		return;
+	if (rings->all)
+		detach_all(rings);
+	rings->source->ops->free(rings->source);
+	free(rings->all);
+	*rings = (struct rings){ 0 };
+}
+
+static void read_online(struct rings *rings)
+{
+	note(rings, "read online CPUs",
+	     cpus_read(&rings->online, rings->source->config.kernel, CPUS_ONLINE));
+}
+
+static int attach_missing(struct rings *rings, struct error *err)
+{
+	struct source *source = rings->source;
+	int result = 0;
+
+	if (!rings->armed && source->ops->arm)
+		result = note(rings, "enable tracepoints", source->ops->arm(source, true));
+	rings->armed = result == 0;
+	if (result < 0)
+		return error_from_code(err, result, "cannot enable the sched tracepoints");
+	for (struct ring *ring = rings->all; ring < rings->all + rings->count; ring++) {
+		struct error later;
+		int ret;
+
+		if (ring->fd >= 0 || !cpus_has(&rings->online, ring->stream.cpu))
+			continue;
+		ret = source->ops->attach(source, ring, result ? &later : err);
+		note(rings, "open trace ring", ret);
+		result = result ?: ret;
+	}
+	return result;
+}
+
+int rings_arm(struct rings *rings, struct error *err)
+{
+	read_online(rings);
+	return attach_missing(rings, err);
+}
+
+void rings_disarm(struct rings *rings)
+{
+	detach_all(rings);
+	if (rings->source->ops->arm)
+		note(rings, "disable tracepoints", rings->source->ops->arm(rings->source, false));
+	rings->armed = false;
+}
+
+void rings_enable(struct rings *rings, bool on)
+{
+	int ret = rings->source->ops->enable(rings->source, rings->all, rings->count, on);
+
+	rings->enabled = note(rings, on ? "start trace" : "stop trace", ret) == 0 && on;
+}
+
+size_t rings_drain(struct rings *rings, struct ring *ring, struct feed *feed, uint64_t now_ns)
+{
+	ssize_t ret = rings->source->ops->drain(rings->source, ring, feed, now_ns);
+
+	if (ret >= 0)
+		return (size_t)ret;
+	note(rings, "read trace ring", (int)ret);
+	feed_lose(feed, &ring->stream, LOSS_READ_FAILED, 0);
+	return 0;
+}
+
+/* Returns whether the CPU may have run unseen since the last vouched time. */
+static bool settle_ring(struct rings *rings, struct ring *ring, struct feed *feed, uint64_t now_ns)
+{
+	struct source *source = rings->source;
+	bool online = cpus_has(&rings->online, ring->stream.cpu), dead;
+
+	if (ring->fd < 0)
+		return online;
+	rings_drain(rings, ring, feed, now_ns);
+	dead = source->ops->audit && (source->ops->audit(source, ring, feed) < 0 || !online);
+	if (ring->stream.losing)
+		feed_end_loss(feed, &ring->stream, kernel_now(source->config.kernel));
+	if (dead)
+		source->ops->detach(source, ring);
+	return dead || !rings->armed || !rings->enabled;
+}
+
+void rings_settle(struct rings *rings, struct feed *feed, uint64_t now_ns, bool repair)
+{
+	struct cpus untraced = { 0 };
+	struct error ignored;
+	bool spoiled;
+
+	read_online(rings);
+	for (uint32_t cpu = 0; cpu < rings->count; cpu++)
+		if (settle_ring(rings, &rings->all[cpu], feed, now_ns))
+			cpus_add(&untraced, cpu);
+	if (untraced.end && repair) {
+		attach_missing(rings, &ignored);
+		rings_enable(rings, true);
+	}
+	now_ns = kernel_now(rings->source->config.kernel);
+	spoiled = feed->spoiled;
+	feed->spoiled = false;
+	for (uint32_t cpu = 0; cpu < rings->count; cpu++) {
+		if (cpus_has(&untraced, cpu))
+			feed_distrust(feed, cpu, LOSS_CPU_UNTRACED, now_ns);
+		else if (spoiled && rings->all[cpu].fd >= 0)
+			feed_distrust(feed, cpu, LOSS_READ_FAILED, now_ns);
+	}
+}

@@ -1,0 +1,443 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "record/trace/tracer.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "format/units.h"
+#include "record/bell.h"
+#include "record/host.h"
+#include "record/trace/rings.h"
+
+#define SEAL_EVERY_NS NS_PER_S
+/* An event is stamped before it can be read, and a virtual CPU may be held up in between. */
+#define MARGIN_NS (50 * NS_PER_MS)
+#define STALL_NS (500 * NS_PER_MS)
+
+/* Where poll() will not wait for a ring to fill, a timer stands in. */
+#define CALM_TICK_NS (50 * NS_PER_MS)
+#define BUSY_TICK_NS (5 * NS_PER_MS)
+
+/* The default rings share a budget, within bounds for each. */
+#define RINGS_BUDGET_BYTES (64 << 20)
+#define RING_MAX_DEFAULT_BYTES (8 << 20)
+#define RING_MIN_DEFAULT_BYTES (512 << 10)
+
+/* What is not traced just now is lost for good, so draining goes ahead of other work. */
+#define THREAD_NICE (-20)
+
+struct tracer {
+	struct kernel *kernel;
+	struct tracefs_events events;
+	struct bell bell;
+	pthread_t thread;
+	bool has_thread;
+	struct pollfd *fds; /* the thread's own: one for each CPU, then the bell */
+
+	pthread_mutex_t lock; /* for all below */
+	struct rings rings;
+	struct feed feed;
+	struct trace_clock clock;
+	bool clock_set;
+	bool running;
+	bool unsealed; /* a stretch has ended, and awaits its flush */
+	bool quit;
+	uint64_t seal_at_ns;
+	uint64_t tick_ns; /* 0 while poll() is trusted */
+};
+
+/* Returns whether stamps still map onto the monotonic clock without a jump. */
+static bool calibrate(struct tracer *tracer)
+{
+	struct record record = { .type = RECORD_CLOCK };
+	struct clock_pair pair;
+	int ret = trace_clock_measure(tracer->kernel, &pair);
+	bool continuous = tracer->clock_set;
+
+	if (ret < 0) {
+		journal_error(tracer->rings.journal, kernel_now(tracer->kernel), 0, 0,
+			      "measure trace clock", -ret);
+		return continuous;
+	}
+	if (!tracer->clock_set) {
+		trace_clock_reset(&tracer->clock, pair);
+	} else if (!trace_clock_steer(&tracer->clock, pair)) {
+		journal_error(tracer->rings.journal, pair.mono_ns, 0, 0, "trace clock step", 0);
+		continuous = false;
+	}
+	tracer->clock_set = true;
+	record.time_ns = tracer->clock.current.knot.mono_ns;
+	record.clock.trace_ns = tracer->clock.current.knot.trace_ns;
+	journal_add(tracer->rings.journal, &record);
+	return continuous;
+}
+
+static void seal_running(struct tracer *tracer)
+{
+	uint64_t now_ns = kernel_now(tracer->kernel);
+
+	if (tracer->feed.clock && !calibrate(tracer))
+		tracer->feed.spoiled = true;
+	rings_settle(&tracer->rings, &tracer->feed, now_ns, true);
+	feed_seal(&tracer->feed, sub_or_zero(now_ns, MARGIN_NS), 0);
+	tracer->seal_at_ns = now_ns + SEAL_EVERY_NS;
+	tracer->tick_ns = 0;
+}
+
+/* Drains the rings that poll() named, or on a tick all of them. */
+static void drain(struct tracer *tracer, uint64_t now_ns)
+{
+	size_t ring_bytes = tracer->rings.source->config.ring_bytes, fullest = 0;
+	bool any = false;
+
+	for (uint32_t cpu = 0; cpu < tracer->rings.count; cpu++) {
+		struct ring *ring = &tracer->rings.all[cpu];
+
+		if (ring->fd < 0 || !(tracer->tick_ns || tracer->fds[cpu].revents))
+			continue;
+		fullest =
+			max_u64(fullest, rings_drain(&tracer->rings, ring, &tracer->feed, now_ns));
+		any = true;
+	}
+	/* Before Linux 6.1 an instance is readable with one event in it, and we cause some. */
+	if (any && fullest < ring_bytes / 64)
+		tracer->tick_ns =
+			tracer->tick_ns ? min_u64(2 * tracer->tick_ns, CALM_TICK_NS) : BUSY_TICK_NS;
+	else if (any)
+		tracer->tick_ns = 0;
+}
+
+/* Fills the poll set, and returns the deadline. */
+static uint64_t plan_wait(struct tracer *tracer)
+{
+	bool draining = tracer->running || tracer->unsealed, polling = draining && !tracer->tick_ns;
+	uint64_t deadline_ns = tracer->running ? tracer->seal_at_ns : UINT64_MAX;
+
+	for (uint32_t cpu = 0; cpu < tracer->rings.count; cpu++)
+		tracer->fds[cpu] =
+			(struct pollfd){ polling ? tracer->rings.all[cpu].fd : -1, POLLIN, 0 };
+	tracer->fds[tracer->rings.count] = (struct pollfd){ bell_fd(&tracer->bell), POLLIN, 0 };
+	if (draining && !polling)
+		return min_u64(deadline_ns, kernel_now(tracer->kernel) + tracer->tick_ns);
+	return deadline_ns;
+}
+
+static void note_stall(struct tracer *tracer, uint64_t now_ns)
+{
+	tracer->feed.stalled = now_ns > tracer->seal_at_ns + STALL_NS;
+}
+
+static void *run(void *arg)
+{
+	struct tracer *tracer = arg;
+	size_t count = tracer->rings.count;
+
+	host_favour_thread(THREAD_NICE);
+	pthread_mutex_lock(&tracer->lock);
+	while (!tracer->quit) {
+		uint64_t deadline_ns = plan_wait(tracer), now_ns;
+		int ret;
+
+		pthread_mutex_unlock(&tracer->lock);
+		ret = tracer->kernel->poll(tracer->kernel, tracer->fds, count + 1, deadline_ns);
+		if (tracer->fds[count].revents)
+			bell_take(&tracer->bell);
+		pthread_mutex_lock(&tracer->lock);
+		if (!tracer->running && !tracer->unsealed)
+			continue;
+		now_ns = kernel_now(tracer->kernel);
+		note_stall(tracer, now_ns);
+		if (ret < 0) {
+			journal_error(tracer->rings.journal, now_ns, 0, 0, "poll trace rings",
+				      -ret);
+			tracer->tick_ns = BUSY_TICK_NS;
+		}
+		if (tracer->running && now_ns >= tracer->seal_at_ns)
+			seal_running(tracer);
+		else
+			drain(tracer, now_ns);
+	}
+	pthread_mutex_unlock(&tracer->lock);
+	return NULL;
+}
+
+void tracer_arm(struct tracer *tracer)
+{
+	struct error ignored;
+
+	pthread_mutex_lock(&tracer->lock);
+	rings_arm(&tracer->rings, &ignored);
+	pthread_mutex_unlock(&tracer->lock);
+}
+
+void tracer_disarm(struct tracer *tracer)
+{
+	pthread_mutex_lock(&tracer->lock);
+	rings_disarm(&tracer->rings);
+	pthread_mutex_unlock(&tracer->lock);
+}
+
+uint64_t tracer_start(struct tracer *tracer)
+{
+	uint64_t now_ns;
+
+	pthread_mutex_lock(&tracer->lock);
+	tracer->clock_set = false;
+	if (tracer->feed.clock)
+		calibrate(tracer);
+	rings_enable(&tracer->rings, true);
+	now_ns = kernel_now(tracer->kernel);
+	feed_resume(&tracer->feed, now_ns);
+	tracer->running = true;
+	tracer->seal_at_ns = now_ns + SEAL_EVERY_NS;
+	tracer->tick_ns = 0;
+	pthread_mutex_unlock(&tracer->lock);
+	bell_ring(&tracer->bell, 0);
+	return now_ns;
+}
+
+uint64_t tracer_stop(struct tracer *tracer)
+{
+	uint64_t now_ns;
+
+	pthread_mutex_lock(&tracer->lock);
+	now_ns = tracer->feed.limit_ns = kernel_now(tracer->kernel);
+	note_stall(tracer, now_ns);
+	tracer->running = false;
+	tracer->unsealed = true;
+	pthread_mutex_unlock(&tracer->lock);
+	return now_ns;
+}
+
+/* The rings ran on since the stop, which let the events in flight land. */
+static void seal_stopped(struct tracer *tracer, uint8_t flags)
+{
+	struct feed *feed = &tracer->feed;
+
+	if (feed->clock && !calibrate(tracer))
+		feed->spoiled = true;
+	rings_settle(&tracer->rings, feed, kernel_now(tracer->kernel), false);
+	rings_enable(&tracer->rings, false);
+	feed_seal(feed, feed->limit_ns, flags);
+	tracer->unsealed = false;
+	bell_ring(&tracer->bell, 0);
+}
+
+void tracer_flush(struct tracer *tracer, bool last)
+{
+	pthread_mutex_lock(&tracer->lock);
+	if (tracer->running) {
+		note_stall(tracer, kernel_now(tracer->kernel));
+		seal_running(tracer);
+	} else if (tracer->unsealed) {
+		seal_stopped(tracer, last ? CHUNK_LAST : 0);
+	} else if (last) {
+		feed_seal(&tracer->feed, 0, CHUNK_LAST);
+	}
+	pthread_mutex_unlock(&tracer->lock);
+}
+
+void tracer_set_wall_offset(struct tracer *tracer, int64_t wall_offset_ns)
+{
+	pthread_mutex_lock(&tracer->lock);
+	tracer->feed.wall_offset_ns = wall_offset_ns;
+	pthread_mutex_unlock(&tracer->lock);
+}
+
+void tracer_write_key(struct tracer *tracer)
+{
+	struct record record = { .type = RECORD_FORMAT, .time_ns = kernel_now(tracer->kernel) };
+
+	for (size_t i = 0; i < TRACEFS_MAX_EVENTS; i++) {
+		const struct tracefs_event *event = &tracer->events.all[i];
+
+		record.format = (struct record_format){ event->system, event->name, event->format };
+		if (event->format)
+			journal_add(tracer->rings.journal, &record);
+	}
+}
+
+struct tracer_totals tracer_totals(struct tracer *tracer)
+{
+	struct tracer_totals totals;
+
+	pthread_mutex_lock(&tracer->lock);
+	totals = (struct tracer_totals){ tracer->feed.events, tracer->feed.lost_events,
+					 tracer->feed.losses };
+	pthread_mutex_unlock(&tracer->lock);
+	return totals;
+}
+
+static void state_feature(struct tracer *tracer, const char *name, bool present)
+{
+	char key[64];
+
+	snprintf(key, sizeof(key), "feature.%s", name);
+	journal_fact(tracer->rings.journal, kernel_now(tracer->kernel), key,
+		     present ? "yes" : "no");
+}
+
+static void state_facts(struct tracer *tracer)
+{
+	const struct source *source = tracer->rings.source;
+	struct journal *journal = tracer->rings.journal;
+	uint64_t now_ns = kernel_now(tracer->kernel);
+	char ring_bytes[24];
+
+	snprintf(ring_bytes, sizeof(ring_bytes), "%zu", source->config.ring_bytes);
+	journal_fact(journal, now_ns, "trace_source", source->ops->name);
+	journal_fact(journal, now_ns, "trace_clock", source->monotonic ? "monotonic" : "mapped");
+	journal_fact(journal, now_ns, "ring_bytes", ring_bytes);
+	for (size_t i = 0; i < ARRAY_SIZE(source->features) && source->features[i].name; i++)
+		state_feature(tracer, source->features[i].name, source->features[i].present);
+	for (size_t i = 0; i < TRACEFS_MAX_EVENTS; i++)
+		state_feature(tracer, tracer->events.all[i].name, tracer->events.all[i].format);
+}
+
+int tracer_begin(struct tracer *tracer, struct chunk_sink *sink, struct journal *journal,
+		 int64_t wall_offset_ns, struct error *err)
+{
+	int ret;
+
+	tracer->fds = calloc(tracer->rings.count + 1, sizeof(*tracer->fds));
+	if (!tracer->fds || lane_new(CHUNK_TRACE, sink, &tracer->feed.lane) < 0)
+		return error_nomem(err);
+	tracer->rings.journal = journal;
+	tracer->feed.wall_offset_ns = wall_offset_ns;
+	tracer->feed.clock = tracer->rings.source->monotonic ? NULL : &tracer->clock;
+	state_facts(tracer);
+	ret = bell_init(&tracer->bell);
+	if (ret == 0)
+		ret = -pthread_create(&tracer->thread, NULL, run, tracer);
+	if (ret < 0)
+		return error_from_code(err, ret, "cannot start the tracing thread");
+	tracer->has_thread = true;
+	return 0;
+}
+
+static size_t ring_bytes_for(size_t asked_bytes, uint32_t cpus)
+{
+	size_t bytes = asked_bytes ? (size_t)getpagesize() : RING_MAX_DEFAULT_BYTES;
+
+	while (bytes < asked_bytes)
+		bytes *= 2;
+	while (!asked_bytes && bytes > RING_MIN_DEFAULT_BYTES && bytes > RINGS_BUDGET_BYTES / cpus)
+		bytes /= 2;
+	return bytes;
+}
+
+typedef int source_new_fn(const struct source_config *config, struct source **out,
+			  struct error *err);
+
+/* Default rings shrink to the memory that we may have. */
+static int open_source(struct tracer *tracer, const struct tracer_config *config,
+		       source_new_fn *source_new, struct error *err)
+{
+	struct source_config wish = { tracer->kernel, config->tracefs, &tracer->events, 0 };
+	struct cpus possible, online;
+	int ret = host_read_cpus(tracer->kernel, &possible, &online, err);
+
+	if (ret < 0)
+		return ret;
+	wish.ring_bytes = ring_bytes_for(config->ring_bytes, cpus_count(&online));
+	for (;; wish.ring_bytes /= 2) {
+		struct source *source;
+
+		ret = source_new(&wish, &source, err);
+		if (ret == 0)
+			ret = rings_init(&tracer->rings, source, &possible, &online, err);
+		if (ret == 0)
+			ret = rings_arm(&tracer->rings, err);
+		if (ret == 0)
+			return 0;
+		rings_done(&tracer->rings);
+		if ((ret != -ENOBUFS && ret != -ENOMEM) || config->ring_bytes ||
+		    wish.ring_bytes < RING_MIN_DEFAULT_BYTES / 2)
+			return ret;
+	}
+}
+
+static int set_up(struct tracer *tracer, const struct tracer_config *config, struct error *err)
+{
+	int ret = tracefs_events_read(&tracer->events, tracer->kernel, config->tracefs, err);
+
+	if (ret < 0)
+		return ret;
+	if (trace_encoder_new(__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__, &tracer->feed.encoder) < 0)
+		return error_nomem(err);
+	/* A format that the encoder cannot learn only costs space: its records go verbatim. */
+	for (size_t i = 0; i < TRACEFS_MAX_EVENTS; i++)
+		if (tracer->events.all[i].format)
+			trace_encoder_learn(tracer->feed.encoder, tracer->events.all[i].format,
+					    err);
+	if (config->source != TRACER_PERF) {
+		ret = open_source(tracer, config, instance_source_new, err);
+		if (ret == 0 || config->source == TRACER_TRACEFS)
+			return ret;
+	}
+	return open_source(tracer, config, perf_source_new, err);
+}
+
+int tracer_new(struct kernel *kernel, const struct tracer_config *config, struct tracer **out,
+	       struct error *err)
+{
+	struct tracer *tracer = calloc(1, sizeof(*tracer));
+	int ret;
+
+	if (!tracer)
+		return error_nomem(err);
+	tracer->kernel = kernel;
+	tracer->bell = BELL_CLOSED;
+	pthread_mutex_init(&tracer->lock, NULL);
+	ret = set_up(tracer, config, err);
+	if (ret < 0) {
+		tracer_free(tracer);
+		return ret;
+	}
+	*out = tracer;
+	return 0;
+}
+
+void tracer_free(struct tracer *tracer)
+{
+	if (!tracer)
+		return;
+	if (tracer->has_thread) {
+		pthread_mutex_lock(&tracer->lock);
+		tracer->quit = true;
+		pthread_mutex_unlock(&tracer->lock);
+		bell_ring(&tracer->bell, 0);
+		pthread_join(tracer->thread, NULL);
+	}
+	rings_done(&tracer->rings);
+	bell_done(&tracer->bell);
+	lane_free(tracer->feed.lane);
+	trace_encoder_free(tracer->feed.encoder);
+	tracefs_events_done(&tracer->events);
+	pthread_mutex_destroy(&tracer->lock);
+	free(tracer->fds);
+	free(tracer);
+}
+
+size_t tracer_max_fds(const struct tracer *tracer)
+{
+	/* Besides the rings: the bell, two files of an instance, and one in passing. */
+	return cpus_count(&tracer->rings.online) * tracer->rings.source->fds_per_ring + 5;
+}
+
+void tracer_print_plan(const struct tracer *tracer, FILE *out)
+{
+	const struct source *source = tracer->rings.source;
+	uint64_t cpus = cpus_count(&tracer->rings.online);
+
+	fprintf(out, "trace source: %s, %zu descriptors\n", source->ops->name,
+		tracer_max_fds(tracer));
+	fprintf(out, "trace rings: %u x %s = %s\ntracepoints:", (unsigned int)cpus,
+		units_size(source->config.ring_bytes).s,
+		units_size(cpus * source->config.ring_bytes).s);
+	for (size_t i = 0; i < TRACEFS_MAX_EVENTS; i++)
+		if (tracer->events.all[i].format)
+			fprintf(out, " %s", tracer->events.all[i].name);
+	fputc('\n', out);
+}
