@@ -271,8 +271,8 @@ void counter_add(struct counter *sum, const struct counter *more)
 	sum->marks |= more->marks;
 }
 
-static int add_to_row(void *context, uint64_t window_id, struct row *row, size_t event,
-		      const struct counter *counter, struct error *err)
+int counters_sum(void *context, uint64_t window_id, struct row *row, size_t event,
+		 const struct counter *counter, struct error *err)
 {
 	const struct summary *summary = context;
 
@@ -287,7 +287,7 @@ static int add_to_row(void *context, uint64_t window_id, struct row *row, size_t
 
 int counters_load(struct summary *summary, struct error *err)
 {
-	return counters_walk(summary, add_to_row, summary, err);
+	return counters_walk(summary, counters_sum, summary, err);
 }
 
 double counter_rate(const struct counter_event *event, const struct counter *counter)

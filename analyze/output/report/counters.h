@@ -53,8 +53,9 @@ int counters_find(const struct summary *summary, const char *name);
 /* Calls @fn for each event of each wanted row, window by window in the order of their starts. */
 int counters_walk(struct summary *summary, counter_fn *fn, void *context, struct error *err);
 
-/* Sums the counters of each wanted row into row->counters. */
+/* Sums the counters of each wanted row into row->counters, by calling counters_sum(summary). */
 int counters_load(struct summary *summary, struct error *err);
+counter_fn counters_sum;
 
 void counter_add(struct counter *sum, const struct counter *more);
 
