@@ -164,6 +164,7 @@ class Tally {
     let rank = Math.ceil(this.waits * permille / 1000);
     if (!rank) return NaN;
     if (rank >= this.waits) return this.max;
+    if (rank === 1) return this.min;
     let bucket = -1;
     while (rank > 0 && bucket < this.buckets.length) rank -= this.buckets[++bucket];
     const middle = Math.floor((bucketLow(bucket) + bucketLow(bucket + 1)) / 2);
