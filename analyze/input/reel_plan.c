@@ -151,12 +151,36 @@ static bool tail_is_lost(const struct reel_run *run, const struct reel_lane *lan
 	return false;
 }
 
+static bool last_file_is_closed(const struct reel_run *run)
+{
+	for (const struct reel_part *part = run->parts; part; part = part->next)
+		if (part->last_file_seq >= run->closed_files)
+			return false;
+	return true;
+}
+
+/* Whether the recorder was killed or is still running, with nothing lost that it wrote. */
+static bool is_unfinished(const struct reel_run *run)
+{
+	if (last_file_is_closed(run) || tail_is_lost(run, &run->state))
+		return false;
+	if (!run->trace.count || lane_has_ended(&run->trace))
+		return !lane_has_ended(&run->state);
+	return !tail_is_lost(run, &run->trace);
+}
+
 void reel_plan_extent(const struct reel_run *run, uint64_t *start_ns, uint64_t *end_ns)
 {
 	*start_ns = min_u64(run->state.chunks[0].from_ns, run->state.chunks[0].first_ns);
 	if (run->trace.count && head_is_lost(run, &run->state))
 		*start_ns = min_u64(*start_ns, run->trace.chunks[0].from_ns);
-	*end_ns = max_u64(*start_ns, max_u64(lane_end_ns(&run->state), lane_end_ns(&run->trace)));
+	*end_ns = max_u64(lane_end_ns(&run->state), lane_end_ns(&run->trace));
+	/* Stopping where both lanes are whole lets a later replay go on from exactly there. */
+	if (is_unfinished(run) && !lane_has_ended(&run->state))
+		*end_ns = lane_end_ns(&run->state);
+	if (is_unfinished(run) && run->trace.count && !lane_has_ended(&run->trace))
+		*end_ns = min_u64(*end_ns, lane_end_ns(&run->trace));
+	*end_ns = max_u64(*end_ns, *start_ns);
 }
 
 /* Why chunks are absent between @before, which may be NULL, and @chunk. */
@@ -193,14 +217,6 @@ static void plan_lane(struct plan *plan, const struct reel_lane *lane)
 	}
 	if (tail_is_lost(plan->run, lane))
 		add(plan, gap_item(vouched_ns, plan->end_ns, GAP_DAMAGED));
-}
-
-static bool last_file_is_closed(const struct reel_run *run)
-{
-	for (const struct reel_part *part = run->parts; part; part = part->next)
-		if (part->last_file_seq >= run->closed_files)
-			return false;
-	return true;
 }
 
 /* The trace counts only where the state lane can say whose threads it shows. */
@@ -254,19 +270,6 @@ static void plan_trace(struct plan *plan, struct reel_stream *stream)
 	add(plan, gap_item(plan->start_ns, plan->end_ns, GAP_DAMAGED));
 }
 
-static void plan_end(struct plan *plan, const struct reel_stream *stream)
-{
-	const struct reel_run *run = plan->run;
-	bool traced = stream->trace_end_ns > stream->trace_start_ns;
-	uint64_t end_ns = traced ? stream->trace_end_ns : plan->end_ns;
-	bool trace_is_open = run->trace.count || stream->setup.tracepoints;
-
-	trace_is_open &= !lane_has_ended(&run->trace) && !tail_is_lost(run, &run->trace);
-	if (!last_file_is_closed(run) &&
-	    (trace_is_open || (!lane_has_ended(&run->state) && !tail_is_lost(run, &run->state))))
-		add(plan, gap_item(end_ns, end_ns, GAP_UNFINISHED));
-}
-
 /* Both lanes show the same missing file or drop, which is one gap. */
 static void join_gaps(struct plan *plan)
 {
@@ -298,7 +301,8 @@ static void seek(struct reel_stream *stream, uint64_t from_ns)
 	for (size_t i = 1; i < state->count; i++) {
 		const struct reel_chunk *chunk = &state->chunks[i];
 
-		if (chunk->flags & CHUNK_KEY && chunk->first_ns + SEEK_MARGIN_NS <= from_ns) {
+		if (chunk->flags & CHUNK_KEY && chunk->first_ns + SEEK_MARGIN_NS <= from_ns &&
+		    chunk->first_ns < stream->end_ns) {
 			stream->scout.next = stream->player.next = i;
 			stream->start_ns = max_u64(stream->start_ns, chunk->first_ns);
 		}
@@ -318,7 +322,9 @@ int reel_plan(struct reel_stream *stream, uint64_t from_ns)
 	seek(stream, from_ns);
 	plan_lane(&plan, state);
 	plan_trace(&plan, stream);
-	plan_end(&plan, stream);
+	stream->is_unfinished = is_unfinished(plan.run);
+	if (stream->is_unfinished)
+		add(&plan, gap_item(plan.end_ns, plan.end_ns, GAP_UNFINISHED));
 	join_gaps(&plan);
 	for (size_t i = stream->player.next + 1; i < state->count; i++)
 		if (state->chunks[i].wall_offset_ns != state->chunks[i - 1].wall_offset_ns)

@@ -42,6 +42,8 @@ static int send_gap(struct reel_stream *stream, const struct agenda_item *item)
 	/* After a seek, some gaps are over before the stream starts. */
 	if (item->gap.end_ns < stream->now_ns)
 		return 0;
+	if (item->gap.reason == GAP_PAUSED)
+		stream->pause_end_ns = item->gap.end_ns;
 	ret = reel_stream_send(stream, (struct event){ .type = EVENT_GAP, .gap = &item->gap });
 	return ret < 0 ? ret : membership_gap(stream->membership, stream->now_ns, item->gap.end_ns);
 }
@@ -206,6 +208,8 @@ int reel_stream(struct reel_run *run, struct sink *sink, uint64_t from_ns, uint6
 	to_ns = min_u64(to_ns, UINT64_MAX - 1);
 
 	ret = begin(stream, from_ns, to_ns);
+	if (stream->is_unfinished)
+		to_ns = min_u64(to_ns, stream->end_ns);
 	if (!ret)
 		ret = send_events(stream, to_ns);
 	if (!ret)

@@ -62,7 +62,9 @@ struct reel_stream {
 	uint64_t end_ns;
 	uint64_t trace_start_ns; /* trace events count in [trace_start_ns, trace_end_ns) */
 	uint64_t trace_end_ns;
+	uint64_t pause_end_ns;
 	uint64_t now_ns;
+	bool is_unfinished;
 	int64_t wall_offset_ns;
 
 	struct state_cursor scout;

@@ -446,7 +446,9 @@ int reel_trace_play(struct reel_stream *stream, uint64_t limit_ns)
 
 		stream->now_ns = step->time_ns;
 		if (likely(step->type <= EVENT_MIGRATE)) {
-			stream->batch[stream->batch_count++] = step->event;
+			/* Tracing starts a little before a window, and stops a little after. */
+			stream->batch[stream->batch_count] = step->event;
+			stream->batch_count += step->time_ns >= stream->pause_end_ns;
 			if (unlikely(stream->batch_count == STREAM_BATCH_EVENTS))
 				ret = reel_stream_flush(stream);
 		} else {
