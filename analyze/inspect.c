@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "analyze/command.h"
-#include "analyze/input/infile.h"
+#include "analyze/input/detect.h"
 #include "analyze/input/tracepoint.h"
 
 #define MAX_MESSAGES 100
@@ -108,7 +108,10 @@ static void follow_lane(struct walk *walk, const struct reader_item *item)
 	struct lane_state *lane = &walk->lanes[header->kind];
 	const char *name = inspect_kind_name(header->kind);
 
-	if (lane->is_known && header->seq > lane->next_seq)
+	if (lane->is_known && header->seq == lane->next_seq + 1)
+		report_fault(walk, "%s chunk %" PRIu64 " is missing before offset %" PRIu64, name,
+			     lane->next_seq, item->offset);
+	else if (lane->is_known && header->seq > lane->next_seq)
 		report_fault(walk,
 			     "%s chunks %" PRIu64 " to %" PRIu64
 			     " are missing before offset %" PRIu64,
@@ -296,36 +299,16 @@ static void visit_damage(struct walk *walk, const struct reader_item *item)
 	forget_lanes(walk);
 }
 
-/* Whether there is a chunk anywhere, or the start of one. */
-static bool is_recording(int fd, const struct reader_item *first, uint64_t size_bytes)
+static int visit_items(struct walk *walk, struct error *err)
 {
-	uint8_t start[CHUNK_HEADER_MAX_BYTES];
-	ssize_t size;
-
-	if (first->type != READER_JUNK || first->size < size_bytes)
-		return true;
-	size = pread(fd, start, sizeof(start), 0);
-	return size < 0 || reader_recognizes(start, (size_t)size);
-}
-
-static int visit_items(struct walk *walk, int fd, struct error *err)
-{
-	struct inspected_file *file = &walk->inspector->file;
 	struct reader_item item;
-	int ret = reader_next(walk->reader, &item, err);
+	int ret = 0;
 
-	if (ret == 0 && !file->size_bytes && !file->is_live)
-		return error_set(err, -ENODATA, "it is empty");
-	if (ret > 0 && !is_recording(fd, &item, file->size_bytes))
-		return error_set(err, -EINVAL,
-				 "not a .reel recording; for other inputs, use perfreel analyze");
-	for (; ret > 0 && !ferror(stdout); ret = reader_next(walk->reader, &item, err)) {
+	while (ret >= 0 && !ferror(stdout) && (ret = reader_next(walk->reader, &item, err)) > 0) {
 		if (item.type == READER_CHUNK)
 			ret = visit_chunk(walk, &item, err);
 		else
 			visit_damage(walk, &item);
-		if (ret < 0)
-			break;
 	}
 	return ret;
 }
@@ -339,7 +322,7 @@ static int walk_file(struct inspector *inspector, int fd, const char *damage, st
 		return error_from_code(err, ret, "cannot read");
 	inspector->file.size_bytes = reader_size_bytes(walk.reader);
 	inspector->file.is_live = reader_is_live(walk.reader);
-	ret = visit_items(&walk, fd, err);
+	ret = visit_items(&walk, err);
 	if (ret >= 0 && damage)
 		report_fault(&walk, "at offset %" PRIu64 ": %s", inspector->file.size_bytes,
 			     damage);
@@ -355,12 +338,17 @@ static int walk_file(struct inspector *inspector, int fd, const char *damage, st
 
 static int inspect_file(struct inspector *inspector, const char *path, struct error *err)
 {
+	const struct foreign_kind *kind = NULL;
 	struct infile *file = NULL;
 	int ret = infile_open(path, &file, err), fd = -1;
 	bool is_copy;
 
 	if (ret == 0)
-		ret = infile_decode(file, err);
+		ret = detect(file, &kind, err);
+	if (ret == 0 && kind)
+		ret = error_set(err, -ENOEXEC,
+				"%s is %s, not a .reel recording; perfreel analyze reads it",
+				infile_name(file), kind->name);
 	if (ret == 0)
 		ret = infile_take_fd(file, &fd, &is_copy, err);
 	if (ret == 0) {
