@@ -230,6 +230,7 @@ static int settle(struct membership *m, struct thread *thread, uint32_t role, st
 	int ret = roster_move(&m->roster, thread, role, group);
 
 	thread->places[role].since_ns = m->registry.now_ns;
+	thread->missed_scans = 0;
 	return ret;
 }
 
@@ -252,7 +253,8 @@ static int apply_glimpses(struct membership *m, struct notice *notice)
 		struct place *place = &thread->places[notice->role];
 
 		place->ahead = notice->glimpses[i].next;
-		thread->missed_scans = 0;
+		if (notice->role == TREE_NAMES)
+			thread->missed_scans = 0;
 		if (ret == 0 && group && !is_stale(thread, notice)) {
 			ret = roster_move(&m->roster, thread, notice->role, group);
 			place->since_ns = notice->begin_ns;
@@ -275,10 +277,8 @@ static int remove_group(struct membership *m, struct group *group)
 		struct thread *thread = place_thread(group->places, group->role);
 		const struct notice *seen = next_seen(m, thread, group->role);
 		struct group *next = seen ? group_of(m, seen) : NULL;
-		unsigned int missed_scans = thread->missed_scans;
 
 		ret = roster_move(&m->roster, thread, group->role, next == group ? NULL : next);
-		thread->missed_scans = missed_scans;
 	}
 	return ret < 0 ? ret : registry_remove(&m->registry, group);
 }
@@ -324,7 +324,7 @@ static int backdate(struct membership *m)
 
 			if (thread->places[notice->role].ahead == &notice->glimpses[i] &&
 			    !is_stale(thread, notice))
-				ret = roster_move(&m->roster, thread, notice->role, group);
+				ret = settle(m, thread, notice->role, group);
 		}
 	}
 	return ret;
@@ -470,6 +470,7 @@ static int take_fork(struct membership *m, const struct event *event, struct thr
 			ret = roster_move(&m->roster, child, role, group);
 	}
 	child->born_ns = m->registry.now_ns;
+	child->missed_scans = 0;
 	child->tgid = !(flags & KERNEL_CLONE_THREAD) ? child->tid : parent ? parent->tgid : 0;
 	return ret;
 }

@@ -75,13 +75,13 @@ static void reset(struct roster *roster, struct thread *thread)
 	}
 	thread->state = THREAD_FORESEEN;
 	thread->born_ns = 0;
+	thread->missed_scans = 0;
 	for (uint32_t role = 0; role < TREE_ROLES; role++)
 		roster_set_group(thread, role, NULL);
 }
 
 int roster_set_live(struct roster *roster, struct thread *thread)
 {
-	thread->missed_scans = 0;
 	if (thread->state == THREAD_LIVE)
 		return 0;
 	if (roster->live_count >= LIMIT_LIVE_THREADS)
