@@ -117,6 +117,7 @@ static int add_chunk(struct reel_set *set, struct scan *scan, const struct reade
 		return 0;
 	}
 
+	run->is_traced |= header->kind == CHUNK_TRACE;
 	lane = header->kind == CHUNK_STATE ? &run->state : &run->trace;
 	if (array_reserve(&lane->chunks, &lane->capacity, lane->count + 1) < 0)
 		return -ENOMEM;

@@ -164,7 +164,7 @@ static bool is_unfinished(const struct reel_run *run)
 {
 	if (last_file_is_closed(run) || tail_is_lost(run, &run->state))
 		return false;
-	if (!run->trace.count || lane_has_ended(&run->trace))
+	if (!run->is_traced || lane_has_ended(&run->trace))
 		return !lane_has_ended(&run->state);
 	return !tail_is_lost(run, &run->trace);
 }
@@ -178,7 +178,7 @@ void reel_plan_extent(const struct reel_run *run, uint64_t *start_ns, uint64_t *
 	/* Stopping where both lanes are whole lets a later replay go on from exactly there. */
 	if (is_unfinished(run) && !lane_has_ended(&run->state))
 		*end_ns = lane_end_ns(&run->state);
-	if (is_unfinished(run) && run->trace.count && !lane_has_ended(&run->trace))
+	if (is_unfinished(run) && run->is_traced && !lane_has_ended(&run->trace))
 		*end_ns = min_u64(*end_ns, lane_end_ns(&run->trace));
 	*end_ns = max_u64(*end_ns, *start_ns);
 }
@@ -252,7 +252,7 @@ static void plan_trace(struct plan *plan, struct reel_stream *stream)
 	struct reel_run *run = plan->run;
 
 	stream->trace_start_ns = stream->trace_end_ns = stream->start_ns;
-	if (!run->trace.count && !stream->setup.tracepoints)
+	if (!run->is_traced)
 		return;
 	plan_lane(plan, &run->trace);
 	if (!run->trace.count)

@@ -105,6 +105,7 @@ static int learn(struct reel_setup *setup, struct reel_run *run, const struct re
 		return reel_setup_add_counter(setup, &record->counter, err);
 	if (record->type != RECORD_FORMAT)
 		return 0;
+	run->is_traced = true;
 	ret = add_format(setup, &record->format, names, err);
 	if (ret != -EBADMSG)
 		return ret;

@@ -140,8 +140,7 @@ void state_rule_init(struct state_rule *rule, const char *print_fmt)
 	*rule = (struct state_rule){ .encoding = STATES_UNSTATED };
 	if (print_fmt)
 		table = find_test(print_fmt, "__print_flags", &rule->mask);
-	/* Text that stops short of the last argument may have lost a part of the rule. */
-	if (!table || !strstr(table, "REC->next_pid"))
+	if (!table || !strstr(table, "\"R\""))
 		return;
 	find_test(table, "\"+\"", &rule->preempted);
 	rule->dead = dead_bits(table);
