@@ -53,7 +53,7 @@ int placement_name(struct placement *placement, uint64_t kernel_id, const char *
 }
 
 /* The thread whose cgroup the sample shows, or 0. That of a wakeup is only a bystander. */
-static uint32_t sighted_tid(const struct trace_item *item)
+static uint32_t sighted_tid(const struct sched_item *item)
 {
 	if (!item->seen_in)
 		return 0;
@@ -62,7 +62,7 @@ static uint32_t sighted_tid(const struct trace_item *item)
 	return item->type == EVENT_WAKEUP || item->type == EVENT_MIGRATE ? 0 : item->tid;
 }
 
-int placement_foresee(struct placement *placement, const struct trace_item *item)
+int placement_foresee(struct placement *placement, const struct sched_item *item)
 {
 	uint32_t tid = sighted_tid(item);
 	struct intmap_entry *time, *number;
@@ -126,7 +126,7 @@ static int place_child(struct placement *placement, const struct event *fork)
 							      error_nomem(placement->outlet->err);
 }
 
-int placement_put(struct placement *placement, const struct trace_item *item,
+int placement_put(struct placement *placement, const struct sched_item *item,
 		  const struct event *event)
 {
 	uint32_t seen = placement->has_paths && sighted_tid(item) ? item->seen_in : 0;

@@ -29,14 +29,14 @@ void placement_done(struct placement *placement);
 
 /* While the file is read, in any order. They return 0 or -errno. */
 
-/* Gives the value for trace_item.seen_in. */
+/* Gives the value for sched_item.seen_in. */
 int placement_number(struct placement *placement, uint64_t kernel_id, uint32_t *out);
 /* Returns -EBADMSG for a path that is no cgroup's. */
 int placement_name(struct placement *placement, uint64_t kernel_id, const char *path);
-int placement_foresee(struct placement *placement, const struct trace_item *item);
+int placement_foresee(struct placement *placement, const struct sched_item *item);
 
 /* In time order: queues @event, which was made from @item, with the membership that it needs. */
-int placement_put(struct placement *placement, const struct trace_item *item,
+int placement_put(struct placement *placement, const struct sched_item *item,
 		  const struct event *event);
 
 #endif

@@ -13,14 +13,14 @@ struct run {
 	uint64_t head_ns;
 	uint64_t next;
 	uint64_t end;
-	struct trace_item *items; /* only while the merge is within this run */
+	struct sched_item *items; /* only while the merge is within this run */
 	size_t at;
 	size_t count;
 };
 
 struct sorter {
-	struct trace_item *items;
-	struct trace_item *spare;
+	struct sched_item *items;
+	struct sched_item *spare;
 	size_t count;
 	size_t taken; /* of @items, when there is no file */
 	int fd;
@@ -60,7 +60,7 @@ void sorter_free(struct sorter *sorter)
 	free(sorter);
 }
 
-static size_t ascent_end(const struct trace_item *items, size_t at, size_t count)
+static size_t ascent_end(const struct sched_item *items, size_t at, size_t count)
 {
 	if (at == count)
 		return at;
@@ -69,10 +69,10 @@ static size_t ascent_end(const struct trace_item *items, size_t at, size_t count
 	return at;
 }
 
-static void merge(struct trace_item *out, const struct trace_item *a, const struct trace_item *b,
-		  const struct trace_item *end)
+static void merge(struct sched_item *out, const struct sched_item *a, const struct sched_item *b,
+		  const struct sched_item *end)
 {
-	const struct trace_item *middle = b;
+	const struct sched_item *middle = b;
 
 	while (a < middle && b < end)
 		*out++ = b->time_ns < a->time_ns ? *b++ : *a++;
@@ -88,7 +88,7 @@ static void sort_items(struct sorter *sorter)
 	size_t count = sorter->count;
 
 	while (ascent_end(sorter->items, 0, count) < count) {
-		struct trace_item *items = sorter->items;
+		struct sched_item *items = sorter->items;
 
 		for (size_t at = 0, middle, end; at < count; at = end) {
 			middle = ascent_end(items, at, count);
@@ -124,7 +124,7 @@ static int spill(struct sorter *sorter)
 	return 0;
 }
 
-int sorter_add(struct sorter *sorter, const struct trace_item *item)
+int sorter_add(struct sorter *sorter, const struct sched_item *item)
 {
 	int ret = sorter->count == SORTER_RUN_ITEMS ? spill(sorter) : 0;
 
@@ -188,7 +188,7 @@ static int load(struct sorter *sorter, struct run *run)
 	return 0;
 }
 
-int sorter_next(struct sorter *sorter, struct trace_item *item)
+int sorter_next(struct sorter *sorter, struct sched_item *item)
 {
 	struct run *run = sorter->runs;
 	int ret;

@@ -12,7 +12,7 @@
 #define SORTER_RUN_ITEMS (1 << 17)
 
 /* A scheduler event with the members of struct event, or an EVENT_GAP, free of pointers. */
-struct trace_item {
+struct sched_item {
 	uint64_t time_ns;
 	uint8_t type;
 	uint8_t state;
@@ -38,10 +38,10 @@ struct sorter;
 struct sorter *sorter_new(struct error *err);
 void sorter_free(struct sorter *sorter); /* accepts NULL */
 
-int sorter_add(struct sorter *sorter, const struct trace_item *item);
+int sorter_add(struct sorter *sorter, const struct sched_item *item);
 /* Ends the adding. */
 int sorter_finish(struct sorter *sorter);
 /* Returns 1, 0 at the end, or -errno. */
-int sorter_next(struct sorter *sorter, struct trace_item *item);
+int sorter_next(struct sorter *sorter, struct sched_item *item);
 
 #endif

@@ -109,7 +109,7 @@ static uint64_t add_lost(uint64_t a, uint64_t b)
 static int add_gap(struct trace *trace, enum gap_reason reason, uint32_t cpu, uint64_t from_ns,
 		   uint64_t to_ns, uint64_t lost_events)
 {
-	struct trace_item item = { .type = EVENT_GAP, .state = reason, .cpu = (uint16_t)cpu };
+	struct sched_item item = { .type = EVENT_GAP, .state = reason, .cpu = (uint16_t)cpu };
 
 	item.time_ns = min_u64(from_ns, to_ns);
 	item.end_ns = max_u64(from_ns, to_ns);
@@ -154,7 +154,7 @@ int trace_saw(struct trace *trace, uint32_t cpu, uint64_t time_ns)
 	return ret;
 }
 
-int trace_add(struct trace *trace, const struct trace_item *item)
+int trace_add(struct trace *trace, const struct sched_item *item)
 {
 	int ret = trace_saw(trace, item->cpu, item->time_ns);
 
@@ -198,14 +198,24 @@ int trace_lose_head(struct trace *trace, uint64_t lost_events)
 	return add_gap(trace, GAP_LOST, CPU_UNKNOWN, 0, whole_ns, lost_events);
 }
 
-int trace_lose_tail(struct trace *trace, enum gap_reason reason, uint64_t lost_events)
+int trace_lose_tail(struct trace *trace, enum gap_reason reason, uint64_t whole_ns,
+		    uint64_t lost_events)
 {
-	uint64_t whole_ns = trace->source.end_ns;
-
-	for (uint32_t cpu = 0; cpu < trace->cpu_count; cpu++)
-		if (trace->cpus[cpu].seen)
-			whole_ns = min_u64(whole_ns, trace->cpus[cpu].last_ns);
 	return add_gap(trace, reason, CPU_UNKNOWN, whole_ns, trace->source.end_ns, lost_events);
+}
+
+uint64_t trace_common_end(const struct trace *trace, uint32_t cpus)
+{
+	uint64_t end_ns = trace->source.end_ns;
+	uint32_t seen = 0;
+
+	for (uint32_t cpu = 0; cpu < trace->cpu_count; cpu++) {
+		if (trace->cpus[cpu].seen) {
+			end_ns = min_u64(end_ns, trace->cpus[cpu].last_ns);
+			seen++;
+		}
+	}
+	return seen < cpus ? 0 : end_ns;
 }
 
 static uint64_t clamp_time(const struct trace *trace, uint64_t time_ns)
@@ -213,7 +223,7 @@ static uint64_t clamp_time(const struct trace *trace, uint64_t time_ns)
 	return min_u64(max_u64(time_ns, trace->source.start_ns), trace->source.end_ns);
 }
 
-static int send_gap(struct trace *trace, const struct trace_item *item)
+static int send_gap(struct trace *trace, const struct sched_item *item)
 {
 	struct event_gap gap = { .end_ns = clamp_time(trace, item->end_ns),
 				 .reason = item->state,
@@ -225,7 +235,7 @@ static int send_gap(struct trace *trace, const struct trace_item *item)
 	return outlet_send(&trace->outlet, &event);
 }
 
-static int send_item(struct trace *trace, const struct trace_item *item)
+static int send_item(struct trace *trace, const struct sched_item *item)
 {
 	struct event event = { .time_ns = item->time_ns,
 			       .type = item->type,
@@ -249,7 +259,7 @@ static int send_items(struct trace *trace)
 {
 	const struct input_options *options = trace->foreign->options;
 	struct event clock = { .time_ns = trace->source.start_ns, .type = EVENT_CLOCK };
-	struct trace_item item;
+	struct sched_item item;
 	int ret = sorter_finish(trace->sorter);
 
 	clock.wall_offset_ns = trace->wall_offset_ns;

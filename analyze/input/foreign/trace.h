@@ -61,7 +61,7 @@ struct trace *trace_new(struct foreign *foreign, struct sink *sink, struct error
 void trace_free(struct trace *trace); /* accepts NULL */
 
 /* Takes a scheduler event, whose numbers are within format/limits.h. */
-int trace_add(struct trace *trace, const struct trace_item *item);
+int trace_add(struct trace *trace, const struct sched_item *item);
 /* Notes any other event, which shows that its CPU was being traced. */
 int trace_saw(struct trace *trace, uint32_t cpu, uint64_t time_ns);
 
@@ -71,8 +71,11 @@ void trace_lose(struct trace *trace, uint32_t cpu, uint64_t lost_events);
 void trace_break(struct trace *trace);
 /* Once all is read: the rings were overwritten, so the CPUs begin at different times. */
 int trace_lose_head(struct trace *trace, uint64_t lost_events);
-/* Likewise: the CPUs end at different times, for @reason. */
-int trace_lose_tail(struct trace *trace, enum gap_reason reason, uint64_t lost_events);
+/* Likewise: events are missing from @whole_ns on. */
+int trace_lose_tail(struct trace *trace, enum gap_reason reason, uint64_t whole_ns,
+		    uint64_t lost_events);
+/* The time that every CPU has reached; 0 if fewer than @cpus were seen. */
+uint64_t trace_common_end(const struct trace *trace, uint32_t cpus);
 
 /* Sends it all. Without any switch it fails, and gives @remedy as the command to use. */
 int trace_send(struct trace *trace, const char *remedy);

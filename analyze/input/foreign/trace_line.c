@@ -15,7 +15,7 @@ struct sched_syntax {
 	const char *name;
 	uint8_t type;
 	uint8_t state;
-	bool (*decode)(const char *at, struct names *names, struct trace_item *item);
+	bool (*decode)(const char *at, struct names *names, struct sched_item *item);
 	const char *fault;
 };
 
@@ -72,7 +72,7 @@ static bool scan_priority(const char **at)
 }
 
 /* Scans "comm=NAME pid=TID prio=N" or "NAME:TID [N]", which 2.6.32 starts with "task ". */
-static bool scan_subject(const char **at, struct names *names, struct trace_item *item)
+static bool scan_subject(const char **at, struct names *names, struct sched_item *item)
 {
 	const char *next = *at;
 	struct thread thread;
@@ -145,7 +145,7 @@ static bool scan_short_switch(const char *at, struct names *names, struct thread
 	return scan_text(&at, " ==> ") && scan_thread(&at, ":", " [", names, next);
 }
 
-static bool decode_switch(const char *at, struct names *names, struct trace_item *item)
+static bool decode_switch(const char *at, struct names *names, struct sched_item *item)
 {
 	struct thread prev, next;
 
@@ -159,7 +159,7 @@ static bool decode_switch(const char *at, struct names *names, struct trace_item
 	return true;
 }
 
-static bool decode_wakeup(const char *at, struct names *names, struct trace_item *item)
+static bool decode_wakeup(const char *at, struct names *names, struct sched_item *item)
 {
 	if (!scan_subject(&at, names, item))
 		return false;
@@ -172,14 +172,14 @@ static bool decode_wakeup(const char *at, struct names *names, struct trace_item
 	return true;
 }
 
-static bool decode_migrate(const char *at, struct names *names, struct trace_item *item)
+static bool decode_migrate(const char *at, struct names *names, struct sched_item *item)
 {
 	return scan_subject(&at, names, item) &&
 	       (find_number(at, " dest_cpu=", LIMIT_CPUS, &item->other) ||
 		find_number(at, " to: ", LIMIT_CPUS, &item->other));
 }
 
-static bool decode_fork(const char *at, struct names *names, struct trace_item *item)
+static bool decode_fork(const char *at, struct names *names, struct sched_item *item)
 {
 	static const char *const forms[][4] = {
 		{ "comm=", " pid=", " child_comm=", " child_pid=" },
@@ -202,7 +202,7 @@ static bool decode_fork(const char *at, struct names *names, struct trace_item *
 	return false;
 }
 
-static bool decode_exec(const char *at, struct names *names, struct trace_item *item)
+static bool decode_exec(const char *at, struct names *names, struct sched_item *item)
 {
 	bool found = false;
 
@@ -213,7 +213,7 @@ static bool decode_exec(const char *at, struct names *names, struct trace_item *
 	return found;
 }
 
-static bool decode_exit(const char *at, struct names *names, struct trace_item *item)
+static bool decode_exit(const char *at, struct names *names, struct sched_item *item)
 {
 	return scan_subject(&at, names, item);
 }
@@ -237,11 +237,11 @@ static const struct sched_syntax syntaxes[] = {
 };
 
 const char *trace_line_decode(const struct trace_line *line, struct names *names,
-			      struct trace_item *item)
+			      struct sched_item *item)
 {
 	const struct sched_syntax *syntax = line->sched;
 
-	*item = (struct trace_item){ .time_ns = line->time_ns,
+	*item = (struct sched_item){ .time_ns = line->time_ns,
 				     .type = syntax->type,
 				     .state = syntax->state,
 				     .cpu = line->cpu };

@@ -19,6 +19,6 @@ bool trace_line_split(const char *text, struct trace_line *line);
 
 /* Reads the fields of a scheduler event. Returns NULL, or what is wrong with them. */
 const char *trace_line_decode(const struct trace_line *line, struct names *names,
-			      struct trace_item *item);
+			      struct sched_item *item);
 
 #endif

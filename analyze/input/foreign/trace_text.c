@@ -178,7 +178,7 @@ static int read_line(struct reading_text *reading)
 {
 	const char *text = reading->line.text, *fault = reading->line.fault;
 	struct trace_line line;
-	struct trace_item item;
+	struct sched_item item;
 
 	if (fault) {
 		broken(reading, fault);

@@ -1,0 +1,286 @@
+// SPDX-License-Identifier: Apache-2.0
+/* A file of perf stat -x or -j: its runs and intervals, placed in time. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <time.h>
+
+#include "analyze/input/foreign/foreign.h"
+#include "analyze/input/foreign/scan.h"
+#include "analyze/input/foreign/stat_window.h"
+#include "format/units.h"
+
+#define HEAD_LINE_BYTES 8192
+#define REMEDY "perf stat -x ';' -I 1000 -a -o stat.csv -- sleep 10"
+
+/* Times count from the start of the first run. */
+struct reading_stat {
+	struct foreign *foreign;
+	struct error *err;
+	struct line line;
+	char separator[STAT_SEPARATOR_BYTES];
+	bool has_rows;
+	bool has_running; /* the last row has */
+	bool has_date;
+	int64_t date_ns;      /* of the first run */
+	uint64_t run_ns;      /* when this run started, by its date */
+	uint64_t base_ns;     /* the same, but not before the last one ended */
+	bool has_intervals;   /* in this run */
+	uint64_t interval_ns; /* when the open interval ends */
+	uint64_t sent_ns;     /* when the last window ended */
+	uint64_t summary_rows;
+	bool lacks_duration;
+	struct stat_window window;
+	struct outlet outlet;
+};
+
+static bool is_json(const char *text)
+{
+	text = skip_blanks(text);
+	return *text == '{' || (*text == '"' && strstr(text, "\" : "));
+}
+
+static bool stat_recognizes(struct cursor head)
+{
+	char text[HEAD_LINE_BYTES], separator[STAT_SEPARATOR_BYTES];
+	bool is_dated = false;
+
+	if (memchr(head.at, '\0', (size_t)min_u64(cursor_left(&head), 512)))
+		return false;
+	while (head_next_line(&head, text, sizeof(text))) {
+		if (strstr(text, "Performance counter stats for") || strstr(text, " counts unit "))
+			return false;
+		if (is_json(text) ? strstr(text, "\"counter-value\"") != NULL :
+				    stat_row_find_separator(text, separator))
+			return true;
+		is_dated |= strstr(text, "# started on ") == text;
+	}
+	return is_dated;
+}
+
+static int stat_open(struct foreign *foreign, struct cursor head, struct error *err)
+{
+	(void)head;
+	(void)err;
+	foreign->input.info.has_windows = true;
+	return 0;
+}
+
+static int fail(const struct reading_stat *reading, const char *cause)
+{
+	return error_set(reading->err, -EBADMSG, "%s:%" PRIu64 ": %s",
+			 reading->foreign->input.info.path, reading->line.number, cause);
+}
+
+static int send_window(struct reading_stat *reading)
+{
+	uint64_t start_ns = reading->sent_ns, duration_ns = reading->window.duration_ns;
+
+	if (!reading->window.totals)
+		return 0;
+	if (reading->has_intervals)
+		duration_ns = reading->interval_ns - start_ns;
+	else if (!duration_ns)
+		duration_ns = reading->foreign->options->duration_ns;
+	if (duration_ns >= LIMIT_TIME_NS - start_ns)
+		return fail(reading, "the time is too large");
+	reading->lacks_duration |= !duration_ns;
+	reading->sent_ns += duration_ns;
+	return stat_window_send(&reading->window, &reading->outlet, start_ns, duration_ns);
+}
+
+/* Reads ctime()'s "Thu May  2 10:04:18 2019" as UTC. The program never leaves the C locale. */
+static bool parse_date(const char *text, int64_t *out_ns)
+{
+	struct tm date = { 0 };
+
+	if (!strptime(text, "%a %b %d %T %Y", &date) || date.tm_year < 70 || date.tm_year > 200)
+		return false;
+	*out_ns = (int64_t)timegm(&date) * (int64_t)NS_PER_S;
+	return true;
+}
+
+/* perf stat --append starts each run with a date. They share a zone, so they place the runs. */
+static int start_run(struct reading_stat *reading, const char *date)
+{
+	int ret = send_window(reading);
+	int64_t date_ns;
+
+	if (ret < 0)
+		return ret;
+	if (!parse_date(date, &date_ns))
+		return fail(reading, "the date is not as perf prints it");
+	if (!reading->has_rows) {
+		reading->has_date = true;
+		reading->date_ns = date_ns;
+	}
+	if (!reading->has_date || date_ns < reading->date_ns + (int64_t)reading->run_ns)
+		return fail(reading, "this run cannot be placed after the one above; "
+				     "give each in a file of its own");
+	reading->run_ns = (uint64_t)(date_ns - reading->date_ns);
+	reading->sent_ns = max_u64(reading->run_ns, reading->sent_ns);
+	reading->base_ns = reading->sent_ns;
+	reading->has_intervals = false;
+	return 0;
+}
+
+static int send_clock(struct reading_stat *reading)
+{
+	const struct input_options *options = reading->foreign->options;
+	struct event event = { .type = EVENT_CLOCK, .wall_offset_ns = options->start_ns };
+
+	if (!options->has_start && !reading->has_date)
+		return 0;
+	/* The date may be hours off, so this is said even when quiet. */
+	if (!options->has_start) {
+		event.wall_offset_ns = reading->date_ns;
+		message("%s: its start, %.19s, names no time zone and is taken as UTC; "
+			"--start corrects that",
+			reading->foreign->input.info.path, units_date(reading->date_ns).s);
+	}
+	return outlet_put(&reading->outlet, &event);
+}
+
+static int enter_interval(struct reading_stat *reading, uint64_t time_ns)
+{
+	int ret = 0;
+
+	if (time_ns >= LIMIT_TIME_NS - reading->base_ns)
+		return fail(reading, "the time is too large");
+	time_ns += reading->base_ns;
+	if (!reading->has_intervals && reading->window.totals)
+		return fail(reading, "this row has a time and those above have none; "
+				     "give each run in a file of its own");
+	if (reading->has_intervals && time_ns < reading->interval_ns)
+		return fail(reading, "the time goes back; give each run in a file of its own");
+	if (reading->has_intervals && time_ns > reading->interval_ns) {
+		ret = send_window(reading);
+		foreign_progress(reading->foreign, reading->outlet.sink);
+	}
+	reading->has_intervals = true;
+	reading->interval_ns = time_ns;
+	return ret;
+}
+
+static int take_row(struct reading_stat *reading, const struct stat_row *row)
+{
+	int ret = reading->has_rows ? 0 : send_clock(reading);
+
+	reading->has_rows = true;
+	reading->has_running = row->has_running;
+	/* --summary adds the totals, with or without a label. */
+	if (!row->has_time && reading->has_intervals) {
+		reading->summary_rows++;
+		return ret;
+	}
+	if (ret == 0 && row->has_time)
+		ret = enter_interval(reading, row->time_ns);
+	if (ret < 0)
+		return ret;
+	ret = stat_window_add(&reading->window, row, reading->err);
+	if (ret == -EBADMSG)
+		return error_prefix(reading->err, ret, "%s:%" PRIu64,
+				    reading->foreign->input.info.path, reading->line.number);
+	if (ret != -EEXIST)
+		return ret;
+	foreign_notice(reading->foreign, reading->line.number,
+		       "skipped, since a row above counts the same %s", row->event);
+	return 0;
+}
+
+/* Whether @text, which is no row, began as one does. Other text may precede the rows. */
+static bool resembles_row(const char *text)
+{
+	text += strspn(text, " \"");
+	return *text == '{' || *text == '<' || strncmp(text, "CPU", 3) == 0 ||
+	       is_digit(text[*text == 'S' || *text == 'N' || *text == '-']);
+}
+
+static int read_line(struct reading_stat *reading)
+{
+	const char *fault = reading->line.fault, *date = skip_blanks(reading->line.text);
+	char *text = reading->line.text;
+	bool may_be_cut = reading->line.unfinished && resembles_row(text);
+	struct stat_row row = { 0 };
+
+	scan_text(&date, "\"");
+	if (!fault && scan_text(&date, "# started on "))
+		return start_run(reading, date);
+	if (!fault && (*date == '#' || !text[strspn(text, " \t,;|\"")]))
+		return 0;
+	if (!fault && is_json(text)) {
+		bool is_closed = strchr(text, '}');
+
+		fault = stat_row_parse_json(text, &row);
+		fault = fault || is_closed || !may_be_cut ? fault : "a brace is missing";
+	} else if (!fault &&
+		   (*reading->separator || stat_row_find_separator(text, reading->separator))) {
+		fault = stat_row_parse_csv(text, reading->separator, &row);
+	} else if (!fault && !reading->has_rows &&
+		   !(resembles_row(text) && strpbrk(text, ",;\t|") && strstr(text, "100"))) {
+		foreign_notice(reading->foreign, reading->line.number,
+			       "skipped, since it is no row of perf stat: %.80s", text);
+		return 0;
+	} else if (!fault) {
+		fault = "the line is no row of perf stat";
+	}
+	if (may_be_cut && (fault || infile_damage(reading->foreign->file) ||
+			   (row.has_count && reading->has_running && !row.has_running))) {
+		foreign_damage(reading->foreign, reading->line.number,
+			       "the file ends within this line");
+		reading->window.is_cut = true;
+		return 0;
+	}
+	if (fault)
+		return fail(reading, fault);
+	return row.has_count ? take_row(reading, &row) : 0;
+}
+
+static int finish(struct reading_stat *reading)
+{
+	struct foreign *foreign = reading->foreign;
+	struct event_source source = { .path = foreign->input.info.path, .kernel = "" };
+	int ret;
+
+	if (!reading->has_rows)
+		return error_set(reading->err, -ENODATA,
+				 "%s has no counts; make some with: " REMEDY, source.path);
+	reading->window.is_cut |= infile_damage(foreign->file) != NULL;
+	ret = send_window(reading);
+	if (ret < 0)
+		return ret;
+	if (reading->summary_rows)
+		foreign_notice(foreign, 0,
+			       "%" PRIu64 " rows of totals repeat the intervals, "
+			       "and were skipped",
+			       reading->summary_rows);
+	if (reading->lacks_duration)
+		foreign_notice(foreign, 0,
+			       "it does not say how long it counted, so there are no rates; "
+			       "give --duration");
+	source.end_ns = reading->sent_ns;
+	return outlet_send(&reading->outlet,
+			   &(struct event){ .type = EVENT_SOURCE, .source = &source });
+}
+
+static int stat_run(struct foreign *foreign, struct sink *sink, struct error *err)
+{
+	struct reading_stat reading = { .foreign = foreign,
+					.err = err,
+					.outlet = { .sink = sink, .err = err } };
+	int ret = infile_seek(foreign->file, 0, err);
+
+	while (ret == 0 && (ret = infile_line(foreign->file, &reading.line, err)) > 0)
+		ret = read_line(&reading);
+	if (ret == 0)
+		ret = finish(&reading);
+	stat_window_clear(&reading.window);
+	outlet_done(&reading.outlet);
+	return ret;
+}
+
+const struct foreign_kind perf_stat_kind = {
+	.name = "perf stat",
+	.recognizes = stat_recognizes,
+	.open = stat_open,
+	.run = stat_run,
+};
