@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: Apache-2.0
 #include <inttypes.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "analyze/command.h"
 #include "analyze/inspect.h"
@@ -9,13 +8,14 @@
 #include "format/text.h"
 
 static const char help[] =
-	"Usage: perfreel dump [--json] FILE...\n"
+	"Usage: perfreel dump [--json] [--chunks] FILE...\n"
 	"\n"
 	"Prints all that each recording holds: a line for every chunk, state record, trace event\n"
 	"and loss. Lines come in the order of the file, which within a trace chunk is CPU by CPU.\n"
 	"Times are on the host's monotonic clock. FILE may be compressed, or - for stdin.\n"
 	"\n"
 	"  --json    one JSON object a line, each with \"type\" and \"time_ns\"\n"
+	"  --chunks  only the chunks, and not what they hold\n"
 	"\n"
 	"Examples:\n"
 	"  perfreel dump web1.reel | grep sched_switch | sort -n | less\n"
@@ -23,7 +23,7 @@ static const char help[] =
 
 struct dump {
 	struct inspector inspector;
-	bool json;
+	int json;
 	bool is_first; /* nothing is in the innermost brackets yet */
 	char *clean;   /* room for the longest text, cleaned */
 };
@@ -284,14 +284,23 @@ static void on_loss(struct inspector *inspector, const struct trace_loss *loss)
 
 int cmd_dump(int argc, char **argv, struct error *err)
 {
-	struct dump dump = { .inspector = { .record = on_record,
-					    .event = on_event,
-					    .loss = on_loss,
-					    .chunk = on_chunk } };
-	int status = inspect_parse(argc, argv, help, &dump.json, err);
+	struct dump dump = { .inspector.chunk = on_chunk };
+	int only_chunks = false;
+	const struct option options[] = {
+		{ "json", no_argument, &dump.json, true },
+		{ "chunks", no_argument, &only_chunks, true },
+		INSPECT_HELP_OPTION,
+		{ 0 },
+	};
+	int status = inspect_parse(argc, argv, help, options, err);
 
 	if (status >= 0)
 		return status;
+	if (!only_chunks) {
+		dump.inspector.record = on_record;
+		dump.inspector.event = on_event;
+		dump.inspector.loss = on_loss;
+	}
 	dump.clean = malloc(TEXT_CLEAN_SIZE(LIMIT_LINE_BYTES));
 	if (!dump.clean)
 		return error_set(err, STATUS_FAILURE, "out of memory");

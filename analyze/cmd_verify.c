@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: Apache-2.0
 #include <inttypes.h>
-#include <unistd.h>
 
 #include "analyze/command.h"
 #include "analyze/inspect.h"

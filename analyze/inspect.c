@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "analyze/inspect.h"
 
-#include <getopt.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -380,23 +379,19 @@ int inspect_files(struct inspector *inspector, char *const *paths, int count)
 	return status;
 }
 
-int inspect_parse(int argc, char **argv, const char *help, bool *json, struct error *err)
+int inspect_parse(int argc, char **argv, const char *help, const struct option *options,
+		  struct error *err)
 {
-	static const struct option options[] = {
-		{ "json", no_argument, NULL, 'j' },
-		{ "help", no_argument, NULL, 'h' },
-		{ 0 },
-	};
+	static const struct option only_help[] = { INSPECT_HELP_OPTION, { 0 } };
 	int opt;
 
-	while ((opt = getopt_long(argc, argv, ":h", json ? options : options + 1, NULL)) != -1) {
+	while ((opt = getopt_long(argc, argv, ":h", options ? options : only_help, NULL)) != -1) {
 		if (opt == 'h') {
 			fputs(help, stdout);
 			return STATUS_OK;
 		}
-		if (opt != 'j' || !json)
+		if (opt)
 			return command_bad_option(err, argv, opt);
-		*json = true;
 	}
 	return optind < argc ? -1 : command_usage(err, argv[0], "name a recording, or - for stdin");
 }

@@ -6,6 +6,8 @@
 #ifndef PERFREEL_ANALYZE_INSPECT_H
 #define PERFREEL_ANALYZE_INSPECT_H
 
+#include <getopt.h>
+
 #include "analyze/input/tracepoint_format.h"
 #include "format/codec.h"
 #include "format/reader.h"
@@ -32,7 +34,7 @@ struct inspected_event {
 
 /* Any callback may be NULL. Only sound chunks are shown, each before what it holds. */
 struct inspector {
-	/* Returns 0, or -ENOMEM to stop. */
+	/* These two return 0, or -ENOMEM to stop. */
 	int (*record)(struct inspector *inspector, const struct record *record);
 	int (*event)(struct inspector *inspector, const struct inspected_event *event);
 	void (*loss)(struct inspector *inspector, const struct trace_loss *loss);
@@ -46,11 +48,16 @@ struct inspector {
 /* Walks each of @paths, where "-" is stdin. Returns the worst enum exit_status. */
 int inspect_files(struct inspector *inspector, char *const *paths, int count);
 
+/* clang-format off */
+#define INSPECT_HELP_OPTION { "help", no_argument, NULL, 'h' }
+/* clang-format on */
+
 /*
- * Parses a command line of files, --help and, if @json is given, --json. Returns -1 with optind at
- * the first file, or the enum exit_status to end with.
+ * Parses a command line of files and @options, which set flags; NULL stands for --help alone.
+ * Returns -1 with optind at the first file, or the enum exit_status to end with.
  */
-int inspect_parse(int argc, char **argv, const char *help, bool *json, struct error *err);
+int inspect_parse(int argc, char **argv, const char *help, const struct option *options,
+		  struct error *err);
 
 const char *inspect_kind_name(enum chunk_kind kind);
 const char *inspect_loss_name(enum loss_reason reason);

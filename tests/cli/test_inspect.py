@@ -131,6 +131,10 @@ class InspectTest(harness.TestCase):
                       text)
         self.assertRegex(text, r"11\.000003000 event cpu=1 sched_switch .* next_pid=100 ")
 
+    def test_chunks_alone(self):
+        lines = self.perfreel("dump", "--chunks", "a.reel").stdout.splitlines()
+        self.assertEqual([line.split()[1] for line in lines], ["chunk"] * 5)
+
     def test_names_cannot_steer_a_terminal(self):
         for command in COMMANDS:
             self.assertTrue(self.perfreel(command, "a.reel").stdout.replace("\n", "").isprintable())
