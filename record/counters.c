@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <utlist.h>
 
+#include "record/counters/sentries.h"
 #include "record/counters/target.h"
 
 /* How often old kernels need a look at each cgroup's threads; the longest that rmdir waits. */
@@ -24,6 +25,7 @@ struct counters {
 	uint64_t start_ns;
 	struct intmap reported; /* cgroups that were unmatched in this window, and still exist */
 
+	struct sentries sentries;
 	struct census census;
 	uint64_t survey_ns; /* when the next is due */
 };
@@ -62,6 +64,7 @@ void counters_free(struct counters *counters)
 		return;
 	free_targets(&counters->meter, counters->admitted);
 	free_targets(&counters->meter, counters->waiting);
+	sentries_done(&counters->sentries, &counters->meter);
 	meter_done(&counters->meter);
 	intmap_done(&counters->reported);
 	census_done(&counters->census);
@@ -264,6 +267,7 @@ void counters_prepare(struct counters *counters)
 	if (!counters->running)
 		survey_all(counters);
 	make_room(counters);
+	sentries_post(&counters->sentries, meter);
 	DL_FOREACH(counters->admitted, target)
 		target_open(meter, target);
 	/* In strict order, or small cgroups would starve a large one. */
@@ -298,11 +302,26 @@ static void report_all(struct counters *counters, struct target *list, uint64_t 
 	}
 }
 
+/* Finds the CPUs that went offline and came back unnoticed. */
+static void check_cpus(struct counters *counters)
+{
+	struct cpus stopped = { 0 };
+	struct target *target;
+
+	sentries_check(&counters->sentries, &counters->meter, &stopped);
+	if (!stopped.end)
+		return;
+	note_error(counters, 0, "CPU hotplug", 0);
+	DL_FOREACH(counters->admitted, target)
+		target_change_cpus(&counters->meter, target, &stopped, true);
+}
+
 void counters_close_window(struct counters *counters, uint64_t end_ns, bool pause)
 {
 	struct target *target;
 
 	if (counters->in_window) {
+		check_cpus(counters);
 		survey_all(counters);
 		report_all(counters, counters->admitted, end_ns);
 		report_all(counters, counters->waiting, end_ns);
@@ -313,6 +332,7 @@ void counters_close_window(struct counters *counters, uint64_t end_ns, bool paus
 		return;
 	DL_FOREACH(counters->admitted, target)
 		target_pause(&counters->meter, target);
+	sentries_done(&counters->sentries, &counters->meter);
 	counters->running = false;
 	counters->survey_ns = UINT64_MAX;
 }
@@ -334,6 +354,8 @@ void counters_set_cpus(struct counters *counters, const struct cpus *online)
 	}
 	counter_plan_set_cpus(&meter->plan, meter->kernel, online);
 	meter_read_packages(meter);
+	if (counters->sentries.each)
+		sentries_post(&counters->sentries, meter);
 	DL_FOREACH(counters->admitted, target)
 		target_change_cpus(meter, target, &gone, added);
 	DL_FOREACH(counters->admitted, target)

@@ -264,6 +264,10 @@ static void count_fds(struct counter_plan *plan)
 			plan->fds_per_cgroup +=
 				cpus_has(&plan->online, cpu) && counter_event_part_on(event, cpu);
 	}
+	plan->sentries = plan->fds_per_cgroup ? cpus_count(&plan->online) : 0;
+	if (plan->sentries + plan->fds_per_cgroup + plan->fds_per_thread > plan->allowed_fds)
+		plan->sentries = 0;
+	plan->max_fds = plan->allowed_fds - plan->sentries;
 }
 
 void counter_plan_set_cpus(struct counter_plan *plan, struct kernel *kernel,
@@ -319,7 +323,7 @@ int counter_plan_init(struct counter_plan *plan, struct kernel *kernel,
 	int ret = event_list_parse(&plan->list, kernel, config->tracefs, config->specs,
 				   config->spec_count, err);
 
-	plan->max_fds = config->max_fds;
+	plan->allowed_fds = config->max_fds;
 	plan->can_count_cgroups = config->can_count_cgroups;
 	if (ret < 0 || !plan->list.count)
 		return ret;
@@ -369,7 +373,7 @@ void counter_plan_print(const struct counter_plan *plan, size_t cgroups, size_t 
 		(unsigned long long)each * cgroups);
 	if (plan->fds_per_thread)
 		fprintf(out, ", and %zu for each thread", plan->fds_per_thread);
-	fprintf(out, "; at most %zu\n", plan->max_fds);
+	fprintf(out, ", plus %zu; at most %zu\n", plan->sentries, plan->allowed_fds);
 	if (at_once < cgroups)
 		fprintf(out,
 			"  cgroups take turns: %zu at a time, each at least once in %zu windows\n",

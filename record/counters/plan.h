@@ -23,7 +23,9 @@ struct counter_plan {
 	struct cpus online;
 	uint32_t quirks;
 	bool can_count_cgroups;
-	size_t max_fds;
+	size_t allowed_fds;
+	size_t sentries; /* one for each CPU, or none where no cgroup would fit beside them */
+	size_t max_fds; /* what they leave for counting */
 	size_t fds_per_cgroup;
 	size_t fds_per_thread;
 };

@@ -145,6 +145,15 @@ void rig_window(struct rig *rig, unsigned int ms, bool pause)
 	rig_close(rig, pause);
 }
 
+size_t rig_cgroup_events(struct rig *rig)
+{
+	size_t count = 0;
+
+	for (struct fake_event *event = NULL; (event = fake_kernel_next_event(rig->fake, event));)
+		count += event->cgroup != NULL;
+	return count;
+}
+
 void rig_put_pmu(struct fake_kernel *fake, const char *pmu, const char *file, const char *text)
 {
 	char line[256];

@@ -61,6 +61,9 @@ void rig_close(struct rig *rig, bool pause);
 /* All three. */
 void rig_window(struct rig *rig, unsigned int ms, bool pause);
 
+/* How many events are open on cgroups. */
+size_t rig_cgroup_events(struct rig *rig);
+
 /* Checks that the event at @index has just one sample. @value is 0 where there is none. */
 #define assert_sample(cgroup, index, expected_status, value)                        \
 	do {                                                                        \

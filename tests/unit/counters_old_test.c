@@ -51,15 +51,6 @@ static struct rig *threads_rig(void)
 	return rig;
 }
 
-static size_t cgroup_events(struct rig *rig, uint32_t type)
-{
-	size_t count = 0;
-
-	for (struct fake_event *event = NULL; (event = fake_kernel_next_event(rig->fake, event));)
-		count += event->cgroup && event->attr.type == type;
-	return count;
-}
-
 START_TEST(el6_keeps_software_cgroup_events_out_of_a_trace)
 {
 	struct rig *rig = el6_rig();
@@ -69,8 +60,7 @@ START_TEST(el6_keeps_software_cgroup_events_out_of_a_trace)
 	rig_start(rig, "task-clock,cs,migrations,faults,{branches,cs:k},llc_occupancy");
 	web = rig_add(rig, "10\n");
 	rig_window(rig, 10, false);
-	ck_assert_uint_eq(cgroup_events(rig, PERF_TYPE_HARDWARE), 2);
-	ck_assert_uint_eq(rig->fake->open_events, 2 + 2);
+	ck_assert_uint_eq(rig_cgroup_events(rig), 2); /* of branches */
 	for (int i = 0; i < 3; i++) {
 		assert_sample(web, i, SAMPLE_OK, 0);
 		ck_assert_int_eq(web->samples[i].origin, ORIGIN_TRACE);
@@ -95,10 +85,10 @@ START_TEST(el6_lets_go_of_an_empty_cgroup)
 	web = rig_add(rig, "10\n");
 	empty = rig_add(rig, "");
 	rig_open(rig);
-	ck_assert_uint_eq(cgroup_events(rig, PERF_TYPE_SOFTWARE), 2);
+	ck_assert_uint_eq(rig_cgroup_events(rig), 2);
 	rig_set_threads(rig, web, "");
 	rig_run(rig, 250);
-	ck_assert_uint_eq(rig->fake->open_fds, 0);
+	ck_assert_uint_eq(rig_cgroup_events(rig), 0);
 	rig_run(rig, 750);
 	rig_close(rig, false);
 	assert_sample(web, 0, SAMPLE_OK, 500000);
@@ -115,10 +105,10 @@ START_TEST(el6_lets_go_of_an_empty_cgroup)
 
 	/* Events that are only prepared block it just the same. */
 	counters_prepare(rig->counters);
-	ck_assert_uint_eq(rig->fake->open_fds, 2);
+	ck_assert_uint_eq(rig_cgroup_events(rig), 2);
 	rig_set_threads(rig, empty, "");
 	rig_run(rig, 250);
-	ck_assert_uint_eq(rig->fake->open_fds, 0);
+	ck_assert_uint_eq(rig_cgroup_events(rig), 0);
 	rig_free(rig);
 }
 END_TEST

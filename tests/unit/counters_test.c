@@ -62,7 +62,7 @@ END_TEST
 static unsigned int only_the_first_runs(struct fake_kernel *fake, const struct fake_event *event)
 {
 	(void)fake;
-	return event->cgroup && !strcmp(event->cgroup, "/cg/1") ? 50 : 0;
+	return !event->cgroup ? 100 : strcmp(event->cgroup, "/cg/1") ? 0 : 50;
 }
 
 START_TEST(multiplexed_counts_are_scaled)
@@ -100,12 +100,12 @@ START_TEST(unsupported_events_cost_nothing)
 	rig_window(rig, 10, false);
 	assert_sample(web, 0, SAMPLE_NOT_SUPPORTED, 0);
 	assert_sample(web, 2, SAMPLE_OK, 20000);
-	ck_assert_uint_eq(rig->fake->open_fds, 4);
+	ck_assert_uint_eq(rig_cgroup_events(rig), 4);
 	ck_assert_uint_eq(rig->errors, 0);
 	plan = plan_of(rig, 2000);
 	assert_contains(plan, "not supported on this host");
-	assert_contains(plan, "4 for each of 2000 cgroups = 8000; at most 4096");
-	assert_contains(plan, "1024 at a time, each at least once in 2 windows");
+	assert_contains(plan, "4 for each of 2000 cgroups = 8000, plus 2; at most 4096");
+	assert_contains(plan, "1023 at a time, each at least once in 2 windows");
 	free(plan);
 	rig_free(rig);
 }
@@ -154,7 +154,7 @@ static size_t count_groups(struct rig *rig)
 	size_t groups = 0;
 
 	for (struct fake_event *event = NULL; (event = fake_kernel_next_event(rig->fake, event));)
-		groups += event->leader == event;
+		groups += event->cgroup && event->leader == event;
 	return groups;
 }
 
@@ -207,7 +207,7 @@ START_TEST(cgroups_come_and_go_inside_a_window)
 	ck_assert_uint_eq(brief->samples[0].start_ns, FAKE_START_NS + 2 * NS_PER_MS);
 	ck_assert_uint_eq(brief->samples[0].duration_ns, 95 * NS_PER_MS);
 	ck_assert_uint_eq(rig->errors, 0);
-	ck_assert_uint_eq(rig->fake->open_fds, 2);
+	ck_assert_uint_eq(rig_cgroup_events(rig), 2);
 
 	rig_window(rig, 100, false);
 	assert_sample(coming, 0, SAMPLE_OK, 100000);
@@ -261,8 +261,8 @@ static void take_turns(bool pause)
 	static unsigned int turns[CGROUPS], waited[CGROUPS];
 	struct rig *rig = rig_new(2);
 
-	rig->fake->fd_limit = 961;
-	rig->config.max_fds = 960;
+	rig->fake->fd_limit = 963;
+	rig->config.max_fds = 962;
 	rig_start(rig, "cs,faults,migrations,branches");
 	for (int i = 0; i < CGROUPS; i++)
 		rig_add(rig, "");
@@ -308,7 +308,7 @@ START_TEST(turns_reopen_no_more_than_they_must)
 	struct rig_cgroup *late;
 	size_t opens;
 
-	rig->config.max_fds = 10;
+	rig->config.max_fds = 11;
 	rig_start(rig, "cs");
 	for (int i = 0; i < 10; i++)
 		rig_add(rig, "");
@@ -345,7 +345,7 @@ START_TEST(hotplug_is_followed)
 	rig_run(rig, 70);
 	rig_close(rig, false);
 	assert_sample(web, 1, SAMPLE_OK, 130000);
-	ck_assert_uint_eq(rig->fake->open_fds, 2);
+	ck_assert_uint_eq(rig_cgroup_events(rig), 2);
 
 	rig_open(rig);
 	set_online(rig, 1, true);
@@ -360,6 +360,27 @@ START_TEST(hotplug_is_followed)
 	rig_window(rig, 100, false);
 	assert_sample(web, 1, SAMPLE_OK, 200000);
 	ck_assert_uint_eq(rig->errors, 0);
+	rig_free(rig);
+}
+END_TEST
+
+START_TEST(a_cpu_that_came_back_unnoticed_is_counted_again)
+{
+	struct rig *rig = rig_new(2);
+	struct rig_cgroup *web;
+
+	rig_start(rig, "cs,faults");
+	web = rig_add(rig, "");
+	rig_open(rig);
+	rig_run(rig, 30);
+	fake_kernel_set_online(rig->fake, 1, false);
+	fake_kernel_set_online(rig->fake, 1, true);
+	rig_run(rig, 70);
+	rig_close(rig, false);
+	assert_sample(web, 1, SAMPLE_PARTIAL, 130000);
+	ck_assert_str_eq(rig->operation, "CPU hotplug");
+	rig_window(rig, 100, false);
+	assert_sample(web, 1, SAMPLE_OK, 200000);
 	rig_free(rig);
 }
 END_TEST
@@ -472,7 +493,7 @@ static long read_occupancy(struct fake_kernel *fake, const struct fake_call *cal
 	while (call->kind == FAKE_READ && (event = fake_kernel_next_event(fake, event))) {
 		uint64_t words[3] = { 10 + 10 * (uint64_t)(event->cpu / 2), ran_ns, ran_ns };
 
-		if (event->fd != call->fd)
+		if (event->fd != call->fd || !event->cgroup)
 			continue;
 		if (!event->cpu)
 			memset(words, 0, sizeof(words));
@@ -512,7 +533,7 @@ static long act_hybrid(struct fake_kernel *fake, const struct fake_call *call)
 	uint64_t pmu;
 
 	(void)fake;
-	if (call->kind != FAKE_PERF_OPEN)
+	if (call->kind != FAKE_PERF_OPEN || event->attr.type == PERF_TYPE_SOFTWARE)
 		return FAKE_PASS;
 	pmu = event->attr.config >> 32 ?: 4;
 	if (pmu != (event->cpu < 2 ? 4 : 10) ||
@@ -544,7 +565,7 @@ TEST_MAIN(continuous_windows_miss_nothing, a_pause_costs_and_counts_nothing,
 	  start_up_refusals_name_the_remedy, groups_are_kept_unless_weak,
 	  cgroups_come_and_go_inside_a_window, a_cgroup_matched_twice_has_one_sample,
 	  a_late_start_is_partial, cgroups_take_fair_turns, turns_go_on_across_pauses,
-	  turns_reopen_no_more_than_they_must, hotplug_is_followed,
+	  turns_reopen_no_more_than_they_must, hotplug_is_followed, a_cpu_that_came_back_unnoticed_is_counted_again,
 	  new_cpus_cannot_break_the_budget, a_failed_open_touches_only_its_samples,
 	  no_failed_call_makes_a_silently_short_count, a_gauge_counts_once_a_package,
 	  hybrid_cores_add_up)
