@@ -18,10 +18,14 @@ struct outfile;
  */
 int outfile_new(const char *path, bool force, char *const *inputs, size_t input_count,
 		struct outfile **out, struct error *err);
+/* Only the check against @inputs. */
+int outfile_check(const char *path, char *const *inputs, size_t input_count, struct error *err);
 /* Discards what was not committed. Accepts NULL. */
 void outfile_free(struct outfile *outfile);
 
 FILE *outfile_stream(struct outfile *outfile);
+/* Whether the stream is a new regular file, which can be read back, rather than a pipe or such. */
+bool outfile_is_file(const struct outfile *outfile);
 
 /* Checks every write so far, syncs, and gives the file its name. */
 int outfile_commit(struct outfile *outfile, struct error *err);

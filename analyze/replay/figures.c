@@ -1,6 +1,13 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "analyze/replay/figures.h"
 
+const char *cause_name(enum cause cause)
+{
+	static const char *const names[] = { "self", "idle", "unknown", "throttled", "neighbor" };
+
+	return names[cause];
+}
+
 void tallies_merge(struct tallies *tallies, const struct tallies *other)
 {
 	tallies->run_ns += other->run_ns;

@@ -15,6 +15,9 @@ enum cause {
 	CAUSE_NEIGHBOR,
 };
 
+/* As the blame views spell it. */
+const char *cause_name(enum cause cause);
+
 /* The figures that are plain numbers. */
 struct tallies {
 	uint64_t run_ns;

@@ -31,7 +31,7 @@ struct result *replay_result(struct replay *replay, enum result_type type, size_
 		return NULL;
 	}
 	*result = (struct result){
-		.size_bytes = sizeof(*result) + extra,
+		.link.size_bytes = sizeof(*result) + extra,
 		.type = type,
 		.label_ns = replay_label(replay, replay->now_ns),
 		.wall_offset_ns = replay->wall_offset_ns,
@@ -59,24 +59,15 @@ void replay_send_event(struct replay *replay, const struct event *event, int32_t
 
 void replay_send_rows(struct replay *replay)
 {
-	if (replay->row_count && !replay->status)
-		replay_check(replay, replay->sink->put_waits(replay->sink, replay->rows,
-							     replay->row_count));
+	size_t size = replay->row_count * sizeof(*replay->rows);
+	struct result *result = size ? replay_result(replay, RESULT_WAITS, size) : NULL;
+
+	if (result) {
+		result->waits.count = replay->row_count;
+		result->waits.rows = memcpy(result + 1, replay->rows, size);
+		replay_send(replay, result);
+	}
 	replay->row_count = 0;
-}
-
-uint64_t moment_resolve(struct moment moment, uint64_t start_ns, int64_t wall_offset_ns,
-			uint64_t otherwise)
-{
-	int64_t ns = moment.ns;
-
-	if (moment.kind == MOMENT_NONE)
-		return otherwise;
-	if (moment.kind == MOMENT_OFFSET)
-		return start_ns + (uint64_t)ns;
-	if (moment.kind == MOMENT_DATE && __builtin_sub_overflow(ns, wall_offset_ns, &ns))
-		return wall_offset_ns < 0 ? NEVER : 0;
-	return ns < 0 ? 0 : (uint64_t)ns;
 }
 
 static void send_gap(struct replay *replay, struct event_gap gap)

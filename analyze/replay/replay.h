@@ -7,25 +7,11 @@
 #ifndef PERFREEL_ANALYZE_REPLAY_REPLAY_H
 #define PERFREEL_ANALYZE_REPLAY_REPLAY_H
 
+#include "analyze/moment.h"
 #include "analyze/replay/result.h"
 #include "format/error.h"
 
 struct replay;
-
-/* An end of --from and --to. */
-struct moment {
-	enum {
-		MOMENT_NONE,
-		MOMENT_OFFSET, /* from the stream's start */
-		MOMENT_DATE,   /* since the epoch */
-		MOMENT_STREAM, /* on the stream's own clock */
-	} kind;
-	int64_t ns;
-};
-
-/* @moment on the stream's clock, or @otherwise for MOMENT_NONE. */
-uint64_t moment_resolve(struct moment moment, uint64_t start_ns, int64_t wall_offset_ns,
-			uint64_t otherwise);
 
 struct replay_options {
 	struct moment from;

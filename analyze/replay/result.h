@@ -8,6 +8,7 @@
 #define PERFREEL_ANALYZE_REPLAY_RESULT_H
 
 #include "analyze/event.h"
+#include "analyze/queue.h"
 #include "analyze/replay/figures.h"
 
 #define NOT_SEEN UINT64_MAX
@@ -29,6 +30,11 @@ struct wait_row {
 	int32_t window;
 	uint16_t cpu;
 	uint8_t kind;
+};
+
+struct result_waits {
+	size_t count;
+	struct wait_row *rows;
 };
 
 /* A stretch of a thread's life in one cgroup under one name. */
@@ -73,6 +79,7 @@ enum window_kind {
 struct result_window {
 	enum window_kind kind;
 	bool complete;
+	uint64_t key_ns; /* its start before any clipping, or NOT_SEEN */
 	uint64_t duration_ns;
 	uint64_t traced_ns;
 	uint64_t gap_ns;
@@ -113,6 +120,7 @@ struct result_end {
 enum result_type {
 	/* CGROUP, CGROUP_GONE, GAP, SAMPLE, ERROR, SOURCE or FACT, as the input sent it. */
 	RESULT_EVENT,
+	RESULT_WAITS,
 	RESULT_FIGURES,
 	RESULT_CPU_STAT, /* what the totals gained in the window */
 	RESULT_WINDOW,
@@ -126,14 +134,14 @@ enum result_type {
 
 /* One block of the heap, with all that it points to. */
 struct result {
-	struct result *next; /* for the receiver */
-	size_t size_bytes;
+	struct queue_link link;
 	enum result_type type;
 	int32_t window;
 	int64_t label_ns;	/* of its time, or of a window's start */
 	int64_t wall_offset_ns; /* turns the other times in it into labels */
 	union {
 		struct event event;
+		struct result_waits waits;
 		struct result_figures figures;
 		struct record_cpu_stat cpu_stat;
 		struct result_window closed;
@@ -145,11 +153,9 @@ struct result {
 	};
 };
 
-/* Calls return 0, or a -errno that stops the replay. */
 struct result_sink {
-	/* Takes @result, whatever it returns. */
+	/* Takes @result, whatever it returns: 0, or a -errno that stops the replay. */
 	int (*put)(struct result_sink *sink, struct result *result);
-	int (*put_waits)(struct result_sink *sink, const struct wait_row *rows, size_t count);
 };
 
 #endif

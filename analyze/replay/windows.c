@@ -46,7 +46,7 @@ static void open_window(struct replay *replay, struct window *window, enum windo
 		.start_ns = max_u64(start_ns, min_u64(replay->from_ns, replay->now_ns)),
 		.end_ns = end_ns,
 		.wall_offset_ns = replay->wall_offset_ns,
-		.result.kind = kind,
+		.result = { .kind = kind, .key_ns = start_ns },
 	};
 	if (window == &replay->slice || !replay->options.interval_ns)
 		replay->window = window;
@@ -112,6 +112,8 @@ void windows_start(struct replay *replay)
 		replay->options.origin_ns = replay->now_ns;
 	replay->clocked_ns = replay->now_ns;
 	open_slice(replay, replay->now_ns);
+	if (!replay->options.interval_ns)
+		replay->slice.result.key_ns = NOT_SEEN;
 }
 
 static void close_recorded(struct replay *replay)

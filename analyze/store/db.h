@@ -22,8 +22,11 @@ bool db_is_database(const char *path);
  */
 int db_open(const char *path, bool writable, sqlite3 **out, struct error *err);
 
-/* Lays the schema into the empty file @path; "" is a temporary database. */
-int db_create(const char *path, sqlite3 **out, struct error *err);
+/*
+ * Lays the schema into the empty file @fd, which it borrows and which needs no name, or into a
+ * temporary database if @fd is negative. There is no journal: after a failure, discard the file.
+ */
+int db_create(int fd, sqlite3 **out, struct error *err);
 
 /* Fills @err from the last failure of @db. Returns a -errno. */
 int db_error(sqlite3 *db, struct error *err);
@@ -45,6 +48,9 @@ static inline bool db_is_null(sqlite3_stmt *stmt, int column)
 {
 	return sqlite3_column_type(stmt, column) == SQLITE_NULL;
 }
+
+/* Steps through JSON such as {"12":34}, from *@text on. Returns 1, 0 at the end, or -EBADMSG. */
+int db_next_pair(const char **text, uint64_t *key, uint64_t *value);
 
 /* Merges the columns DB_HISTOGRAM, from @column on, into @histogram. */
 #define DB_HISTOGRAM "waits, total_ns, min_ns, max_ns, buckets"

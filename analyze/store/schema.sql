@@ -77,7 +77,8 @@ CREATE TABLE t_cgroup (
 
 -- kind is 'recorded' for an input's own window, 'between' for the traced time between two of
 -- those, and 'interval' for one that replay cut. traced_ns is how much of it was traced without
--- loss, and gap_ns how much lay in gaps.
+-- loss, and gap_ns how much lay in gaps. key_ns is its start on the run's own clock, before any
+-- clipping, so it is the same in every database; NULL where that was not seen.
 CREATE TABLE t_window (
 	id INTEGER PRIMARY KEY,
 	run_id INTEGER NOT NULL,
@@ -86,7 +87,8 @@ CREATE TABLE t_window (
 	duration_ns INTEGER,
 	complete INTEGER NOT NULL,
 	traced_ns INTEGER NOT NULL,
-	gap_ns INTEGER NOT NULL
+	gap_ns INTEGER NOT NULL,
+	key_ns INTEGER
 );
 
 -- A path's figures for a window: with subtree 0 of the threads directly in it, with 1 of its
@@ -179,8 +181,9 @@ CREATE TABLE t_stint (
 	switch_ins INTEGER NOT NULL
 );
 
--- A wait and the run that followed it; either is NULL if it was not seen whole. place is the CPU
--- times 4 plus the kind. It has the most rows by far, so it has few columns and no index.
+-- A wait and the run that followed it; either is NULL if it was not measured, and a run stops at
+-- a gap. place is the CPU times 4 plus the kind. It has the most rows by far, so it has few columns
+-- and no index.
 CREATE TABLE t_wait (
 	start_ns INTEGER,
 	wait_ns INTEGER,

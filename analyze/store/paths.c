@@ -1,0 +1,367 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "analyze/store/paths.h"
+
+#include <stdlib.h>
+#include <uthash.h>
+
+#include "format/text.h"
+
+/* Blame totals are written out early when they hold this many pairs of victim and culprit. */
+#define MAX_BLAME_PAIRS (1 << 20)
+
+/* The columns that t_latency and t_window_latency share, from path_id to run_ns. */
+#define SHARED_COLUMNS 17
+#define SHARED_PLACES "?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?"
+#define STORED_COLUMNS DB_HISTOGRAM ", unmeasured, censored, max_censored_ns, run_ns"
+
+/* A path's own threads, and those of its descendants. */
+struct figure_pair {
+	struct figures own;
+	struct figures below;
+	bool has_own;
+	bool has_below;
+};
+
+struct path {
+	UT_hash_handle hh;
+	char *name;
+	struct path *parent;
+	uint32_t depth;
+	size_t refs;
+	int64_t id; /* 0 until it needs a row */
+	int64_t cgroup_id;
+	bool dirty;
+	struct figure_pair window;
+	struct figure_pair total;
+};
+
+static void path_free(struct path *path)
+{
+	figures_done(&path->window.own);
+	figures_done(&path->window.below);
+	figures_done(&path->total.own);
+	figures_done(&path->total.below);
+	free(path->name);
+	free(path);
+}
+
+struct path *paths_get(struct paths *paths, const char *name, struct path *parent)
+{
+	char *clean = text_clean_dup(name);
+	struct path *path = NULL;
+
+	if (clean)
+		HASH_FIND_STR(paths->by_name, clean, path);
+	if (path) {
+		free(clean);
+		path->refs++;
+		return path;
+	}
+	path = clean ? calloc(1, sizeof(*path)) : NULL;
+	if (path)
+		HASH_ADD_KEYPTR(hh, paths->by_name, clean, strlen(clean), path);
+	if (!path || !path->hh.tbl) {
+		free(clean);
+		free(path);
+		sql_check(paths->sql, -ENOMEM);
+		return NULL;
+	}
+	path->name = clean;
+	path->refs = 1;
+	path->parent = parent;
+	if (parent) {
+		path->depth = parent->depth + 1;
+		parent->refs++;
+	}
+	return path;
+}
+
+int64_t paths_id(struct paths *paths, struct path *path)
+{
+	while (!path->id && !paths->sql->status) {
+		struct path *top = path;
+
+		while (top->parent && !top->parent->id)
+			top = top->parent;
+		sql_run(paths->sql, "INSERT OR IGNORE INTO t_path VALUES (NULL, ?, ?, ?, ?)",
+			SQL_INT(paths->host_id), SQL_TEXT(top->name),
+			SQL_INT_IF(top->parent, top->parent->id), SQL_INT(top->depth));
+		top->id = sql_integer(sql_run(paths->sql,
+					      "SELECT id FROM t_path WHERE host_id = ? AND path = ?",
+					      SQL_INT(paths->host_id), SQL_TEXT(top->name)));
+		if (!top->id && !paths->sql->status)
+			sql_check(paths->sql, error_set(paths->sql->err, -EBADMSG,
+							"the database's table of paths is damaged"));
+	}
+	return path->id;
+}
+
+void path_set_cgroup(struct path *path, int64_t cgroup_id)
+{
+	path->cgroup_id = cgroup_id;
+}
+
+static void put_number(struct buf *json, uint64_t value)
+{
+	char digits[20], *at = digits + sizeof(digits);
+
+	do
+		*--at = (char)('0' + value % 10);
+	while (value /= 10);
+	buf_put(json, at, (size_t)(digits + sizeof(digits) - at));
+}
+
+static void put_pair(struct buf *json, uint64_t key, uint64_t value)
+{
+	buf_put_u8(json, json->size ? ',' : '{');
+	buf_put_u8(json, '"');
+	put_number(json, key);
+	buf_put(json, "\":", 2);
+	put_number(json, value);
+}
+
+/* Valid until @json is next written. */
+static struct value end_pairs(struct paths *paths, struct buf *json)
+{
+	if (!json->size)
+		buf_put_u8(json, '{');
+	buf_put(json, "}", 2);
+	sql_check(paths->sql, json->failed ? -ENOMEM : 0);
+	buf_clear(json);
+	return SQL_TEXT((const char *)json->data);
+}
+
+static void fill_shared(struct paths *paths, struct value *row, struct path *path, bool subtree,
+			const struct figures *figures)
+{
+	static const uint32_t permilles[] = { 500, 900, 950, 990, 999 };
+	const struct histogram *waits = &figures->waits;
+
+	histogram_for_each(bucket, waits)
+		put_pair(&paths->buckets, bucket, histogram_at(waits, bucket));
+	*row++ = SQL_INT(paths_id(paths, path));
+	*row++ = SQL_INT(subtree);
+	*row++ = SQL_INT(path->cgroup_id);
+	*row++ = SQL_INT(waits->count);
+	*row++ = SQL_INT(waits->total_ns);
+	*row++ = SQL_INT_IF(waits->count, waits->min_ns);
+	*row++ = SQL_INT_IF(waits->count, waits->max_ns);
+	*row++ = end_pairs(paths, &paths->buckets);
+	for (size_t i = 0; i < ARRAY_SIZE(permilles); i++)
+		*row++ = SQL_INT_IF(waits->count, histogram_percentile(waits, permilles[i]));
+	*row++ = SQL_INT(figures->tallies.unmeasured);
+	*row++ = SQL_INT(figures->tallies.censored);
+	*row++ = SQL_INT(figures->tallies.max_censored_ns);
+	*row++ = SQL_INT(figures->tallies.run_ns);
+}
+
+/* Merges a row of STORED_COLUMNS, and of a window's blame if that follows. Accepts NULL. */
+static void merge_stored(struct paths *paths, sqlite3_stmt *stmt, struct figures *figures)
+{
+	struct tallies tallies = { 0 };
+	uint64_t culprit, ns;
+
+	if (!stmt)
+		return;
+	sql_check(paths->sql, db_merge_histogram(stmt, 0, &figures->waits, paths->sql->err));
+	tallies.unmeasured = (uint64_t)sqlite3_column_int64(stmt, 5);
+	tallies.censored = (uint64_t)sqlite3_column_int64(stmt, 6);
+	tallies.max_censored_ns = (uint64_t)sqlite3_column_int64(stmt, 7);
+	tallies.run_ns = (uint64_t)sqlite3_column_int64(stmt, 8);
+	if (sqlite3_column_count(stmt) > 9) {
+		for (const char *text = db_text(stmt, 9); db_next_pair(&text, &culprit, &ns) > 0;)
+			sql_check(paths->sql, figures_blame(figures, culprit, ns));
+		for (int cause = 0; cause < CAUSE_NEIGHBOR; cause++)
+			tallies.blame_ns[cause] = (uint64_t)sqlite3_column_int64(stmt, 10 + cause);
+	}
+	tallies_merge(&figures->tallies, &tallies);
+	sqlite3_reset(stmt);
+}
+
+/* The figures that a row is made of, as a copy that may be added to. */
+static struct figures *combine(struct paths *paths, const struct figure_pair *pair, bool subtree,
+			       bool with_culprits)
+{
+	figures_clear(&paths->scratch);
+	sql_check(paths->sql, figures_merge(&paths->scratch, &pair->own, with_culprits));
+	if (subtree)
+		sql_check(paths->sql, figures_merge(&paths->scratch, &pair->below, false));
+	return &paths->scratch;
+}
+
+static void write_window_row(struct paths *paths, struct path *path, bool subtree,
+			     int64_t window_id, bool resumed)
+{
+	struct figures *figures = &path->window.own;
+	struct value row[1 + SHARED_COLUMNS + 7], *next = row + 1 + SHARED_COLUMNS;
+
+	if (resumed || (subtree && path->window.has_below))
+		figures = combine(paths, &path->window, subtree, !subtree);
+	if (resumed)
+		merge_stored(paths,
+			     sql_run(paths->sql,
+				     "SELECT " STORED_COLUMNS ", culprits, self_ns, idle_ns, unknown_ns,"
+				     " throttled_ns FROM t_window_latency"
+				     " WHERE window_id = ? AND path_id = ? AND subtree = ?",
+				     SQL_INT(window_id), SQL_INT(path->id), SQL_INT(subtree)),
+			     figures);
+	row[0] = SQL_INT(window_id);
+	fill_shared(paths, row + 1, path, subtree, figures);
+	*next++ = SQL_INT(figures->tallies.open);
+	*next++ = SQL_INT(figures->tallies.max_open_ns);
+	for (int cause = 0; cause < CAUSE_NEIGHBOR; cause++)
+		*next++ = SQL_INT_IF(!subtree, figures->tallies.blame_ns[cause]);
+	if (!subtree) {
+		intmap_for_each(entry, &figures->culprits)
+			put_pair(&paths->culprits, intmap_key(entry), entry->value);
+	}
+	*next = subtree ? SQL_NULL : end_pairs(paths, &paths->culprits);
+	sql_step(paths->sql, "REPLACE INTO t_window_latency VALUES (" SHARED_PLACES ",?,?,?,?,?,?,?,?)",
+		 row, ARRAY_SIZE(row));
+}
+
+static void write_total_row(struct paths *paths, struct path *path, bool subtree)
+{
+	struct figures *figures = combine(paths, &path->total, subtree, false);
+	struct value row[SHARED_COLUMNS];
+
+	merge_stored(paths,
+		     sql_run(paths->sql,
+			     "SELECT " STORED_COLUMNS " FROM t_latency WHERE path_id = ? AND subtree = ?",
+			     SQL_INT(path->id), SQL_INT(subtree)),
+		     figures);
+	fill_shared(paths, row, path, subtree, figures);
+	sql_step(paths->sql, "REPLACE INTO t_latency VALUES (" SHARED_PLACES ", 0, 0)", row,
+		 ARRAY_SIZE(row));
+}
+
+static void write_blame_row(struct paths *paths, const struct path *path, enum cause cause,
+			    uint64_t culprit_id, uint64_t ns)
+{
+	if (ns)
+		sql_run(paths->sql,
+			"INSERT INTO t_blame VALUES (?, ?, ?, ?) ON CONFLICT (path_id, cause, culprit_id)"
+			" DO UPDATE SET wait_ns = wait_ns + excluded.wait_ns",
+			SQL_INT(path->id), SQL_TEXT(cause_name(cause)), SQL_INT(culprit_id),
+			SQL_INT(ns));
+}
+
+static void write_culprits(struct paths *paths, struct path *path)
+{
+	struct intmap *culprits = &path->total.own.culprits;
+
+	intmap_for_each(entry, culprits)
+		write_blame_row(paths, path, CAUSE_NEIGHBOR, intmap_key(entry), entry->value);
+	paths->blame_pairs -= culprits->count;
+	intmap_done(culprits);
+}
+
+static void write_totals(struct paths *paths, struct path *path)
+{
+	if (path->total.has_own)
+		write_total_row(paths, path, false);
+	if (path->total.has_own || path->total.has_below)
+		write_total_row(paths, path, true);
+	for (int cause = 0; cause < CAUSE_NEIGHBOR; cause++)
+		write_blame_row(paths, path, cause, 0, path->total.own.tallies.blame_ns[cause]);
+	write_culprits(paths, path);
+}
+
+void paths_put(struct paths *paths, struct path *path)
+{
+	while (path && !--path->refs) {
+		struct path *parent = path->parent;
+
+		write_totals(paths, path);
+		HASH_DEL(paths->by_name, path);
+		path_free(path);
+		path = parent;
+	}
+}
+
+struct figures *paths_window_figures(struct paths *paths, struct path *path)
+{
+	if (array_reserve(&paths->dirty, &paths->dirty_capacity,
+			  paths->dirty_count + path->depth + 1)) {
+		sql_check(paths->sql, -ENOMEM);
+		return NULL;
+	}
+	paths_id(paths, path);
+	for (struct path *above = path; above && !above->dirty; above = above->parent) {
+		above->dirty = true;
+		above->refs++;
+		paths->dirty[paths->dirty_count++] = above;
+	}
+	path->window.has_own = true;
+	return &path->window.own;
+}
+
+static void add_up(struct paths *paths, struct path *path)
+{
+	struct figure_pair *window = &path->window, *total = &path->total;
+	struct sql *sql = paths->sql;
+
+	if (path->parent) {
+		path->parent->window.has_below = true;
+		sql_check(sql, figures_merge(&path->parent->window.below, &window->own, false));
+		sql_check(sql, figures_merge(&path->parent->window.below, &window->below, false));
+	}
+	paths->blame_pairs -= total->own.culprits.count;
+	sql_check(sql, figures_merge(&total->own, &window->own, true));
+	sql_check(sql, figures_merge(&total->below, &window->below, false));
+	paths->blame_pairs += total->own.culprits.count;
+	total->has_own |= window->has_own;
+	total->has_below |= window->has_below;
+	figures_clear(&window->own);
+	figures_clear(&window->below);
+	window->has_own = window->has_below = path->dirty = false;
+}
+
+static int compare_deepest_first(const void *left, const void *right)
+{
+	const struct path *a = *(struct path *const *)left, *b = *(struct path *const *)right;
+
+	if (a->depth != b->depth)
+		return a->depth > b->depth ? -1 : 1;
+	return (a->id > b->id) - (a->id < b->id);
+}
+
+void paths_close_window(struct paths *paths, int64_t window_id, bool resumed)
+{
+	if (paths->dirty_count)
+		qsort(paths->dirty, paths->dirty_count, sizeof(*paths->dirty), compare_deepest_first);
+	for (size_t i = 0; i < paths->dirty_count; i++) {
+		struct path *path = paths->dirty[i];
+
+		if (path->window.has_own)
+			write_window_row(paths, path, false, window_id, resumed);
+		write_window_row(paths, path, true, window_id, resumed);
+		add_up(paths, path);
+		paths_put(paths, path);
+	}
+	paths->dirty_count = 0;
+	if (paths->blame_pairs > MAX_BLAME_PAIRS)
+		for (struct path *path = paths->by_name; path; path = path->hh.next)
+			write_culprits(paths, path);
+}
+
+void paths_finish(struct paths *paths)
+{
+	for (struct path *path = paths->by_name; path; path = path->hh.next)
+		write_totals(paths, path);
+}
+
+void paths_done(struct paths *paths)
+{
+	struct path *path = paths->by_name, *next;
+
+	HASH_CLEAR(hh, paths->by_name);
+	for (; path; path = next) {
+		next = path->hh.next;
+		path_free(path);
+	}
+	free(paths->dirty);
+	figures_done(&paths->scratch);
+	buf_done(&paths->buckets);
+	buf_done(&paths->culprits);
+}

@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* Inserts into t_wait, which takes most of the time of a replay that keeps every wait. */
+#ifndef PERFREEL_ANALYZE_STORE_WAIT_ROWS_H
+#define PERFREEL_ANALYZE_STORE_WAIT_ROWS_H
+
+#include "analyze/replay/result.h"
+#include "analyze/store/sql.h"
+
+/* The bases are added to the rows' stints and windows. */
+void wait_rows_insert(struct sql *sql, const struct result_waits *waits, int64_t stint_base,
+		      int64_t window_base);
+
+#endif
