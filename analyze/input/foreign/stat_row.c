@@ -9,6 +9,7 @@
  */
 #include "analyze/input/foreign/stat_row.h"
 
+#include <ctype.h>
 #include <stdio.h>
 
 #include "analyze/input/foreign/scan.h"
@@ -299,9 +300,14 @@ static bool try_separator(const char *line, const char *text, size_t length, cha
 	return !stat_row_parse_csv(copy, separator, &row) && is_convincing(&row, separator);
 }
 
+static bool is_mark(char c)
+{
+	return c && !is_blank(c) && !isalnum((unsigned char)c);
+}
+
 bool stat_row_find_separator(const char *line, char separator[STAT_SEPARATOR_BYTES])
 {
-	const char *at = skip_blanks(line);
+	const char *at = skip_blanks(line), *mark;
 
 	for (const char *usual = ";\t|,"; *usual; usual++)
 		if (try_separator(line, usual, 1, separator))
@@ -309,10 +315,9 @@ bool stat_row_find_separator(const char *line, char separator[STAT_SEPARATOR_BYT
 	/* Any other is what follows the first column. */
 	if (!scan_text(&at, "<not counted>") && !scan_text(&at, "<not supported>"))
 		at += strspn(at, DIGITS ".,SNDCPULI-");
-	for (size_t length = 1; length <= strnlen(at, STAT_SEPARATOR_BYTES); length++)
-		if (at[length - 1] != ' ' &&
-		    try_separator(line, skip_blanks(at), (size_t)(at + length - skip_blanks(at)),
-				  separator))
+	mark = skip_blanks(at);
+	for (size_t length = 1; is_mark(mark[length - 1]); length++)
+		if (try_separator(line, mark, length, separator))
 			return true;
 	if (*at == ' ' && try_separator(line, " ", 1, separator))
 		return true;

@@ -49,11 +49,14 @@ static bool scan_thread(const char **at, const char *before, const char *after, 
 
 	for (const char *mark = name; (mark = strchr(mark, *before)) != NULL; mark++) {
 		const char *next = mark;
+		uint32_t tid;
 
 		if (name_end && mark - name >= NAME_BYTES)
 			break;
-		if (scan_text(&next, before) && scan_below(&next, LIMIT_TID, &thread->tid) &&
-		    scan_text(&next, after)) {
+		if (scan_text(&next, before) && scan_below(&next, LIMIT_TID, &tid) &&
+		    scan_text(&next, after) &&
+		    !(name_end && memmem(name_end, (size_t)(mark - name_end), " ==> ", 5))) {
+			thread->tid = tid;
 			name_end = mark;
 			*at = next;
 		}

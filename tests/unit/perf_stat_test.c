@@ -1,0 +1,176 @@
+// SPDX-License-Identifier: Apache-2.0
+#include <stdio.h>
+#include <string.h>
+
+#include "tests/support/imported.h"
+#include "tests/support/suite.h"
+
+#define DATE "# started on Thu Jan  1 00:00:"
+
+static struct imported expect(const char *text, const char *events)
+{
+	struct imported got = import_text(text);
+
+	ck_assert_msg(got.status == 0, "%s: %s", text, got.err.text);
+	ck_assert_msg(strcmp(got.events, events) == 0, "%s gives\n%s", text, got.events);
+	return got;
+}
+
+static void expect_samples(const char *const cases[][2], size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		char events[256];
+
+		snprintf(events, sizeof(events), "0 open\n%s\n0 close\n", cases[i][1]);
+		ck_assert(!expect(cases[i][0], events).result.damaged);
+	}
+}
+
+START_TEST(columns_are_known_by_their_look)
+{
+	static const char *const cases[][2] = {
+		{ "7,cs", "/ context-switches 7" },
+		{ "7,cpu-cycles,a/b", "/a/b cycles 7" },
+		{ "7,,cycles", "/ cycles 7" },
+		{ "7,,cycles,a", "/a cycles 7" },
+		{ "7,,cycles,500,100.00", "/ cycles 7" },
+		{ "7,,cycles,42,500,100.00", "/42 cycles 7" },
+		{ "7,,cycles,42,500,100,00,3,GHz", "/42 cycles 7" },
+		{ "7,,cycles,,500,99.00,1.2,GHz,,", "/ cycles 7" },
+		{ "7,,cycles,a,b,500,100.00", "/a,b cycles 7" },
+		{ "7,,cycles,0.20%,500,100.00", "/ cycles 7" },
+		{ "7,,cycles,a,0,20%,500,100,00", "/a cycles 7" },
+		{ "7,,cycles,500,100", "/ cycles 7" },
+		{ "7,,cpu/event=1,umask=2/u,a/b,500,100.00", "/a/b cpu/event=1,umask=2/u 7" },
+		{ "7,cpu/event=1,umask=2/", "/ cpu/event=1,umask=2/ 7" },
+		{ "7,,mem:0x10/8:w,a,500,100.00", "/a mem:0x10/8:w 7" },
+		{ "9007199254740993,,cycles", "/ cycles 9007199254740993" },
+		{ "1.25,Joules,power/energy-pkg/,500,100.00", "/ power/energy-pkg/ 1.25Joules" },
+		{ "3,widgets,uncore/x/,500,100.00", "/ uncore/x/ 3widgets" },
+		{ "1.500001,task-clock-msecs", "/ task-clock 1500001ns" },
+		{ "1,50,msec,task-clock:u,500,100,00", "/ task-clock:u 1500000ns" },
+		{ "1500000,,task-clock,1500000,100.00", "/ task-clock 1500000ns" },
+		{ "2,,task-clock,2000000,100.00", "/ task-clock 2000000ns" },
+		{ "1,50;msec;cpu-clock;a;500;100,00", "/a cpu-clock 1500000ns" },
+		{ "7\t\tcycles\ta\t500\t100.00\r\n", "/a cycles 7" },
+		{ "7  cycles a 500 100.00 0.5 insn per cycle", "/a cycles 7" },
+		{ "7 @ @cycles @a  @ 500 @100.00@@", "/a cycles 7" },
+		{ "7::::cycles::a::500::100.00", "/a cycles 7" },
+		{ "7::cycles:web:500:100.00", "/web cycles 7" },
+		{ "\"7\",\"\",\"cpu/a=1,b=2/\",\"a\"", "/a cpu/a=1,b=2/ 7" },
+		{ "  summary,7,,cycles,500,100.00", "/ cycles 7" },
+		{ "{\"counter-value\" : \"1,500000\", \"unit\" : \"msec\", \"event\" : \"task-clock\", "
+		  "\"cgroup\" : \"a\\x2d\\\"\", \"pcnt-running\" : 100,00}\n{\"metric-value\" : 1}",
+		  "/a\\x2d\" task-clock 1500000ns" },
+	};
+
+	expect_samples(cases, ARRAY_SIZE(cases));
+}
+END_TEST
+
+START_TEST(parts_are_summed_and_statuses_kept)
+{
+	static const char *const cases[][2] = {
+		{ "CPU0,3,cycles\nCPU1,4,cycles\n", "/ cycles 7" },
+		{ "S0-D0-C0,2,3,,cycles,5,100.00\n,S0-D0-C0,2,,,,,,1.3,x\nS0-D0-C1,2,4,,cycles,5,100.00",
+		  "/ cycles 7" },
+		{ "N0,8,3,,cycles,5,100.00\n,,,,,1.3,x\nN1,8,4,,cycles,5,100.00", "/ cycles 7" },
+		{ "a b-10,3,,cycles,5,100.00\nc-11,4,,cycles,5,100.00", "/ cycles 7" },
+		{ "3,,cpu_atom/cycles/u,5,100.00\n4,,cpu_core/cycles:u/,5,100.00", "/ cycles:u 7" },
+		{ "<not counted>,,cpu_atom/cycles/,0,0.00\n7,,cpu_core/cycles/,5,100.00",
+		  "/ cycles 7" },
+		{ "CPU0,7,,cycles,5,50.00\nCPU1,<not counted>,,cycles,0,0.00",
+		  "/ cycles 7 partial" },
+		{ "<not counted>,,cycles,a,0,100.00", "/a cycles 0" },
+		{ "<not counted>,cycles,a", "/a cycles 0" },
+		{ "<not counted>  cycles a 0 0.00", "/a cycles 0 not_counted" },
+		{ "<not counted>,,cycles,0,100.00", "/ cycles 0 not_counted" },
+		{ "<not supported>,,cycles,a,0,100.00,,,,", "/a cycles 0 not_supported" },
+	};
+
+	expect_samples(cases, ARRAY_SIZE(cases));
+	assert_contains(expect("7,cycles\n8,cycles\n", "0 open\n/ cycles 7\n0 close\n").messages,
+			"in:2: skipped, since a row above counts the same cycles");
+}
+END_TEST
+
+START_TEST(intervals_are_windows_and_totals_are_not_counted_again)
+{
+	static const char *const texts[] = {
+		"  0.500000000,3,,cycles,5,100.00\n# time\n  1.250000000,4,,cycles,5,100.00\n"
+		"  summary,7,,cycles,10,100.00\n",
+		"0,5;3;;cycles;5;100\n1,25;4;;cycles;5;100\n7;;cycles;10;100\n",
+		"{\"interval\" : 0.500000000, \"cpu\": \"0\", \"counter-value\" : \"3.000000\", "
+		"\"event\" : \"cycles\", \"event-runtime\" : 5}\n"
+		"{\"interval\":1.25,\"counter-value\":4,\"event\":\"cycles\"}\n"
+		"{\"counter-value\" : \"7.000000\", \"event\" : \"cycles\"}\n",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
+		assert_contains(expect(texts[i], "0 open\n/ cycles 3\n500000000 close\n"
+						 "500000000 open\n/ cycles 4\n1250000000 close\n")
+					.messages,
+				"1 rows of totals");
+}
+END_TEST
+
+START_TEST(time_comes_from_the_text_or_from_flags)
+{
+	struct input_options options = { .has_start = true, .start_ns = 5, .duration_ns = 20 };
+	const char *text = DATE "09 1970\n\n7,cycles\n" DATE "11 1970\n\n8,cycles\n";
+
+	assert_contains(import_text("7,cycles\n").messages, "give --duration");
+	ck_assert_str_eq(import_bytes(text, strlen(text), &options).events,
+			 "0 clock 5\n0 open\n/ cycles 7\n20 close\n"
+			 "2000000000 open\n/ cycles 8\n2000000020 close\n");
+	assert_contains(expect(DATE "09 1970\nCPU0,40,ns,duration_time\nCPU1,40,ns,duration_time\n",
+			       "0 clock 9000000000\n0 open\n/ duration_time 40ns\n40 close\n")
+				.messages,
+			"taken as UTC");
+}
+END_TEST
+
+START_TEST(a_cut_file_is_read_as_far_as_it_goes)
+{
+	struct imported got = expect("output\nCPU0,3,,cycles,5,100.00\nCPU1,4,,cyc",
+				     "0 open\n/ cycles 3 partial\n0 close\n");
+
+	ck_assert(got.result.damaged);
+	assert_contains(got.messages, "in:1: skipped");
+	assert_contains(got.messages, "in:3: the file ends within this line");
+}
+END_TEST
+
+START_TEST(doubt_is_an_error_with_its_line)
+{
+	static const char *const cases[][2] = {
+		{ "7,cycles\nnonsense\n", "in:2: no count stands" },
+		{ "7,cycles\n8,,,\n", "in:2: no event's name" },
+		{ "7,cycles\n8,,cs,a,b,c\n", "in:2: the columns after" },
+		{ "7;;cycles\n1,234;;cs\n", "in:2: the value may have" },
+		{ "7;;cycles\n1.234;;cs\n", "in:2: the value may have" },
+		{ "7;;cycles\n99999999999999999999;;cs\n", "in:2: no count stands" },
+		{ "7;;cycles\n9999999999999999999;;cs\n", "in:2: the value is too large" },
+		{ "7::cycles:5:100.00\n7::sched:sched_switch:5:100.00\n", "in:2: with -x :" },
+		{ "2.000000000,7,cycles\n1.000000000,7,cycles\n", "in:2: the time goes back" },
+		{ "7,cycles\n1.000000000,7,cycles\n", "in:2: this row has a time" },
+		{ "7,cycles\n" DATE "01 1970\n", "in:2: this run cannot be placed" },
+		{ "# started on Monday\n7,cycles\n", "in:1: the date" },
+		{ "{\"counter-value\" : \"x\"}\n", "in:1: counter-value is not a number" },
+		{ "{\"counter-value\" : \"1\"}\n", "in:1: it lacks an event" },
+		{ "{\"counter-value\" : \"1\", \"event\n", "in:1: it is not a JSON object" },
+		{ DATE "01 1970\n", "has no counts; make some with: perf stat -x" },
+		{ DATE "01 1970\n Performance counter stats for 'a':\n  7  cycles\n",
+		  "table for people" },
+		{ "2 errors\n3,apples\n", "is not a recording" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
+		assert_contains(import_text(cases[i][0]).err.text, cases[i][1]);
+}
+END_TEST
+
+TEST_MAIN(columns_are_known_by_their_look, parts_are_summed_and_statuses_kept,
+	  intervals_are_windows_and_totals_are_not_counted_again,
+	  time_comes_from_the_text_or_from_flags, a_cut_file_is_read_as_far_as_it_goes,
+	  doubt_is_an_error_with_its_line)
