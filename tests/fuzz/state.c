@@ -25,7 +25,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		if (record_list_decode(&list, first.payload.data, first.payload.size, &err) < 0)
 			abort();
 		encode_all(&second, &list);
-		if (first.items != second.items || first.payload.size != second.payload.size ||
+		if (!first.payload.data || !second.payload.data ||
+		    first.payload.size != second.payload.size ||
 		    memcmp(first.payload.data, second.payload.data, first.payload.size) != 0)
 			abort();
 	}

@@ -159,6 +159,7 @@ static struct outcome read_forged(size_t at, uint64_t value, size_t size)
 {
 	buf_clear(&copy);
 	buf_put(&copy, file.data, file.size);
+	ck_assert_ptr_nonnull(copy.data);
 	copy.size = starts[2] + at;
 	buf_put_le(&copy, value, size);
 	copy.size = starts[2] + CHUNK_HEADER_BYTES - 8;
