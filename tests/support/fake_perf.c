@@ -231,7 +231,8 @@ void fake_kernel_tracepoint(struct fake_kernel *fake, uint32_t cpu, uint64_t id,
 	uint32_t padded = (uint32_t)((size + 4 + 7) / 8 * 8 - 4);
 	uint8_t body[2048] = { 0 };
 
-	ck_assert(12 + padded <= sizeof(body));
+	if (12 + padded > sizeof(body))
+		ck_abort_msg("the record is too large");
 	memcpy(body + 8, &padded, sizeof(padded));
 	memcpy(body + 12, raw, size);
 	for (struct fake_event *event = NULL; (event = fake_kernel_next_event(fake, event));) {
