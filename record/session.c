@@ -223,8 +223,8 @@ void session_print_totals(const struct session *session)
 	if (session->tracer)
 		totals = tracer_totals(session->tracer);
 	if (totals.losses)
-		snprintf(gaps, sizeof(gaps), " or more in %llu gap%s",
-			 (unsigned long long)totals.losses, totals.losses == 1 ? "" : "s");
+		snprintf(gaps, sizeof(gaps), ", %llu gap%s", (unsigned long long)totals.losses,
+			 totals.losses == 1 ? "" : "s");
 	message("%llu events, %llu lost%s, %llu window%s, %s written to %s",
 		(unsigned long long)totals.events, (unsigned long long)totals.lost_events, gaps,
 		(unsigned long long)session->windows, session->windows == 1 ? "" : "s",

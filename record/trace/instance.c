@@ -264,13 +264,14 @@ static int set_up(struct instance *instance, struct error *err)
 	char kib[24];
 	int ret = create(instance, err);
 
-	if (ret == 0)
-		ret = configure(instance, err);
 	if (ret < 0)
 		return ret;
 	ret = open_files(instance);
 	if (ret < 0)
 		return error_from_code(err, ret, "cannot open the files of %s", instance->path);
+	ret = configure(instance, err);
+	if (ret < 0)
+		return ret;
 	snprintf(kib, sizeof(kib), "%zu", instance->source.config.ring_bytes >> 10);
 	ret = set(instance, "buffer_size_kb", kib);
 	if (ret < 0)

@@ -2,6 +2,7 @@
 #include "record/trace/tracer.h"
 
 #include <pthread.h>
+#include <semaphore.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -33,6 +34,7 @@ struct tracer {
 	struct bell bell;
 	pthread_t thread;
 	bool has_thread;
+	sem_t thread_ready;
 	struct pollfd *fds; /* the thread's own: one for each CPU, then the bell */
 
 	pthread_mutex_t lock; /* for all below */
@@ -135,6 +137,8 @@ static void *run(void *arg)
 
 	host_favour_thread(THREAD_NICE);
 	pthread_mutex_lock(&tracer->lock);
+	tracer->seal_at_ns = kernel_now(tracer->kernel);
+	sem_post(&tracer->thread_ready);
 	while (!tracer->quit) {
 		uint64_t deadline_ns = plan_wait(tracer), now_ns;
 		int ret;
@@ -313,6 +317,9 @@ int tracer_begin(struct tracer *tracer, struct chunk_sink *sink, struct journal 
 	if (ret < 0)
 		return error_from_code(err, ret, "cannot start the tracing thread");
 	tracer->has_thread = true;
+	/* On a crowded host it might else get its first turn after the rings have filled. */
+	while (sem_wait(&tracer->thread_ready) < 0 && errno == EINTR)
+		;
 	return 0;
 }
 
@@ -390,6 +397,7 @@ int tracer_new(struct kernel *kernel, const struct tracer_config *config, struct
 	tracer->kernel = kernel;
 	tracer->bell = BELL_CLOSED;
 	pthread_mutex_init(&tracer->lock, NULL);
+	sem_init(&tracer->thread_ready, 0, 0);
 	ret = set_up(tracer, config, err);
 	if (ret < 0) {
 		tracer_free(tracer);
@@ -416,6 +424,7 @@ void tracer_free(struct tracer *tracer)
 	trace_encoder_free(tracer->feed.encoder);
 	tracefs_events_done(&tracer->events);
 	pthread_mutex_destroy(&tracer->lock);
+	sem_destroy(&tracer->thread_ready);
 	free(tracer->fds);
 	free(tracer);
 }

@@ -193,6 +193,7 @@ struct fake_host *fake_host_new(uint32_t cpus)
 		{ FAKE_TRACEFS "/events/enable", "0\n" },
 	};
 	struct fake_host *host = calloc(1, sizeof(*host));
+	char pid[16];
 
 	ck_assert_ptr_nonnull(host);
 	*host = (struct fake_host){ .fake = fake_kernel_new(cpus), .cpus = cpus };
@@ -203,6 +204,8 @@ struct fake_host *fake_host_new(uint32_t cpus)
 	host->fake->readable = readable;
 	for (size_t i = 0; i < ARRAY_SIZE(files); i++)
 		fake_kernel_put(host->fake, files[i][1], "%s", files[i][0]);
+	snprintf(pid, sizeof(pid), "%d", getpid());
+	fake_host_process(host, pid, getpid(), 'R', 500);
 	fake_host_process(host, "self", getpid(), 'R', 500);
 	fake_host_process(host, "2", 2, 'S', 1);
 	put_format(host->fake, "sched_switch", SWITCH_ID);

@@ -147,7 +147,7 @@ struct fake_event *fake_kernel_next_event(struct fake_kernel *fake, const struct
 /* Brings all counts up to now. Call it before changing a rate or a share. */
 void fake_kernel_sync(struct fake_kernel *fake);
 
-/* Fires a tracepoint on @cpu, into every ring that samples it. */
+/* Fires a tracepoint on @cpu, into every ring that samples just its time and raw data. */
 void fake_kernel_tracepoint(struct fake_kernel *fake, uint32_t cpu, uint64_t id, const void *raw,
 			    size_t size);
 /* Puts a record of @type into the ring of @event, or counts it as lost. */

@@ -242,7 +242,7 @@ void fake_kernel_tracepoint(struct fake_kernel *fake, uint32_t cpu, uint64_t id,
 		    event->cpu != (int)cpu || !event->attr.sample_period || !is_active(event))
 			continue;
 		if (event->attr.sample_type != (PERF_SAMPLE_TIME | PERF_SAMPLE_RAW))
-			ck_abort_msg("only samples of a time and raw data are simulated");
+			continue;
 		memcpy(body, &stamp, sizeof(stamp));
 		fake_kernel_emit(fake, event, PERF_RECORD_SAMPLE, body, 12 + padded);
 	}

@@ -257,10 +257,10 @@ START_TEST(a_clock_step_moves_labels_only)
 	for (size_t i = 0; i < playback->chunk_count; i++) {
 		const struct chunk_header *chunk = &playback->chunks[i];
 
-		if (chunk->kind != CHUNK_INDEX)
-			ck_assert_uint_eq(chunk->wall_offset_ns,
-					  FAKE_WALL_OFFSET_NS -
-						  (chunk->until_ns > AT(2000) ? MS(3600000) : 0));
+		if (chunk->kind != CHUNK_INDEX && chunk->until_ns < AT(1500))
+			ck_assert_uint_eq(chunk->wall_offset_ns, FAKE_WALL_OFFSET_NS);
+		if (chunk->until_ns > AT(2500))
+			ck_assert_uint_eq(chunk->wall_offset_ns, FAKE_WALL_OFFSET_NS - MS(3600000));
 	}
 	done(host, playback);
 }

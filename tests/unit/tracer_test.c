@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: Apache-2.0
 /* Both trace sources on a fake host: full rings, hotplug, old kernels and missing privilege. */
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 

@@ -1,0 +1,242 @@
+# SPDX-License-Identifier: Apache-2.0
+"""The recorder on the running kernel."""
+
+import os
+import resource
+import shutil
+import signal
+import subprocess
+import time
+
+import harness
+from harness import query, scalar
+from live import host
+
+NOBODY = 65534
+# Two processes that wake each other, and so switch as fast as they can.
+PING_PONG = """
+import os
+a, b = os.pipe(), os.pipe()
+first = os.fork()
+for _ in range(5000):
+    os.write((a if first else b)[1], b"x")
+    os.read((b if first else a)[0], 1)
+"""
+
+
+class RecordTestCase(host.LiveTestCase):
+    def start(self, *args, **options):
+        """Starts a recorder, and returns when it is live."""
+        process = subprocess.Popen(
+            [harness.RECORDER, "-o", "out.reel", "-e", "none", *args, "--",
+             "sh", "-c", "echo; exec cat"],
+            cwd=self.tmp, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE,
+            text=True, **options)
+        self.addCleanup(process.__exit__, None, None, None)
+        self.addCleanup(process.send_signal, signal.SIGCONT)
+        if not process.stdout.readline():
+            self.fail(process.stderr.read())
+        return process
+
+    def finish(self, process):
+        _, messages = process.communicate()
+        self.assertEqual(process.returncode, 0, messages)
+        return self.analyze("out.reel")
+
+    def sources(self):
+        has_instances = self.record("--dry-run", "--source", "tracefs", "-e", "none",
+                                    status=None).returncode == 0
+        return ["tracefs", "perf"] if has_instances else ["perf"]
+
+    def with_tracefs(self, script, *args, **options):
+        """Runs a script in a mount namespace of its own, where tracefs is mounted."""
+        mount = ("mountpoint -q /sys/kernel/tracing || mount -t tracefs none /sys/kernel/tracing;"
+                 "cd /sys/kernel/tracing;")
+        return self.command("unshare", "-m", "sh", "-c", mount + script, "sh", *args, **options)
+
+
+class AccuracyTest(RecordTestCase):
+    def check(self, scenario, source):
+        if source not in self.sources():
+            self.skipTest("needs tracefs instances")
+        result = self.record("--source", source, "-G", f"{self.box.path}/*", "-o", "out.reel",
+                             "--", *self.schedload(scenario, 1))
+        db = self.analyze("out.reel")
+        self.assertEqual(query(db, "SELECT * FROM gaps"), [])
+        ours = {(row["cgroup"], row["tid"]): row for row in query(db, "SELECT * FROM task_latency")}
+        workers = [row for row in host.parse_truth(result.stdout) if row["role"] == "worker"]
+        for name in {row["cgroup"] for row in workers}:
+            rows = [row for row in workers if row["cgroup"] == name]
+            seen = [ours[f"{self.box.path}/{name}", row["tid"]] for row in rows]
+            expected_ns = sum(row["wait_ns"] for row in rows)
+            switch_ins = sum(row["switch_ins"] for row in rows)
+            self.assertAlmostEqual(sum(row["total_ns"] for row in seen), expected_ns,
+                                   delta=0.02 * expected_ns + 10000 * switch_ins, msg=name)
+
+    def test_mixed_through_tracefs(self):
+        self.check("mixed", "tracefs")
+
+    def test_mixed_through_perf(self):
+        self.check("mixed", "perf")
+
+    def test_neighbor_through_tracefs(self):
+        self.check("neighbor", "tracefs")
+
+    def test_neighbor_through_perf(self):
+        self.check("neighbor", "perf")
+
+
+class ScheduleTest(RecordTestCase):
+    def duty_cycle(self, mode):
+        self.record("--perf_interval", "0.5secs", "--perf_duration", "250ms", "--time", "1.4s",
+                    "--sched", mode, "-G", self.box.path, "-e", "task-clock", "-o", "out.reel")
+        db = self.analyze("out.reel")
+        windows = query(db, "SELECT start_ns, duration_ns FROM counter_samples ORDER BY 1")
+        self.assertEqual(len(windows), 3)
+        for index, window in enumerate(windows):
+            self.assertEqual((window["start_ns"] - windows[0]["start_ns"]) // 250000000, 2 * index)
+        return db
+
+    def test_tracing_follows_the_windows(self):
+        db = self.duty_cycle("window")
+        self.assertGreater(scalar(db, "SELECT switches FROM sources"), 0)
+        self.assertGreaterEqual(scalar(db, "SELECT count(*) FROM gaps"), 2)
+        self.assertEqual(scalar(db, "SELECT count(*) FROM waits WHERE window_id IS NULL"), 0)
+
+    def test_tracing_always(self):
+        db = self.duty_cycle("always")
+        self.assertGreater(scalar(db, "SELECT switches FROM sources"), 0)
+        self.assertEqual(query(db, "SELECT * FROM gaps"), [])
+
+    def test_tracing_off(self):
+        self.assertEqual(scalar(self.duty_cycle("off"), "SELECT switches FROM sources"), 0)
+
+
+class FaultTest(RecordTestCase):
+    def test_kill_leaves_a_recording_and_no_tracing(self):
+        if "tracefs" not in self.sources():
+            self.skipTest("needs tracefs instances")
+        survivor = self.start("-o", "survivor.reel")
+        victim = self.start()
+        time.sleep(2.3)
+        victim.kill()
+        killed_ns = time.time_ns()
+        victim.wait()
+        # Another recorder on this host may have tidied up already.
+        states = self.with_tracefs(f"cat instances/perfreel-{victim.pid}-*/tracing_on || echo 0;"
+                                   f"cat instances/perfreel-{survivor.pid}-*/tracing_on")
+        self.assertEqual(states.stdout.split(), ["0", "1"])
+        self.record("--dry-run")
+        left = self.with_tracefs("ls instances").stdout
+        self.assertNotIn(f"perfreel-{victim.pid}-", left)
+        self.assertIn(f"perfreel-{survivor.pid}-", left)
+        end_ns = scalar(self.analyze("out.reel"), "SELECT end_ns FROM sources")
+        self.assertLess(killed_ns - end_ns, 1.5e9)
+        survivor.communicate()
+        self.assertNotIn(f"perfreel-{survivor.pid}-", self.with_tracefs("ls instances").stdout)
+
+    def test_a_stop_with_a_tiny_ring_is_a_gap_and_recording_goes_on(self):
+        for source in self.sources():
+            with self.subTest(source):
+                recorder = self.start("-f", "--source", source, "-m", "8K")
+                recorder.send_signal(signal.SIGSTOP)
+                os.waitpid(recorder.pid, os.WUNTRACED)
+                self.command("python3", "-c", PING_PONG)
+                recorder.send_signal(signal.SIGCONT)
+                resumed_ns = time.time_ns()
+                time.sleep(0.3)
+                db = self.finish(recorder)
+                self.assertGreater(scalar(db, "SELECT count(*) FROM gaps"), 0)
+                self.assertIn("recorder stalled",
+                              [row["operation"] for row in query(db, "SELECT * FROM errors")])
+                self.assertGreater(scalar(db, "SELECT max(start_ns) FROM waits"), resumed_ns)
+
+    def test_sigterm_finishes_the_file_and_ends_the_command(self):
+        recorder = self.start()
+        recorder.terminate()
+        self.assertEqual(recorder.wait(), 128 + signal.SIGTERM)
+        self.assertRegex(recorder.stderr.read(), r"\d+ events, 0 lost, 1 window, .* to out.reel\n$")
+        self.perfreel("verify", "out.reel")
+
+    def test_a_second_signal_stops_at_once(self):
+        recorder = subprocess.Popen(
+            [harness.RECORDER, "-o", self.tmp / "out.reel", "--sched", "off", "-e", "none", "--",
+             "sh", "-c", "trap '' TERM; echo; exec cat"],
+            stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+        with recorder:
+            recorder.stdout.readline()
+            recorder.send_signal(signal.SIGINT)
+            self.assertIn(b"written to", recorder.stderr.readline())
+            time.sleep(0.2)
+            self.assertIsNone(recorder.poll())
+            recorder.send_signal(signal.SIGINT)
+            self.assertEqual(recorder.wait(), -signal.SIGINT)
+
+    def test_sigusr2_rotates(self):
+        recorder = self.start("-o", "reels/")
+        recorder.send_signal(signal.SIGUSR2)
+        time.sleep(0.3)
+        recorder.communicate()
+        self.assertEqual(len(list(self.tmp.glob("reels/*.reel"))), 2)
+        self.assertEqual(query(self.analyze("reels"), "SELECT * FROM gaps"), [])
+
+
+class CommandTest(RecordTestCase):
+    QUICK = ("-f", "-o", "out.reel", "--sched", "off", "-e", "none")
+
+    def test_status_and_stdout_are_its_own(self):
+        result = self.record(*self.QUICK, "-q", "--", "sh", "-c", "echo hello; exit 7", status=7)
+        self.assertEqual((result.stdout, result.stderr), ("hello\n", ""))
+        self.record(*self.QUICK, "--", "sh", "-c", "kill -9 $$", status=137)
+        self.assertIn("cannot run", self.record(*self.QUICK, "--", "./absent", status=127).stderr)
+
+    def test_it_does_not_run_unless_recording_does(self):
+        self.record(*self.QUICK, "-o", "absent/out.reel", "--", "touch", "ran", status=125)
+        self.assertIn("cycels", self.record("-e", "cycels", "--sched", "off", "-o", "out.reel",
+                                            "--", "touch", "ran", status=2).stderr)
+        self.assertEqual(list(self.tmp.iterdir()), [])
+
+    def test_it_sees_nothing_of_the_recorder(self):
+        def confine():
+            resource.setrlimit(resource.RLIMIT_NOFILE, (200, 1000))
+            signal.signal(signal.SIGUSR2, signal.SIG_IGN)
+            signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])
+
+        for probe in (["sh", "-c", "ulimit -n; nice; ls /proc/self/fd; cat /proc/mounts"],
+                      ["grep", "^Sig[BIC]", "/proc/self/status"]):
+            self.assertEqual(
+                self.record("-f", "-o", "out.reel", "--", *probe, preexec_fn=confine).stdout,
+                self.command(*probe, preexec_fn=confine).stdout)
+
+
+class PrivilegeTest(RecordTestCase):
+    def as_nobody(self, capabilities, *args, **options):
+        """Records as an ordinary user who holds just these capabilities."""
+        if not shutil.which("setpriv"):
+            self.skipTest("needs setpriv")
+        recorder = shutil.copy(harness.RECORDER, self.tmp)
+        self.tmp.chmod(0o777)
+        granted = ",".join(["-all"] + [f"+{name}" for name in capabilities])
+        return self.with_tracefs('exec "$@"', "setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}",
+                                 "--clear-groups", f"--inh-caps={granted}",
+                                 f"--ambient-caps={granted}", recorder, "--time", "100ms",
+                                 "-o", self.tmp / "out.reel", *args, **options)
+
+    def test_without_privilege_it_names_what_is_missing(self):
+        self.assertRegex(self.as_nobody([], status=1).stderr, "CAP_DAC_OVERRIDE|paranoid")
+        self.assertFalse((self.tmp / "out.reel").exists())
+
+    def test_two_capabilities_are_enough(self):
+        with open("/proc/sys/kernel/perf_event_paranoid") as setting:
+            perf = "sys_admin" if int(setting.read()) > 2 else "perfmon"
+        for source in self.sources():
+            self.as_nobody([perf, "dac_override"], "-f", "--source", source, "-G", "/")
+            db = self.analyze("out.reel")
+            self.assertGreater(scalar(db, "SELECT switches FROM sources"), 0)
+            self.assertGreater(scalar(db, "SELECT sum(value) FROM counter_samples"), 0)
+
+    def test_it_will_not_trace_from_another_pid_namespace(self):
+        for proc in ([], ["--mount-proc"]):
+            result = self.command("unshare", "--pid", "--fork", *proc, harness.RECORDER,
+                                  "--time", "10ms", "-o", "out.reel", status=1)
+            self.assertIn("--pid=host", result.stderr)
