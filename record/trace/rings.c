@@ -139,9 +139,15 @@ void rings_settle(struct rings *rings, struct feed *feed, uint64_t now_ns, bool 
 	spoiled = feed->spoiled;
 	feed->spoiled = false;
 	for (uint32_t cpu = 0; cpu < rings->count; cpu++) {
-		if (cpus_has(&untraced, cpu))
+		bool attached = rings->all[cpu].fd >= 0;
+
+		if (cpus_has(&untraced, cpu)) {
+			/* An instance fills a new CPU's ring before we open it. */
+			if (attached)
+				rings_drain(rings, &rings->all[cpu], feed, now_ns);
 			feed_distrust(feed, cpu, LOSS_CPU_UNTRACED, now_ns);
-		else if (spoiled && rings->all[cpu].fd >= 0)
+		} else if (spoiled && attached) {
 			feed_distrust(feed, cpu, LOSS_READ_FAILED, now_ns);
+		}
 	}
 }

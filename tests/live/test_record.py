@@ -69,7 +69,7 @@ class AccuracyTest(RecordTestCase):
             rows = [row for row in workers if row["cgroup"] == name]
             seen = [ours[f"{self.box.path}/{name}", row["tid"]] for row in rows]
             expected_ns = sum(row["wait_ns"] for row in rows)
-            switch_ins = sum(row["switch_ins"] for row in rows)
+            switch_ins = sum(row["slices"] for row in rows)
             self.assertAlmostEqual(sum(row["total_ns"] for row in seen), expected_ns,
                                    delta=0.02 * expected_ns + 10000 * switch_ins, msg=name)
 

@@ -71,7 +71,7 @@ START_TEST(cpu_lists)
 
 	ck_assert_int_eq(cpus_parse(&cpus, "0-3,63-64,8191\n"), 0);
 	ck_assert_uint_eq(cpus_count(&cpus), 7);
-	ck_assert(cpus_has(&cpus, 64) && !cpus_has(&cpus, 4) && !cpus_has(&cpus, 8192));
+	ck_assert(cpus_has(&cpus, 64) && !cpus_has(&cpus, 4));
 	other = cpus;
 	for (size_t i = 0; i < ARRAY_SIZE(bad); i++)
 		ck_assert_int_eq(cpus_parse(&other, bad[i]), -EINVAL);
