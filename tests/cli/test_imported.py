@@ -1,0 +1,69 @@
+# SPDX-License-Identifier: Apache-2.0
+"""perf's and ftrace's own files from old kernels."""
+
+import gzip
+import struct
+
+import captures
+import harness
+
+FOLDER = harness.FIXTURES / "imported"
+MIXED = FOLDER / "4.19/mixed.perf.data.gz"
+TASKS = ("--tasks", FOLDER / "4.19/mixed.truth.tsv")
+DATA_SECTION_AT = 40
+
+
+class Imported(harness.TestCase):
+    def test_captures_match_a_separate_replay(self):
+        captures.check_expected(self, FOLDER)
+
+    def test_script_text_agrees_with_its_perf_data(self):
+        captures.check_script_agrees(self, FOLDER)
+
+    def test_perf_stat_totals(self):
+        captures.check_stat(self, FOLDER)
+
+    def test_switch_ins_are_the_kernels(self):
+        db = self.analyze(MIXED, *TASKS)
+        found = {row["tid"]: row["n"] for row in harness.query(
+            db, "SELECT tid, sum(switch_ins) AS n FROM task_latency GROUP BY tid")}
+        workers = {int(row["tid"]): int(row["slices"])
+                   for row in captures.read_table(TASKS[1]) if row["role"] == "worker"}
+        self.assertEqual({tid: found[tid] for tid in workers}, workers)
+
+    def test_a_pipe_gives_the_same_as_a_file(self):
+        expected = captures.latency(self.analyze(MIXED, *TASKS))
+        for data in (MIXED.read_bytes(), gzip.decompress(MIXED.read_bytes())):
+            self.assertEqual(captures.latency(self.analyze("-", *TASKS, input=data, text=False)),
+                             expected)
+
+    def test_append_skips_a_file_that_it_holds(self):
+        db = self.analyze(MIXED, *TASKS)
+        before = captures.latency(db)
+        self.perfreel("analyze", MIXED, *TASKS, "-o", db, "--append")
+        self.assertEqual(captures.latency(db), before)
+
+    def test_the_waits_survive_the_loss_of_the_formats(self):
+        for path in sorted(FOLDER.glob("*/mixed.perf.data.gz")):
+            data = gzip.decompress(path.read_bytes())
+            cut = self.tmp / "cut.data"
+            cut.write_bytes(data[:sum(struct.unpack_from("<QQ", data, DATA_SECTION_AT))])
+            tasks = ("--tasks", path.with_name("mixed.truth.tsv"))
+            salvaged = captures.latency(self.analyze(cut, *tasks, status=3))
+            for cgroup, row in captures.latency(self.analyze(path, *tasks)).items():
+                for column in ("waits", "total_ns"):
+                    with self.subTest(path=path, cgroup=cgroup, column=column):
+                        self.assertEqual(salvaged[cgroup][column], row[column])
+
+    def test_a_cut_file_invents_no_wait(self):
+        sql = "SELECT start_ns, wait_ns, tid FROM waits"
+        whole = {tuple(row.values()) for row in harness.query(self.analyze(MIXED), sql)}
+        data = gzip.decompress(MIXED.read_bytes())
+        for percent in (30, 60, 90):
+            cut = self.tmp / "cut.data"
+            cut.write_bytes(data[:len(data) * percent // 100])
+            db = self.analyze(cut, status=3)
+            found = {tuple(row.values()) for row in harness.query(db, sql)}
+            self.assertEqual(found - whole, set())
+            self.assertEqual(harness.scalar(db, "SELECT count(*) FROM gaps"), 1)
+        self.assertGreater(len(found), len(whole) / 2)

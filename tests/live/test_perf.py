@@ -1,0 +1,111 @@
+# SPDX-License-Identifier: Apache-2.0
+"""What this machine's perf writes, against perfreel's own recorder and against itself."""
+
+import os
+import shutil
+
+import captures
+import harness
+from live import host
+
+EVENTS = ",".join(f"sched:sched_{name}" for name in (
+    "switch", "wakeup", "wakeup_new", "migrate_task", "process_fork"))
+RECORD = ("record", "-a", "-c", 1, "-m", "8M", "-N", "-B", "--no-bpf-event", "-e", EVENTS)
+# perf needs tracefs mounted. A mount namespace keeps that from the host.
+WITH_TRACEFS = ("unshare", "--mount", "sh", "-c", "test -d /sys/kernel/tracing/events || "
+                'mount -t tracefs nodev /sys/kernel/tracing && exec "$@"', "sh")
+
+
+class Perf(host.LiveTestCase):
+    def setUp(self):
+        super().setUp()
+        if not shutil.which("perf"):
+            self.skipTest("needs perf")
+
+    def perf(self, *args, **options):
+        return self.command(*WITH_TRACEFS, "perf", *args, **options)
+
+    def workload(self):
+        """A command that leaves its threads' cgroups and figures in tasks.tsv."""
+        return ["sh", "-c", 'exec "$@" > tasks.tsv', "sh", *self.schedload("mixed", 0.5)]
+
+    def workers(self):
+        return [row for row in host.parse_truth((self.tmp / "tasks.tsv").read_text())
+                if row["role"] == "worker"]
+
+    def by_worker(self, db, column):
+        found = {row["tid"]: row["n"] for row in harness.query(
+            db, f"SELECT tid, sum({column}) AS n FROM task_latency GROUP BY tid")}
+        return [found[row["tid"]] for row in self.workers()]
+
+    def assert_complete(self, db):
+        """Each worker was switched in as often as the kernel says, and nearly all were waits."""
+        slices = sum(row["slices"] for row in self.workers())
+        self.assertAlmostEqual(sum(self.by_worker(db, "switch_ins")), slices, delta=slices / 100)
+        self.assertGreater(sum(self.by_worker(db, "waits")), 0.95 * slices)
+
+    def test_perf_and_the_recorder_agree(self):
+        self.perf(*RECORD, "-o", "perf.data", "--", harness.RECORDER, "-e", "none", "--sched",
+                  "always", "-o", "run.reel", "--", *self.workload())
+        ours, theirs = self.analyze("run.reel"), self.analyze("perf.data")
+        self.assert_complete(theirs)
+        for column in ("waits", "total_ns", "run_ns"):
+            expected = sum(self.by_worker(ours, column))
+            self.assertAlmostEqual(sum(self.by_worker(theirs, column)), expected,
+                                   delta=expected / 100, msg=column)
+
+    def test_sched_record_and_its_script(self):
+        self.perf("sched", "record", "-m", "8M", "-N", "-B", "--no-bpf-event", "-o", "perf.data",
+                  "--", *self.workload())
+        db = self.analyze("perf.data")
+        self.assert_complete(db)
+        for flags in ([], ["--header", "--show-lost-events", "--show-task-events"],
+                      ["-F", "cpu,time,event,trace"]):
+            text = self.perf("script", "--ns", *flags, text=False).stdout
+            from_text = self.analyze("-", input=text, text=False)
+            for column in ("waits", "total_ns"):
+                self.assertEqual(self.by_worker(from_text, column), self.by_worker(db, column))
+
+    def test_compressed_with_stacks_cgroups_and_a_wall_clock(self):
+        self.perf(*RECORD, "-z", "-g", "--all-cgroups", "-k", "mono", "-o", "perf.data", "--",
+                  *self.workload())
+        db = self.analyze("perf.data")
+        self.assert_complete(db)
+        self.assertLessEqual({f"{self.box.path}/{row['cgroup']}" for row in self.workers()},
+                             captures.latency(db).keys())
+        for row in self.workers():
+            self.assertEqual(harness.query(db, "SELECT DISTINCT cgroup FROM waits WHERE tid = ?",
+                                           row["tid"]),
+                             [{"cgroup": f"{self.box.path}/{row['cgroup']}"}])
+        self.assertAlmostEqual(harness.scalar(db, "SELECT start_ns FROM sources") / 1e9,
+                               (self.tmp / "tasks.tsv").stat().st_mtime, delta=300)
+
+    def test_pipe_mode(self):
+        for flags in ([], ["-z"]):
+            data = self.perf(*RECORD, *flags, "-o", "-", "--", *self.workload(), text=False).stdout
+            self.assert_complete(self.analyze("-", input=data, text=False))
+
+    def test_stat(self):
+        """On every CPU, cpu-clock counts the time that passes."""
+        cpus = os.cpu_count()
+        for flags in (["-x,"], ["-x;", "-A"], ["-x", "\t", "--per-socket"], ["-x ", "--per-core"],
+                      ["-j"], ["-j", "-A"], ["-j", "--per-die"], ["-x,", "--summary"]):
+            with self.subTest(flags):
+                self.command("perf", "stat", "-a", "-I", 100, "--interval-count", 3, *flags,
+                             "-e", "cpu-clock,cs", "-o", "stat.out")
+                (row,) = harness.query(
+                    self.analyze("stat.out"),
+                    "SELECT count(*) AS n, sum(value) AS ns, sum(running_ns) AS running_ns "
+                    "FROM counter_samples WHERE event = 'cpu-clock' AND cgroup = '/'")
+                self.assertEqual(row["n"], 3)
+                self.assertAlmostEqual(row["ns"], row["running_ns"], delta=row["ns"] / 10)
+                self.assertGreater(row["ns"], cpus * 150e6)
+
+    def test_stat_of_an_idle_cgroup(self):
+        self.command("perf", "stat", "-a", "-x,", "-r", 2, "-e", "cs", "-G", self.box.path[1:],
+                     "-o", "stat.out", "true")
+        self.assertEqual(
+            harness.query(self.analyze("stat.out", "--duration", "1s"),
+                          "SELECT cgroup, event, value, status, duration_ns FROM counter_samples"),
+            [{"cgroup": self.box.path, "event": "context-switches", "value": 0, "status": "ok",
+              "duration_ns": 10**9}])
