@@ -187,12 +187,13 @@ static int fold(struct ledger *ledger)
 
 int ledger_log_turn(struct ledger *ledger, uint64_t now_ns, uint32_t owner, uint32_t name)
 {
-	if (ledger->turn_count == LEDGER_TURNS && fold(ledger) < 0)
-		return -ENOMEM;
+	if (ledger->turn_count == LEDGER_TURNS)
+		return -ENOMEM; /* the last fold failed */
 	ledger->turns[ledger->turn_count++] =
 		(struct part){ owner, name, now_ns - ledger->charged_ns };
 	ledger->charged_ns = now_ns;
-	return 0;
+	/* Now, while every claim began within the log: a mark cannot hold part of a turn. */
+	return ledger->turn_count == LEDGER_TURNS ? fold(ledger) : 0;
 }
 
 int ledger_join(struct ledger *ledger, struct claim *claim, uint64_t now_ns)
