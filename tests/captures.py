@@ -63,7 +63,7 @@ def check_stat(test: harness.TestCase, folder: Path) -> None:
                 value, _, event = row[row.index(cgroup) - 3:row.index(cgroup)]
                 key = ("/" + cgroup, event)
                 scale = 10**6 if event == "task-clock" else 1
-                count = 0 if value.startswith("<") else round(float(value) * scale)
+                count = 0 if "<" in value else round(float(value) * scale)
                 expected[key] = None if "supported" in value else expected.get(key, 0) + count
         found = harness.query(test.analyze(path), "SELECT cgroup, event, sum(value) AS total "
                               "FROM counter_samples GROUP BY 1, 2")

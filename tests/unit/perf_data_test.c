@@ -193,6 +193,7 @@ static void put_pipe(struct buf *file, struct buf *tracing)
 	put_record(file, PERF_TRACING_DATA, &body);
 	move(file, tracing);
 	move(file, &records);
+	put_padded(file, "[ perf record: Woken up 1 times to write data ]\n", 0);
 }
 
 static void put_file(struct buf *file, struct buf *tracing)

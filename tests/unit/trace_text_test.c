@@ -260,7 +260,7 @@ START_TEST(a_tasks_table_is_read_as_people_save_it)
 
 	for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
 		ck_assert_str_eq(with_tasks(tables[i]).events,
-				 "1 2 in /a/b\n" SWITCHED(0, 1) "2 fork 3 from 2\n2 3 in /\n");
+				 "1 2 in /a/b\n" SWITCHED(0, 1) "2 fork 3 from 0\n2 3 in /\n");
 	assert_contains(with_tasks("tid,cgroup\n9,a\n").messages, "none of its threads");
 }
 END_TEST

@@ -57,6 +57,15 @@ static int next_unpacked(struct perf_stream *stream, struct perf_record *record,
 	}
 }
 
+/* With 2>&1, what perf says as it ends follows the records of a pipe. */
+static bool is_farewell(struct cursor rest)
+{
+	static const char start[] = "[ perf record: ";
+
+	return cursor_left(&rest) > strlen(start) && memcmp(rest.at, start, strlen(start)) == 0 &&
+	       !memchr(rest.at, '\0', cursor_left(&rest));
+}
+
 static int next_in_file(struct perf_stream *stream, struct perf_record *record, struct error *err)
 {
 	const struct perf_file *perf = stream->perf;
@@ -66,7 +75,8 @@ static int next_in_file(struct perf_stream *stream, struct perf_record *record, 
 
 	if (ret < 0)
 		return ret;
-	if (infile_offset(file) >= perf->data_end || (perf->piped && !cursor_left(&data)))
+	if (infile_offset(file) >= perf->data_end ||
+	    (perf->piped && (!cursor_left(&data) || is_farewell(data))))
 		return stop(stream,
 			    stream->used < stream->unpacked.size ? "it is cut short" : NULL);
 	ret = perf_record_take(perf, &data, record);

@@ -116,14 +116,25 @@ static int place(struct placement *placement, uint64_t now_ns, uint32_t tid, uin
 	return send_member(placement, now_ns, tid, placement->paths[entry->value]);
 }
 
-/* A child inherits its parent's cgroup until it is seen elsewhere, but a table overrides that. */
-static int place_child(struct placement *placement, const struct event *fork)
+/*
+ * A child is in its parent's cgroup until it is seen elsewhere. A table says nothing of moves, so
+ * with one, to inherit would be to guess.
+ */
+static int put_fork(struct placement *placement, struct event fork)
 {
-	intmap_remove(&placement->placed, fork->tid);
+	int ret;
+
 	if (!placement->has_paths)
-		return place(placement, fork->time_ns, fork->tid, 0);
-	return intmap_obtain(&placement->placed, fork->tid) ? 0 :
-							      error_nomem(placement->outlet->err);
+		fork.other_tid = 0;
+	ret = outlet_put(placement->outlet, &fork);
+	if (ret < 0)
+		return ret;
+	intmap_remove(&placement->placed, fork.tid);
+	if (!placement->has_paths)
+		return place(placement, fork.time_ns, fork.tid, 0);
+	if (!intmap_obtain(&placement->placed, fork.tid))
+		return error_nomem(placement->outlet->err);
+	return 0;
 }
 
 int placement_put(struct placement *placement, const struct sched_item *item,
@@ -140,9 +151,7 @@ int placement_put(struct placement *placement, const struct sched_item *item,
 	if (ret == 0 && event->type == EVENT_SWITCH)
 		ret = place(placement, event->time_ns, event->next_tid, 0);
 	if (ret == 0)
-		ret = outlet_put(placement->outlet, event);
-	if (ret == 0 && is_fork)
-		ret = place_child(placement, event);
+		ret = is_fork ? put_fork(placement, *event) : outlet_put(placement->outlet, event);
 	if (event->type == EVENT_SWITCH && event->state == SWITCH_DEAD)
 		intmap_remove(&placement->placed, event->tid);
 	return ret;
