@@ -1,0 +1,8 @@
+# SPDX-License-Identifier: Apache-2.0
+#
+# The web page in headless Chromium. Needs chromium and chromedriver on PATH.
+
+.PHONY: test-browser
+
+test-browser: $(O)/perfreel $(O)/tests/scene
+	@PERFREEL_BUILD=$(O) $(PYTHON) tests/run.py browser $(addprefix -k ,$(T))
