@@ -60,8 +60,8 @@ class FindingsTest(ReportCase):
         self.report(self.load(contended()))
         self.says("synth,", "2.00 s from 2027-01-15 08:00:00 UTC",
                   "Findings * /web waited 400 ms, p99 4.00 ms: 80% behind /batch, 20% behind its "
-                  "own threads.", "4.00 ms worker[100] in /web, at 2027-01-15 08:00:00.020 UTC on "
-                  "CPU 0 (wakeup) 100% /batch (hog)")
+                  "own threads.", "4.00 ms worker[100] in /web, 2027-01-15 08:00:00.020, "
+                  "CPU 0, wakeup 100% /batch (hog)")
         self.assertEqual(self.table("Waits for a CPU")[0],
                          ["/web", "120", "400 ms", "4.00 ms", "4.00 ms", "4.00 ms", "180 ms"])
         self.assertEqual(self.table("What they waited for"),
@@ -133,7 +133,7 @@ class FindingsTest(ReportCase):
     def test_a_trace_without_wakeups(self):
         self.report(self.trace("hog", 20))
         self.says("/web waited at least 40.0 ms, p99 40.0 ms: 100% behind /batch",
-                  "preemption waits only", "at 5.010000 on CPU 0 (preempt)")
+                  "preemption waits only", "5.010000, CPU 0, preempt")
         self.assertNotIn("usually mean", self.text)
 
     def test_an_idle_cpu_without_quota_data(self):
@@ -149,8 +149,8 @@ class FindingsTest(ReportCase):
             scene.count(window, "/web", "cycles", 20000 if busy else 5000)
             scene.count(window, "/web", "cache-misses", 80 if busy else 15)
         self.report(self.load(scene))
-        self.says("In the 2 windows with /batch and the 3 without, its IPC was 0.50 and 2.00, and "
-                  "its cache misses per 1,000 instructions were 8.0 and 1.5.")
+        self.says("Its IPC was 0.50 in the 2 windows with /batch, and 2.00 in the 3 without. It "
+                  "had 8.0 cache misses per 1,000 instructions with /batch, and 1.5 without.")
 
 
 class RowsTest(ReportCase):
@@ -240,19 +240,19 @@ class CountersTest(ReportCase):
     def test_totals_and_rates(self):
         self.report(self.counted(["/a"]))
         self.assertEqual(self.table("Counters"), [["/a", "task-clock", "500 ms", "0.25 CPUs"],
-                                                  ["page-faults", "4.00 k", "2.00 k/s"]])
+                                                  ["page-faults", "4000", "2000/s"]])
 
     def test_a_row_counts_no_descendant_twice(self):
         self.report(self.counted(["/a", "/a/x", "/b/x", "/b/y"]), "--depth", "1")
         faults = [row[1:] for row in self.table("Counters") if row[0] == "page-faults"]
-        self.assertEqual(faults, [["4.00 k", "2.00 k/s"], ["18.0 k", "9.00 k/s", "descendants"]])
+        self.assertEqual(faults, [["4000", "2000/s"], ["18.0 k", "9000/s", "descendants"]])
 
     def test_marks(self):
         db = self.counted(["/a"])
         alter(db, """UPDATE t_sample SET status = 1, self_only = 1, origin = window_id;
             UPDATE t_sample SET status = 3, value = NULL WHERE event_id = 1""")
         self.report(db)
-        self.says("2.00 k/s partial, self only, from threads, from the trace",
+        self.says("2000/s partial, self only, from threads, from the trace",
                   "Not supported: task-clock")
 
     def test_a_grid_of_many_cgroups_without_a_trace(self):
@@ -261,13 +261,13 @@ class CountersTest(ReportCase):
             UPDATE t_sample SET status = 4, value = NULL WHERE window_id = 2 AND event_id = 2""")
         self.report(db)
         self.says("no scheduler trace", "k: skipped", "55 more cgroups")
-        self.assertEqual(self.table("Counters")[2], ["/c02", "0.25 CPUs", "3.00 k/s k"])
+        self.assertEqual(self.table("Counters")[2], ["/c02", "0.25 CPUs", "3000/s k"])
 
     def test_no_rate_is_made_up_without_a_duration(self):
         db = self.counted(["/a"])
         alter(db, "UPDATE t_sample SET duration_ns = NULL")
         self.report(db)
-        self.assertEqual(self.table("Counters")[1], ["page-faults", "4.00 k", "-", "no duration"])
+        self.assertEqual(self.table("Counters")[1], ["page-faults", "4000", "-", "no duration"])
 
 
 class RefusalsTest(ReportCase):

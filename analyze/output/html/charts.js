@@ -21,7 +21,7 @@ function linearScale(most, format) {
 
 /** @param {number} least @param {number} most @returns {Scale} of durations */
 function logScale(least, most) {
-  const low = Math.floor(Math.log10(Math.max(Math.min(least, most), 100)));
+  const low = Math.floor(Math.log10(Math.max(Math.min(least, most), 1000)));
   const high = Math.max(Math.ceil(Math.log10(most || 1)), low + 1);
   const ticks = [];
   for (let power = low; power <= high; power += Math.ceil((high - low) / 6)) {
@@ -140,7 +140,7 @@ function binAt(canvas, event) {
  * @returns {Chart} of the wait for each second that a host was traced
  */
 function drawStack(canvas, parts) {
-  const rate = (wait, bin) => DATA.bins[bin][2] ? wait * 1e9 * DATA.hosts / DATA.bins[bin][2] : 0;
+  const rate = (wait, bin) => DATA.bins[bin][2] ? wait * 1e9 / DATA.bins[bin][2] : 0;
   const totals = parts.map((list, bin) => rate(list.reduce((sum, {wait}) => sum + wait, 0), bin));
   const chart = new Chart(canvas, linearScale(Math.max(...totals, 2),
     ns => ns ? `${formatDuration(ns).replace(/\.0+ /, ' ')}/s` : '0'));
@@ -158,7 +158,8 @@ function drawHeat(canvas, bins, scale) {
   const columns = bins.map(({buckets}) => {
     const counts = [];
     buckets.forEach((count, bucket) => {
-      if (count) counts[Math.floor(bucket / band)] = (counts[Math.floor(bucket / band)] ?? 0) + count;
+      const row = Math.floor(bucket / band);
+      if (count) counts[row] = (counts[row] ?? 0) + count;
     });
     return counts;
   });

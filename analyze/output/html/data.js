@@ -16,6 +16,11 @@
  * @typedef {[number, number]} Range The first bin and the last.
  */
 
+/**
+ * DATA has lines (RawLine[]); bins, as [start, end, time traced on each host]; gaps, as
+ * [start, end, paused]; events; worst waits; findings; and a few texts and flags. html.c writes it.
+ */
+
 const CAUSES = ['neighbor', 'self', 'throttled', 'idle', 'unknown'];
 const BUCKETS_PER_POWER = 64;
 const MARK_UNTIMED = 1 << DATA.marks.indexOf('no duration');

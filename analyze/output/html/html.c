@@ -199,10 +199,10 @@ static int put_time(struct page *page, struct error *err)
 
 		fprintf(out, "[%" PRId64 ",%" PRId64 ",%" PRIu64 "],",
 			relative(page, series->bins[i].start_ns), end_ns,
-			series->bins[i].traced_ns);
+			series->bins[i].traced_ns / max_u64(series->bins[i].hosts, 1));
 		page->gap_resolution_ns = (uint64_t)end_ns / GAP_RESOLUTION;
 	}
-	fprintf(out, "],\n\"hosts\":%" PRIu32 ",\"gaps\":[", page->summary.hosts.count);
+	fputs("],\n\"gaps\":[", out);
 	ret = query_each(page->summary.db,
 			 "SELECT start_ns, end_ns, reason = 'paused' FROM t_gap ORDER BY start_ns",
 			 NULL, add_gap, page, err);

@@ -6,6 +6,8 @@
 const CULPRIT_COLORS = ['#d1342f', '#f08a3c', '#a3195b'];
 const CAUSE_PARTS = [['other neighbors', '#eeb0a6'], ['its own threads', '#3b7dd8'],
   ['its CPU quota (estimate)', '#8655c9'], ['an idle CPU', '#4fae9b'], ['unknown', '#aab2bd']];
+// A parent's lesser culprits are not kept by name, so they may lie within it.
+const PARENT_CAUSES = ['other cgroups', 'threads within it'];
 const PERCENTILES = [['p50', 500, '#4fae9b'], ['p90', 900, '#3b7dd8'], ['p99', 990, '#d1342f'],
   ['max', 1000, '#8a94a3']];
 const MAX_TREE_ROWS = 400;
@@ -61,7 +63,9 @@ function figureText(key, tally) {
 }
 
 /** @param {Cgroup} node @param {number} line @returns {boolean} whether it is no neighbor of it */
-function isInside(node, line) { return node.line < 0 && isWithin(LEAVES[line], node); }
+function isInside(node, line) {
+  return node.line < 0 && node.name[0] === '/' && isWithin(LEAVES[line], node);
+}
 
 /** @param {Cgroup} node @param {Tally} tally @param {number} count @returns {number[]} lines */
 function topCulprits(node, tally, count) {
@@ -80,7 +84,7 @@ function blameParts(node, tally, named) {
     ...named.map((line, i) => ({name: DATA.lines[line].label, wait: tally.culprits.get(line) ?? 0,
       color: CULPRIT_COLORS[i] ?? CULPRIT_COLORS[0]})),
     ...CAUSE_PARTS.map(([name, color], cause) => ({color, wait: causes[cause],
-      name: cause === 1 && node.line < 0 ? 'threads within it' : name})),
+      name: (node.line < 0 && node.name[0] === '/' && PARENT_CAUSES[cause]) || name})),
   ];
 }
 
@@ -206,6 +210,8 @@ function limitsText(tally) {
       'Gaps touch this range, so counts and totals are too low.',
     (tally.maxCensored > tally.max || tally.unmeasured + tally.censored > tally.waits / 100) &&
       'Unmeasured and censored waits are in no percentile; ≥ marks a lower bound.',
+    DATA.lines.at(-1).whole && state.node.line < 0 && state.node !== ROOT &&
+      'The page has no room for every cgroup: some of its own may be in "(other cgroups)".',
     tally.coarse && 'To keep the page small, its percentiles over time are within 13% (≈).',
     DATA.noQuotas && idle > tally.total / 4 &&
       'Waits on an idle CPU usually mean a CPU quota, but the input has no quota data.',
@@ -289,7 +295,8 @@ function addCounterCharts() {
     const format = value => unit === 'ns' && !gauge ? `${formatCount(value / 1e9)} CPUs` :
       `${formatCount(value)}${unit && ' '}${unit}${gauge ? '' : '/s'}`;
     if (rates.every(Number.isNaN)) {
-      if (marks) without.push(`${name}: ${total ? `${formatCount(total)}, ` : ''}${words.join(', ')}.`);
+      if (total) words.unshift(formatCount(total));
+      if (marks) without.push(`${name}: ${words.join(', ')}.`);
       return;
     }
     const canvas = make('canvas', {height: 76});

@@ -26,6 +26,7 @@ struct builder {
 	uint64_t bin_ns;
 	struct intmap bins;    /* by window id */
 	size_t bin;	       /* that is being filled */
+	struct intmap hosts;   /* that were traced in it */
 	struct tally *tallies; /* for each line, of that bin */
 	struct tally *wholes;
 	sqlite3_stmt *latency;
@@ -218,7 +219,7 @@ static int add_window(void *context, sqlite3_stmt *stmt, struct error *err)
 	struct bin *bin = series->bin_count ? &series->bins[builder->bin] : NULL;
 	struct intmap_entry *entry;
 	int64_t start_ns, end_ns;
-	uint64_t v[3];
+	uint64_t v[4];
 
 	if (query_time(stmt, 0, &start_ns, err) || query_amounts(stmt, 1, ARRAY_SIZE(v), v, err))
 		return -EBADMSG;
@@ -231,13 +232,15 @@ static int add_window(void *context, sqlite3_stmt *stmt, struct error *err)
 		builder->bin = series->bin_count++;
 		bin = &series->bins[builder->bin];
 		bin->start_ns = bin->end_ns = start_ns;
+		intmap_clear(&builder->hosts);
 	}
 	bin->end_ns = end_ns > bin->end_ns ? end_ns : bin->end_ns;
 	bin->traced_ns += v[2];
 	entry = intmap_obtain(&builder->bins, v[0]);
-	if (!entry)
+	if (!entry || (v[2] && !intmap_obtain(&builder->hosts, v[3])))
 		return error_nomem(err);
 	entry->value = builder->bin;
+	bin->hosts = builder->hosts.count;
 	return query_again(builder->latency, (int64_t)v[0], add_latency, builder, err);
 }
 
@@ -353,10 +356,11 @@ static int build(struct builder *builder, struct error *err)
 		ret = query_each(db, "SELECT min(start_ns), max(start_ns), count(*) FROM t_window",
 				 NULL, plan, builder, err);
 	if (ret >= 0)
-		ret = query_each(db,
-				 "SELECT start_ns, id, duration_ns, traced_ns FROM t_window "
-				 "ORDER BY start_ns, id",
-				 NULL, add_window, builder, err);
+		ret = query_each(
+			db,
+			"SELECT start_ns, w.id, duration_ns, traced_ns, host_id FROM t_window w "
+			"LEFT JOIN t_run r ON r.id = run_id ORDER BY start_ns, w.id",
+			NULL, add_window, builder, err);
 	ret = ret			      ?:
 		      close_bin(builder, err) ?:
 		      counters_walk(builder->summary, add_counter, builder, err);
@@ -391,6 +395,7 @@ int series_load(struct series *series, struct summary *summary, struct error *er
 	}
 	free(builder.tallies);
 	intmap_done(&builder.bins);
+	intmap_done(&builder.hosts);
 	sqlite3_finalize(builder.latency);
 	return ret;
 }

@@ -20,7 +20,8 @@
 
 struct bin {
 	int64_t start_ns, end_ns;
-	uint64_t traced_ns;
+	uint64_t traced_ns; /* summed over its hosts */
+	uint32_t hosts;
 };
 
 /* A row. The last line is all the rows that have none of their own, and is usually empty. */

@@ -257,6 +257,10 @@ static int add_heading(void *context, sqlite3_stmt *stmt, struct error *err)
 	if (summary->traced)
 		say(out, ", %s traced, %s switches", units_duration(traced_ns).s,
 		    units_count((double)v[1]).s);
+	if (summary->options->cgroup) {
+		say(out, "; only ");
+		say_clean(out, summary->options->cgroup);
+	}
 	return 0;
 }
 
@@ -319,20 +323,16 @@ int findings_load(struct findings *findings, struct summary *summary, struct err
 
 static void say_contrast(struct buf *out, const char *culprit, const struct efficiency *seen)
 {
-	bool has_ipc = !isnan(seen[0].ipc) && !isnan(seen[1].ipc);
-	bool has_misses = !isnan(seen[0].misses_per_k) && !isnan(seen[1].misses_per_k);
-
-	if (!has_ipc && !has_misses)
-		return;
-	say(then(out), "In the %" PRIu64 " window%s with %s and the %" PRIu64 " without,",
-	    seen[1].windows, plural(seen[1].windows), culprit, seen[0].windows);
-	if (has_ipc)
-		say(out, " its IPC was %.2f and %.2f%s", seen[1].ipc, seen[0].ipc,
-		    has_misses ? ", and" : "");
-	if (has_misses)
-		say(out, " its cache misses per 1,000 instructions were %.1f and %.1f",
-		    seen[1].misses_per_k, seen[0].misses_per_k);
-	say(out, ".");
+	if (!isnan(seen[0].ipc) && !isnan(seen[1].ipc))
+		say(then(out),
+		    "Its IPC was %.2f in the %" PRIu64 " window%s with %s, and %.2f in the %" PRIu64
+		    " without.",
+		    seen[1].ipc, seen[1].windows, plural(seen[1].windows), culprit, seen[0].ipc,
+		    seen[0].windows);
+	if (!isnan(seen[0].misses_per_k) && !isnan(seen[1].misses_per_k))
+		say(then(out),
+		    "It had %.1f cache misses per 1,000 instructions with %s, and %.1f without.",
+		    seen[1].misses_per_k, culprit, seen[0].misses_per_k);
 }
 
 int findings_add_contrast(struct findings *findings, struct summary *summary, struct error *err)

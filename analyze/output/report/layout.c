@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "analyze/output/report/layout.h"
 
-#include <inttypes.h>
 #include <stdarg.h>
+
+#include "format/limits.h"
+#include "format/text.h"
 
 #define GUTTER 2
 #define MIN_NAME_COLUMNS 12
@@ -31,6 +33,15 @@ void say(struct buf *text, const char *fmt, ...)
 	va_start(args, fmt);
 	vsay(text, fmt, args);
 	va_end(args);
+}
+
+void say_clean(struct buf *text, const char *raw)
+{
+	size_t size = strnlen(raw, TEXT_CLEAN_SIZE(LIMIT_PATH_BYTES));
+
+	if (buf_reserve(text, TEXT_CLEAN_SIZE(size)))
+		text->size += text_clean((char *)text->data + text->size, TEXT_CLEAN_SIZE(size),
+					 raw, size);
 }
 
 const char *said(const struct buf *text)
@@ -180,7 +191,7 @@ static const char *print_row(FILE *out, const char *align, const size_t *widths,
 			from += widths[column] - width;
 		fprintf(out, "%*s", (int)(from - at), "");
 		at = from + width;
-		if (width > widths[column]) {
+		if (width > widths[column] || at > LAYOUT_COLUMNS) {
 			wrap_from(out, from, cell);
 			at = 0;
 		} else {

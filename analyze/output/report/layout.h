@@ -14,6 +14,8 @@
 
 /* Appends to the string in @text. */
 void say(struct buf *text, const char *fmt, ...) printf_like(2, 3);
+/* The same for text that nobody has cleaned yet. */
+void say_clean(struct buf *text, const char *raw);
 /* The string so far; "" if it is empty or memory ran out. */
 const char *said(const struct buf *text);
 

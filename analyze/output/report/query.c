@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "analyze/output/report/query.h"
 
+#include "analyze/output/report/layout.h"
 #include "format/limits.h"
-#include "format/text.h"
 
 static int step_all(sqlite3_stmt *stmt, query_row_fn *fn, void *context, struct error *err)
 {
@@ -70,13 +70,9 @@ int query_amounts(sqlite3_stmt *stmt, int first, int count, uint64_t *out, struc
 
 void query_say(struct buf *out, sqlite3_stmt *stmt, int column)
 {
-	bool is_null = db_is_null(stmt, column);
-	const char *text = is_null ? "" : (const char *)sqlite3_column_text(stmt, column);
-	size_t size = text ? strnlen(text, TEXT_CLEAN_SIZE(LIMIT_PATH_BYTES)) : 0;
+	const char *text =
+		db_is_null(stmt, column) ? "" : (const char *)sqlite3_column_text(stmt, column);
 
-	if (!text && sqlite3_errcode(sqlite3_db_handle(stmt)) == SQLITE_NOMEM)
-		out->failed = true;
-	if (buf_reserve(out, TEXT_CLEAN_SIZE(size)))
-		out->size += text_clean((char *)out->data + out->size, TEXT_CLEAN_SIZE(size),
-					text ?: "", size);
+	out->failed |= !text && sqlite3_errcode(sqlite3_db_handle(stmt)) == SQLITE_NOMEM;
+	say_clean(out, text ?: "");
 }

@@ -225,7 +225,7 @@ int section_histograms(struct report *report, struct error *err)
 
 struct worst_printer {
 	FILE *out;
-	bool started;
+	bool started, thinned;
 	struct buf line;
 };
 
@@ -235,24 +235,24 @@ static void print_wait(void *context, const struct worst_wait *wait)
 	char lead[64];
 
 	if (!printer->started)
-		fputs("\nLongest waits, and what had the CPU meanwhile\n", printer->out);
+		fprintf(printer->out, "\nLongest waits%s, and what had the CPU meanwhile\n",
+			printer->thinned ? " (two a cgroup at most)" : "");
 	printer->started = true;
 	wait->row->mentioned = true;
 	printer->line.size = 0;
-	say(&printer->line, "%s in %s, at %s%s on CPU %" PRIu64 " (%s)", wait->thread,
-	    wait->row->label, layout_time(wait->start_ns, wait->epoch).s, wait->epoch ? " UTC" : "",
-	    wait->cpu, wait->kind);
+	say(&printer->line, "%s in %s, %s, CPU %" PRIu64 ", %s", wait->thread, wait->row->label,
+	    layout_time(wait->start_ns, wait->epoch).s, wait->cpu, wait->kind);
 	snprintf(lead, sizeof(lead), "  %8s  ", units_duration(wait->wait_ns).s);
 	layout_wrap(printer->out, lead, said(&printer->line));
 	if (*wait->meanwhile)
-		layout_wrap(printer->out, "              ", wait->meanwhile);
+		layout_wrap(printer->out, "            ", wait->meanwhile);
 }
 
 int section_worst(struct report *report, struct error *err)
 {
-	struct worst_printer printer = { .out = report->out };
+	struct worst_printer printer = { .out = report->out, .thinned = report->active > 1 };
 	size_t limit = report->summary.options->rows ?: WORST_WAITS;
-	int ret = worst_walk(&report->summary, limit, report->active > 1 ? WORST_PER_ROW : limit,
+	int ret = worst_walk(&report->summary, limit, printer.thinned ? WORST_PER_ROW : limit,
 			     print_wait, &printer, err);
 
 	if (!ret && printer.line.failed)

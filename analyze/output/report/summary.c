@@ -9,7 +9,6 @@
 #include "analyze/output/report/layout.h"
 #include "analyze/output/report/query.h"
 #include "format/pattern.h"
-#include "format/text.h"
 
 #define HOST_COLUMNS 24
 
@@ -157,11 +156,7 @@ static bool name_row(struct loader *loader, const struct path *path)
 	folded = said(&loader->text);
 	for (size_t i = 0; i < options->group_count; i++)
 		if (pattern_match(options->groups[i], folded)) {
-			char *clean = text_clean_dup(options->groups[i]);
-
-			say(&loader->name, "%s", clean ?: "");
-			loader->name.failed |= !clean;
-			free(clean);
+			say_clean(&loader->name, options->groups[i]);
 			return true;
 		}
 	HASH_FIND_STR(loader->peer_paths, folded, shared);
