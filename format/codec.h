@@ -84,6 +84,7 @@ struct trace_slots {
 	uint8_t pid_at;	    /* 4 bytes: common_pid */
 	uint8_t task_at[2]; /* only a switch has the second */
 	uint8_t target_at;  /* 4 bytes: a CPU that the first task is sent to */
+	bool nameless;	    /* the only task slot is a pid and a prio, and the shape has the comm */
 };
 
 struct trace_shape {

@@ -83,11 +83,17 @@ static int read_losses(struct trace_chunk *chunk)
 	return 0;
 }
 
+/* How much of a task its slot leaves out. */
+static size_t skipped_bytes(const struct trace_slots *slots)
+{
+	return slots->nameless ? TRACE_TASK_PID_AT : 0;
+}
+
 static bool slots_are_sound(const struct trace_slots *slots, size_t size)
 {
 	const size_t at[] = { slots->pid_at, slots->task_at[0], slots->task_at[1],
 			      slots->target_at };
-	const size_t length[] = { 4, TRACE_TASK_BYTES, TRACE_TASK_BYTES, 4 };
+	const size_t length[] = { 4, TRACE_TASK_BYTES - skipped_bytes(slots), TRACE_TASK_BYTES, 4 };
 
 	for (size_t i = 0; i < ARRAY_SIZE(at); i++) {
 		if (!at[i])
@@ -98,6 +104,8 @@ static bool slots_are_sound(const struct trace_slots *slots, size_t size)
 			if (at[j] && at[i] < at[j] + length[j] && at[j] < at[i] + length[i])
 				return false;
 	}
+	if (slots->nameless && slots->task_at[1])
+		return false;
 	return slots->task_at[0] || (!slots->task_at[1] && !slots->target_at);
 }
 
@@ -112,11 +120,12 @@ static int read_shapes(struct trace_chunk *chunk)
 
 		if (!header || chunk->shape_count == TRACE_MAX_ITEMS)
 			return -EBADMSG;
-		shape.slots =
-			(struct trace_slots){ header[0], { header[1], header[2] }, header[3] };
-		shape.size = load_uint(header + 4, 4, false);
+		shape.slots = (struct trace_slots){
+			header[0], { header[1], header[2] }, header[3], header[6]
+		};
+		shape.size = load_uint(header + 4, 2, false);
 		shape.data = cursor_take(in, shape.size);
-		if (in->failed || shape.size > TRACE_MAX_RECORD_BYTES ||
+		if (in->failed || header[6] > 1 || header[7] ||
 		    !slots_are_sound(&shape.slots, shape.size))
 			return -EBADMSG;
 		if (array_reserve(&chunk->shapes, &decoder->shape_capacity, chunk->shape_count + 1))
@@ -334,6 +343,7 @@ const void *trace_chunk_record(struct trace_chunk *chunk, const struct trace_ite
 	const struct trace_shape *shape = &chunk->shapes[item->shape];
 	const struct trace_slots *slots = &shape->slots;
 	uint8_t *record = chunk->decoder->record;
+	size_t skipped = skipped_bytes(slots);
 
 	if (shape->size)
 		memcpy(record, shape->data, shape->size);
@@ -343,7 +353,8 @@ const void *trace_chunk_record(struct trace_chunk *chunk, const struct trace_ite
 		store_u32(record + slots->target_at, item->target, chunk->big_endian);
 	for (size_t i = 0; i < 2 && slots->task_at[i]; i++)
 		memcpy(record + slots->task_at[i],
-		       chunk->tasks + (size_t)item->task[i] * TRACE_TASK_BYTES, TRACE_TASK_BYTES);
+		       chunk->tasks + (size_t)item->task[i] * TRACE_TASK_BYTES + skipped,
+		       TRACE_TASK_BYTES - skipped);
 	return record;
 }
 

@@ -13,6 +13,16 @@
 /* Room is made for so many records at a time, so that adding one cannot fail half way. */
 #define RESERVE_RECORDS 256
 
+#define SHAPE_CACHE_BITS 6
+
+/* Most records differ from a recent one only in their slots. */
+struct cached_shape {
+	const struct layout *layout;
+	uint32_t size;
+	uint32_t shape;
+	uint32_t key[LAYOUT_KEY_WORDS];
+};
+
 struct trace_encoder {
 	bool big_endian;
 	struct intmap layouts; /* by common_type */
@@ -22,6 +32,7 @@ struct trace_encoder {
 	struct intmap shapes; /* by hash: where it lies in its column, and its number */
 	struct intmap tasks;  /* likewise */
 	struct intmap forms;  /* by shape and mode: its number */
+	struct cached_shape shape_cache[1 << SHAPE_CACHE_BITS];
 	uint32_t used_tasks;
 	struct model_task *task_models;
 	size_t task_capacity;
@@ -46,6 +57,7 @@ static void start_chunk(struct trace_encoder *encoder)
 		memset(encoder->task_models, 0, encoder->tasks.count * sizeof(struct model_task));
 	if (encoder->cpus)
 		memset(encoder->cpus, 0, encoder->cpu_capacity * sizeof(struct model_cpu));
+	memset(encoder->shape_cache, 0, sizeof(encoder->shape_cache));
 	intmap_clear(&encoder->shapes);
 	intmap_clear(&encoder->tasks);
 	intmap_clear(&encoder->forms);
@@ -102,6 +114,7 @@ int trace_encoder_learn(struct trace_encoder *encoder, const char *format, struc
 		}
 	}
 	*kept = layout;
+	memset(encoder->shape_cache, 0, sizeof(encoder->shape_cache));
 	return 0;
 }
 
@@ -133,13 +146,21 @@ static inline uint64_t load_word(const uint8_t *data)
 	return word;
 }
 
-/* Reads whole words. */
-static inline uint64_t hash_words(const uint8_t *data, size_t size)
+static inline bool same_task(const uint8_t *a, const uint8_t *b)
 {
-	uint64_t hash = 0;
+	return !((load_word(a) ^ load_word(b)) | (load_word(a + 8) ^ load_word(b + 8)) |
+		 (load_word(a + 16) ^ load_word(b + 16)));
+}
 
-	for (size_t i = 0; i < size; i += 8)
-		hash = (hash << 23 | hash >> 41) + load_word(data + i) * 0x9e3779b97f4a7c15ULL;
+/* Reads whole words. Threads choose their names, so they must not know the @seed. */
+static inline uint64_t hash_words(const uint8_t *data, size_t size, uint64_t seed)
+{
+	uint64_t hash = seed;
+
+	for (size_t i = 0; i < size; i += 8) {
+		hash = (hash ^ load_word(data + i)) * 0x9e3779b97f4a7c15ULL;
+		hash ^= hash >> 29;
+	}
 	return hash >> 1;
 }
 
@@ -147,15 +168,21 @@ static inline uint64_t hash_words(const uint8_t *data, size_t size)
  * The number of the entry that was just written past the end of @column, and padded with zeros to
  * a whole word. It stays there if it is new. Returns -ENOMEM on failure.
  */
-static inline int intern(struct intmap *map, struct buf *column, size_t size)
+static inline __attribute__((always_inline)) int intern(struct intmap *map, struct buf *column,
+							size_t size)
 {
 	const uint8_t *fresh = column->data + column->size;
-	uint64_t hash = hash_words(fresh, size);
+	uint64_t hash = hash_words(fresh, size, (uintptr_t)map);
 	struct intmap_entry *entry;
 
-	for (; (entry = intmap_find(map, hash)); hash++)
-		if (likely(!memcmp(column->data + (entry->value >> 32), fresh, size)))
+	for (; (entry = intmap_find(map, hash)); hash++) {
+		const uint8_t *known = column->data + (entry->value >> 32);
+
+		/* musl's memcmp() goes byte by byte. */
+		if (size == TRACE_TASK_BYTES ? same_task(known, fresh) :
+					       !memcmp(known, fresh, size))
 			return (int)(uint32_t)entry->value;
+	}
 	entry = intmap_obtain(map, hash);
 	if (!entry)
 		return -ENOMEM;
@@ -177,8 +204,8 @@ static int intern_shape(struct trace_encoder *encoder, const struct layout *layo
 {
 	const struct trace_slots *slots = &layout->slots;
 	const uint8_t header[SHAPE_HEADER_BYTES] = {
-		slots->pid_at,	  slots->task_at[0], slots->task_at[1],
-		slots->target_at, (uint8_t)size,     (uint8_t)(size >> 8),
+		slots->pid_at, slots->task_at[0],    slots->task_at[1], slots->target_at,
+		(uint8_t)size, (uint8_t)(size >> 8), slots->nameless,
 	};
 	struct buf *column = &encoder->columns[COLUMN_SHAPES];
 	size_t masked = min_u64(size, LAYOUT_BYTES), i;
@@ -199,6 +226,52 @@ static int intern_shape(struct trace_encoder *encoder, const struct layout *layo
 	if (size > masked)
 		memcpy(shape + masked, record + masked, size - masked);
 	return intern(&encoder->shapes, column, sizeof(header) + size);
+}
+
+static int find_shape(struct trace_encoder *encoder, const struct layout *layout,
+		      const uint8_t *record, size_t size)
+{
+	uint32_t key[LAYOUT_KEY_WORDS], hash = 0, difference = 0;
+	struct cached_shape *cached;
+	int ret;
+
+	if (!layout->key_count || size > LAYOUT_BYTES)
+		return intern_shape(encoder, layout, record, size);
+#pragma GCC unroll 4
+	for (size_t i = 0; i < LAYOUT_KEY_WORDS; i++) {
+		uint32_t keep;
+
+		memcpy(&key[i], record + layout->key_at[i], sizeof(key[i]));
+		memcpy(&keep, layout->keep + layout->key_at[i], sizeof(keep));
+		key[i] &= keep;
+		hash += key[i] << 3 * i;
+	}
+	cached = &encoder->shape_cache[hash * 0x9e3779b1 >> (32 - SHAPE_CACHE_BITS)];
+#pragma GCC unroll 4
+	for (size_t i = 0; i < LAYOUT_KEY_WORDS; i++)
+		difference |= cached->key[i] ^ key[i];
+	if (likely(!difference && cached->layout == layout && cached->size == size))
+		return (int)cached->shape;
+	ret = intern_shape(encoder, layout, record, size);
+	if (ret >= 0)
+		*cached = (struct cached_shape){
+			layout, size, ret, { key[0], key[1], key[2], key[3] }
+		};
+	return ret;
+}
+
+/* Puts the task together as a switch would show it, so that both find the same entry. */
+static int intern_nameless_task(struct trace_encoder *encoder, const struct layout *layout,
+				const uint8_t *record, size_t size)
+{
+	uint32_t location = load_uint(record + layout->comm_at, 4, encoder->big_endian);
+	size_t at = min_u64(location & 0xffff, size);
+	uint8_t task[TRACE_TASK_BYTES] = { 0 };
+
+	memcpy(task, record + at, min_u64(min_u64(location >> 16, size - at), TRACE_TASK_PID_AT));
+	memcpy(task + TRACE_TASK_PID_AT, record + layout->slots.task_at[0],
+	       TRACE_TASK_BYTES - TRACE_TASK_PID_AT);
+	return intern_task(encoder, task);
 }
 
 static int reserve_records(struct trace_encoder *encoder)
@@ -229,7 +302,7 @@ static int split_record(struct trace_encoder *encoder, const struct layout *layo
 	const struct trace_slots *slots = &layout->slots;
 	const uint8_t *tasks = encoder->columns[COLUMN_TASKS].data;
 	uint32_t running = encoder->cpus[item->cpu].running;
-	int ret = intern_shape(encoder, layout, record, size);
+	int ret = find_shape(encoder, layout, record, size);
 
 	if (ret < 0)
 		return ret;
@@ -237,9 +310,13 @@ static int split_record(struct trace_encoder *encoder, const struct layout *layo
 	for (size_t i = 0; i < 2 && slots->task_at[i]; i++) {
 		const uint8_t *task = record + slots->task_at[i];
 
-		if (!i && !memcmp(task, tasks + running * TRACE_TASK_BYTES, TRACE_TASK_BYTES))
+		if (unlikely(slots->nameless))
+			ret = intern_nameless_task(encoder, layout, record, size);
+		else if (!i && same_task(task, tasks + running * TRACE_TASK_BYTES))
 			ret = (int)running;
-		else if ((ret = intern_task(encoder, task)) < 0)
+		else
+			ret = intern_task(encoder, task);
+		if (ret < 0)
 			return ret;
 		item->task[i] = (uint32_t)ret;
 	}

@@ -111,6 +111,34 @@ static uint8_t claim(struct layout *layout, unsigned long at, size_t size)
 	return (uint8_t)at;
 }
 
+/* From Linux 6.16 a migration's comm is a __data_loc string. */
+static void claim_nameless_task(struct layout *layout, const struct fields *fields)
+{
+	unsigned long comm_at = find(fields, "", "comm", 4), at = find(fields, "", "pid", 4);
+
+	if (!comm_at || comm_at > at || find(fields, "", "prio", 4) != at + 4)
+		return;
+	layout->slots.task_at[0] = claim(layout, at, TRACE_TASK_BYTES - TRACE_TASK_PID_AT);
+	layout->slots.nameless = layout->slots.task_at[0];
+	layout->comm_at = (uint8_t)comm_at;
+}
+
+static void find_key(struct layout *layout)
+{
+	static const uint8_t nothing[4];
+
+	for (size_t at = 0; at < LAYOUT_BYTES; at += sizeof(nothing)) {
+		if (!memcmp(layout->keep + at, nothing, sizeof(nothing)))
+			continue;
+		if (layout->key_count == LAYOUT_KEY_WORDS ||
+		    at + sizeof(nothing) > layout->min_size) {
+			layout->key_count = 0;
+			return;
+		}
+		layout->key_at[layout->key_count++] = (uint8_t)at;
+	}
+}
+
 static void claim_slots(struct layout *layout, const struct fields *fields)
 {
 	static const char *const targets[] = { "target_cpu", "dest_cpu", "cpu" };
@@ -123,6 +151,8 @@ static void claim_slots(struct layout *layout, const struct fields *fields)
 		return;
 	}
 	slots->task_at[0] = claim(layout, find_task(fields, ""), TRACE_TASK_BYTES);
+	if (!slots->task_at[0])
+		claim_nameless_task(layout, fields);
 	for (size_t i = 0; i < ARRAY_SIZE(targets) && slots->task_at[0] && !slots->target_at; i++)
 		slots->target_at = claim(layout, find(fields, "", targets[i], 4), 4);
 }
@@ -151,5 +181,6 @@ int layout_parse(struct layout *layout, const char *format, struct error *err)
 	if (fields.open_ended && end < LAYOUT_BYTES)
 		memset(layout->keep + end, 0xff, LAYOUT_BYTES - end);
 	claim_slots(layout, &fields);
+	find_key(layout);
 	return 0;
 }

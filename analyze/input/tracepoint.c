@@ -362,7 +362,8 @@ static bool fits_slots(const struct tracepoint *tracepoint, const struct trace_s
 	const struct tracepoint_field *const *fields = tracepoint->fields;
 	const struct tracepoint_field *value = fields[ROLE_VALUE];
 
-	return fills(fields[ROLE_NAME], slots->task_at[0], 0, TRACE_TASK_PID_AT) &&
+	return !slots->nameless &&
+	       fills(fields[ROLE_NAME], slots->task_at[0], 0, TRACE_TASK_PID_AT) &&
 	       fills(fields[ROLE_TID], slots->task_at[0], TRACE_TASK_PID_AT, 4) &&
 	       fills(fields[ROLE_OTHER_NAME], slots->task_at[1], 0, TRACE_TASK_PID_AT) &&
 	       fills(fields[ROLE_OTHER_TID], slots->task_at[1], TRACE_TASK_PID_AT, 4) &&
