@@ -466,7 +466,7 @@ size_t cgroups_max_fds(const struct cgroups *cgroups)
 
 static void print_tree(FILE *out, const char *label, const struct mount *mount)
 {
-	fprintf(out, "%-12s", label);
+	fprintf(out, "%s: ", label);
 	text_print(out, mount->directory);
 	fprintf(out, " (v%u%s", mount->version, mount->controllers[0] ? ": " : "");
 	text_print(out, mount->controllers);
@@ -476,23 +476,23 @@ static void print_tree(FILE *out, const char *label, const struct mount *mount)
 void cgroups_print_plan(const struct cgroups *cgroups, FILE *out)
 {
 	if (!cgroups->mounts.names) {
-		fprintf(out, "%-12s%s\n", "cgroups", "none are mounted");
+		fputs("cgroups: none are mounted\n", out);
 		return;
 	}
 	print_tree(out, "cgroups", cgroups->mounts.names);
 	if (cgroups->mounts.quotas)
 		print_tree(out, "quotas", cgroups->mounts.quotas);
 	if (cgroups->sideband)
-		fprintf(out, "%-12s%zu descriptors, %s of rings\n", "side band",
+		fprintf(out, "side band: %zu descriptors, %s of rings\n",
 			sideband_max_fds(cgroups->sideband),
 			units_size(sideband_max_bytes(cgroups->sideband)).s);
-	fprintf(out, "%-12s%zu of %u cgroups%s\n", "matches", cgroups_matches(cgroups),
+	fprintf(out, "matches: %zu of %u cgroups%s\n", cgroups_matches(cgroups),
 		HASH_COUNT(cgroups->forest.nodes[TREE_NAMES]),
 		cgroups->mounts.pattern_count ? "" : " (the populated leaves)");
 	forest_for_each(node, &cgroups->forest, TREE_NAMES) {
 		if (!node->matched)
 			continue;
-		fprintf(out, "%-12s", "");
+		fputs("  ", out);
 		text_print(out, node->cgroup.path);
 		fputc('\n', out);
 	}

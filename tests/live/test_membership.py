@@ -1,0 +1,83 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Threads land in the cgroups that they were in, by the kernel's own count of their switch-ins."""
+
+import os
+import subprocess
+from collections import Counter
+
+import harness
+from harness import query, scalar
+from live import host
+
+CGROUPLOAD = harness.TOOLS / "cgroupload"
+
+
+class MembershipTest(host.LiveTestCase):
+    def run_load(self, naming_dir, *dirs):
+        """Records cgroupload. Returns the database and the kernel's rows."""
+        result = self.record("-e", "none", "-G", f"{naming_dir}/**", "-o", "run.reel", "--",
+                             CGROUPLOAD, 1, *dirs)
+        db = self.analyze("run.reel")
+        if scalar(db, "SELECT count(*) FROM gaps"):
+            self.skipTest("the machine is so busy that the trace lost events")
+        return db, host.parse_truth(result.stdout)
+
+    def stays(self, db, tid):
+        """A thread's switch-ins and run time in each cgroup."""
+        return {row["cgroup"]: row for row in query(
+            db, "SELECT cgroup, sum(switch_ins) AS switch_ins, sum(run_ns) AS run_ns "
+                "FROM task_latency WHERE tid = ? GROUP BY cgroup", tid)}
+
+    def check_rows(self, db, truth):
+        attach_is_traced = tuple(map(int, os.uname().release.split(".")[:2])) >= (4, 19)
+        for row in truth:
+            if row["role"] == "brief" and not attach_is_traced:
+                continue
+            with self.subTest(**row):
+                stays = self.stays(db, row["tid"])
+                path = f"{self.box.path}/{row['cgroup']}"
+                self.assertNotIn("(unknown)", stays)
+                self.assertIn(path, stays)
+                if row["role"] in ("worker", "brief"):
+                    self.assertEqual(list(stays), [path])
+                # Some kernels omit a few switches from the trace, or from their own count.
+                slack = 2 + row["slices"] // 4
+                self.assertGreaterEqual(stays[path]["switch_ins"], row["slices"] - slack)
+                if row["role"] != "execed":
+                    self.assertLessEqual(stays[path]["switch_ins"], row["slices"] + slack)
+        roles = Counter(row["role"] for row in truth)
+        self.assertEqual((roles["moved"], roles["execed"], roles["brief"]), (7, 1, 1))
+
+        lives = query(db, "SELECT cgroup_id, removed FROM cgroups WHERE cgroup = ?",
+                      f"{self.box.path}/again")
+        self.assertEqual([life["removed"] for life in lives], [1, 1])
+        homes = [scalar(db, "SELECT cgroup_id FROM task_latency WHERE tid = ?", row["tid"])
+                 for row in truth if row["cgroup"] == "again"]
+        self.assertEqual(homes, sorted(life["cgroup_id"] for life in lives))
+
+    def test_perf_event_hierarchy(self):
+        db, truth = self.run_load(self.box.perf_dir, *self.box.dirs)
+        self.check_rows(db, truth)
+
+    def test_cpu_hierarchy(self):
+        if self.box.cpu_dir == self.box.perf_dir:
+            self.skipTest("cpu and perf_event share a hierarchy")
+        db, truth = self.run_load(self.box.cpu_dir, self.box.cpu_dir)
+        self.check_rows(db, truth)
+
+    def test_threads_older_than_the_recording(self):
+        busy = subprocess.Popen(["sh", "-c", "while :; do sleep 0.01; done"])
+        self.addCleanup(busy.wait)
+        self.addCleanup(busy.kill)
+        (self.box.perf_dir / "cgroup.procs").write_text(str(busy.pid))
+        self.record("-e", "none", "-G", self.box.perf_dir, "--interval", "300ms",
+                    "--window", "150ms", "--time", "900ms", "-o", "run.reel")
+        db = self.analyze("run.reel")
+        self.assertEqual(list(self.stays(db, busy.pid)), [self.box.path])
+
+    def test_pattern_that_matches_nothing_yet(self):
+        result = self.record("-e", "none", "-G", f"{self.box.perf_dir}/late*", "-o", "run.reel",
+                             "--", "sh", "-c", f"mkdir {self.box.perf_dir}/later; sleep 0.3")
+        self.assertIn(f"matches {self.box.path}/late* yet", result.stderr)
+        matched = query(self.analyze("run.reel"), "SELECT cgroup FROM cgroups WHERE matched")
+        self.assertEqual(matched, [{"cgroup": f"{self.box.path}/later"}])
