@@ -166,6 +166,18 @@ static void node_defined(struct forest *forest, struct node *node)
 		match_leaf(cgroups, node->parent);
 }
 
+/* Tells replay that threads may have passed through the cgroup unseen. */
+static void write_missed_scan(struct cgroups *cgroups, const struct node *node)
+{
+	struct record record = { .type = RECORD_MEMBERS, .time_ns = now_ns(cgroups) };
+
+	record.members = (struct record_members){ .cgroup = node->cgroup.id,
+						  .flags = MEMBERS_AFTER_WRITE,
+						  .begin_ns = record.time_ns };
+	if (cgroups->tracing)
+		add_record(cgroups, &record);
+}
+
 static void node_removing(struct forest *forest, struct node *node)
 {
 	struct cgroups *cgroups = container_of(forest, struct cgroups, forest);
@@ -173,6 +185,8 @@ static void node_removing(struct forest *forest, struct node *node)
 
 	if (node->matched && cgroups->observer)
 		cgroups->observer->unmatched(cgroups->observer, &node->cgroup, true);
+	if ((node->changes & CHANGE_MOVED_IN) || !node->inode)
+		write_missed_scan(cgroups, node);
 	record.time_ns = now_ns(cgroups);
 	add_record(cgroups, &record);
 	/* A parent that becomes a leaf may be a match. */
@@ -211,6 +225,8 @@ static bool scan_members(struct cgroups *cgroups, struct node *node, uint32_t fl
 	if (ret < 0) {
 		note_failure(&cgroups->forest, node, "read threads", ret);
 		cgroups->scan_wanted |= !cgroup_is_gone(ret);
+		if (flags & MEMBERS_AFTER_WRITE)
+			write_missed_scan(cgroups, node);
 		return cgroup_is_gone(ret);
 	}
 	record.time_ns = now_ns(cgroups);

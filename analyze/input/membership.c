@@ -26,6 +26,8 @@ struct membership {
 
 	struct notice *ahead, *last_ahead;
 	size_t ahead_bytes;
+	/* Those of them that came too late: the threads that were written had left again. */
+	struct notice *misses[TREE_ROLES], *last_miss[TREE_ROLES];
 	struct notice *last_backdated; /* NULL if none of those ahead was */
 	uint64_t backdate_ns;	       /* the end of a gap, or UINT64_MAX */
 	struct intmap clone_flags;     /* by tid, from task_newtask until the fork event */
@@ -147,6 +149,13 @@ static int foresee_scan(struct membership *m, struct notice *notice,
 		return ret;
 	*(group->scans ? &group->latest_scan->next_scan : &group->scans) = m->last_ahead;
 	group->latest_scan = m->last_ahead;
+	if (!members->count && (members->flags & MEMBERS_AFTER_WRITE)) {
+		uint32_t role = group->role;
+
+		*(m->misses[role] ? &m->last_miss[role]->next_miss : &m->misses[role]) =
+			m->last_ahead;
+		m->last_miss[role] = m->last_ahead;
+	}
 	return 0;
 }
 
@@ -248,6 +257,8 @@ static int apply_glimpses(struct membership *m, struct notice *notice)
 
 	if (group && group->scans == notice)
 		group->scans = notice->next_scan;
+	if (m->misses[notice->role] == notice)
+		m->misses[notice->role] = notice->next_miss;
 	for (uint32_t i = 0; i < notice->count; i++) {
 		struct thread *thread = notice->glimpses[i].thread;
 		struct place *place = &thread->places[notice->role];
@@ -381,10 +392,17 @@ static bool may_have_moved(const struct membership *m, const struct notice *seen
 	       seen->begin_ns < m->registry.now_ns + REACTION_NS;
 }
 
+/* Whether @parent is still young at the time of @scan. */
+static bool is_launcher(const struct thread *parent, const struct notice *scan)
+{
+	return parent->born_ns && scan->begin_ns < parent->born_ns + 2 * REACTION_NS;
+}
+
 /*
  * Without attach events a move is seen late, and @parent may have forked @child in between. The
  * child's own cgroup tells. A child that is gone too soon has followed a launcher, which forks,
- * joins a cgroup and only then starts work; with any other parent it is in doubt.
+ * joins a cgroup and only then starts work; with any other parent it is in doubt, as it is when
+ * the launcher may have passed through a cgroup unseen.
  */
 static int date_parent_move(struct membership *m, struct thread *parent, struct thread *child,
 			    uint32_t role, bool *in_doubt)
@@ -392,12 +410,17 @@ static int date_parent_move(struct membership *m, struct thread *parent, struct 
 	const struct notice *seen = next_seen(m, parent, role);
 	const struct notice *child_seen = next_seen(m, child, role);
 	struct group *group = seen ? group_of(m, seen) : NULL;
+	const struct notice *miss = m->misses[role];
 
+	if (!child_seen && miss && may_have_moved(m, miss) && is_launcher(parent, miss)) {
+		*in_doubt = true;
+		return 0;
+	}
 	if (!group || group == parent->places[role].group || !may_have_moved(m, seen))
 		return 0;
 	if (child_seen)
 		return group_of(m, child_seen) == group ? settle(m, parent, role, group) : 0;
-	if (parent->born_ns && seen->begin_ns < parent->born_ns + 2 * REACTION_NS)
+	if (is_launcher(parent, seen))
 		return settle(m, parent, role, group);
 	*in_doubt = true;
 	return 0;
@@ -503,7 +526,7 @@ int membership_lifecycle(struct membership *membership, const struct event *even
 	if (!is_tid(event->tid))
 		return flush(membership, registry_send(&membership->registry, *event));
 	ret = roster_expire(&membership->roster);
-	if (ret == 0)
+	if (ret >= 0)
 		ret = roster_obtain(&membership->roster, event->tid, &thread);
 	if (ret < 0)
 		return ret;

@@ -19,6 +19,7 @@ struct glimpse {
 struct notice {
 	struct notice *next;
 	struct notice *next_scan; /* of the same cgroup */
+	struct notice *next_miss; /* of the same tree */
 	enum record_type type;
 	uint32_t role;
 	uint64_t begin_ns;

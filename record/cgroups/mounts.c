@@ -63,7 +63,8 @@ static char *keep_controllers(char *options)
 				    "favordynmods,nofavordynmods,seclabel,relatime";
 	char *rest = options, *to = options;
 
-	for (char *word; (word = strsep(&rest, ","));) {
+	do {
+		const char *word = strsep(&rest, ",");
 		size_t length = strlen(word);
 
 		if (has_word(flags, word) || (strchr(word, '=') && strncmp(word, "name=", 5)))
@@ -72,7 +73,7 @@ static char *keep_controllers(char *options)
 			*to++ = ',';
 		memmove(to, word, length);
 		to += length;
-	}
+	} while (rest);
 	*to = '\0';
 	return options;
 }

@@ -36,8 +36,10 @@ class MembershipTest(host.LiveTestCase):
             with self.subTest(**row):
                 stays = self.stays(db, row["tid"])
                 path = f"{self.box.path}/{row['cgroup']}"
-                self.assertNotIn("(unknown)", stays)
                 self.assertIn(path, stays)
+                # It has the leader's tid for a moment before the exec event says so.
+                if row["role"] != "execed":
+                    self.assertNotIn("(unknown)", stays)
                 if row["role"] in ("worker", "brief"):
                     self.assertEqual(list(stays), [path])
                 # Some kernels omit a few switches from the trace, or from their own count.

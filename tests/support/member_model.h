@@ -23,16 +23,15 @@ enum model_step_kind {
 
 struct model_step {
 	enum model_step_kind kind;
+	uint32_t id;
 	uint64_t time_ns;
 	struct record record; /* its time is filled in */
 	struct event event;   /* likewise */
 	struct tracepoint_note note;
 	uint64_t end_ns;
-	uint32_t id;
 	/* The recorder's ids: 0 for (unknown), and -1 for a thread that replay does not hold. */
 	int seen[TREE_ROLES];
-	uint32_t tids[8]; /* room for what the members above point to */
-	char text[64];
+	uint32_t tids[8]; /* room for those of @record */
 };
 
 struct model_cgroup {

@@ -209,7 +209,7 @@ START_TEST(changes_are_seen_at_once)
 
 	cgroup_host_make(fake, "/cg/brief", "");
 	cgroup_host_remove(fake, "/cg/brief");
-	expect(0, "cgroup 8 /brief in 1 unread\ngone 8\n");
+	expect(0, "cgroup 8 /brief in 1 unread\nscan written 8:\ngone 8\n");
 	finish();
 }
 END_TEST

@@ -317,6 +317,21 @@ START_TEST(short_lived_child_follows_a_launcher)
 }
 END_TEST
 
+START_TEST(launcher_that_may_have_passed_through_is_in_doubt)
+{
+	begin(false);
+	forks(2000, 1, 20, 0);
+	forks(2002, 20, 21, 0);
+	is_in(2002, 21, UNKNOWN);
+	exits(2003, 21);
+	scan(2020, BATCH, WRITTEN, 0);
+	scan(2020, WEB, WRITTEN, 20);
+	forks(2030, 20, 22, 0);
+	is_in(2030, 22, WEB);
+	play();
+}
+END_TEST
+
 START_TEST(short_lived_child_of_a_shell_is_in_doubt)
 {
 	begin(false);
@@ -555,9 +570,10 @@ TEST_MAIN(first_scan_reaches_back_to_the_start, attach_moves_a_thread_in_its_own
 	  stale_scan_does_not_undo_an_attach, whole_process_moves_with_its_leader,
 	  leader_moves_alone, clone_into_cgroup_is_dated_at_birth,
 	  birth_is_not_dated_from_a_later_move, polled_move_precedes_the_workers,
-	  short_lived_child_follows_a_launcher, short_lived_child_of_a_shell_is_in_doubt,
-	  path_made_again_is_a_new_cgroup, removal_takes_children_and_frees_threads,
-	  exec_from_another_thread_keeps_its_cgroup, untraced_exec_is_found_by_a_later_scan,
-	  reused_tid_starts_afresh, gap_is_mended_from_its_end, restated_records_change_nothing,
+	  short_lived_child_follows_a_launcher, launcher_that_may_have_passed_through_is_in_doubt,
+	  short_lived_child_of_a_shell_is_in_doubt, path_made_again_is_a_new_cgroup,
+	  removal_takes_children_and_frees_threads, exec_from_another_thread_keeps_its_cgroup,
+	  untraced_exec_is_found_by_a_later_scan, reused_tid_starts_afresh,
+	  gap_is_mended_from_its_end, restated_records_change_nothing,
 	  lost_records_are_made_up_for_by_keys, namespace_trusts_only_inodes, misfit_is_refused,
 	  depth_is_limited, numbers_are_limited, any_input_keeps_the_promises)
