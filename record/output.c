@@ -23,6 +23,8 @@
 #define SYNC_INTERVAL_NS (5 * NS_PER_S)
 #define MAX_PENDING_SYNCS 3
 #define RETRY_INTERVAL_NS NS_PER_S
+/* A file starts just after a tick of the recorder's, so its exact age would just miss one. */
+#define ROTATE_EARLY_NS (250 * NS_PER_MS)
 
 struct queued_chunk {
 	struct work work;
@@ -405,6 +407,7 @@ int output_new(const struct output_config *config, struct output **out, struct e
 	output->identity = config->identity;
 	output->rotate.bytes = rotation_bound(config->rotate.bytes, config->keep.bytes);
 	output->rotate.ns = rotation_bound(config->rotate.ns, config->keep.ns);
+	output->rotate.ns -= min_u64(output->rotate.ns / 4, ROTATE_EARLY_NS);
 	output->queue_bytes = min_u64(
 		QUEUE_MAX_BYTES, QUEUE_BASE_BYTES + QUEUE_BYTES_PER_CPU * (uint64_t)labs(cpus));
 	output->disk.file.folder_fd = -1;

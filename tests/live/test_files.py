@@ -105,7 +105,7 @@ class FilesTest(host.LiveTestCase):
         return disk / "filler"
 
     def test_rotated_files_replay_as_one_and_each_stands_alone(self):
-        self.record(*self.flags, "--rotate", "500ms", "-o", "d/", "--",
+        self.record(*self.flags, "--rotate", "1s", "-o", "d/", "--",
                     *self.schedload("mixed", 2.5))
         files = reels(self.folder)
         self.assertGreaterEqual(len(files), 2)

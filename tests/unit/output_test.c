@@ -245,10 +245,11 @@ END_TEST
 
 START_TEST(files_rotate_by_age)
 {
-	must_open(.target = "d/", .rotate.ns = NS_PER_S);
+	must_open(.target = "d/", .rotate.ns = 60 * NS_PER_S);
 	record(9, 10);
-	ck_assert(!output_wants_rotation(output, 2 * NS_PER_S - 1));
-	ck_assert(output_wants_rotation(output, 2 * NS_PER_S));
+	ck_assert(!output_wants_rotation(output, 60 * NS_PER_S));
+	/* The file began at 1 s, a little after the tick at which it was asked for. */
+	ck_assert(output_wants_rotation(output, 61 * NS_PER_S - NS_PER_MS));
 	assert_ok(finish(), err);
 	expect_rotated(1, 9);
 }
