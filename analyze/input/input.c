@@ -181,6 +181,16 @@ static void drop_copies(struct input_list *list, bool quiet)
 	qsort(list->inputs, list->count, sizeof(struct input *), compare_paths);
 }
 
+/* Call it while the list holds only foreign inputs. */
+static void tell_unused_tasks(const struct input_list *list, const struct input_options *options)
+{
+	for (size_t i = 0; i < list->count; i++)
+		if (!list->inputs[i]->info.has_windows)
+			return;
+	if (options->tasks_path && !options->quiet)
+		message("--tasks is not used: only perf.data and trace text need it");
+}
+
 int input_list_open(struct input_list *list, char *const *paths, size_t count,
 		    const struct input_options *options, struct error *err)
 {
@@ -195,6 +205,7 @@ int input_list_open(struct input_list *list, char *const *paths, size_t count,
 		ret = add_path(&opening, paths[i]);
 	if (ret == 0) {
 		drop_copies(list, options->quiet);
+		tell_unused_tasks(list, options);
 		ret = reel_set_finish(opening.reels, list, err);
 	}
 	reel_set_free(opening.reels);

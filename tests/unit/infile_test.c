@@ -139,6 +139,15 @@ START_TEST(a_folder_is_read_to_any_depth_and_copies_once)
 }
 END_TEST
 
+START_TEST(a_table_that_no_input_needs_gets_a_notice)
+{
+	struct input_options options = { .tasks_path = test_path("tasks") };
+
+	test_write(options.tasks_path, "tid,cgroup\n");
+	assert_contains(import_bytes(ROWS, strlen(ROWS), &options).messages, "--tasks is not used");
+}
+END_TEST
+
 START_TEST(other_files_are_named_for_what_they_are)
 {
 	assert_contains(import_text("").err.text, "in is empty");
@@ -175,5 +184,5 @@ END_TEST
 
 TEST_MAIN(the_encoding_and_the_route_change_nothing, a_cut_archive_is_damage, expansion_is_bounded,
 	  lines_are_bounded, a_pipe_can_be_made_seekable,
-	  a_folder_is_read_to_any_depth_and_copies_once, other_files_are_named_for_what_they_are,
-	  the_sort_is_stable_across_runs)
+	  a_folder_is_read_to_any_depth_and_copies_once, a_table_that_no_input_needs_gets_a_notice,
+	  other_files_are_named_for_what_they_are, the_sort_is_stable_across_runs)

@@ -132,8 +132,9 @@ END_TEST
 
 START_TEST(a_cut_file_is_read_as_far_as_it_goes)
 {
-	struct imported got = expect("output\nCPU0,3,,cycles,5,100.00\nCPU1,4,,cyc",
-				     "0 open\n/ cycles 3 partial\n0 close\n");
+	struct imported got = expect(
+		"8 bytes (8 B, 8 B) copied, 0.1 s, 80 B/s\nCPU0,3,,cycles,5,100.00\nCPU1,4,,cyc",
+		"0 open\n/ cycles 3 partial\n0 close\n");
 
 	ck_assert(got.result.damaged);
 	assert_contains(got.messages, "in:1: skipped");
@@ -145,6 +146,10 @@ START_TEST(doubt_is_an_error_with_its_line)
 {
 	static const char *const cases[][2] = {
 		{ "7,cycles\nnonsense\n", "in:2: no count stands" },
+		{ "CPU0;3;;cycles;a;n/a;100.00\nCPU1;4;;cycles;a;5;100.00\n", "in:1: the columns" },
+		{ "6.3E+09,,cycles,5,100.00\n7,,cs,5,100.00\n", "in:1: no count stands" },
+		{ "7,cycles\n#N/A,,cs,5,100.00\n", "in:2: no count stands" },
+		{ "1.50,sec,task-clock,5,100.00\n", "in:1: a clock's unit" },
 		{ "7,cycles\n8,,,\n", "in:2: no event's name" },
 		{ "7,cycles\n8,,cs,a,b,c\n", "in:2: the columns after" },
 		{ "7;;cycles\n1,234;;cs\n", "in:2: the value may have" },

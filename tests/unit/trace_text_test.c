@@ -272,6 +272,7 @@ START_TEST(a_doubtful_tasks_table_is_refused)
 		{ "tid,cgroup,TID\n", "tasks:1: the header has two" },
 		{ "tid;cgroup\n1.000;a\n", "tasks:2: the tid \"1.000\"" },
 		{ "tid,cgroup\n4194304,a\n", "tasks:2: the tid" },
+		{ "tid,cgroup\n#N/A,a\n", "tasks:2: the tid" },
 		{ "tid,cgroup\n1\n", "tasks:2: thread 1 has no cgroup" },
 		{ "tid,cgroup\n1,a,b\n", "tasks:2: the row has 3 columns" },
 		{ "tid,cgroup\n1,\"a\n", "tasks:2: a quote is not closed" },

@@ -187,42 +187,69 @@ static int take_row(struct reading_stat *reading, const struct stat_row *row)
 	return 0;
 }
 
-/* Whether @text, which is no row, began as one does. Other text may precede the rows. */
-static bool resembles_row(const char *text)
+static bool starts_as_row(const char *text)
 {
 	text += strspn(text, " \"");
 	return *text == '{' || *text == '<' || strncmp(text, "CPU", 3) == 0 ||
-	       is_digit(text[*text == 'S' || *text == 'N' || *text == '-']);
+	       is_digit(text[*text == 'S' || *text == 'N']);
+}
+
+/*
+ * A title, or what the counted command printed, may precede the rows. But text with figures in
+ * columns is a row, however broken, and must not be skipped. Returns its separator, or 0.
+ */
+static char separator_of_columns(const char *text)
+{
+	for (const char *separator = ";\t|,"; *separator; separator++) {
+		size_t columns = 0, figures = 0;
+
+		for (const char *at = text; (at = strchr(at, *separator)) != NULL; at++) {
+			columns += at[1] && at[1] != ' ' && at[1] != *separator;
+			figures += is_digit(at[1]);
+		}
+		if (columns >= 3 && figures)
+			return *separator;
+	}
+	return 0;
+}
+
+/* Returns NULL or the fault. For a line that is skipped, @row has no count. */
+static const char *parse_line(struct reading_stat *reading, struct stat_row *row)
+{
+	char *text = reading->line.text;
+
+	if (is_json(text)) {
+		if (reading->line.unfinished && !strchr(text, '}'))
+			return "a brace is missing";
+		return stat_row_parse_json(text, row);
+	}
+	if (!*reading->separator && !stat_row_find_separator(text, reading->separator))
+		memcpy(reading->separator, (char[]){ separator_of_columns(text), 0 }, 2);
+	if (*reading->separator)
+		return stat_row_parse_csv(text, reading->separator, row);
+	if (reading->has_rows)
+		return "the line is no row of perf stat; its -o keeps other output apart";
+	foreign_notice(reading->foreign, reading->line.number,
+		       "skipped, since it is no row of perf stat: %.80s", text);
+	return NULL;
 }
 
 static int read_line(struct reading_stat *reading)
 {
-	const char *fault = reading->line.fault, *date = skip_blanks(reading->line.text);
-	char *text = reading->line.text;
-	bool may_be_cut = reading->line.unfinished && resembles_row(text);
+	const char *fault = reading->line.fault, *text = skip_blanks(reading->line.text);
+	bool may_be_cut = reading->line.unfinished && starts_as_row(text);
 	struct stat_row row = { 0 };
 
-	scan_text(&date, "\"");
-	if (!fault && scan_text(&date, "# started on "))
-		return start_run(reading, date);
-	if (!fault && (*date == '#' || !text[strspn(text, " \t,;|\"")]))
+	if (fault)
+		return fail(reading, fault);
+	scan_text(&text, "\"");
+	if (scan_text(&text, "# started on "))
+		return start_run(reading, text);
+	/* A thread's name, or a spreadsheet's #N/A, may also start a row. */
+	if ((*text == '#' && (is_blank(text[1]) || !separator_of_columns(text))) ||
+	    !text[strspn(text, " \t,;|\"")])
 		return 0;
-	if (!fault && is_json(text)) {
-		bool is_closed = strchr(text, '}');
-
-		fault = stat_row_parse_json(text, &row);
-		fault = fault || is_closed || !may_be_cut ? fault : "a brace is missing";
-	} else if (!fault &&
-		   (*reading->separator || stat_row_find_separator(text, reading->separator))) {
-		fault = stat_row_parse_csv(text, reading->separator, &row);
-	} else if (!fault && !reading->has_rows &&
-		   !(resembles_row(text) && strpbrk(text, ",;\t|") && strstr(text, "100"))) {
-		foreign_notice(reading->foreign, reading->line.number,
-			       "skipped, since it is no row of perf stat: %.80s", text);
-		return 0;
-	} else if (!fault) {
-		fault = "the line is no row of perf stat";
-	}
+	fault = parse_line(reading, &row);
 	if (may_be_cut && (fault || infile_damage(reading->foreign->file) ||
 			   (row.has_count && reading->has_running && !row.has_running))) {
 		foreign_damage(reading->foreign, reading->line.number,

@@ -11,6 +11,7 @@
 
 #include <ctype.h>
 #include <stdio.h>
+#include <strings.h>
 
 #include "analyze/input/foreign/scan.h"
 #include "format/event_names.h"
@@ -208,7 +209,7 @@ static bool has_unit(const struct columns *columns, size_t names, const struct s
 	const char *first = column(columns, 0);
 
 	for (size_t i = 0; i < ARRAY_SIZE(units); i++)
-		if (strcmp(first, units[i]) == 0)
+		if (strcasecmp(first, units[i]) == 0)
 			return true;
 	return names > (row->has_running ? 1 : 2) && !strchr(first, '/') &&
 	       !generic_event_find(first);

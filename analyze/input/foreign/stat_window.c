@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <strings.h>
 #include <uthash.h>
 
 #include "analyze/input/foreign/scan.h"
@@ -113,13 +114,15 @@ static bool is_clock(const char *event)
 /* Clocks are in milliseconds unless the row says otherwise, even where it names no unit. */
 static const char *normalize_value(const char *event, struct stat_row *row)
 {
-	bool in_ms = is_clock(event) && (!*row->unit || strcmp(row->unit, "msec") == 0);
+	bool in_ms = is_clock(event) && (!*row->unit || strcasecmp(row->unit, "msec") == 0);
 	struct decimal *value = &row->value;
 
 	if (value->places == 3 && value->whole && value->whole < 1000 &&
 	    (value->has_comma || (!in_ms && !*row->unit)))
 		return "the value may have a decimal mark or a thousands separator; "
 		       "write it in plain digits";
+	if (!in_ms && is_clock(event) && strcmp(row->unit, "ns") != 0)
+		return "a clock's unit must be msec or ns";
 	if (!in_ms)
 		return NULL;
 	if (value->whole >= INT64_MAX / NS_PER_MS)

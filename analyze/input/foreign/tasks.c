@@ -170,6 +170,14 @@ static int read_row(struct task_table *table, const struct layout *layout, char 
 	return add_thread(table, field(&fields, layout->tid), field(&fields, layout->cgroup), err);
 }
 
+/* A spreadsheet's #N/A is no comment. */
+static bool is_empty_or_comment(const char *text)
+{
+	if (*text == '#')
+		return is_blank(text[1]) || !strpbrk(text, "\t,;|");
+	return !text[strspn(text, " \t,;|\"")];
+}
+
 static int read_rows(struct task_table *table, struct infile *file, bool quiet, struct error *err)
 {
 	struct layout layout = { 0 };
@@ -181,7 +189,7 @@ static int read_rows(struct task_table *table, struct infile *file, bool quiet, 
 		/* A header may come again, where tables were joined. */
 		ret = line.fault ? error_set(err, -EBADMSG, "%s", line.fault) :
 				   read_header(&layout, line.text, err);
-		if (ret == 0 && line.text[0] != '#' && line.text[strspn(line.text, " \t,;|\"")]) {
+		if (ret == 0 && !is_empty_or_comment(line.text)) {
 			if (layout.separator)
 				ret = read_row(table, &layout, line.text, err);
 			else
