@@ -37,7 +37,7 @@ struct counter_event {
 
 	/* The plan fills these in. */
 	enum count_method method;
-	bool incomplete; /* some kind of core lacks it */
+	bool incomplete; /* some kind of core lacks it, or the kernel may miss a child */
 };
 
 /* The part that counts on @cpu, or NULL. */

@@ -7,34 +7,47 @@
 #include "format/text.h"
 #include "format/units.h"
 
+#define RELEASE(major, minor, patch) ((major) << 16 | (minor) << 8 | (patch))
+/* Every PMU has this many counters. */
+#define SURE_COUNTERS 2
+
 /*
- * Probing for these would take a cgroup of our own, and would hang or spoil somebody's trace if
- * the answer were yes. All three are so in RHEL 6 and none is in RHEL 7. Kernels in between get
- * the cautious answer.
+ * Probing for these would take a cgroup of our own and luck with a race, and might hang or spoil
+ * somebody's trace. RHEL 6 has the first three and RHEL 7 none; kernels in between get the
+ * cautious answer.
  */
 static const struct {
-	unsigned long before_major, before_minor;
+	unsigned long before;
+	bool has_controller;
 	uint32_t quirks;
 } quirk_table[] = {
-	{ 3, 10, QUIRK_SELF_ONLY | QUIRK_BLOCKS_RMDIR | QUIRK_HIDES_SWITCHES },
+	{ RELEASE(3, 10, 0), true, QUIRK_SELF_ONLY | QUIRK_BLOCKS_RMDIR | QUIRK_HIDES_SWITCHES },
+	{ RELEASE(2, 6, 37), false, QUIRK_INHERIT_RACE },
 };
+
+static unsigned long parse_release(char *text)
+{
+	unsigned long release = 0;
+
+	for (int part = 0; part < 3; part++) {
+		release = release << 8 | min_u64(strtoul(text, &text, 10), UINT8_MAX);
+		text += *text == '.';
+	}
+	return release;
+}
 
 static int read_quirks(struct counter_plan *plan, struct kernel *kernel, struct error *err)
 {
 	static const char path[] = "/proc/sys/kernel/osrelease";
-	struct buf release = { 0 };
-	int ret = kernel_read_file(kernel, &release, path);
+	struct buf text = { 0 };
+	int ret = kernel_read_file(kernel, &text, path);
 
 	for (size_t i = 0; ret >= 0 && i < ARRAY_SIZE(quirk_table); i++) {
-		char *end;
-		unsigned long major = strtoul((char *)release.data, &end, 10);
-		unsigned long minor = *end ? strtoul(end + 1, NULL, 10) : 0;
-
-		if (major < quirk_table[i].before_major ||
-		    (major == quirk_table[i].before_major && minor < quirk_table[i].before_minor))
+		if (parse_release((char *)text.data) < quirk_table[i].before &&
+		    plan->can_count_cgroups == quirk_table[i].has_controller)
 			plan->quirks |= quirk_table[i].quirks;
 	}
-	buf_done(&release);
+	buf_done(&text);
 	return ret < 0 && ret != -ENOENT ? error_from_code(err, ret, "cannot read %s", path) : 0;
 }
 
@@ -251,6 +264,25 @@ static void group_software_events(struct event_list *list)
 	}
 }
 
+/* A thread with just one group of events has nothing to rotate. */
+static void group_thread_events(struct event_list *list)
+{
+	size_t leader = SIZE_MAX, hardware = 0;
+
+	for (size_t i = 0; i < list->count; i++)
+		hardware += is_opened(&list->events[i]) && on_core_pmu(&list->events[i]);
+	for (size_t i = 0; i < list->count; i++) {
+		if (!is_opened(&list->events[i]))
+			continue;
+		leader = min_u64(leader, i);
+		/* Such a kernel accepts a group that is too large, and then never counts it. */
+		if (hardware > SURE_COUNTERS)
+			list->events[i].incomplete = true;
+		else
+			list->events[i].leader = (uint32_t)leader;
+	}
+}
+
 static void count_fds(struct counter_plan *plan)
 {
 	plan->fds_per_cgroup = plan->fds_per_thread = 0;
@@ -289,7 +321,8 @@ static const char *describe(const struct counter_event *event)
 			       "not supported on every kind of core, so always partial" :
 			       "counted for each cgroup on each CPU";
 	case COUNT_BY_THREADS:
-		return "counted for each thread";
+		return event->incomplete ? "counted for each thread, and always partial: ask for fewer hardware events" :
+					   "counted for each thread";
 	case COUNT_BY_TRACE:
 		return "taken from the trace";
 	case COUNT_NOT_SUPPORTED:
@@ -310,11 +343,16 @@ static int choose_methods(struct counter_plan *plan, struct kernel *kernel,
 			return explain_refusal(event, kernel, ret, err);
 		event->method =
 			ret ? choose_method(plan, event, config->tracing) : COUNT_NOT_SUPPORTED;
-		if (config->spec_count && !config->quiet &&
-		    (event->incomplete || event->method == COUNT_NOT_POSSIBLE))
-			message("%s is %s", event->name, describe(event));
 	}
 	return 0;
+}
+
+static void print_notices(const struct event_list *list)
+{
+	for (size_t i = 0; i < list->count; i++) {
+		if (list->events[i].incomplete || list->events[i].method == COUNT_NOT_POSSIBLE)
+			message("%s is %s", list->events[i].name, describe(&list->events[i]));
+	}
 }
 
 int counter_plan_init(struct counter_plan *plan, struct kernel *kernel,
@@ -338,6 +376,10 @@ int counter_plan_init(struct counter_plan *plan, struct kernel *kernel,
 	if (ret < 0)
 		return ret;
 	group_software_events(&plan->list);
+	if (plan->quirks & QUIRK_INHERIT_RACE)
+		group_thread_events(&plan->list);
+	if (config->spec_count && !config->quiet)
+		print_notices(&plan->list);
 	count_fds(plan);
 	if (plan->fds_per_cgroup + plan->fds_per_thread > plan->max_fds)
 		return error_set(

@@ -15,6 +15,8 @@ enum counter_quirk {
 	QUIRK_SELF_ONLY = 1 << 0,      /* a cgroup event leaves out descendants */
 	QUIRK_BLOCKS_RMDIR = 1 << 1,   /* rmdir sleeps until a cgroup's events are closed */
 	QUIRK_HIDES_SWITCHES = 1 << 2, /* a software cgroup event makes any trace lose switches */
+	/* A tick that rotates a thread's groups while it forks gives the child one twice, or not at all. */
+	QUIRK_INHERIT_RACE = 1 << 3,
 };
 
 /* Starts zeroed. */

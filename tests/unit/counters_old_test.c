@@ -165,6 +165,25 @@ START_TEST(children_are_not_counted_twice)
 }
 END_TEST
 
+START_TEST(a_thread_has_one_group_where_more_would_race_with_fork)
+{
+	for (int too_many = 0; too_many < 2; too_many++) {
+		struct rig *rig = old_rig("2.6.32.69\n", false);
+		struct rig_cgroup *web;
+		size_t groups = 0;
+
+		rig_start(rig, too_many ? "cs,cycles,instructions,branches" : NULL);
+		web = rig_add(rig, "10\n");
+		rig_window(rig, 10, false);
+		for (struct fake_event *at = NULL; (at = fake_kernel_next_event(rig->fake, at));)
+			groups += at->leader == at;
+		ck_assert_uint_eq(groups, too_many ? 4 : 1);
+		assert_sample(web, 3, too_many ? SAMPLE_PARTIAL : SAMPLE_OK, 10000);
+		rig_free(rig);
+	}
+}
+END_TEST
+
 START_TEST(a_thread_that_moves_in_makes_a_partial_sample)
 {
 	struct rig *rig = threads_rig();
@@ -319,7 +338,7 @@ START_TEST(no_failed_call_makes_a_silently_wrong_count)
 END_TEST
 
 TEST_MAIN(el6_keeps_software_cgroup_events_out_of_a_trace, el6_lets_go_of_an_empty_cgroup,
-	  el7_counts_survive_bad_times, children_are_not_counted_twice,
+	  el7_counts_survive_bad_times, children_are_not_counted_twice, a_thread_has_one_group_where_more_would_race_with_fork,
 	  a_thread_that_moves_in_makes_a_partial_sample,
 	  a_thread_that_moves_out_is_not_counted_in_both, a_child_that_left_unseen_is_noticed,
 	  a_child_that_raced_the_open_is_not_trusted, thread_events_outlast_a_pause,
