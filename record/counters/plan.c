@@ -321,8 +321,9 @@ static const char *describe(const struct counter_event *event)
 			       "not supported on every kind of core, so always partial" :
 			       "counted for each cgroup on each CPU";
 	case COUNT_BY_THREADS:
-		return event->incomplete ? "counted for each thread, and always partial: ask for fewer hardware events" :
-					   "counted for each thread";
+		return event->incomplete ?
+			       "counted for each thread, and always partial: ask for fewer hardware events" :
+			       "counted for each thread";
 	case COUNT_BY_TRACE:
 		return "taken from the trace";
 	case COUNT_NOT_SUPPORTED:

@@ -15,7 +15,8 @@ enum counter_quirk {
 	QUIRK_SELF_ONLY = 1 << 0,      /* a cgroup event leaves out descendants */
 	QUIRK_BLOCKS_RMDIR = 1 << 1,   /* rmdir sleeps until a cgroup's events are closed */
 	QUIRK_HIDES_SWITCHES = 1 << 2, /* a software cgroup event makes any trace lose switches */
-	/* A tick that rotates a thread's groups while it forks gives the child one twice, or not at all. */
+	/* A tick that rotates a thread's groups while it forks gives the child one twice, or not at
+	 * all. */
 	QUIRK_INHERIT_RACE = 1 << 3,
 };
 
@@ -27,7 +28,7 @@ struct counter_plan {
 	bool can_count_cgroups;
 	size_t allowed_fds;
 	size_t sentries; /* one for each CPU, or none where no cgroup would fit beside them */
-	size_t max_fds; /* what they leave for counting */
+	size_t max_fds;	 /* what they leave for counting */
 	size_t fds_per_cgroup;
 	size_t fds_per_thread;
 };

@@ -33,7 +33,8 @@ static void open_sentry(struct meter *meter, struct sentry *sentry, uint32_t cpu
 					.config = PERF_COUNT_SW_CPU_CLOCK };
 	int fd = meter->kernel->perf_open(meter->kernel, &attr, -1, (int)cpu, -1, 0);
 
-	*sentry = (struct sentry){ .open = fd >= 0, .fd = fd, .read_ns = kernel_now(meter->kernel) };
+	*sentry =
+		(struct sentry){ .open = fd >= 0, .fd = fd, .read_ns = kernel_now(meter->kernel) };
 	if (fd < 0)
 		note_error(meter, fd);
 }

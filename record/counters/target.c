@@ -139,7 +139,7 @@ static void stop_following(struct meter *meter, struct target *target, bool keep
 			tally_release(meter, tally);
 		tally->flawed |= flawed && counting;
 	}
-	roster_done(&target->roster);
+	lineage_done(&target->lineage);
 	target->following = false;
 	target->stale = true;
 }
@@ -159,7 +159,7 @@ static int follow(struct meter *meter, struct target *target, const struct tid_l
 	}
 	target->following = true;
 	target->followed = members->count;
-	ret = roster_start(&target->roster, meter->kernel, target->cgroup->directory, members);
+	ret = lineage_start(&target->lineage, meter->kernel, target->cgroup->directory, members);
 	if (ret < 0)
 		stop_following(meter, target, true, true);
 	return ret;
@@ -215,16 +215,16 @@ void target_start(struct meter *meter, struct target *target)
 static void review_threads(struct meter *meter, struct target *target,
 			   const struct tid_list *members, const struct census *census)
 {
-	int verdict = roster_review(&target->roster, meter->kernel, target->cgroup->directory,
-				    members, census);
+	int verdict = lineage_review(&target->lineage, meter->kernel, target->cgroup->directory,
+				     members, census);
 
 	if (verdict < 0)
 		fail_all(meter, target, COUNT_BY_THREADS, "follow threads", verdict);
-	if (verdict == ROSTER_OVER && target->counting)
+	if (verdict == LINEAGE_OVER && target->counting)
 		journal_error(meter->journal, kernel_now(meter->kernel), target->cgroup->id, 0,
 			      "follow a thread that moved out", 0);
-	if (verdict != ROSTER_EXACT)
-		stop_following(meter, target, verdict == ROSTER_SHORT, true);
+	if (verdict != LINEAGE_EXACT)
+		stop_following(meter, target, verdict == LINEAGE_SHORT, true);
 	else if (!members->count && target->followed)
 		stop_following(meter, target, true, false);
 }
@@ -267,7 +267,7 @@ void target_survey(struct meter *meter, struct target *target, const struct cens
 bool target_suspects(const struct target *target, const uint32_t *tids, size_t count)
 {
 	for (size_t i = 0; target->following && i < count; i++) {
-		if (!intmap_find(&target->roster.family, tids[i]))
+		if (!intmap_find(&target->lineage.family, tids[i]))
 			return true;
 	}
 	return count != target->threads;
@@ -388,7 +388,7 @@ void target_release(struct meter *meter, struct target *target)
 	/* Members first, or the kernel would make each a group of its own. */
 	for (size_t i = meter->plan.list.count; i--;)
 		tally_release(meter, &target->tallies[i]);
-	roster_done(&target->roster);
+	lineage_done(&target->lineage);
 	target->counting = target->following = false;
 	target->stale = true;
 }

@@ -3,7 +3,7 @@
 #ifndef PERFREEL_RECORD_COUNTERS_TARGET_H
 #define PERFREEL_RECORD_COUNTERS_TARGET_H
 
-#include "record/counters/roster.h"
+#include "record/counters/lineage.h"
 #include "record/counters/tally.h"
 
 struct target {
@@ -20,10 +20,10 @@ struct target {
 	bool counting;
 	bool stale;	 /* some descriptors are to be opened */
 	bool parked;	 /* it is empty, and its events would block its removal */
-	bool following;	 /* the roster describes its per-thread events */
+	bool following;	 /* the lineage describes its per-thread events */
 	size_t threads;	 /* at the last survey */
 	size_t followed; /* how many of them those events were opened on */
-	struct roster roster;
+	struct lineage lineage;
 
 	struct tally tallies[];
 };

@@ -338,7 +338,8 @@ START_TEST(no_failed_call_makes_a_silently_wrong_count)
 END_TEST
 
 TEST_MAIN(el6_keeps_software_cgroup_events_out_of_a_trace, el6_lets_go_of_an_empty_cgroup,
-	  el7_counts_survive_bad_times, children_are_not_counted_twice, a_thread_has_one_group_where_more_would_race_with_fork,
+	  el7_counts_survive_bad_times, children_are_not_counted_twice,
+	  a_thread_has_one_group_where_more_would_race_with_fork,
 	  a_thread_that_moves_in_makes_a_partial_sample,
 	  a_thread_that_moves_out_is_not_counted_in_both, a_child_that_left_unseen_is_noticed,
 	  a_child_that_raced_the_open_is_not_trusted, thread_events_outlast_a_pause,

@@ -565,7 +565,7 @@ TEST_MAIN(continuous_windows_miss_nothing, a_pause_costs_and_counts_nothing,
 	  start_up_refusals_name_the_remedy, groups_are_kept_unless_weak,
 	  cgroups_come_and_go_inside_a_window, a_cgroup_matched_twice_has_one_sample,
 	  a_late_start_is_partial, cgroups_take_fair_turns, turns_go_on_across_pauses,
-	  turns_reopen_no_more_than_they_must, hotplug_is_followed, a_cpu_that_came_back_unnoticed_is_counted_again,
-	  new_cpus_cannot_break_the_budget, a_failed_open_touches_only_its_samples,
-	  no_failed_call_makes_a_silently_short_count, a_gauge_counts_once_a_package,
-	  hybrid_cores_add_up)
+	  turns_reopen_no_more_than_they_must, hotplug_is_followed,
+	  a_cpu_that_came_back_unnoticed_is_counted_again, new_cpus_cannot_break_the_budget,
+	  a_failed_open_touches_only_its_samples, no_failed_call_makes_a_silently_short_count,
+	  a_gauge_counts_once_a_package, hybrid_cores_add_up)

@@ -43,8 +43,8 @@ static void *work(void *unused)
 
 	/* One at a time, so that none is part of a huge page. */
 	for (int i = 0; i < PAGES; i++) {
-		volatile char *memory =
-			mmap(NULL, page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+		volatile char *memory = mmap(NULL, page, PROT_READ | PROT_WRITE,
+					     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 		if (memory == MAP_FAILED)
 			die("mmap");
@@ -83,7 +83,8 @@ int main(int argc, char **argv)
 	for (long left = strtol(argv[2], NULL, 10); left > 0; left--)
 		run_child();
 	getrusage(RUSAGE_CHILDREN, &usage);
-	printf("%ld %ld %lld\n", usage.ru_minflt + usage.ru_majflt, usage.ru_nvcsw + usage.ru_nivcsw,
+	printf("%ld %ld %lld\n", usage.ru_minflt + usage.ru_majflt,
+	       usage.ru_nvcsw + usage.ru_nivcsw,
 	       (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * 1000000000LL +
 		       (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * 1000LL);
 	return 0;

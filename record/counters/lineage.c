@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: Apache-2.0
-#include "record/counters/roster.h"
+#include "record/counters/lineage.h"
 
 #include <dirent.h>
 #include <stdlib.h>
@@ -198,26 +198,26 @@ static int read_tick(struct kernel *kernel, uint64_t *out_tick)
 	return ret;
 }
 
-int roster_start(struct roster *roster, struct kernel *kernel, const char *directory,
-		 const struct tid_list *opened)
+int lineage_start(struct lineage *lineage, struct kernel *kernel, const char *directory,
+		  const struct tid_list *opened)
 {
 	struct tid_list now = { 0 };
 	int ret;
 
-	roster_done(roster);
+	lineage_done(lineage);
 	if (!opened->count)
 		return 0;
 	for (size_t i = 0; i < opened->count; i++) {
-		if (!intmap_obtain(&roster->family, opened->tids[i]))
+		if (!intmap_obtain(&lineage->family, opened->tids[i]))
 			return -ENOMEM;
 	}
-	ret = read_tick(kernel, &roster->since_tick);
+	ret = read_tick(kernel, &lineage->since_tick);
 	if (ret >= 0)
 		ret = tid_list_read(&now, kernel, directory);
 	/* One that was born while the events were being opened may have missed some. */
 	for (size_t i = 0; ret >= 0 && i < now.count; i++) {
 		if (!tid_list_has(opened, now.tids[i])) {
-			roster->since_tick++;
+			lineage->since_tick++;
 			break;
 		}
 	}
@@ -225,13 +225,13 @@ int roster_start(struct roster *roster, struct kernel *kernel, const char *direc
 	return ret;
 }
 
-static bool has_inherited(const struct roster *roster, const struct birth *birth)
+static bool has_inherited(const struct lineage *lineage, const struct birth *birth)
 {
-	return birth->tick >= roster->since_tick && intmap_find(&roster->family, birth->parent);
+	return birth->tick >= lineage->since_tick && intmap_find(&lineage->family, birth->parent);
 }
 
 /* Adds a new member to the family if it was born there. Returns a verdict or -errno. */
-static int adopt(struct roster *roster, struct kernel *kernel, uint32_t tid)
+static int adopt(struct lineage *lineage, struct kernel *kernel, uint32_t tid)
 {
 	struct birth birth;
 	int ret = read_birth(kernel, tid, &birth);
@@ -242,9 +242,9 @@ static int adopt(struct roster *roster, struct kernel *kernel, uint32_t tid)
 		return ret;
 	if ((uint32_t)ret != tid)
 		birth.parent = (uint32_t)ret;
-	if (!has_inherited(roster, &birth))
-		return ROSTER_SHORT;
-	return intmap_obtain(&roster->family, tid) ? ROSTER_EXACT : -ENOMEM;
+	if (!has_inherited(lineage, &birth))
+		return LINEAGE_SHORT;
+	return intmap_obtain(&lineage->family, tid) ? LINEAGE_EXACT : -ENOMEM;
 }
 
 /* For a relative that is not among the members. Returns 1 if it runs elsewhere, 0 or -errno. */
@@ -266,13 +266,13 @@ static int has_left(struct kernel *kernel, const char *directory, uint32_t tid, 
 }
 
 /* Forgets the dead. Returns 1 if a relative runs elsewhere, 0 or -errno. */
-static int find_absent(struct roster *roster, struct kernel *kernel, const char *directory,
+static int find_absent(struct lineage *lineage, struct kernel *kernel, const char *directory,
 		       const struct tid_list *members)
 {
 	struct tid_list dead = { 0 };
 	int ret = 0;
 
-	intmap_for_each(entry, &roster->family) {
+	intmap_for_each(entry, &lineage->family) {
 		uint32_t tid = (uint32_t)intmap_key(entry);
 		bool alive = true;
 
@@ -286,35 +286,35 @@ static int find_absent(struct roster *roster, struct kernel *kernel, const char 
 			dead.tids[dead.count++] = tid;
 	}
 	for (size_t i = 0; i < dead.count; i++)
-		intmap_remove(&roster->family, dead.tids[i]);
+		intmap_remove(&lineage->family, dead.tids[i]);
 	tid_list_done(&dead);
 	return ret;
 }
 
-int roster_review(struct roster *roster, struct kernel *kernel, const char *directory,
-		  const struct tid_list *members, const struct census *census)
+int lineage_review(struct lineage *lineage, struct kernel *kernel, const char *directory,
+		   const struct tid_list *members, const struct census *census)
 {
-	int verdict = ROSTER_EXACT, ret;
+	int verdict = LINEAGE_EXACT, ret;
 
-	for (size_t i = 0; verdict == ROSTER_EXACT && i < members->count; i++) {
-		if (!intmap_find(&roster->family, members->tids[i]))
-			verdict = adopt(roster, kernel, members->tids[i]);
+	for (size_t i = 0; verdict == LINEAGE_EXACT && i < members->count; i++) {
+		if (!intmap_find(&lineage->family, members->tids[i]))
+			verdict = adopt(lineage, kernel, members->tids[i]);
 	}
 	if (verdict < 0)
 		return verdict;
 	for (size_t i = 0; census && i < census->birth_count; i++) {
-		if (has_inherited(roster, &census->births[i]) &&
-		    !intmap_obtain(&roster->family, census->births[i].tid))
+		if (has_inherited(lineage, &census->births[i]) &&
+		    !intmap_obtain(&lineage->family, census->births[i].tid))
 			return -ENOMEM;
 	}
-	ret = find_absent(roster, kernel, directory, members);
+	ret = find_absent(lineage, kernel, directory, members);
 	if (ret)
-		return ret < 0 ? ret : ROSTER_OVER;
+		return ret < 0 ? ret : LINEAGE_OVER;
 	return verdict;
 }
 
-void roster_done(struct roster *roster)
+void lineage_done(struct lineage *lineage)
 {
-	intmap_done(&roster->family);
-	*roster = (struct roster){ 0 };
+	intmap_done(&lineage->family);
+	*lineage = (struct lineage){ 0 };
 }

@@ -4,8 +4,8 @@
  * that descend from it, wherever they go. So the events of one cgroup are opened together, on one
  * list of its threads, and are exact for as long as that family and the cgroup are the same.
  */
-#ifndef PERFREEL_RECORD_COUNTERS_ROSTER_H
-#define PERFREEL_RECORD_COUNTERS_ROSTER_H
+#ifndef PERFREEL_RECORD_COUNTERS_LINEAGE_H
+#define PERFREEL_RECORD_COUNTERS_LINEAGE_H
 
 #include "format/intmap.h"
 #include "record/kernel.h"
@@ -17,7 +17,7 @@ struct tid_list {
 	size_t capacity;
 };
 
-struct roster {
+struct lineage {
 	struct intmap family;
 	uint64_t since_tick; /* a relative born from then on has inherited the events */
 };
@@ -30,25 +30,25 @@ struct census {
 	size_t birth_capacity;
 };
 
-enum roster_verdict {
-	ROSTER_EXACT,
-	ROSTER_SHORT, /* the cgroup has a thread that may not be covered */
-	ROSTER_OVER,  /* a covered thread runs elsewhere */
+enum lineage_verdict {
+	LINEAGE_EXACT,
+	LINEAGE_SHORT, /* the cgroup has a thread that may not be covered */
+	LINEAGE_OVER,  /* a covered thread runs elsewhere */
 };
 
 /* These return 0 or -errno. */
 int tid_list_read(struct tid_list *list, struct kernel *kernel, const char *directory);
 int census_take(struct census *census, struct kernel *kernel);
 /* Call it just after opening events on each of @opened. */
-int roster_start(struct roster *roster, struct kernel *kernel, const char *directory,
-		 const struct tid_list *opened);
+int lineage_start(struct lineage *lineage, struct kernel *kernel, const char *directory,
+		  const struct tid_list *opened);
 
 /* Compares the family with @members, read after @census. Returns a verdict or -errno. */
-int roster_review(struct roster *roster, struct kernel *kernel, const char *directory,
-		  const struct tid_list *members, const struct census *census);
+int lineage_review(struct lineage *lineage, struct kernel *kernel, const char *directory,
+		   const struct tid_list *members, const struct census *census);
 
 void tid_list_done(struct tid_list *list);
 void census_done(struct census *census);
-void roster_done(struct roster *roster);
+void lineage_done(struct lineage *lineage);
 
 #endif
