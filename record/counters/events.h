@@ -64,7 +64,16 @@ union event_attr {
 	uint64_t words[17];
 };
 
-/* Describes one part of @event to the kernel: disabled if it @leads, else led by another. */
+/*
+ * Whether it is opened disabled, and enabled by itself. A group's leader does that for its members,
+ * except on threads: there old kernels count a member's time as enabled while its leader is not.
+ */
+static inline bool event_is_switched(const struct counter_event *event, bool leads)
+{
+	return leads || event->method == COUNT_BY_THREADS;
+}
+
+/* Describes one part of @event to the kernel. */
 void event_fill_attr(const struct counter_event *event, const struct event_part *part, bool leads,
 		     union event_attr *out);
 

@@ -5,9 +5,13 @@
 
 /* One that has lost less than this is not read twice. */
 #define SLACK_NS NS_PER_MS
+/* Without a stable TSC, a CPU's clock can stand still until its next tick. */
+#define WAIT_NS (2 * NS_PER_MS)
+#define MAX_WAITS 10
 
 struct sentry {
 	bool open;
+	bool suspect;
 	int fd;
 	uint64_t value_ns;
 	uint64_t read_ns;
@@ -54,33 +58,50 @@ void sentries_post(struct sentries *sentries, struct meter *meter)
 	}
 }
 
-static bool read_sentry(struct meter *meter, const struct sentry *sentry, uint64_t *out_ns)
+/* Returns by how much its clock has moved since the last read. One that cannot be read is trusted.
+ */
+static uint64_t read_gain(struct meter *meter, struct sentry *sentry)
 {
-	ssize_t size = meter->kernel->read(meter->kernel, sentry->fd, out_ns, sizeof(*out_ns));
+	uint64_t before_ns = sentry->value_ns, value_ns;
+	ssize_t size = meter->kernel->read(meter->kernel, sentry->fd, &value_ns, sizeof(value_ns));
 
-	if (size != sizeof(*out_ns))
+	if (size != sizeof(value_ns)) {
 		note_error(meter, size < 0 ? (int)size : -EIO);
-	return size == sizeof(*out_ns);
+		return UINT64_MAX;
+	}
+	sentry->value_ns = value_ns;
+	sentry->read_ns = kernel_now(meter->kernel);
+	return value_ns - before_ns;
 }
 
-static bool has_stopped(struct meter *meter, struct sentry *sentry)
+/* Clears the suspects whose clocks move. Returns whether any is left. */
+static bool recheck(struct sentries *sentries, struct meter *meter)
 {
-	uint64_t now_ns = kernel_now(meter->kernel), value_ns, again_ns;
+	bool any = false;
 
-	if (!read_sentry(meter, sentry, &value_ns))
-		return false;
-	if (value_ns - sentry->value_ns + SLACK_NS < now_ns - sentry->read_ns &&
-	    read_sentry(meter, sentry, &again_ns) && again_ns == value_ns)
-		return true;
-	sentry->value_ns = value_ns;
-	sentry->read_ns = now_ns;
-	return false;
+	for (size_t cpu = 0; cpu < sentries->capacity; cpu++) {
+		struct sentry *sentry = &sentries->each[cpu];
+
+		sentry->suspect = sentry->suspect && !read_gain(meter, sentry);
+		any |= sentry->suspect;
+	}
+	return any;
 }
 
 void sentries_check(struct sentries *sentries, struct meter *meter, struct cpus *stopped)
 {
+	struct kernel *kernel = meter->kernel;
+
+	for (size_t cpu = 0; cpu < sentries->capacity; cpu++) {
+		struct sentry *sentry = &sentries->each[cpu];
+		uint64_t due_ns = sub_or_zero(kernel_now(kernel), sentry->read_ns + SLACK_NS);
+
+		sentry->suspect = sentry->open && read_gain(meter, sentry) < due_ns;
+	}
+	for (int waits = 0; recheck(sentries, meter) && waits < MAX_WAITS; waits++)
+		kernel->poll(kernel, NULL, 0, kernel_now(kernel) + WAIT_NS);
 	for (uint32_t cpu = 0; cpu < sentries->capacity; cpu++) {
-		if (sentries->each[cpu].open && has_stopped(meter, &sentries->each[cpu])) {
+		if (sentries->each[cpu].suspect) {
 			close_sentry(meter, &sentries->each[cpu]);
 			cpus_add(stopped, cpu);
 		}

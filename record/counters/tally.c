@@ -81,7 +81,7 @@ int tally_open(struct meter *meter, struct tally *tally, const struct tally *lea
 	if (fd < 0)
 		return fd;
 	probe->fd = fd;
-	probe->enabled = !probe->leads;
+	probe->enabled = !event_is_switched(tally->event, probe->leads);
 	meter->open_fds++;
 	return 0;
 }
@@ -110,7 +110,7 @@ static void set_enabled(struct meter *meter, struct tally *tally, struct probe *
 {
 	int ret;
 
-	if (probe->fd < 0 || !probe->leads || probe->enabled == enabled)
+	if (probe->fd < 0 || probe->enabled == enabled)
 		return;
 	ret = meter->kernel->ioctl(meter->kernel, probe->fd,
 				   enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
@@ -169,6 +169,7 @@ static struct figures take_gain(struct meter *meter, struct tally *tally, struct
 void tally_stop(struct meter *meter, struct tally *tally)
 {
 	tally->start_ns = 0;
+	tally->chained = false;
 	for (uint32_t slot = 0; slot < tally->slots; slot++) {
 		set_enabled(meter, tally, &tally->probes[slot], false);
 		take_gain(meter, tally, &tally->probes[slot]);

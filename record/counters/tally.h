@@ -32,6 +32,7 @@ struct tally {
 	bool missing;	   /* the last round of opens left some out */
 	bool flawed;	   /* some of this window is lost */
 	bool counted;	   /* and some is not */
+	bool chained;	   /* its sample begins where the last ended */
 	uint64_t start_ns; /* of its sample; 0 while it is not counting */
 };
 

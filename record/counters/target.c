@@ -304,10 +304,11 @@ static void read_counts(struct meter *meter, struct target *target, struct tally
 	if (counts->status == COUNTS_FAILED && counts->origin == ORIGIN_THREADS &&
 	    is_too_large(meter, target))
 		counts->status = COUNTS_SKIPPED;
-	if (counts->status == COUNTS_READ &&
+	if (counts->status == COUNTS_READ && !tally->chained &&
 	    now_ns - counts->start_ns < window_ns - window_ns / LATE_ONE_IN)
 		counts->status = COUNTS_PARTIAL;
 	tally->start_ns = now_ns;
+	tally->chained = true;
 }
 
 /* Leaves whatever failed to be opened again for the next window. */
@@ -372,13 +373,15 @@ void target_pause(struct meter *meter, struct target *target)
 	 * Old kernels free a closed per-thread event only once the children that inherited it are
 	 * gone, and hand it on until then. Opening new ones for each window would pile them up.
 	 */
-	for_each_tally(tally, meter, target, COUNT_BY_THREADS)
-		tally_stop(meter, tally);
-	plan_retries(meter, target);
 	for (size_t i = meter->plan.list.count; i--;) {
-		if (target->tallies[i].event->method == COUNT_BY_CGROUP)
-			tally_release(meter, &target->tallies[i]);
+		struct tally *tally = &target->tallies[i];
+
+		if (tally->event->method == COUNT_BY_THREADS)
+			tally_stop(meter, tally);
+		else
+			tally_release(meter, tally);
 	}
+	plan_retries(meter, target);
 	target->counting = false;
 	target->stale = true;
 }

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 /* Hardware counters from the kernel's double, through the recorder and the analyzer, to SQL. */
+#include <getopt.h>
+
 #include "analyze/command.h"
 #include "tests/support/counter_rig.h"
 #include "tests/support/fake_host.h"
@@ -9,15 +11,15 @@
 static sqlite3 *record_and_analyze(struct fake_host *host, const char *events)
 {
 	char *reel = (char *)test_path("run.reel"), *path = (char *)test_path("run.db");
-	char *argv[] = { (char *)"analyze", reel, (char *)"-o", path, NULL };
+	char *argv[] = { (char *)"analyze", (char *)"-q", reel, (char *)"-o", path, NULL };
 	struct error err = { "" };
 	char flags[256];
 	sqlite3 *db;
 
-	snprintf(flags, sizeof(flags), "-G /web --time 2s -e %s", events);
+	snprintf(flags, sizeof(flags), "-G /web --time 2s --sched off -e %s", events);
 	assert_ok(fake_host_record(host, flags, reel, &err), err);
 	fake_host_free(host);
-	ck_assert_ptr_nonnull(freopen("/dev/null", "w", stdout));
+	optind = 0; /* the recorder has used getopt */
 	ck_assert_msg(cmd_analyze(ARRAY_SIZE(argv) - 1, argv, &err) == STATUS_OK, "%s", err.text);
 	ck_assert_int_eq(sqlite3_open(path, &db), SQLITE_OK);
 	return db;

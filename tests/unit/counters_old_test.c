@@ -262,16 +262,19 @@ END_TEST
 
 START_TEST(thread_events_outlast_a_pause)
 {
-	struct rig *rig = threads_rig();
-	struct rig_cgroup *web = rig_add(rig, "10\n");
+	struct rig *rig = old_rig("2.6.32\n", false);
+	struct rig_cgroup *web;
 
+	rig_start(rig, "faults,cs");
+	web = rig_add(rig, "10\n");
 	for (int i = 0; i < 3; i++) {
 		rig_window(rig, 100, true);
 		assert_sample(web, 0, SAMPLE_OK, 100000);
-		ck_assert(!fake_kernel_next_event(rig->fake, NULL)->enabled);
+		for (struct fake_event *at = NULL; (at = fake_kernel_next_event(rig->fake, at));)
+			ck_assert(!at->enabled);
 		rig_run(rig, 500);
 	}
-	ck_assert_uint_eq(rig->fake->calls[FAKE_PERF_OPEN], 1 + 1);
+	ck_assert_uint_eq(rig->fake->calls[FAKE_PERF_OPEN], 2 + 2);
 	rig_set_threads(rig, web, "11\n12\n");
 	rig_window(rig, 100, true);
 	assert_sample(web, 0, SAMPLE_OK, 200000);

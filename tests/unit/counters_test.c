@@ -377,10 +377,36 @@ START_TEST(a_cpu_that_came_back_unnoticed_is_counted_again)
 	fake_kernel_set_online(rig->fake, 1, true);
 	rig_run(rig, 70);
 	rig_close(rig, false);
-	assert_sample(web, 1, SAMPLE_PARTIAL, 130000);
+	assert_sample(web, 1, SAMPLE_PARTIAL, 30000 + web->samples[1].duration_ns / 1000);
 	ck_assert_str_eq(rig->operation, "CPU hotplug");
 	rig_window(rig, 100, false);
 	assert_sample(web, 1, SAMPLE_OK, 200000);
+	rig_free(rig);
+}
+END_TEST
+
+/* The CPUs' clocks move only at ticks, 10 ms apart. */
+static long read_coarse_clock(struct fake_kernel *fake, const struct fake_call *call)
+{
+	uint64_t value_ns = (fake->now_ns - FAKE_START_NS) / (10 * NS_PER_MS) * (10 * NS_PER_MS);
+
+	if (call->kind != FAKE_READ || call->size != sizeof(value_ns))
+		return FAKE_PASS;
+	memcpy(call->data, &value_ns, sizeof(value_ns));
+	return sizeof(value_ns);
+}
+
+START_TEST(a_coarse_clock_is_not_taken_for_hotplug)
+{
+	struct rig *rig = rig_new(2);
+	struct rig_cgroup *web;
+
+	rig_start(rig, "cs");
+	web = rig_add(rig, "");
+	rig->fake->hook = read_coarse_clock;
+	rig_window(rig, 104, false);
+	assert_sample(web, 0, SAMPLE_OK, 220000);
+	ck_assert_uint_eq(rig->errors, 0);
 	rig_free(rig);
 }
 END_TEST
@@ -566,6 +592,7 @@ TEST_MAIN(continuous_windows_miss_nothing, a_pause_costs_and_counts_nothing,
 	  cgroups_come_and_go_inside_a_window, a_cgroup_matched_twice_has_one_sample,
 	  a_late_start_is_partial, cgroups_take_fair_turns, turns_go_on_across_pauses,
 	  turns_reopen_no_more_than_they_must, hotplug_is_followed,
-	  a_cpu_that_came_back_unnoticed_is_counted_again, new_cpus_cannot_break_the_budget,
-	  a_failed_open_touches_only_its_samples, no_failed_call_makes_a_silently_short_count,
-	  a_gauge_counts_once_a_package, hybrid_cores_add_up)
+	  a_coarse_clock_is_not_taken_for_hotplug, a_cpu_that_came_back_unnoticed_is_counted_again,
+	  new_cpus_cannot_break_the_budget, a_failed_open_touches_only_its_samples,
+	  no_failed_call_makes_a_silently_short_count, a_gauge_counts_once_a_package,
+	  hybrid_cores_add_up)
