@@ -573,9 +573,14 @@ void cgroups_set_active(struct cgroups *cgroups, bool active, bool tracing)
 		cgroups->forest.births_are_told = false;
 	}
 	/* A removal in the queue tells of a cgroup made again, even with the same inode number. */
-	if (waking || (cgroups->tracing && !was_tracing)) {
+	if (waking) {
 		forest_read_events(&cgroups->forest, true);
 		rescan(cgroups);
+	} else if (cgroups->tracing && !was_tracing) {
+		/* The mirror is current, and a walk would give threads time to die unseen. */
+		start_sideband(cgroups);
+		follow_changes(cgroups);
+		scan_all(cgroups);
 	}
 	cgroups->active = active;
 }

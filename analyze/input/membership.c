@@ -398,29 +398,40 @@ static bool is_launcher(const struct thread *parent, const struct notice *scan)
 	return parent->born_ns && scan->begin_ns < parent->born_ns + 2 * REACTION_NS;
 }
 
+/* Where a scan that is under way finds @thread, which was moved before that began. Or NULL. */
+static struct group *being_seen_in(const struct membership *m, const struct thread *thread,
+				   uint32_t role)
+{
+	const struct glimpse *glimpse = thread->places[role].ahead;
+
+	if (!glimpse || glimpse->notice->begin_ns >= m->registry.now_ns ||
+	    is_stale(thread, glimpse->notice))
+		return NULL;
+	return group_of(m, glimpse->notice);
+}
+
 /*
  * Without attach events a move is seen late, and @parent may have forked @child in between. The
  * child's own cgroup tells. A child that is gone too soon has followed a launcher, which forks,
- * joins a cgroup and only then starts work; with any other parent it is in doubt, as it is when
+ * joins a cgroup and only then starts work. With any other parent it is in doubt, as it is when
  * the launcher may have passed through a cgroup unseen.
  */
 static int date_parent_move(struct membership *m, struct thread *parent, struct thread *child,
 			    uint32_t role, bool *in_doubt)
 {
-	const struct notice *seen = next_seen(m, parent, role);
+	const struct notice *seen = next_seen(m, parent, role), *miss = m->misses[role];
 	const struct notice *child_seen = next_seen(m, child, role);
-	struct group *group = seen ? group_of(m, seen) : NULL;
-	const struct notice *miss = m->misses[role];
+	struct group *old = parent->places[role].group, *group = being_seen_in(m, parent, role);
 
-	if (!child_seen && miss && may_have_moved(m, miss) && is_launcher(parent, miss)) {
-		*in_doubt = true;
+	if (group && group != old)
+		return settle(m, parent, role, group);
+	*in_doubt = !child_seen && miss && may_have_moved(m, miss) && is_launcher(parent, miss);
+	group = seen ? group_of(m, seen) : NULL;
+	if (*in_doubt || !group || group == old || !may_have_moved(m, seen))
 		return 0;
-	}
-	if (!group || group == parent->places[role].group || !may_have_moved(m, seen))
+	if (child_seen && group_of(m, child_seen) == old)
 		return 0;
-	if (child_seen)
-		return group_of(m, child_seen) == group ? settle(m, parent, role, group) : 0;
-	if (is_launcher(parent, seen))
+	if ((child_seen && group_of(m, child_seen) == group) || is_launcher(parent, seen))
 		return settle(m, parent, role, group);
 	*in_doubt = true;
 	return 0;

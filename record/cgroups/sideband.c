@@ -64,6 +64,8 @@ static int open_probe(struct sideband *sideband, enum probe probe, uint32_t cpu)
 		.sample_period = 1,
 		.disabled = 1,
 		.cgroup = probe == PROBE_EXIT,
+		/* The kernel sends cgroup records only to events that take some other side band. */
+		.ksymbol = probe == PROBE_EXIT,
 		.use_clockid = 1,
 		.clockid = CLOCK_MONOTONIC,
 		.watermark = 1,

@@ -2,6 +2,8 @@
 """Threads land in the cgroups that they were in, by the kernel's own count of their switch-ins."""
 
 import os
+import re
+import signal
 import subprocess
 from collections import Counter
 
@@ -66,6 +68,22 @@ class MembershipTest(host.LiveTestCase):
             self.skipTest("cpu and perf_event share a hierarchy")
         db, truth = self.run_load(self.box.cpu_dir, self.box.cpu_dir)
         self.check_rows(db, truth)
+
+    def test_cgroup_made_and_removed_while_the_recorder_sleeps(self):
+        tiny = self.box.perf_dir / "tiny"
+        script = (f"kill -{signal.SIGSTOP.value} $PPID; sleep 0.1; mkdir -p {tiny}/deep; "
+                  f"sh -c 'echo $$ | tee {tiny}/deep/cgroup.procs; sleep 0.01'; "
+                  f"rmdir {tiny}/deep {tiny}; kill -{signal.SIGCONT.value} $PPID")
+        result = self.record("-e", "none", "-G", self.box.perf_dir, "-o", "run.reel", "--",
+                             "sh", "-c", script)
+        if "feature.sample_cgroup" not in self.facts_that_hold("run.reel"):
+            self.skipTest("needs PERF_SAMPLE_CGROUP")
+        self.assertIn(f"{self.box.path}/tiny/deep",
+                      self.stays(self.analyze("run.reel"), int(result.stdout)))
+
+    def facts_that_hold(self, recording):
+        text = self.perfreel("dump", recording, errors="replace").stdout
+        return re.findall(r' fact key="([^"]*)" value="yes"', text)
 
     def test_threads_older_than_the_recording(self):
         busy = subprocess.Popen(["sh", "-c", "while :; do sleep 0.01; done"])

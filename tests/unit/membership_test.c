@@ -304,6 +304,17 @@ START_TEST(polled_move_precedes_the_workers)
 }
 END_TEST
 
+START_TEST(scan_under_way_dates_a_polled_move)
+{
+	begin(false);
+	forks(2001, 2, 20, 0);
+	is_in(2001, 20, WEB);
+	slow_scan(2000, 2002, WEB, WRITTEN, 2);
+	scan(2200, BATCH, WRITTEN, 2, 20);
+	play();
+}
+END_TEST
+
 START_TEST(short_lived_child_follows_a_launcher)
 {
 	begin(false);
@@ -570,7 +581,8 @@ TEST_MAIN(first_scan_reaches_back_to_the_start, attach_moves_a_thread_in_its_own
 	  stale_scan_does_not_undo_an_attach, whole_process_moves_with_its_leader,
 	  leader_moves_alone, clone_into_cgroup_is_dated_at_birth,
 	  birth_is_not_dated_from_a_later_move, polled_move_precedes_the_workers,
-	  short_lived_child_follows_a_launcher, launcher_that_may_have_passed_through_is_in_doubt,
+	  scan_under_way_dates_a_polled_move, short_lived_child_follows_a_launcher,
+	  launcher_that_may_have_passed_through_is_in_doubt,
 	  short_lived_child_of_a_shell_is_in_doubt, path_made_again_is_a_new_cgroup,
 	  removal_takes_children_and_frees_threads, exec_from_another_thread_keeps_its_cgroup,
 	  untraced_exec_is_found_by_a_later_scan, reused_tid_starts_afresh,
