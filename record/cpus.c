@@ -10,6 +10,15 @@ void cpus_add(struct cpus *cpus, uint32_t cpu)
 		cpus->end = cpu + 1;
 }
 
+void cpus_remove(struct cpus *cpus, uint32_t cpu)
+{
+	if (!cpus_has(cpus, cpu))
+		return;
+	cpus->bits[cpu / 64] &= ~(1ULL << (cpu % 64));
+	while (cpus->end && !cpus_has(cpus, cpus->end - 1))
+		cpus->end--;
+}
+
 uint32_t cpus_count(const struct cpus *cpus)
 {
 	uint32_t count = 0;

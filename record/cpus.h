@@ -17,6 +17,7 @@ static inline bool cpus_has(const struct cpus *cpus, uint32_t cpu)
 }
 
 void cpus_add(struct cpus *cpus, uint32_t cpu);
+void cpus_remove(struct cpus *cpus, uint32_t cpu);
 uint32_t cpus_count(const struct cpus *cpus);
 bool cpus_equal(const struct cpus *a, const struct cpus *b);
 /* Parses a list such as "0-3,8". Returns 0 or -EINVAL. */

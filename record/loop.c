@@ -111,19 +111,34 @@ static void check_wall_clock(struct loop *loop)
 	note_error(loop, "wall clock step", 0);
 }
 
+static void watch_cpus(struct loop *loop)
+{
+	struct session *session = loop->session;
+	int ret = hotplug_watch(&session->hotplug, session->kernel, &session->online);
+
+	if (ret < 0)
+		note_error(loop, "watch CPUs", -ret);
+}
+
 static void check_cpus(struct loop *loop)
 {
 	struct session *session = loop->session;
-	struct cpus online;
-	int ret = cpus_read(&online, session->kernel, CPUS_ONLINE);
+	struct cpus online, steady = session->online;
+	int ret = hotplug_filter(&session->hotplug, session->kernel, &steady);
 
+	if (ret == 0)
+		ret = cpus_read(&online, session->kernel, CPUS_ONLINE);
 	if (ret < 0) {
 		note_error(loop, "read online CPUs", -ret);
-	} else if (!cpus_equal(&online, &session->online)) {
-		session->online = online;
-		note_error(loop, "CPU hotplug", 0);
-		counters_set_cpus(session->counters, &online);
+		return;
 	}
+	if (cpus_equal(&steady, &session->online) && cpus_equal(&online, &session->online))
+		return;
+	note_error(loop, "CPU hotplug", 0);
+	session->online = online;
+	watch_cpus(loop);
+	counters_set_cpus(session->counters, &steady);
+	counters_set_cpus(session->counters, &online);
 }
 
 static void check_output(struct loop *loop)
@@ -356,6 +371,7 @@ void loop_run(struct session *session, const struct bell *signals, struct child 
 	struct loop loop = { .session = session };
 
 	complete_key(&loop);
+	watch_cpus(&loop);
 	prepare(&loop);
 	open_window(&loop);
 	loop.schedule =

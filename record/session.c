@@ -28,7 +28,7 @@ static int init_tracer(struct session *session, struct error *err)
 
 static size_t other_fds(const struct session *session)
 {
-	return OWN_FDS + cgroups_max_fds(session->cgroups) +
+	return OWN_FDS + cpus_count(&session->online) + cgroups_max_fds(session->cgroups) +
 	       (session->tracer ? tracer_max_fds(session->tracer) : 0);
 }
 
@@ -95,6 +95,7 @@ int session_init(struct session *session, struct kernel *kernel, const struct op
 void session_done(struct session *session)
 {
 	tracer_free(session->tracer);
+	hotplug_done(&session->hotplug, session->kernel);
 	counters_free(session->counters);
 	cgroups_free(session->cgroups);
 	journal_free(session->journal);

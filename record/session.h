@@ -8,6 +8,7 @@
 #include "record/bell.h"
 #include "record/child.h"
 #include "record/counters.h"
+#include "record/hotplug.h"
 #include "record/options.h"
 #include "record/trace/tracefs.h"
 
@@ -17,6 +18,7 @@ struct session {
 	struct utsname names;
 	struct cpus possible;
 	struct cpus online;
+	struct hotplug hotplug;
 	size_t counter_fds;
 	struct tracefs tracefs;
 	struct cgroups *cgroups;

@@ -11,7 +11,7 @@
 #define HORIZON_NS 2e9
 /* Bounds what bending can do to a duration. */
 #define MAX_SKEW 0.005
-#define MAX_ERROR_NS 40e6
+#define MAX_ERROR_NS ((double)TRACE_CLOCK_MAX_ERROR_NS)
 
 struct stamp_sample {
 	struct perf_event_header header;
@@ -86,6 +86,7 @@ int trace_clock_measure(struct kernel *kernel, struct clock_pair *out)
 
 void trace_clock_reset(struct trace_clock *clock, struct clock_pair measured)
 {
+	clock->set = true;
 	clock->first = measured;
 	clock->previous = clock->current = (struct clock_line){ .knot = measured };
 }

@@ -20,7 +20,11 @@ struct clock_line {
 	double skew; /* the slope, less 1 */
 };
 
+/* An error beyond this is a jump of one of the clocks. */
+#define TRACE_CLOCK_MAX_ERROR_NS (40 * NS_PER_MS)
+
 struct trace_clock {
+	bool set;
 	struct clock_pair first; /* measured, for the long-run rate */
 	struct clock_line previous;
 	struct clock_line current;

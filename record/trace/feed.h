@@ -21,6 +21,7 @@ struct feed {
 	struct trace_encoder *encoder;
 	struct lane *lane;
 	const struct trace_clock *clock; /* NULL where stamps are on CLOCK_MONOTONIC */
+	uint64_t read_ns;		 /* with @clock: when the ring at hand was read */
 	int64_t wall_offset_ns;
 	uint64_t from_ns; /* events outside [from_ns, limit_ns) are not wanted */
 	uint64_t limit_ns;
@@ -45,7 +46,11 @@ static inline void feed_event(struct feed *feed, struct feed_cpu *cpu, uint64_t 
 {
 	uint64_t time_ns = feed->clock ? trace_clock_map(feed->clock, stamp_ns) : stamp_ns;
 
-	if (unlikely(cpu->losing || time_ns < feed->vouched_ns || time_ns >= feed->limit_ns)) {
+	if (feed->clock &&
+	    unlikely(!feed->clock->set || time_ns > feed->read_ns + TRACE_CLOCK_MAX_ERROR_NS)) {
+		feed->spoiled = true; /* its time is unknown */
+	} else if (unlikely(cpu->losing || time_ns < feed->vouched_ns ||
+			    time_ns >= feed->limit_ns)) {
 		feed_event_slow(feed, cpu, time_ns, data, size);
 	} else if (likely(trace_encoder_add(feed->encoder, cpu->cpu, time_ns, data, size) == 0)) {
 		cpu->last_ns = time_ns;

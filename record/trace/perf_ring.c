@@ -257,9 +257,11 @@ static ssize_t perf_drain(struct source *source, struct ring *ring, struct feed 
 	struct perf_ring *state = ring->state;
 	size_t ring_bytes = source->config.ring_bytes;
 	uint64_t tail = state->control->data_tail, head = head_after(state, tail);
-	int ret = head - tail > ring_bytes ? -EBADMSG : feed_span(source, ring, feed, tail, head);
+	int ret;
 
 	(void)now_ns;
+	feed->read_ns = kernel_now(source->config.kernel);
+	ret = head - tail > ring_bytes ? -EBADMSG : feed_span(source, ring, feed, tail, head);
 	__atomic_store_n(&state->control->data_tail, head, __ATOMIC_SEQ_CST);
 	if (head > state->full_at)
 		state->full_at = 0;

@@ -35,13 +35,16 @@ struct tracer {
 	pthread_t thread;
 	bool has_thread;
 	sem_t thread_ready;
-	struct pollfd *fds; /* the thread's own: one for each CPU, then the bell */
+	/* The thread's own: the bell, then rings. poll() takes no more than the limit on
+	 * descriptors. */
+	struct pollfd *fds;
+	uint32_t *fd_cpus;
+	size_t fd_count;
 
 	pthread_mutex_t lock; /* for all below */
 	struct rings rings;
 	struct feed feed;
 	struct trace_clock clock;
-	bool clock_set;
 	bool running;
 	bool unsealed; /* a stretch has ended, and awaits its flush */
 	bool quit;
@@ -55,20 +58,19 @@ static bool calibrate(struct tracer *tracer)
 	struct record record = { .type = RECORD_CLOCK };
 	struct clock_pair pair;
 	int ret = trace_clock_measure(tracer->kernel, &pair);
-	bool continuous = tracer->clock_set;
+	bool continuous = tracer->clock.set;
 
 	if (ret < 0) {
 		journal_error(tracer->rings.journal, kernel_now(tracer->kernel), 0, 0,
 			      "measure trace clock", -ret);
 		return continuous;
 	}
-	if (!tracer->clock_set) {
+	if (!tracer->clock.set) {
 		trace_clock_reset(&tracer->clock, pair);
 	} else if (!trace_clock_steer(&tracer->clock, pair)) {
 		journal_error(tracer->rings.journal, pair.mono_ns, 0, 0, "trace clock step", 0);
 		continuous = false;
 	}
-	tracer->clock_set = true;
 	record.time_ns = tracer->clock.current.knot.mono_ns;
 	record.clock.trace_ns = tracer->clock.current.knot.trace_ns;
 	journal_add(tracer->rings.journal, &record);
@@ -93,10 +95,10 @@ static void drain(struct tracer *tracer, uint64_t now_ns)
 	size_t ring_bytes = tracer->rings.source->config.ring_bytes, fullest = 0;
 	bool any = false;
 
-	for (uint32_t cpu = 0; cpu < tracer->rings.count; cpu++) {
-		struct ring *ring = &tracer->rings.all[cpu];
+	for (size_t i = 1; i < tracer->fd_count; i++) {
+		struct ring *ring = &tracer->rings.all[tracer->fd_cpus[i]];
 
-		if (ring->fd < 0 || !(tracer->tick_ns || tracer->fds[cpu].revents))
+		if (ring->fd < 0 || !(tracer->tick_ns || tracer->fds[i].revents))
 			continue;
 		fullest =
 			max_u64(fullest, rings_drain(&tracer->rings, ring, &tracer->feed, now_ns));
@@ -116,10 +118,16 @@ static uint64_t plan_wait(struct tracer *tracer)
 	bool draining = tracer->running || tracer->unsealed, polling = draining && !tracer->tick_ns;
 	uint64_t deadline_ns = tracer->running ? tracer->seal_at_ns : UINT64_MAX;
 
-	for (uint32_t cpu = 0; cpu < tracer->rings.count; cpu++)
-		tracer->fds[cpu] =
-			(struct pollfd){ polling ? tracer->rings.all[cpu].fd : -1, POLLIN, 0 };
-	tracer->fds[tracer->rings.count] = (struct pollfd){ bell_fd(&tracer->bell), POLLIN, 0 };
+	tracer->fds[0] = (struct pollfd){ bell_fd(&tracer->bell), POLLIN, 0 };
+	tracer->fd_count = 1;
+	for (uint32_t cpu = 0; cpu < tracer->rings.count; cpu++) {
+		int fd = tracer->rings.all[cpu].fd;
+
+		if (fd < 0)
+			continue;
+		tracer->fd_cpus[tracer->fd_count] = cpu;
+		tracer->fds[tracer->fd_count++] = (struct pollfd){ polling ? fd : -1, POLLIN, 0 };
+	}
 	if (draining && !polling)
 		return min_u64(deadline_ns, kernel_now(tracer->kernel) + tracer->tick_ns);
 	return deadline_ns;
@@ -133,7 +141,6 @@ static void note_stall(struct tracer *tracer, uint64_t now_ns)
 static void *run(void *arg)
 {
 	struct tracer *tracer = arg;
-	size_t count = tracer->rings.count;
 
 	host_favour_thread(THREAD_NICE);
 	pthread_mutex_lock(&tracer->lock);
@@ -144,8 +151,9 @@ static void *run(void *arg)
 		int ret;
 
 		pthread_mutex_unlock(&tracer->lock);
-		ret = tracer->kernel->poll(tracer->kernel, tracer->fds, count + 1, deadline_ns);
-		if (tracer->fds[count].revents)
+		ret = tracer->kernel->poll(tracer->kernel, tracer->fds, tracer->fd_count,
+					   deadline_ns);
+		if (tracer->fds[0].revents)
 			bell_take(&tracer->bell);
 		pthread_mutex_lock(&tracer->lock);
 		if (!tracer->running && !tracer->unsealed)
@@ -187,7 +195,7 @@ uint64_t tracer_start(struct tracer *tracer)
 	uint64_t now_ns;
 
 	pthread_mutex_lock(&tracer->lock);
-	tracer->clock_set = false;
+	tracer->clock.set = false;
 	if (tracer->feed.clock)
 		calibrate(tracer);
 	rings_enable(&tracer->rings, true);
@@ -305,7 +313,8 @@ int tracer_begin(struct tracer *tracer, struct chunk_sink *sink, struct journal 
 	int ret;
 
 	tracer->fds = calloc(tracer->rings.count + 1, sizeof(*tracer->fds));
-	if (!tracer->fds || lane_new(CHUNK_TRACE, sink, &tracer->feed.lane) < 0)
+	tracer->fd_cpus = calloc(tracer->rings.count + 1, sizeof(*tracer->fd_cpus));
+	if (!tracer->fds || !tracer->fd_cpus || lane_new(CHUNK_TRACE, sink, &tracer->feed.lane) < 0)
 		return error_nomem(err);
 	tracer->rings.journal = journal;
 	tracer->feed.wall_offset_ns = wall_offset_ns;
@@ -426,6 +435,7 @@ void tracer_free(struct tracer *tracer)
 	pthread_mutex_destroy(&tracer->lock);
 	sem_destroy(&tracer->thread_ready);
 	free(tracer->fds);
+	free(tracer->fd_cpus);
 	free(tracer);
 }
 

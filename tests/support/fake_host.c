@@ -208,6 +208,9 @@ struct fake_host *fake_host_new(uint32_t cpus)
 	fake_host_process(host, pid, getpid(), 'R', 500);
 	fake_host_process(host, "self", getpid(), 'R', 500);
 	fake_host_process(host, "2", 2, 'S', 1);
+	for (uint32_t cpu = 0; cpu < cpus; cpu++)
+		fake_kernel_put(host->fake, "0\n", "/sys/devices/system/cpu/cpu%u/topology/core_id",
+				cpu);
 	put_format(host->fake, "sched_switch", SWITCH_ID);
 	put_format(host->fake, "sched_wakeup", SWITCH_ID + 1);
 	put_format(host->fake, "sched_wakeup_new", SWITCH_ID + 2);

@@ -42,6 +42,7 @@ struct machine {
 	struct caller *callers;
 	struct timer *timers; /* by time */
 	char *paths[MAX_FILE_FDS];
+	bool removed[MAX_FILE_FDS]; /* from sysfs, while open */
 	struct fake_event **events;
 	size_t event_capacity;
 	size_t first_free; /* no slot below it is free */
@@ -243,6 +244,7 @@ static void fake_close(struct kernel *kernel, int fd)
 	} else if (call.path) {
 		free(m->paths[fd]);
 		m->paths[fd] = NULL;
+		m->removed[fd] = false;
 	}
 	m->fake.open_fds -= call.event || call.path;
 	leave(m, 0);
@@ -345,6 +347,8 @@ static int count_ready(struct machine *m, struct pollfd *fds, size_t count)
 
 		if (event)
 			p->revents = fake_perf_readable(event) ? POLLIN : 0;
+		else if (path && m->removed[p->fd])
+			p->revents = POLLERR | POLLPRI;
 		else if (path && m->fake.readable)
 			p->revents = m->fake.readable(&m->fake, path) ? POLLIN : 0;
 		else if (poll(p, 1, 0) < 0)
@@ -525,17 +529,25 @@ uint64_t fake_kernel_trace_clock(const struct fake_kernel *fake)
 	return fake->now_ns + (uint64_t)(drift_ns + fake->trace_clock_offset_ns);
 }
 
+static void take_offline(struct machine *m, uint32_t cpu)
+{
+	char topology[32];
+
+	cpus_remove(&m->fake.online, cpu);
+	for (struct fake_event *e = NULL; (e = fake_kernel_next_event(&m->fake, e));)
+		e->detached |= e->cpu == (int)cpu;
+	snprintf(topology, sizeof(topology), "/cpu%u/topology/", cpu);
+	for (int fd = 0; fd < MAX_FILE_FDS; fd++)
+		m->removed[fd] |= m->paths[fd] && strstr(m->paths[fd], topology);
+}
+
 void fake_kernel_set_online(struct fake_kernel *fake, uint32_t cpu, bool online)
 {
 	fake_kernel_sync(fake);
-	cpus_add(&fake->online, cpu);
-	if (!online) {
-		fake->online.bits[cpu / 64] &= ~(1ULL << (cpu % 64));
-		while (fake->online.end && !cpus_has(&fake->online, fake->online.end - 1))
-			fake->online.end--;
-		for (struct fake_event *e = NULL; (e = fake_kernel_next_event(fake, e));)
-			e->detached |= e->cpu == (int)cpu;
-	}
+	if (online)
+		cpus_add(&fake->online, cpu);
+	else
+		take_offline(machine_of(fake), cpu);
 	write_cpu_list(fake, CPUS_ONLINE);
 }
 

@@ -239,6 +239,32 @@ START_TEST(rotation_by_age_and_by_signal)
 }
 END_TEST
 
+static void bounce_cpu(struct fake_kernel *fake, void *arg)
+{
+	(void)arg;
+	fake_kernel_set_online(fake, 1, false);
+	fake_kernel_set_online(fake, 1, true);
+}
+
+START_TEST(counters_outlive_a_cpu_that_was_away_for_a_moment)
+{
+	struct fake_host *host = busy_host();
+	const struct record_counts *counts;
+	struct playback *playback;
+
+	fake_kernel_at(host->fake, AT(1500), bounce_cpu, NULL);
+	playback = record(host, "--time 4s -G /web -e task-clock");
+	ck_assert_uint_eq(playback_errors(playback, "CPU hotplug"), 1);
+	ck_assert_int_eq(playback_record(playback, RECORD_COUNTS, 1)->counts.status,
+			 COUNTS_PARTIAL);
+	counts = &playback_record(playback, RECORD_COUNTS, 3)->counts;
+	ck_assert_int_eq(counts->status, COUNTS_READ);
+	ck_assert_uint_eq(counts->count, 2);
+	ck_assert_uint_eq(counts->readings[1].value, MS(1000));
+	done(host, playback);
+}
+END_TEST
+
 static void step_clock(struct fake_kernel *fake, void *arg)
 {
 	(void)arg;
@@ -338,5 +364,6 @@ TEST_MAIN(slots_lie_on_a_grid, windows_abut_and_the_last_is_kept,
 	  the_host_pays_nothing_between_windows, sched_modes, lateness_does_not_add_up,
 	  a_stall_is_an_error_and_windows_go_on, lanes_are_sealed_each_second_and_keys_recur,
 	  rotation_by_age_and_by_signal, a_clock_step_moves_labels_only,
+	  counters_outlive_a_cpu_that_was_away_for_a_moment,
 	  a_full_disk_ends_a_single_file_readably, each_kernel_call_fails_with_tracefs,
 	  each_kernel_call_fails_with_perf)

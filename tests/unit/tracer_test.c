@@ -170,7 +170,7 @@ START_TEST(a_cpu_comes_and_goes)
 		fake_kernel_at(host->fake, AT(7300), plug, NULL);
 		fake_kernel_at(host->fake, AT(7400), plug, host);
 		playback = record(host, kernels[i].source, "--time 9s", 0);
-		ck_assert_uint_eq(playback_errors(playback, "CPU hotplug"), 3);
+		ck_assert_uint_eq(playback_errors(playback, "CPU hotplug"), 4);
 		ck_assert_uint_eq(playback->loss_count, i ? 4 : 1);
 		ck_assert_int_eq(playback->losses[0].reason, LOSS_CPU_UNTRACED);
 		ck_assert_uint_eq(host->switches[host->switch_count - 1].cpu, 1);
@@ -210,24 +210,28 @@ START_TEST(a_foreign_clock_is_mapped)
 }
 END_TEST
 
-static void jump(struct fake_kernel *fake, void *arg)
+static void jump(struct fake_kernel *fake, void *forward)
 {
-	(void)arg;
-	fake->trace_clock_offset_ns -= MS(300);
+	fake->trace_clock_offset_ns += forward ? (int64_t)MS(5000) : -(int64_t)MS(300);
 }
 
 START_TEST(a_jump_of_that_clock_is_a_loss)
 {
-	struct fake_host *host = fake_host_new(1);
-	struct playback *playback;
+	for (int forward = 0; forward < 2; forward++) {
+		struct fake_host *host = fake_host_new(1);
+		struct playback *playback;
 
-	host->fake->lacks = FAKE_LACKS_EL6;
-	fake_host_load(host, MS(10));
-	fake_kernel_at(host->fake, AT(1500), jump, NULL);
-	playback = record(host, "perf", "--time 4s", 0);
-	ck_assert_uint_eq(playback_errors(playback, "trace clock step"), 1);
-	ck_assert_uint_le(playback->losses[playback->loss_count - 1].end_ns, AT(2000));
-	done(host, playback);
+		host->fake->lacks = FAKE_LACKS_EL6;
+		fake_host_load(host, MS(10));
+		fake_kernel_at(host->fake, AT(1500), jump, forward ? host : NULL);
+		playback = record(host, "perf", "--time 4s", 0);
+		ck_assert_uint_eq(playback_errors(playback, "trace clock step"), 1);
+		ck_assert_uint_le(playback->losses[playback->loss_count - 1].end_ns, AT(2000));
+		for (size_t i = 0; i < host->switch_count; i++)
+			ck_assert(host->switches[i].time_ns > AT(2000) ||
+				  playback->times_ns[i] < AT(2000));
+		done(host, playback);
+	}
 }
 END_TEST
 
