@@ -67,7 +67,7 @@ struct reel_run {
 	struct reel_lane state;
 	struct reel_lane trace;
 	uint64_t closed_files; /* one more than the last file number with an index */
-	bool is_traced;	/* it has a trace lane, though none of that may be left */
+	bool is_traced;	       /* it has a trace lane, though none of that may be left */
 	char *host;
 	UT_hash_handle hh;
 };

@@ -184,6 +184,8 @@ static int finish(struct reel_stream *stream, uint64_t to_ns)
 	ret = to_ns < stream->end_ns ? send_clock(stream) : reel_player_close(stream, cut_short);
 	for (struct reel_part *part = stream->run->parts; part && !ret; part = part->next) {
 		part->source.kernel = reel_setup_fact(&stream->setup, "kernel", "");
+		part->source.end_ns = max_u64(min_u64(part->source.end_ns, stream->end_ns),
+					      part->source.start_ns);
 		if (part->was_read)
 			ret = reel_stream_send(stream, (struct event){ .type = EVENT_SOURCE,
 								       .source = &part->source });

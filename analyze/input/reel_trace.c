@@ -6,6 +6,7 @@
 #include "format/limits.h"
 
 #define READ_ITEMS 256
+#define KNOWN_NAMES (1 << 16)
 #define STEP_NOTE UINT8_MAX /* in place of an event's type */
 /* A chunk that reaches back further than this is taken to report an old loss. */
 #define LATE_NS NS_PER_S
@@ -46,11 +47,18 @@ struct task {
 	uint32_t name;
 };
 
+/* Every chunk lists its tasks anew, and most have the name that they had in the last. */
+struct known_name {
+	char comm[TRACE_TASK_PID_AT];
+	uint32_t name;
+};
+
 struct reel_trace {
 	size_t next; /* chunk */
 	struct reel_loader loader;
 	struct merge steps;
-	struct step_block *spare; /* so that each chunk does not fault in its memory anew */
+	struct step_block *spare;	/* so that each chunk does not fault in its memory anew */
+	struct known_name *known_names; /* by the low bits of the tid */
 
 	/* Of the chunk being decoded. */
 	struct trace_chunk chunk;
@@ -107,6 +115,7 @@ void reel_trace_free(struct reel_trace *trace)
 	reel_loader_done(&trace->loader);
 	trace_chunk_done(&trace->chunk);
 	free(trace->spare);
+	free(trace->known_names);
 	free(trace->plans);
 	free(trace->tasks);
 	free(trace->gaps);
@@ -147,6 +156,18 @@ static int settle(struct reel_stream *stream)
 	return open_payload(stream);
 }
 
+static struct task interpret_task(struct reel_stream *stream, const uint8_t *task)
+{
+	uint32_t tid = load_uint(task + TRACE_TASK_PID_AT, 4, stream->setup.big_endian);
+	struct known_name *known = &stream->trace->known_names[tid % KNOWN_NAMES];
+
+	if (memcmp(known->comm, task, sizeof(known->comm)) != 0) {
+		memcpy(known->comm, task, sizeof(known->comm));
+		known->name = names_intern(stream->sink->names, known->comm, sizeof(known->comm));
+	}
+	return (struct task){ tid, known->name };
+}
+
 static int interpret_tables(struct reel_stream *stream)
 {
 	struct reel_trace *trace = stream->trace;
@@ -162,13 +183,8 @@ static int interpret_tables(struct reel_stream *stream)
 
 		trace->plans[i] = (struct shape_plan){ plan, event.type, event.state };
 	}
-	for (size_t i = 0; i < chunk->task_count; i++) {
-		const uint8_t *task = chunk->tasks + i * TRACE_TASK_BYTES;
-
-		trace->tasks[i].tid = load_uint(task + TRACE_TASK_PID_AT, 4, chunk->big_endian);
-		trace->tasks[i].name =
-			names_intern(stream->sink->names, (const char *)task, TRACE_TASK_PID_AT);
-	}
+	for (size_t i = 0; i < chunk->task_count; i++)
+		trace->tasks[i] = interpret_task(stream, chunk->tasks + i * TRACE_TASK_BYTES);
 	return 0;
 }
 
@@ -394,6 +410,9 @@ int reel_trace_new(struct reel_stream *stream, uint64_t to_ns)
 	if (!trace)
 		return error_nomem(stream->err);
 	stream->trace = trace;
+	trace->known_names = calloc(KNOWN_NAMES, sizeof(*trace->known_names));
+	if (!trace->known_names)
+		return error_nomem(stream->err);
 	trace->steps.stride = sizeof(union step);
 	if (!reel_setup_can_decode(&stream->setup))
 		trace->next = lane->count;

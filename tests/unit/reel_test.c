@@ -194,6 +194,55 @@ START_TEST(merges_many_cpus_across_chunks_closed_by_size)
 }
 END_TEST
 
+START_TEST(follows_a_change_of_name)
+{
+	const char *path = test_path("a");
+	struct synth *s = start_at(path);
+
+	synth_switch(s, 0, 1100, 0, SYNTH_RUNNING, 7);
+	synth_switch(s, 1, 1200, 0, SYNTH_RUNNING, 65536 + 7);
+	synth_flush(s, 2000);
+	synth_comm(s, 7, "renamed");
+	synth_switch(s, 0, 2100, 0, SYNTH_RUNNING, 7);
+	synth_finish(s, 3000);
+	play(path);
+	assert_lines("runnable", "1100 switch cpu0 0 runnable 7 task-7\n"
+				 "1200 switch cpu1 0 runnable 65543 task-65543\n"
+				 "2100 switch cpu0 0 runnable 7 renamed\n");
+}
+END_TEST
+
+/* Idle never sleeps, so its 1 shows what the earlier switch's 1 meant. */
+START_TEST(looks_ahead_for_the_shifted_encoding)
+{
+	const char *path = test_path("a");
+	struct synth *s = start_at(path);
+
+	synth_switch(s, 0, 1100, 7, SYNTH_SLEEPING, 8);
+	synth_switch(s, 1, 1200, 0, SYNTH_SLEEPING, 7);
+	synth_switch(s, 1, 1300, 7, SYNTH_BLOCKED, 0);
+	synth_finish(s, 2000);
+	play(path);
+	assert_lines(" switch ", "1100 switch cpu0 7 runnable 8 task-8\n"
+				 "1200 switch cpu1 0 runnable 7 task-7\n"
+				 "1300 switch cpu1 7 asleep 0 swapper\n");
+}
+END_TEST
+
+/* Every record goes back in time, so each is a run of its own and no chunk can be let go. */
+START_TEST(refuses_chunks_that_all_overlap)
+{
+	const char *path = test_path("a");
+	struct synth *s = start_at(path);
+
+	for (uint32_t i = 0; i < 12 << 18; i++)
+		synth_wakeup(s, 0, NS_PER_MS - i % (1 << 18), 7, 0);
+	synth_finish(s, NS_PER_S);
+	ck_assert_int_eq(tape_play(&tape, (const char *[]){ path, NULL }), -E2BIG);
+	assert_contains(tape.err.text, "256 MiB, which is the limit");
+}
+END_TEST
+
 START_TEST(rotated_files_read_as_one_in_any_order)
 {
 	const char *one = test_path("one"), *joined = test_path("joined");
@@ -583,9 +632,11 @@ END_TEST
 
 TEST_MAIN(sends_every_kind_of_event_in_order, reads_every_kernel_and_machine_alike,
 	  merges_many_cpus_across_chunks_closed_by_size, rotated_files_read_as_one_in_any_order,
-	  tells_runs_apart, pauses_are_gaps_without_events, a_loss_reported_late_comes_on_time,
-	  repairs_windows_around_a_drop, an_unfinished_run_ends_where_both_lanes_do,
-	  a_bad_payload_costs_its_own_events, a_later_key_stands_in_for_the_first,
-	  without_formats_the_trace_is_a_gap, a_sound_checksum_does_not_excuse_a_bad_record,
-	  chunks_cut_out_cleanly_are_damage, survives_a_cut_at_every_byte,
-	  survives_a_flipped_bit_in_every_byte, seeks_without_reading_the_rest)
+	  follows_a_change_of_name, looks_ahead_for_the_shifted_encoding,
+	  refuses_chunks_that_all_overlap, tells_runs_apart, pauses_are_gaps_without_events,
+	  a_loss_reported_late_comes_on_time, repairs_windows_around_a_drop,
+	  an_unfinished_run_ends_where_both_lanes_do, a_bad_payload_costs_its_own_events,
+	  a_later_key_stands_in_for_the_first, without_formats_the_trace_is_a_gap,
+	  a_sound_checksum_does_not_excuse_a_bad_record, chunks_cut_out_cleanly_are_damage,
+	  survives_a_cut_at_every_byte, survives_a_flipped_bit_in_every_byte,
+	  seeks_without_reading_the_rest)
