@@ -2,6 +2,7 @@
 """What this machine's perf writes, against perfreel's own recorder and against itself."""
 
 import os
+import re
 import shutil
 
 import captures
@@ -84,6 +85,17 @@ class Perf(host.LiveTestCase):
         for flags in ([], ["-z"]):
             data = self.perf(*RECORD, *flags, "-o", "-", "--", *self.workload(), text=False).stdout
             self.assert_complete(self.analyze("-", input=data, text=False))
+
+    def test_a_trace_of_one_command_gets_a_warning(self):
+        self.perf("record", "-N", "-B", "-e", EVENTS, "-o", "perf.data", "sleep", 0.01)
+        self.assertIn("add -a", self.perfreel("analyze", "-q", "perf.data", "-o", "out.db").stderr)
+
+    def test_lost_events_are_counted_once(self):
+        self.perf(*RECORD, "-m", 1, "-o", "perf.data", "perf", "bench", "sched", "pipe", "-l", 5000)
+        text = self.perf("script", "--show-lost-events", errors="replace").stdout
+        reported = sum(map(int, re.findall(r"PERF_RECORD_LOST lost (\d+)", text)))
+        self.assertEqual(harness.scalar(self.analyze("perf.data"), "SELECT total(lost_events) "
+                                        "FROM gaps WHERE cpu >= 0"), reported)
 
     def test_stat(self):
         """On every CPU, cpu-clock counts the time that passes."""

@@ -26,7 +26,7 @@ struct reading_perf {
 	uint64_t round_ns[2];	/* the newest time as the last two rounds ended */
 	uint64_t unsampled;	/* hits that left no sample */
 	uint64_t bad_records;
-	uint32_t rings;
+	const struct perf_attr *switches;
 };
 
 static const struct perf_attr *find_tracepoint(const struct perf_file *perf, const char *format)
@@ -139,7 +139,8 @@ static int read_sample(struct reading_perf *reading, struct cursor body)
 	    !(sample.attr->sample_type & PERF_SAMPLE_PERIOD))
 		sample.period = sample.attr->period;
 	reading->unsampled += sample.period > 1;
-	reading->rings = sample.attr->ids;
+	if (item.type == EVENT_SWITCH)
+		reading->switches = sample.attr;
 	item.time_ns = sample.time_ns;
 	item.cpu = (uint16_t)sample.cpu;
 	ret = placement_number(&trace->placement, sample.cgroup_id, &item.seen_in);
@@ -205,7 +206,8 @@ static int read_record(struct reading_perf *reading, struct perf_record *record)
 static int close_early(struct reading_perf *reading, const char *fault)
 {
 	struct foreign *foreign = reading->perf->foreign;
-	uint64_t whole_ns = trace_common_end(reading->trace, reading->rings);
+	uint32_t rings = reading->switches ? reading->switches->ids : 0;
+	uint64_t whole_ns = trace_common_end(reading->trace, rings);
 
 	foreign_damage(foreign, 0, "%s; it was read up to byte %" PRIu64, fault,
 		       infile_offset(foreign->file));
@@ -230,6 +232,10 @@ static int finish(struct reading_perf *reading, const char *fault)
 				 "%s holds only a sample of the scheduler's events, which would "
 				 "give false waits; record them all with: " PERF_REMEDY,
 				 foreign->input.info.path);
+	if (reading->switches && reading->switches->follows_command)
+		message("%s: it traces one command, so it lacks the switches to it and the wakeups "
+			"from outside, and its waits may be false; add -a to perf record",
+			foreign->input.info.path);
 	if (ret == 0 && unreported)
 		ret = trace_lose_tail(trace, GAP_LOST, trace_common_end(trace, 0), unreported);
 	return ret < 0 ? ret : trace_send(trace, PERF_REMEDY);

@@ -14,6 +14,7 @@
 #define MAX_SECTION_BYTES ((size_t)32 << 20)
 #define MAX_IDS (1 << 22)
 #define ATTR_FLAG_FREQ 10
+#define ATTR_FLAG_ENABLE_ON_EXEC 12
 #define ATTR_FLAG_SAMPLE_ID_ALL 18
 
 enum feature {
@@ -86,6 +87,7 @@ static int add_attr(struct perf_file *perf, struct cursor data, struct error *er
 	if (perf->attr_count == LIMIT_COUNTER_EVENTS)
 		return bad_header(perf, "it lists more than 4096 events", err);
 	attr.has_frequency = attr_flag(perf, flags, ATTR_FLAG_FREQ);
+	attr.follows_command = attr_flag(perf, flags, ATTR_FLAG_ENABLE_ON_EXEC);
 	attr.sample_id_all = attr_flag(perf, flags, ATTR_FLAG_SAMPLE_ID_ALL);
 	if (array_reserve(&perf->attrs, &perf->attr_capacity, perf->attr_count + 1) < 0)
 		return error_nomem(err);

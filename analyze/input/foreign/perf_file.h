@@ -28,7 +28,8 @@ struct perf_attr {
 	bool is_tracepoint;
 	bool has_frequency; /* @period is one */
 	bool sample_id_all;
-	uint32_t ids; /* one for each CPU, when the whole host was traced */
+	bool follows_command; /* it was enabled by an exec, so it does not cover the host */
+	uint32_t ids;	      /* one for each CPU, when the whole host was traced */
 	uint64_t config;
 	uint64_t period;
 	uint64_t sample_type;
