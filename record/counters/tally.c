@@ -82,6 +82,7 @@ int tally_open(struct meter *meter, struct tally *tally, const struct tally *lea
 		return fd;
 	probe->fd = fd;
 	probe->enabled = !event_is_switched(tally->event, probe->leads);
+	tally->opened = true;
 	meter->open_fds++;
 	return 0;
 }
@@ -122,8 +123,11 @@ static void set_enabled(struct meter *meter, struct tally *tally, struct probe *
 
 void tally_start(struct meter *meter, struct tally *tally, uint64_t now_ns)
 {
+	if (!tally->start_ns || tally->opened)
+		tally->whole_ns = now_ns;
 	if (!tally->start_ns)
 		tally->start_ns = now_ns;
+	tally->opened = false;
 	tally->flawed |= tally->missing;
 	for (uint32_t slot = 0; slot < tally->slots; slot++)
 		set_enabled(meter, tally, &tally->probes[slot], true);
@@ -169,7 +173,6 @@ static struct figures take_gain(struct meter *meter, struct tally *tally, struct
 void tally_stop(struct meter *meter, struct tally *tally)
 {
 	tally->start_ns = 0;
-	tally->chained = false;
 	for (uint32_t slot = 0; slot < tally->slots; slot++) {
 		set_enabled(meter, tally, &tally->probes[slot], false);
 		take_gain(meter, tally, &tally->probes[slot]);

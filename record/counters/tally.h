@@ -32,8 +32,10 @@ struct tally {
 	bool missing;	   /* the last round of opens left some out */
 	bool flawed;	   /* some of this window is lost */
 	bool counted;	   /* and some is not */
-	bool chained;	   /* its sample begins where the last ended */
+	bool opened;	   /* a slot, since the last tally_start() */
 	uint64_t start_ns; /* of its sample; 0 while it is not counting */
+	uint64_t whole_ns; /* when its last slot began to count; 0 if all ran on from the last
+			      sample */
 };
 
 /* Notes a failure in the journal, and that the tally lacks something. */

@@ -304,11 +304,11 @@ static void read_counts(struct meter *meter, struct target *target, struct tally
 	if (counts->status == COUNTS_FAILED && counts->origin == ORIGIN_THREADS &&
 	    is_too_large(meter, target))
 		counts->status = COUNTS_SKIPPED;
-	if (counts->status == COUNTS_READ && !tally->chained &&
-	    now_ns - counts->start_ns < window_ns - window_ns / LATE_ONE_IN)
+	if (counts->status == COUNTS_READ && tally->whole_ns &&
+	    now_ns - tally->whole_ns < window_ns - window_ns / LATE_ONE_IN)
 		counts->status = COUNTS_PARTIAL;
 	tally->start_ns = now_ns;
-	tally->chained = true;
+	tally->whole_ns = 0;
 }
 
 /* Leaves whatever failed to be opened again for the next window. */

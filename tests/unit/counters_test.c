@@ -251,6 +251,30 @@ START_TEST(a_late_start_is_partial)
 }
 END_TEST
 
+START_TEST(a_slow_retry_is_partial)
+{
+	struct rig *rig = rig_new(2);
+	struct rig_cgroup *web;
+	uint64_t start_ns;
+
+	rig_start(rig, "cs");
+	web = rig_add(rig, "");
+	fake_kernel_fail(rig->fake, FAKE_PERF_OPEN, 4, EBUSY); /* after two clocks and CPU 0 */
+	rig_window(rig, 10, false);
+	assert_sample(web, 0, SAMPLE_PARTIAL, 10000);
+
+	/* As when an open waits for a lock. */
+	start_ns = rig->fake->now_ns;
+	fake_kernel_advance(rig->fake, 50 * NS_PER_MS);
+	web->sample_counts[0] = 0;
+	counters_open_window(rig->counters, start_ns);
+	rig_run(rig, 50);
+	rig_close(rig, false);
+	assert_sample(web, 0, SAMPLE_PARTIAL, 150000);
+	rig_free(rig);
+}
+END_TEST
+
 static void take_turns(bool pause)
 {
 	enum {
@@ -590,8 +614,8 @@ TEST_MAIN(continuous_windows_miss_nothing, a_pause_costs_and_counts_nothing,
 	  multiplexed_counts_are_scaled, unsupported_events_cost_nothing, none_opens_nothing,
 	  start_up_refusals_name_the_remedy, groups_are_kept_unless_weak,
 	  cgroups_come_and_go_inside_a_window, a_cgroup_matched_twice_has_one_sample,
-	  a_late_start_is_partial, cgroups_take_fair_turns, turns_go_on_across_pauses,
-	  turns_reopen_no_more_than_they_must, hotplug_is_followed,
+	  a_late_start_is_partial, a_slow_retry_is_partial, cgroups_take_fair_turns,
+	  turns_go_on_across_pauses, turns_reopen_no_more_than_they_must, hotplug_is_followed,
 	  a_coarse_clock_is_not_taken_for_hotplug, a_cpu_that_came_back_unnoticed_is_counted_again,
 	  new_cpus_cannot_break_the_budget, a_failed_open_touches_only_its_samples,
 	  no_failed_call_makes_a_silently_short_count, a_gauge_counts_once_a_package,
