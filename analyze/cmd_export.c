@@ -48,6 +48,9 @@ static const struct format {
 	{ "protobuf", export_protobuf, BINARY | TAKES_LAST | TAKES_BARE },
 	{ "json", export_json, TAKES_LAST | TAKES_BARE },
 	{ "csv", export_csv, TAKES_LAST },
+	{ "perfetto", export_perfetto, BINARY | NEEDS_WAITS },
+	{ "clickhouse", export_clickhouse, 0 },
+	{ "openmetrics", export_openmetrics, 0 },
 };
 
 struct request {

@@ -16,10 +16,15 @@ int export_step(struct exporter *ex, sqlite3_stmt *stmt)
 	return ferror(ex->out) ? 0 : db_step(stmt, ex->err);
 }
 
+int export_query(struct exporter *ex, sqlite3_stmt **out, const char *sql)
+{
+	return db_query(ex->db, out, ex->err, sql, strstr(sql, "?1") ? "s" : "", ex->cgroup);
+}
+
 int export_exists(struct exporter *ex, const char *sql)
 {
 	sqlite3_stmt *stmt = NULL;
-	int ret = db_query(ex->db, &stmt, ex->err, sql, strstr(sql, "?1") ? "s" : "", ex->cgroup);
+	int ret = export_query(ex, &stmt, sql);
 
 	if (ret >= 0)
 		ret = db_step(stmt, ex->err);

@@ -32,7 +32,10 @@ int export_openmetrics(struct exporter *ex);
 /* db_step(), which also fails once @ex is invalid, and ends once its output is broken. */
 int export_step(struct exporter *ex, sqlite3_stmt *stmt);
 
-/* Returns 1 if @sql gives a row, 0 if not, or -errno. Its parameter ?1, if any, is the glob. */
+/* Prepares @sql, whose parameter ?1, if it has one, is the glob. */
+int export_query(struct exporter *ex, sqlite3_stmt **out, const char *sql);
+
+/* Returns 1 if such a query gives a row, 0 if not, or -errno. */
 int export_exists(struct exporter *ex, const char *sql);
 
 /* Fails unless all times are since the epoch and all windows have a length, as @format needs. */

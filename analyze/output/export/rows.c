@@ -13,7 +13,7 @@
 	"SELECT r.host, r.uid, p.path, w.kind, w.id, p.id, coalesce(w.start_ns, born_ns) AS at_ns," \
 	" w.duration_ns, w.traced_ns, w.gap_ns, w.complete, r.clock = 'epoch', r.has_wakeups," \
 	" (w.gap_ns > 0 AND w.traced_ns = 0)" \
-	"  OR EXISTS (SELECT 1 FROM t_window_latency WHERE window_id = w.id), lives " \
+	"  OR EXISTS (SELECT 1 FROM t_window_latency WHERE window_id = w.id), lives, w.key_ns " \
 	"FROM chosen CROSS JOIN t_path p ON p.id = chosen.path_id" \
 	" LEFT JOIN t_window w ON w.id = chosen.window_id" \
 	" CROSS JOIN v_run r ON r.id = coalesce(w.run_id, chosen.run_id) " \
@@ -42,10 +42,10 @@ static const char last_row_sql[] =
 	" FROM t_run r LEFT JOIN t_source s ON s.run_id = r.id GROUP BY r.id"
 	"), closing AS ("
 	" SELECT id, run_id, start_ns, row_number() OVER (PARTITION BY run_id"
-	"  ORDER BY kind = 'recorded' DESC, start_ns DESC) AS rank"
+	"  ORDER BY kind = 'recorded' DESC, key_ns DESC) AS rank"
 	" FROM t_window WHERE complete AND kind != 'between'"
 	"), counted AS ("
-	" SELECT s.cgroup_id, w.id, max(w.start_ns)"
+	" SELECT s.cgroup_id, w.id, max(w.key_ns)"
 	" FROM t_sample s CROSS JOIN t_window w ON w.id = s.window_id"
 	" WHERE w.complete AND s.status = 0 GROUP BY s.cgroup_id"
 	"), chosen AS ("
@@ -83,7 +83,8 @@ enum {
 	R_DATED,
 	R_WAKEUPS,
 	R_TRACED,
-	R_LIVES
+	R_LIVES,
+	R_KEY
 };
 enum {
 	S_NAME,
@@ -105,6 +106,13 @@ struct walk {
 	struct row row;
 	size_t counter_capacity;
 };
+
+void row_bind(const struct row *row, sqlite3_stmt *stmt)
+{
+	sqlite3_reset(stmt);
+	sqlite3_bind_int64(stmt, 1, row->window_id);
+	sqlite3_bind_int64(stmt, 2, row->path_id);
+}
 
 const char *row_status_name(const struct row_counter *counter)
 {
@@ -231,6 +239,8 @@ static int read_row(struct walk *walk)
 		return -ENOMEM;
 	row->window_id = sqlite3_column_int64(stmt, R_WINDOW);
 	row->path_id = sqlite3_column_int64(stmt, R_PATH_ID);
+	row->has_key = !db_is_null(stmt, R_KEY);
+	row->key_ns = export_u64(ex, stmt, R_KEY);
 	row->start_ns = export_u64(ex, stmt, R_START);
 	row->duration_ns = export_u64(ex, stmt, R_DURATION);
 	row->traced_ns = export_u64(ex, stmt, R_TRACED_NS);

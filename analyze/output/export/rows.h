@@ -38,10 +38,12 @@ struct row {
 	char *kind;	   /* of window */
 	int64_t window_id; /* 0 before a cgroup's first window, when @start_ns is its birth */
 	int64_t path_id;
+	uint64_t key_ns; /* the window's start on the run's own clock, however it was read */
 	uint64_t start_ns;
 	uint64_t duration_ns; /* 0 when unknown */
 	uint64_t traced_ns;
 	uint64_t gap_ns;
+	bool has_key;
 	bool complete;
 	bool dated;
 	bool has_wakeups;
@@ -53,6 +55,9 @@ struct row {
 /* Calls @visit for each row that the glob selects, until it gives other than 0. Returns that. */
 int rows_walk(struct exporter *ex, enum rows_choice choice,
 	      int (*visit)(const struct row *row, void *context), void *context);
+
+/* Resets @stmt, and binds ?1 to the row's window and ?2 to its path. */
+void row_bind(const struct row *row, sqlite3_stmt *stmt);
 
 const char *row_status_name(const struct row_counter *counter);
 const char *row_origin_name(const struct row_counter *counter);

@@ -141,9 +141,7 @@ static int read_latency(struct builder *builder, const struct row *row,
 	sqlite3_stmt *stmt = builder->latency;
 	int ret;
 
-	sqlite3_reset(stmt);
-	sqlite3_bind_int64(stmt, 1, row->window_id);
-	sqlite3_bind_int64(stmt, 2, row->path_id);
+	row_bind(row, stmt);
 	ret = db_step(stmt, builder->ex->err);
 	if (ret < 0)
 		return ret;
