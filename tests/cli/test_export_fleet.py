@@ -96,7 +96,7 @@ class ClickHouseTest(ExportCase):
         text = self.export(db, "clickhouse").decode()
         return [dict(zip(names.split(", "), row)) for names, values in
                 re.findall(rf"^INSERT INTO perfreel.{table} \((.*?)\) VALUES ([^;]*);$", text, re.M)
-                for row in ast.literal_eval(f"[{values}]")]
+                for row in ast.literal_eval(re.sub(r"\bnan\b", "None", f"[{values}]"))]
 
     def test_a_row_holds_a_cgroup_s_window(self):
         db = self.database(three_windows())

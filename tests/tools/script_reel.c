@@ -66,7 +66,7 @@ static bool play_trace(struct synth *synth, const char *verb, uint64_t now_ns)
 	else if (!strcmp(verb, "member"))
 		synth_member(synth, now_ns, a, b);
 	else if (!strcmp(verb, "loss"))
-		synth_loss(synth, &(struct trace_loss){ a, 0, now_ns, b, c });
+		synth_loss(synth, &(struct trace_loss){ a, LOSS_RING_FULL, now_ns, b, c });
 	else if (!strcmp(verb, "gone"))
 		synth_cgroup_gone(synth, now_ns, a);
 	else if (!strcmp(verb, "wall"))
