@@ -431,10 +431,12 @@ static int date_parent_move(struct membership *m, struct thread *parent, struct 
 		return 0;
 	if (child_seen && group_of(m, child_seen) == old)
 		return 0;
-	if ((child_seen && group_of(m, child_seen) == group) || is_launcher(parent, seen))
-		return settle(m, parent, role, group);
-	*in_doubt = true;
-	return 0;
+	/* A launcher's second move is as likely to be its leaving, after the work is done. */
+	if (child_seen)
+		*in_doubt = group_of(m, child_seen) != group && !is_launcher(parent, seen);
+	else
+		*in_doubt = !is_launcher(parent, seen) || parent->places[role].moved;
+	return *in_doubt ? 0 : settle(m, parent, role, group);
 }
 
 /* Where a thread is born that did not inherit a known cgroup: where it is next seen. */
@@ -502,6 +504,7 @@ static int take_fork(struct membership *m, const struct event *event, struct thr
 		child->places[role].since_ns = m->registry.now_ns;
 		if (group != inherited)
 			ret = roster_move(&m->roster, child, role, group);
+		child->places[role].moved = false;
 	}
 	child->born_ns = m->registry.now_ns;
 	child->missed_scans = 0;

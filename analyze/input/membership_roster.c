@@ -112,6 +112,7 @@ int roster_move(struct roster *roster, struct thread *thread, uint32_t role, str
 
 	if (ret < 0 || told)
 		return ret;
+	place->moved |= place->group && place->group != group;
 	roster_set_group(thread, role, group);
 	ret = registry_define(roster->registry, group);
 	if (ret < 0)

@@ -39,6 +39,7 @@ struct place {
 	struct place *prev, *next;
 	uint64_t since_ns; /* a scan that began before this is stale */
 	struct glimpse *ahead, *last_ahead;
+	bool moved; /* since its birth */
 };
 
 enum thread_state {

@@ -324,6 +324,11 @@ START_TEST(short_lived_child_follows_a_launcher)
 	is_in(2002, 21, WEB);
 	exits(2003, 21);
 	scan(2020, WEB, WRITTEN, 20);
+	/* But not into the cgroup that it leaves for. */
+	forks(2030, 20, 22, 0);
+	is_in(2030, 22, UNKNOWN);
+	exits(2031, 22);
+	scan(2040, BATCH, WRITTEN, 20);
 	play();
 }
 END_TEST
