@@ -152,7 +152,7 @@ class PageTest(TestCase):
         self.assertIn("(other cgroups)", self.browser.each("#tree tr", "e.dataset.path"))
         self.drag("#stack", 0.01, 0.49)
         self.assertEqual(self.browser.each("#range"), ["01-15 08:00:00 to 01-15 20:00:00 UTC"])
-        self.check_figures(db, "*", 0, 12 * 3600 * S, tolerance=0.13)
+        self.check_figures(db, "*", 0, 12 * 3600 * S, tolerance=0.12)
         self.assertIn("≈", self.browser.each("#figures dd[data-key=p99]")[0])
 
     def test_only_counters(self):

@@ -54,7 +54,8 @@ class DiffTest(TestCase):
     def test_too_few_waits_neither_trip_nor_pass(self):
         sides = self.web(2 * MS, 30), self.web(9 * MS, 30)
         self.assertIn("p99 2.00 ms 9.00 ms ? too few waits to tell", self.diff(*sides))
-        self.assertIn("cannot check 'p99>+20%'", self.diff(*sides, "--fail-on", "p99>+20%", status=1))
+        self.assertIn("cannot check 'p99>+20%'",
+                      self.diff(*sides, "--fail-on", "p99>+20%", status=1))
         self.diff(*sides, "--fail-on", "p99>+20%", "--min-waits", "30", status=4)
         self.diff(*sides, "--fail-on", "p99>+20%", "--fail-on", "p50>+20%", status=4)
 

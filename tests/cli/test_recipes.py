@@ -8,7 +8,8 @@ from scene import MS, S, US, Scene, alter
 
 ANSWERS = {
     "The cgroups with the worst tail": [("/shop/web", 200, 1, 8, 8), ("/shop/db", 200, 2, 2, 2)],
-    "Who delayed one cgroup": [("neighbor", "/batch/reindex", 640, 84.2), ("idle", None, 120, 15.8)],
+    "Who delayed one cgroup": [("neighbor", "/batch/reindex", 640, 84.2),
+                               ("idle", None, 120, 15.8)],
     "The noisiest neighbors": [("/batch/reindex", 1, 640)],
     "When it began and ended": [("2027-01-15 08:00:02", "2027-01-15 08:00:03", 2)],
     "The threads that waited most": [(100, "worker", 200, 760, 8, 200)],

@@ -17,7 +17,8 @@ PREEMPTIONS = "".join(
     f"prev_state={state} ==> next_comm={following} next_pid={b} next_prio=120\n"
     for time, prev, a, state, following, b in [
         ("5.000000", "swapper", 0, "R", "web", 10), ("5.010000", "web", 10, "R", "{comm}", "{tid}"),
-        ("5.050000", "{comm}", "{tid}", "S", "web", 10), ("5.060000", "web", 10, "S", "swapper", 0)])
+        ("5.050000", "{comm}", "{tid}", "S", "web", 10),
+        ("5.060000", "web", 10, "S", "swapper", 0)])
 
 
 def contended() -> Scene:
@@ -170,7 +171,8 @@ class RowsTest(ReportCase):
 
     def test_chosen_cgroups_come_first(self):
         db = self.three()
-        alter(db, "UPDATE t_cgroup SET matched = path_id = (SELECT id FROM t_path WHERE path = '/c')")
+        alter(db, "UPDATE t_cgroup SET matched = "
+              "path_id = (SELECT id FROM t_path WHERE path = '/c')")
         self.report(db)
         self.assertEqual(self.names(), ["/c", "/b", "/a/x", "/a/y"])
         self.says("Findings * /c waited")
@@ -178,7 +180,8 @@ class RowsTest(ReportCase):
     def test_depth_sums_a_subtree_and_makes_its_members_one(self):
         db = self.three()
         self.report(db, "--depth", "1", "--cgroup", "/a")
-        self.assertEqual(query(db, "SELECT waits, total_ns FROM subtree_latency WHERE cgroup = '/a'"),
+        self.assertEqual(query(db, "SELECT waits, total_ns FROM subtree_latency "
+                               "WHERE cgroup = '/a'"),
                          [{"waits": 20, "total_ns": 90 * MS}])
         self.assertEqual([row[:3] for row in self.table("Waits for")], [["/a", "20", "90.0 ms"]])
         self.says("100% behind its own threads")
@@ -206,8 +209,9 @@ class RowsTest(ReportCase):
         db = self.load(scene)
         self.report(db, "--histogram")
         self.says(r"/\x1b[31mred\x0d waited", r"/\xff%s%n'" + '" waited')
-        alter(db, """UPDATE t_path SET path = path || char(27, 10); UPDATE t_worst SET comm = char(27);
-            UPDATE t_worst_part SET comm = char(27); UPDATE t_event SET name = char(27), unit = char(7);
+        alter(db, """UPDATE t_path SET path = path || char(27, 10);
+            UPDATE t_worst SET comm = char(27); UPDATE t_worst_part SET comm = char(27);
+            UPDATE t_event SET name = char(27), unit = char(7);
             UPDATE t_source SET kernel = char(27); UPDATE t_host SET name = char(155)""")
         self.report(db, "--group", "/x**\x1b")
 
@@ -217,7 +221,7 @@ class RowsTest(ReportCase):
         db = self.load(*scenes)
         for flags in ["--fleet"], ["--group", "/docker/*"]:
             self.report(db, *flags)
-            self.says("5 hosts", "Its p99 stands out on host3 (5.00 ms); the median host has 200 us")
+            self.says("5 hosts", "stands out on host3 (5.00 ms); the median host has 200 us")
             (row,) = self.table("Waits for a CPU")
             self.assertEqual(row[:3], ["/docker/*", "500", "580 ms"])
             # An average of the hosts' p99s would be 1.16 ms.

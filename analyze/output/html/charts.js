@@ -31,7 +31,7 @@ function logScale(least, most) {
 }
 
 class Chart {
-  /** Clears the canvas and draws the axes. @param {HTMLCanvasElement} canvas @param {Scale} scale */
+  /** Draws the axes afresh. @param {HTMLCanvasElement} canvas @param {Scale} scale */
   constructor(canvas, scale) {
     const height = Number(canvas.dataset.height ??= canvas.height);
     canvas.style.height = `${height}px`;

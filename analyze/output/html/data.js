@@ -4,10 +4,10 @@
 'use strict';
 
 /**
- * @typedef {{host: string, name: string, label: string, owner: string, shift: number,
+ * @typedef {{host: string, name: string, label: string, owner: string, coarse: number,
  *   whole: string, cells: string, counters: string}} RawLine
  * @typedef {{bin: number, head: number[], culprits: number[], buckets: Uint8Array,
- *   shift: number}} Cell
+ *   coarse: number}} Cell
  * @typedef {{bin: number, event: number, marks: number, windows: number, value: number,
  *   duration: number}} CounterCell
  * @typedef {{name: string, path: string, label: string, owner: string, depth: number,
@@ -63,8 +63,8 @@ class Reader {
   }
 }
 
-/** @param {string} text @param {number} shift @returns {Cell[]} */
-function readCells(text, shift) {
+/** @param {string} text @param {number} coarse @returns {Cell[]} */
+function readCells(text, coarse) {
   const cells = [];
   for (const reader = new Reader(text); reader.more();) {
     const bin = reader.varint();
@@ -73,7 +73,7 @@ function readCells(text, shift) {
     let left = 2 * reader.varint();
     const start = reader.at;
     while (left--) reader.varint();
-    cells.push({bin, head, culprits, shift, buckets: reader.bytes.subarray(start, reader.at)});
+    cells.push({bin, head, culprits, coarse, buckets: reader.bytes.subarray(start, reader.at)});
   }
   return cells;
 }
@@ -94,7 +94,7 @@ const WHOLES = DATA.lines.map(line => readCells(line.whole, 0));
 
 /** @param {number} line @returns {Cell[]} */
 function cellsOf(line) {
-  return cellCache[line] ??= readCells(DATA.lines[line].cells, DATA.lines[line].shift);
+  return cellCache[line] ??= readCells(DATA.lines[line].cells, DATA.lines[line].coarse);
 }
 
 /** The least value of a bucket, as in histogram.c. @param {number} bucket @returns {number} */
@@ -141,16 +141,15 @@ class Tally {
   addCulprit(line, wait) { this.culprits.set(line, (this.culprits.get(line) ?? 0) + wait); }
 
   /** @param {Cell} cell */
-  addCell({head, culprits, buckets, shift}) {
+  addCell({head, culprits, buckets, coarse}) {
     this.addHead(head);
     for (let i = 0; i < culprits.length; i += 2) this.addCulprit(culprits[i], culprits[i + 1]);
     const reader = new Reader(buckets);
     for (let bucket = 0; reader.more();) {
       bucket += reader.varint();
-      const middle = (bucket << shift) + ((1 << shift) >> 1);
-      this.reserve(middle + 1);
-      this.buckets[middle] += reader.varint();
-      this.coarse ||= shift > 0;
+      this.reserve(bucket + 1);
+      this.buckets[bucket] += reader.varint();
+      this.coarse ||= Boolean(coarse);
     }
   }
 
@@ -190,7 +189,7 @@ function newCgroup(parent, name, path) {
 const LEAVES = [];
 const ROOT = newCgroup(null, 'All cgroups', 'All cgroups');
 
-/** Gives a cgroup that has both threads and children a leaf for the threads. @param {Cgroup} node */
+/** Gives a cgroup with both threads and children a leaf for the threads. @param {Cgroup} node */
 function splitOwnThreads(node) {
   node.children.forEach(splitOwnThreads);
   if (node.line < 0 || !node.children.length) return;

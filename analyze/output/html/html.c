@@ -98,7 +98,7 @@ static int put_lines(struct page *page, struct error *err)
 		put_base64(out, "whole", &line->whole);
 		put_base64(out, "cells", &line->cells);
 		put_base64(out, "counters", &line->counter_cells);
-		fprintf(out, "\"shift\":%d},", line->coarse ? SERIES_COARSE_SHIFT : 0);
+		fprintf(out, "\"coarse\":%d},", line->coarse);
 	}
 	fputs("],\n", out);
 	buf_done(&owner);

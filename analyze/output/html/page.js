@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: Apache-2.0
-// What is chosen, and the parts of the page that follow it. Names reach the page only as text nodes.
+// What is chosen, and the parts of the page that follow it. Names enter only as text nodes.
 
 /** @typedef {{name: string, color: string, wait: number}} Part A share of the blame. */
 
@@ -212,7 +212,7 @@ function limitsText(tally) {
       'Unmeasured and censored waits are in no percentile; ≥ marks a lower bound.',
     DATA.lines.at(-1).whole && state.node.line < 0 && state.node !== ROOT &&
       'The page has no room for every cgroup: some of its own may be in "(other cgroups)".',
-    tally.coarse && 'To keep the page small, its percentiles over time are within 13% (≈).',
+    tally.coarse && 'To keep the page small, its percentiles over time are within 12% (≈).',
     DATA.noQuotas && idle > tally.total / 4 &&
       'Waits on an idle CPU usually mean a CPU quota, but the input has no quota data.',
   ].filter(Boolean).join(' ');

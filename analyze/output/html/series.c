@@ -11,6 +11,7 @@
 #define FINE_BUCKETS 600000 /* over all cells, of about 2.5 bytes each */
 #define FINE_CULPRITS 24
 #define COARSE_CULPRITS 3
+#define COARSE_BUCKETS 16 /* made one, which is then within 12% of all that it holds */
 
 struct tally {
 	struct histogram waits;
@@ -53,30 +54,40 @@ static void put_culprits(struct buf *out, struct intmap *culprits, size_t limit)
 	}
 }
 
-static void put_buckets(struct buf *out, const struct histogram *waits, int shift)
+/* The bucket in the middle stands for its neighbors. The first row's lie too far apart for that. */
+static uint32_t stand_in(uint32_t bucket, bool coarse)
+{
+	if (!coarse || bucket < HISTOGRAM_ROW)
+		return bucket;
+	return bucket - bucket % COARSE_BUCKETS + (COARSE_BUCKETS - 1) / 2;
+}
+
+static void put_buckets(struct buf *out, const struct histogram *waits, bool coarse)
 {
 	uint32_t count = 0, last = UINT32_MAX;
 	uint64_t sum = 0;
 
 	histogram_for_each(bucket, waits) {
-		count += bucket >> shift != last;
-		last = bucket >> shift;
+		count += stand_in(bucket, coarse) != last;
+		last = stand_in(bucket, coarse);
 	}
 	buf_put_varint(out, count);
 	last = 0;
 	histogram_for_each(bucket, waits) {
+		uint32_t kept = stand_in(bucket, coarse);
+
 		sum += histogram_at(waits, bucket);
-		if (histogram_next(waits, bucket + 1) >> shift == bucket >> shift)
+		if (stand_in(histogram_next(waits, bucket + 1), coarse) == kept)
 			continue;
-		buf_put_varint(out, (bucket >> shift) - last);
+		buf_put_varint(out, kept - last);
 		buf_put_varint(out, sum);
-		last = bucket >> shift;
+		last = kept;
 		sum = 0;
 	}
 }
 
 /* Empties the @tally. */
-static void put_cell(struct buf *out, size_t bin, struct tally *tally, int shift, size_t culprits)
+static void put_cell(struct buf *out, size_t bin, struct tally *tally, bool coarse)
 {
 	const struct histogram *waits = &tally->waits;
 	const uint64_t head[] = { bin,
@@ -95,8 +106,8 @@ static void put_cell(struct buf *out, size_t bin, struct tally *tally, int shift
 		buf_put_varint(out, head[i]);
 	for (int cause = 0; cause < CAUSES; cause++)
 		buf_put_varint(out, tally->cause_ns[cause]);
-	put_culprits(out, &tally->culprits, culprits);
-	put_buckets(out, waits, shift);
+	put_culprits(out, &tally->culprits, coarse ? COARSE_CULPRITS : FINE_CULPRITS);
+	put_buckets(out, waits, coarse);
 	histogram_clear(&tally->waits);
 	intmap_clear(&tally->culprits);
 	*tally = (struct tally){ .waits = tally->waits, .culprits = tally->culprits };
@@ -133,9 +144,7 @@ static int close_bin(struct builder *builder, struct error *err)
 
 		if (add_tally(&builder->wholes[i], &builder->tallies[i]) < 0)
 			return error_nomem(err);
-		put_cell(&line->cells, builder->bin, &builder->tallies[i],
-			 line->coarse ? SERIES_COARSE_SHIFT : 0,
-			 line->coarse ? COARSE_CULPRITS : FINE_CULPRITS);
+		put_cell(&line->cells, builder->bin, &builder->tallies[i], line->coarse);
 	}
 	return 0;
 }
@@ -181,8 +190,8 @@ static int add_culprits(struct builder *builder, const struct path *victim, stru
 }
 
 static const char latency_sql[] =
-	"SELECT path_id, run_ns, unmeasured, censored, open, max_censored_ns, max_open_ns, self_ns, "
-	"throttled_ns, idle_ns, unknown_ns, culprits, " DB_HISTOGRAM " "
+	"SELECT path_id, run_ns, unmeasured, censored, open, max_censored_ns, max_open_ns, "
+	"self_ns, throttled_ns, idle_ns, unknown_ns, culprits, " DB_HISTOGRAM " "
 	"FROM t_window_latency WHERE window_id = ?1 AND subtree = 0";
 
 static int add_latency(void *context, sqlite3_stmt *stmt, struct error *err)
@@ -370,7 +379,7 @@ static int build(struct builder *builder, struct error *err)
 	for (size_t i = 0; i < series->line_count; i++) {
 		struct line *line = &series->lines[i];
 
-		put_cell(&line->whole, 0, &builder->wholes[i], 0, FINE_CULPRITS);
+		put_cell(&line->whole, 0, &builder->wholes[i], false);
 		if (line->whole.failed || line->cells.failed || line->counter_cells.failed)
 			return error_nomem(err);
 	}

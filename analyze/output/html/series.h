@@ -16,7 +16,6 @@
 
 #define SERIES_MAX_LINES 2000
 #define SERIES_MAX_EVENTS 12
-#define SERIES_COARSE_SHIFT 4 /* makes four buckets of the 64 in a power of two */
 
 struct bin {
 	int64_t start_ns, end_ns;
@@ -27,7 +26,7 @@ struct bin {
 /* A row. The last line is all the rows that have none of their own, and is usually empty. */
 struct line {
 	struct row *row;  /* NULL for the rest */
-	bool coarse;	  /* the buckets of its @cells are shifted by SERIES_COARSE_SHIFT */
+	bool coarse;	  /* its @cells have fewer buckets and culprits */
 	struct buf whole; /* one cell for all the time, never coarse */
 	struct buf cells, counter_cells;
 };

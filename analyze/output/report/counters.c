@@ -214,7 +214,6 @@ static int add_sample(void *context, sqlite3_stmt *stmt, struct error *err)
 	return ret;
 }
 
-/* One statement, so that SQLite builds the list of cgroups once. It sorts only the windows. */
 static int add_sample_in_order(void *context, sqlite3_stmt *stmt, struct error *err)
 {
 	struct walk *walk = context;
@@ -236,9 +235,10 @@ int counters_walk(struct summary *summary, counter_fn *fn, void *context, struct
 		if (((struct path *)entry->ptr)->row->wanted)
 			say(&ids, "%c%" PRIu64, wanted++ ? ',' : '[', intmap_key(entry));
 	say(&ids, "]");
+	/* The OFFSET keeps SQLite from sorting the samples instead of just the windows. */
 	say(&sql,
-	    "SELECT window_id, event_id, duration_ns, status, self_only, origin, cgroup_id, value "
-	    "FROM (SELECT id FROM t_window ORDER BY start_ns, id LIMIT -1 OFFSET 0) w "
+	    "SELECT window_id, event_id, duration_ns, status, self_only, origin, cgroup_id, "
+	    "value FROM (SELECT id FROM t_window ORDER BY start_ns, id LIMIT -1 OFFSET 0) w "
 	    "CROSS JOIN t_sample ON window_id = w.id "
 	    "WHERE %scgroup_id IN (SELECT j.value FROM json_each(?1) j)",
 	    query_plan(wanted));
@@ -392,7 +392,8 @@ static int load_presence(struct summary *summary, const struct row *culprit,
 	say(&ids, "]");
 	say(&sql,
 	    "SELECT w.id, traced_ns, sum(run_ns) FROM t_window w LEFT JOIN t_window_latency "
-	    "ON window_id = w.id AND subtree = 0 AND %spath_id IN (SELECT value FROM json_each(?1)) "
+	    "ON window_id = w.id AND subtree = 0 "
+	    "AND %spath_id IN (SELECT value FROM json_each(?1)) "
 	    "WHERE traced_ns > 0 AND gap_ns * 10 < traced_ns GROUP BY w.id",
 	    query_plan(count));
 	ret = ids.failed || sql.failed ?

@@ -70,7 +70,8 @@ int section_latency(struct report *report, struct error *err)
 		latency_row(&table, summary->rows[i], unseen);
 	ret = table_finish(&table, report->out, err);
 	if (unseen)
-		fputs("  UNSEEN: waits left out, as unmeasured (no start seen) + censored (no end seen).\n",
+		fputs("  UNSEEN: waits left out, "
+		      "as unmeasured (no start seen) + censored (no end seen).\n",
 		      report->out);
 	if (bounded)
 		fputs("  >= A lower bound: the longest wait was censored.\n", report->out);
