@@ -197,7 +197,7 @@ class RowsTest(ReportCase):
     def test_containers_are_named(self):
         pod = f"/kubepods.slice/kubepods-pod{UID.replace('-', '_')}.slice/crio-{ID}.scope"
         self.report(self.load(Scene().waits(10, pod, 20 * MS, f"/docker/{ID}")))
-        self.says("pod a1b2c3d4 container 0123456789ab waited", "behind docker 0123456789ab",
+        self.says("pod a1b2c3d4/0123456789ab waited", "behind docker 0123456789ab",
                   f"is pod {UID}, CRI-O container {ID}", f"at /docker/{ID}")
 
     def test_hostile_names(self):

@@ -131,11 +131,12 @@ static struct reading read_rate(const struct metric *metric, const struct row *r
 		return nothing("no quota data");
 	if (metric->source == CPU) {
 		reading.value /= 1e9;
-		snprintf(text, sizeof(reading.text.s), "%.20s CPUs", units_count(reading.value).s);
+		snprintf(text, sizeof(reading.text.s), "%.20s CPUs",
+			 layout_number(reading.value).s);
 	} else {
 		snprintf(text, sizeof(reading.text.s), "%.20s/s",
 			 metric->source == WAIT_RATE ?
-				 units_count(reading.value).s :
+				 layout_number(reading.value).s :
 				 units_duration((uint64_t)fmin(reading.value + 0.5, 1e19)).s);
 	}
 	return reading;

@@ -12,7 +12,7 @@ const PERCENTILES = [['p50', 500, '#4fae9b'], ['p90', 900, '#3b7dd8'], ['p99', 9
   ['max', 1000, '#8a94a3']];
 const MAX_TREE_ROWS = 400;
 const MATRIX_ROWS = 10;
-const MATRIX_CULPRITS = 4;
+const MATRIX_CULPRITS = 3;
 
 /** @type {Record<string, [string, (tally: Tally) => number, (value: number) => string]>} */
 const COLUMNS = {
@@ -52,6 +52,12 @@ function make(tag, {style, dataset, ...properties} = {}, ...children) {
   Object.assign(element.dataset, dataset);
   element.append(...children);
   return element;
+}
+
+/** @param {string} path @returns {string} with the start of each UUID and container id */
+function shortenIds(path) {
+  return path.replace(/(?<=[0-9a-f]{8})([-_][0-9a-f]{4}){3}[-_][0-9a-f]{12}/g, '…')
+    .replace(/([0-9a-f]{12})[0-9a-f]{20,}/g, '$1…');
 }
 
 /** @param {string} key @param {Tally} tally @returns {string} */
@@ -120,12 +126,13 @@ function treeRow(node, flat, most) {
       node.open = !node.open;
       showTree();
     }}, node.open ? '▾' : '▸');
-  const name = flat || (node.owner && !node.label.includes(node.name)) ? node.label : node.name;
+  const name = make('span', {tabIndex: 0, onkeydown: ({key}) => key === 'Enter' && chooseNode(node)
+  }, shortenIds(flat ? node.label : node.name));
   const parts = blameParts(node, tally, topCulprits(node, tally, 1));
   return make('tr', {className: node === state.node ? 'selected' : '', dataset: {path: node.path},
     onclick: () => chooseNode(node)},
   make('td', {title: `${node.path}\n${node.owner}`,
-    style: {paddingLeft: `${flat ? 0 : 12 * node.depth}px`}}, toggle, make('button', {}, name)),
+    style: {paddingLeft: `${flat ? 0 : 12 * node.depth}px`}}, toggle, name),
   ...(DATA.traced ? [
     ...Object.keys(COLUMNS).map(key => make('td', {}, figureText(key, tally))),
     make('td', {}, make('div', {className: 'bar'}, ...barOf(parts, Math.max(most, tally.total)))),
@@ -315,10 +322,11 @@ function addCounterCharts() {
 function show() {
   const {node, range} = state;
   const named = topCulprits(node, state.tallies.get(node), CULPRIT_COLORS.length);
-  byId('name').textContent = node.path;
+  byId('name').textContent = shortenIds(node.path);
+  byId('name').title = node.path;
   byId('owner').textContent = node.owner;
-  byId('range').textContent = chosenTime().map(ns => formatTime(ns, SPAN < 600e9 ? 3 : 0))
-    .join(' to ') + (DATA.epoch ? ' UTC' : '');
+  byId('range').textContent = !DATA.bins.length ? '' : chosenTime()
+    .map(ns => formatTime(ns, SPAN < 600e9 ? 3 : 0)).join(' to ') + (DATA.epoch ? ' UTC' : '');
   byId('reset').hidden = !range;
   showTree();
   showMatrix();

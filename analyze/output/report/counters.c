@@ -305,9 +305,9 @@ struct units_text counter_rate_text(const struct counter_event *event, double ra
 	struct units_text text;
 
 	if (!strcmp(unit, "ns") && !event->gauge)
-		snprintf(text.s, sizeof(text.s), "%.12s CPUs", units_count(rate / 1e9).s);
+		snprintf(text.s, sizeof(text.s), "%.12s CPUs", layout_number(rate / 1e9).s);
 	else
-		snprintf(text.s, sizeof(text.s), "%.12s%s%.12s%s", units_count(rate).s,
+		snprintf(text.s, sizeof(text.s), "%.12s%s%.12s%s", layout_number(rate).s,
 			 *unit ? " " : "", strlen(unit) <= 12 ? unit : "units",
 			 event->gauge ? "" : "/s");
 	return text;

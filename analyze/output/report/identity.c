@@ -162,9 +162,12 @@ void identity_shorten(struct buf *out, const char *path)
 		return;
 	}
 	if (id.pod.size)
-		say(&name, "pod %.8s%s", id.pod.at, id.container.size ? " " : "");
+		say(&name, "pod %.8s%s", id.pod.at, id.container.size ? "/" : "");
 	if (id.container.size)
-		say(&name, "%s%.*s", id.pod.size || !*id.runtime ? "container " : id.runtime,
+		say(&name, "%s%.*s",
+		    id.pod.size ? "" :
+		    *id.runtime ? id.runtime :
+				  "container ",
 		    id_size(id.container.at) == id.container.size ? MIN_ID_BYTES :
 								    id.container.size,
 		    id.container.at);

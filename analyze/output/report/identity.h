@@ -10,7 +10,7 @@
 /* "pod UID, containerd container ID", "unit nginx.service", or nothing. */
 void identity_describe(struct buf *out, const char *path);
 
-/* @path if it is short, and otherwise the likes of "pod 0a1b2c3d container 0123456789ab". */
+/* @path if it is short, and otherwise the likes of "pod 0a1b2c3d/0123456789ab". */
 void identity_shorten(struct buf *out, const char *path);
 
 /* @path with "*" for each container id, UUID and number of a transient unit. */

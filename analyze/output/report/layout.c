@@ -62,6 +62,15 @@ struct units_text layout_share(uint64_t part, uint64_t whole)
 	return text;
 }
 
+struct units_text layout_number(double number)
+{
+	struct units_text text = units_count(number);
+
+	if (number > 0 && number < 0.1)
+		snprintf(text.s, sizeof(text.s), "%.2g", number);
+	return text;
+}
+
 struct units_text layout_time(int64_t ns, bool epoch)
 {
 	uint64_t size = ns < 0 ? -(uint64_t)ns : (uint64_t)ns;

@@ -26,6 +26,8 @@ static inline const char *plural(uint64_t count)
 
 /* "81%". Only nothing is "0%" and only all is "100%". */
 struct units_text layout_share(uint64_t part, uint64_t whole);
+/* As units_count(), but a small number is not rounded to 0. */
+struct units_text layout_number(double number);
 /* A date in UTC, or seconds as the trace gave them. */
 struct units_text layout_time(int64_t ns, bool epoch);
 

@@ -36,7 +36,7 @@ static struct units_text total_text(const struct counter_event *event, double va
 
 	if (!strcmp(unit, "ns") && value >= 0 && value < 1e19)
 		return units_duration((uint64_t)value);
-	snprintf(text.s, sizeof(text.s), "%.12s%s%s", units_count(value).s, *unit ? " " : "",
+	snprintf(text.s, sizeof(text.s), "%.12s%s%s", layout_number(value).s, *unit ? " " : "",
 		 strlen(unit) <= 12 ? unit : "units");
 	return text;
 }

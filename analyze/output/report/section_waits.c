@@ -93,7 +93,7 @@ static void blame_row(struct table *table, const struct row *row)
 		table_cells(table, "");
 		return;
 	}
-	row->culprits[0].row->mentioned = true;
+	row->culprits[0].row->mentioned |= row->culprits[0].wait_ns >= row->total_ns / 4;
 	table_cell(table, "%s %s", layout_share(row->culprits[0].wait_ns, row->total_ns).s,
 		   row->culprits[0].row->label);
 }
