@@ -134,8 +134,8 @@ static void say_details(struct buf *out, const struct row *row, enum cause cause
 		say(then(out), "The kernel's cpu.stat counts %s throttled.",
 		    units_duration(row->stat_throttled_ns).s);
 	if (row->blind.no_quotas && row->cause_ns[CAUSE_IDLE] > row->total_ns / 4)
-		say(then(out), "Long waits on an idle CPU usually mean a CPU quota, but this input "
-			       "has no quota data: see cpu.stat, or use perfreel record.");
+		say(then(out), "Long waits on an idle CPU usually mean a CPU quota: "
+			       "see its cpu.stat, or use perfreel record.");
 	else if (cause == CAUSE_SELF)
 		say(then(out), "It has more runnable threads than CPUs to run them on.");
 	if (count_outliers(row)) {
@@ -242,7 +242,7 @@ static int add_heading(void *context, sqlite3_stmt *stmt, struct error *err)
 
 		traced_ns += host->traced_ns;
 		if (summary->hosts.count == 1)
-			say(out, "%s", *host->name ? host->name : "Unnamed host");
+			say(out, "Host %s", *host->name ? host->name : "unknown");
 	}
 	if (summary->hosts.count != 1)
 		say(out, "%" PRIu32 " hosts", summary->hosts.count);
@@ -283,13 +283,17 @@ static int check_memory(const struct findings *findings, struct error *err)
 }
 
 /*
- * A cgroup that only competes with itself is less likely to be what the reader is looking for than
- * one that is held back from outside.
+ * A cgroup that overloads itself also waits long behind everybody else, its victims included. The
+ * reader is more likely to be looking for one that is only held back from outside.
  */
 static double severity(const struct row *row)
 {
-	return (double)row->total_ns - 0.9 * (double)row->cause_ns[CAUSE_SELF] +
-	       (double)row->max_censored_ns + (row->traced_ns ? 0 : (double)row->stat_throttled_ns);
+	double total_ns = (double)row->total_ns;
+
+	if (!row->traced_ns)
+		return (double)row->stat_throttled_ns;
+	return fmax(total_ns - 3 * (double)row->cause_ns[CAUSE_SELF], total_ns / 10) +
+	       (double)row->max_censored_ns;
 }
 
 int findings_load(struct findings *findings, struct summary *summary, struct error *err)
@@ -317,6 +321,9 @@ int findings_load(struct findings *findings, struct summary *summary, struct err
 	else if (!troubled || !summary->traced)
 		say_all_clear(&findings->list[findings->count++].text, summary);
 	findings_say_caveats(&findings->caveats, &summary->blind);
+	if (troubled && summary->blind.no_quotas)
+		say(then(&findings->caveats), "The input has no quota data, so a throttled cgroup "
+					      "seems to wait for whatever ran meanwhile.");
 	return findings_say_heading(&findings->heading, summary, err) ?:
 									check_memory(findings, err);
 }
