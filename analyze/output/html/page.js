@@ -220,7 +220,7 @@ function limitsText(tally) {
     DATA.lines.at(-1).whole && state.node.line < 0 && state.node !== ROOT &&
       'The page has no room for every cgroup: some of its own may be in "(other cgroups)".',
     tally.coarse && 'To keep the page small, its percentiles over time are within 12% (≈).',
-    DATA.noQuotas && idle > tally.total / 4 &&
+    DATA.noQuotas && idle > tally.total / 4 && tally.max >= 10e6 &&
       'Waits on an idle CPU usually mean a CPU quota, but the input has no quota data.',
   ].filter(Boolean).join(' ');
 }

@@ -11,6 +11,7 @@
 #define NOTICEABLE_P99_NS NS_PER_MS
 #define BAD_P99_NS (10 * NS_PER_MS)
 #define STALL_NS (100 * NS_PER_MS)
+#define THROTTLED_WAIT_NS (10 * NS_PER_MS) /* longer than any CPU takes to wake up */
 #define OUTLIER_MARGIN_NS (100 * NS_PER_US)
 #define MAX_OUTLIERS 5
 #define MAX_REASONS 3
@@ -133,7 +134,8 @@ static void say_details(struct buf *out, const struct row *row, enum cause cause
 	if (row->stat_throttled_ns)
 		say(then(out), "The kernel's cpu.stat counts %s throttled.",
 		    units_duration(row->stat_throttled_ns).s);
-	if (row->blind.no_quotas && row->cause_ns[CAUSE_IDLE] > row->total_ns / 4)
+	if (row->blind.no_quotas && row->cause_ns[CAUSE_IDLE] > row->total_ns / 4 &&
+	    row->max_ns >= THROTTLED_WAIT_NS)
 		say(then(out), "Long waits on an idle CPU usually mean a CPU quota: "
 			       "see its cpu.stat, or use perfreel record.");
 	else if (cause == CAUSE_SELF)
