@@ -27,6 +27,8 @@ static const struct mistake {
 	{ "SQLite format 3", "is a database, not a recording; see it with: perfreel report ", false,
 	  true },
 	{ "\xfd\x37zXZ", "is compressed with xz; pipe it in from: xz -dc ", false, true },
+	{ "<!DOCTYPE html", "is a web page; if systrace made it, pipe in: grep -E '^# |: sched_' ",
+	  false, true },
 	{ "BZh", "is compressed with bzip2; pipe it in from: bzip2 -dc ", false, true },
 	{ "PK\x03\x04", "is a zip archive; unpack it with: unzip ", false, true },
 	{ "Performance counter stats for",

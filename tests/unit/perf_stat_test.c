@@ -71,6 +71,7 @@ END_TEST
 START_TEST(parts_are_summed_and_statuses_kept)
 {
 	static const char *const cases[][2] = {
+		{ "Counts\n3,odd.name\n4,r01c0\n", "/ odd.name 3\n/ r01c0 4" },
 		{ "CPU0,3,cycles\nCPU1,4,cycles\n", "/ cycles 7" },
 		{ "S0-D0-C0,2,3,,cycles,5,100.00\n,S0-D0-C0,2,,,,,,1.3,x\nS0-D0-C1,2,4,,cycles,5,100.00",
 		  "/ cycles 7" },
@@ -167,6 +168,9 @@ START_TEST(doubt_is_an_error_with_its_line)
 		{ DATE "01 1970\n", "has no counts; make some with: perf stat -x" },
 		{ DATE "01 1970\n Performance counter stats for 'a':\n  7  cycles\n",
 		  "table for people" },
+		{ "tid\tcgroup\n71\tweb-1\tworker\t2622862\t1654023\t3\t0\n",
+		  "is not a recording" },
+		{ "71,mesos/web_1\n", "is not a recording" },
 		{ "2 errors\n3,apples\n", "is not a recording" },
 	};
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 /* A file of perf stat -x or -j: its runs and intervals, placed in time. */
 #include <inttypes.h>
-#include <stdlib.h>
+#include <stdio.h>
 #include <time.h>
 
 #include "analyze/input/foreign/foreign.h"
@@ -213,6 +213,22 @@ static char separator_of_columns(const char *text)
 	return 0;
 }
 
+/* Whether @text, which comes before any row, is one. If so, the separator is known. */
+static bool is_first_row(struct reading_stat *reading, const char *text)
+{
+	char own[STAT_SEPARATOR_BYTES] = "", copy[HEAD_LINE_BYTES];
+	struct stat_row row;
+
+	if (!stat_row_find_separator(text, own))
+		memcpy(own, (char[]){ separator_of_columns(text), 0 }, 2);
+	if (!*reading->separator)
+		memcpy(reading->separator, own, sizeof(own));
+	if (*own || !*reading->separator || *reading->separator == ' ')
+		return *own;
+	snprintf(copy, sizeof(copy), "%s", text);
+	return !stat_row_parse_csv(copy, reading->separator, &row);
+}
+
 /* Returns NULL or the fault. For a line that is skipped, @row has no count. */
 static const char *parse_line(struct reading_stat *reading, struct stat_row *row)
 {
@@ -223,15 +239,14 @@ static const char *parse_line(struct reading_stat *reading, struct stat_row *row
 			return "a brace is missing";
 		return stat_row_parse_json(text, row);
 	}
-	if (!*reading->separator && !stat_row_find_separator(text, reading->separator))
-		memcpy(reading->separator, (char[]){ separator_of_columns(text), 0 }, 2);
-	if (*reading->separator)
-		return stat_row_parse_csv(text, reading->separator, row);
-	if (reading->has_rows)
+	if (!reading->has_rows && !is_first_row(reading, text)) {
+		foreign_notice(reading->foreign, reading->line.number,
+			       "skipped, since it is no row of perf stat: %.80s", text);
+		return NULL;
+	}
+	if (!*reading->separator)
 		return "the line is no row of perf stat; its -o keeps other output apart";
-	foreign_notice(reading->foreign, reading->line.number,
-		       "skipped, since it is no row of perf stat: %.80s", text);
-	return NULL;
+	return stat_row_parse_csv(text, reading->separator, row);
 }
 
 static int read_line(struct reading_stat *reading)
@@ -289,6 +304,19 @@ static int finish(struct reading_stat *reading)
 			   &(struct event){ .type = EVENT_SOURCE, .source = &source });
 }
 
+/* The first row may be too plain to tell the separator by. */
+static int find_separator(struct reading_stat *reading)
+{
+	char text[HEAD_LINE_BYTES];
+	struct cursor head;
+	int ret = infile_peek(reading->foreign->file, FOREIGN_HEAD_BYTES, &head, reading->err);
+
+	while (ret == 0 && head_next_line(&head, text, sizeof(text)) && !is_json(text))
+		if (stat_row_find_separator(text, reading->separator))
+			break;
+	return ret;
+}
+
 static int stat_run(struct foreign *foreign, struct sink *sink, struct error *err)
 {
 	struct reading_stat reading = { .foreign = foreign,
@@ -296,6 +324,8 @@ static int stat_run(struct foreign *foreign, struct sink *sink, struct error *er
 					.outlet = { .sink = sink, .err = err } };
 	int ret = infile_seek(foreign->file, 0, err);
 
+	if (ret == 0)
+		ret = find_separator(&reading);
 	while (ret == 0 && (ret = infile_line(foreign->file, &reading.line, err)) > 0)
 		ret = read_line(&reading);
 	if (ret == 0)

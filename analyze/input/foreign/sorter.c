@@ -22,6 +22,7 @@ struct sorter {
 	struct sched_item *items;
 	struct sched_item *spare;
 	size_t count;
+	size_t capacity;
 	size_t taken; /* of @items, when there is no file */
 	int fd;
 	uint64_t spilled;
@@ -35,15 +36,9 @@ struct sorter *sorter_new(struct error *err)
 {
 	struct sorter *sorter = malloc(sizeof(*sorter));
 
-	if (!sorter)
-		return NULL;
-	*sorter = (struct sorter){ .fd = -1, .err = err };
-	sorter->items = malloc(SORTER_RUN_ITEMS * sizeof(*sorter->items));
-	sorter->spare = malloc(SORTER_RUN_ITEMS * sizeof(*sorter->spare));
-	if (sorter->items && sorter->spare)
-		return sorter;
-	sorter_free(sorter);
-	return NULL;
+	if (sorter)
+		*sorter = (struct sorter){ .fd = -1, .err = err };
+	return sorter;
 }
 
 void sorter_free(struct sorter *sorter)
@@ -83,13 +78,18 @@ static void merge(struct sched_item *out, const struct sched_item *a, const stru
 }
 
 /* Merges the ascents that are there already, of which a trace has few. */
-static void sort_items(struct sorter *sorter)
+static int sort_items(struct sorter *sorter)
 {
 	size_t count = sorter->count;
 
 	while (ascent_end(sorter->items, 0, count) < count) {
 		struct sched_item *items = sorter->items;
 
+		/* By the first sort, the array has stopped growing. */
+		if (!sorter->spare)
+			sorter->spare = malloc(sorter->capacity * sizeof(*items));
+		if (!sorter->spare)
+			return error_nomem(sorter->err);
 		for (size_t at = 0, middle, end; at < count; at = end) {
 			middle = ascent_end(items, at, count);
 			end = ascent_end(items, middle, count);
@@ -98,6 +98,7 @@ static void sort_items(struct sorter *sorter)
 		sorter->items = sorter->spare;
 		sorter->spare = items;
 	}
+	return 0;
 }
 
 static int spill(struct sorter *sorter)
@@ -110,7 +111,9 @@ static int spill(struct sorter *sorter)
 		sorter->fd = temporary_file(sorter->err);
 	if (sorter->fd < 0)
 		return sorter->fd;
-	sort_items(sorter);
+	ret = sort_items(sorter);
+	if (ret < 0)
+		return ret;
 	ret = write_all(sorter->fd, sorter->items, sorter->count * sizeof(*sorter->items));
 	if (ret < 0)
 		return error_from_code(
@@ -128,9 +131,12 @@ int sorter_add(struct sorter *sorter, const struct sched_item *item)
 {
 	int ret = sorter->count == SORTER_RUN_ITEMS ? spill(sorter) : 0;
 
-	if (ret == 0)
-		sorter->items[sorter->count++] = *item;
-	return ret;
+	if (ret < 0)
+		return ret;
+	if (array_reserve(&sorter->items, &sorter->capacity, sorter->count + 1) < 0)
+		return error_nomem(sorter->err);
+	sorter->items[sorter->count++] = *item;
+	return 0;
 }
 
 static bool precedes(const struct run *a, const struct run *b)
@@ -159,10 +165,8 @@ int sorter_finish(struct sorter *sorter)
 {
 	int ret;
 
-	if (!sorter->spilled) {
-		sort_items(sorter);
-		return 0;
-	}
+	if (!sorter->spilled)
+		return sort_items(sorter);
 	ret = spill(sorter);
 	for (size_t i = sorter->run_count / 2; i-- > 0;)
 		sift_down(sorter, i);

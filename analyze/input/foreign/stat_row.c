@@ -276,16 +276,28 @@ const char *stat_row_parse_csv(char *line, const char *separator, struct stat_ro
 	return take_names(&columns, take_figures(&columns, row), row);
 }
 
-/* Prose can have the shape of a short row, as "2 errors" has. */
-static bool is_convincing(const struct stat_row *row, const char *separator)
+/* "cycles:u", "sched:sched_switch", "cpu/event=1/" or "r01c0", which few other tables hold. */
+static bool is_spelled_as_event(const char *event)
+{
+	size_t word = strspn(event, "abcdefghijklmnopqrstuvwxyzL_-" DIGITS);
+
+	if (generic_event_find(event) || strstr(event, "-clock-msecs"))
+		return true;
+	if (*event == 'r' && word > 2 && !event[1 + strspn(event + 1, DIGITS "abcdef")])
+		return true;
+	if (!word || is_digit(*event) || strchr(event, ' '))
+		return false;
+	return (event[word] == ':' && isalpha((unsigned char)event[word + 1])) ||
+	       (event[word] == '/' && event[strlen(event) - 1] == '/');
+}
+
+/* Prose and other tables can have the shape of a short row, as "2 errors" and "71,web" have. */
+static bool is_convincing(const struct stat_row *row)
 {
 	if (!row->has_count || strpbrk(row->event, ";\t|") || strpbrk(row->unit, ",;\t|"))
 		return false;
-	if (row->has_running || row->status != SAMPLE_OK || generic_event_find(row->event))
-		return true;
-	if (strchr(row->event, ' ') || is_digit(*row->event) || strlen(row->event) < 3)
-		return false;
-	return strchr(",;\t|", *separator) && strpbrk(row->event, "-_:/." DIGITS);
+	return row->status != SAMPLE_OK || is_spelled_as_event(row->event) ||
+	       (row->percent.places == 2 && (!*row->unit || row->percent.whole == 100));
 }
 
 static bool try_separator(const char *line, const char *text, size_t length, char *separator)
@@ -298,7 +310,7 @@ static bool try_separator(const char *line, const char *text, size_t length, cha
 	memcpy(separator, text, length);
 	separator[length] = '\0';
 	snprintf(copy, sizeof(copy), "%s", line);
-	return !stat_row_parse_csv(copy, separator, &row) && is_convincing(&row, separator);
+	return !stat_row_parse_csv(copy, separator, &row) && is_convincing(&row);
 }
 
 static bool is_mark(char c)

@@ -222,21 +222,21 @@ static bool decode_exit(const char *at, struct names *names, struct sched_item *
 }
 
 static const struct sched_syntax syntaxes[] = {
-	{ "switch:", EVENT_SWITCH, 0, decode_switch,
+	{ "switch", EVENT_SWITCH, 0, decode_switch,
 	  "sched_switch lacks a valid previous thread, state or next thread" },
-	{ "wakeup:", EVENT_WAKEUP, WAKEUP_PLAIN, decode_wakeup,
+	{ "wakeup", EVENT_WAKEUP, WAKEUP_PLAIN, decode_wakeup,
 	  "sched_wakeup lacks a valid thread" },
-	{ "waking:", EVENT_WAKEUP, WAKEUP_WAKING, decode_wakeup,
+	{ "waking", EVENT_WAKEUP, WAKEUP_WAKING, decode_wakeup,
 	  "sched_waking lacks a valid thread" },
-	{ "wakeup_new:", EVENT_WAKEUP, WAKEUP_NEW, decode_wakeup,
+	{ "wakeup_new", EVENT_WAKEUP, WAKEUP_NEW, decode_wakeup,
 	  "sched_wakeup_new lacks a valid thread" },
-	{ "migrate_task:", EVENT_MIGRATE, 0, decode_migrate,
+	{ "migrate_task", EVENT_MIGRATE, 0, decode_migrate,
 	  "sched_migrate_task lacks a valid thread or CPU" },
-	{ "process_fork:", EVENT_FORK, 0, decode_fork,
+	{ "process_fork", EVENT_FORK, 0, decode_fork,
 	  "sched_process_fork lacks a valid parent or child" },
-	{ "process_exec:", EVENT_EXEC, 0, decode_exec,
+	{ "process_exec", EVENT_EXEC, 0, decode_exec,
 	  "sched_process_exec lacks a valid pid or old_pid" },
-	{ "process_exit:", EVENT_EXIT, 0, decode_exit, "sched_process_exit lacks a valid thread" },
+	{ "process_exit", EVENT_EXIT, 0, decode_exit, "sched_process_exit lacks a valid thread" },
 };
 
 const char *trace_line_decode(const struct trace_line *line, struct names *names,
@@ -264,9 +264,17 @@ static void find_event(struct trace_line *line)
 	scan_text(&at, "sched:");
 	if (!scan_text(&at, "sched_"))
 		return;
-	for (size_t i = 0; i < ARRAY_SIZE(syntaxes) && !line->sched; i++)
-		if (scan_text(&at, syntaxes[i].name))
+	for (size_t i = 0; i < ARRAY_SIZE(syntaxes) && !line->sched; i++) {
+		const char *end = at;
+
+		if (scan_text(&end, syntaxes[i].name) && (*end == ':' || *end == '/')) {
 			line->sched = &syntaxes[i];
+			at = end;
+		}
+	}
+	/* perf adds any terms and modifiers, as in "sched_switch/period=1/k:". */
+	while (*at && !is_blank(*at))
+		at++;
 	line->fields = skip_blanks(at);
 	/* libtraceevent then prints the raw fields, which do as well. */
 	scan_text(&line->fields, "[FAILED TO PARSE] ");
