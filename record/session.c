@@ -17,7 +17,8 @@ static int init_tracer(struct session *session, struct error *err)
 					session->options->ring_bytes };
 	int ret;
 
-	host_raise_fd_limit(OWN_FDS + (size_t)cpus_count(&session->possible) * TRACEFS_MAX_EVENTS);
+	host_raise_fd_limit(OWN_FDS +
+			    (size_t)cpus_count(&session->possible) * (TRACEFS_MAX_EVENTS + 1));
 	ret = tracer_new(session->kernel, &config, &session->tracer, err);
 	if (ret < 0)
 		return ret == -EINVAL ? -EOPNOTSUPP :

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: Apache-2.0
 /*
  * Traces through perf_event_open, with one ring for all the tracepoints of a CPU. It works back to
- * Linux 2.6.32. A full ring drops new records and says so only before the next one that fits, and
- * hotplug ends a ring without a word, so both are looked for before any time is vouched for.
+ * Linux 2.6.32. A full ring drops new records and says so only before the next one that fits, so
+ * that is looked for before any time is vouched for.
  */
 #include <stdlib.h>
 #include <unistd.h>
@@ -12,8 +12,6 @@
 /* A ring with less room than this may have turned a record away. */
 #define FULL_SLACK_BYTES 1280
 #define BREATH_BYTES 4096
-/* How far an event's enabled time may fall behind the clock without cause for suspicion. */
-#define MAX_LAG_NS (20 * NS_PER_MS)
 
 struct perf_source {
 	struct source source;
@@ -29,16 +27,13 @@ struct perf_ring {
 	/* It was found full. A record that ends beyond this position settles whether any was lost.
 	 */
 	uint64_t full_at;
-	bool loss_fed;	  /* ahead of the kernel's own report */
-	uint64_t lost;	  /* fed so far */
-	uint64_t read_ns; /* when enabled_ns was read, or 0 */
-	uint64_t enabled_ns;
+	bool loss_fed; /* ahead of the kernel's own report */
+	uint64_t lost; /* fed so far */
 };
 
 struct event_reading {
 	uint64_t value;
-	uint64_t enabled_ns;
-	uint64_t lost; /* with PERF_FORMAT_LOST */
+	uint64_t lost;
 };
 
 static struct perf_source *perf_of(struct source *source)
@@ -139,33 +134,6 @@ static int perf_attach(struct source *source, struct ring *ring, struct error *e
 	return 0;
 }
 
-static int read_event(struct source *source, int fd, struct event_reading *reading)
-{
-	struct kernel *kernel = source->config.kernel;
-	ssize_t ret;
-
-	*reading = (struct event_reading){ 0 };
-	ret = kernel->read(kernel, fd, reading, sizeof(*reading));
-	return ret < 0 ? (int)ret : 0;
-}
-
-/* Whether the ring's first event still runs: hotplug stops its enabled time. */
-static bool is_alive(struct source *source, struct perf_ring *state)
-{
-	uint64_t now_ns = kernel_now(source->config.kernel), gained_ns;
-	struct event_reading first, second;
-	bool lags;
-
-	if (read_event(source, state->fds[0], &first) < 0)
-		return false;
-	gained_ns = first.enabled_ns - state->enabled_ns;
-	lags = state->read_ns && gained_ns + gained_ns / 64 + MAX_LAG_NS < now_ns - state->read_ns;
-	state->enabled_ns = first.enabled_ns;
-	state->read_ns = kernel_now(source->config.kernel);
-	return !lags || (read_event(source, state->fds[0], &second) == 0 &&
-			 second.enabled_ns != first.enabled_ns);
-}
-
 static int perf_enable(struct source *source, struct ring *rings, size_t count, bool on)
 {
 	struct kernel *kernel = source->config.kernel;
@@ -182,10 +150,6 @@ static int perf_enable(struct source *source, struct ring *rings, size_t count, 
 
 			result = result ?: ret;
 		}
-		if (on && !state->read_ns)
-			is_alive(source, state);
-		else if (!on)
-			state->read_ns = 0;
 	}
 	return result;
 }
@@ -276,11 +240,13 @@ static void feed_unreported_loss(struct source *source, struct ring *ring, struc
 {
 	struct perf_ring *state = ring->state;
 	bool counted = perf_of(source)->attr.read_format & PERF_FORMAT_LOST;
-	struct event_reading reading;
+	struct kernel *kernel = source->config.kernel;
+	struct event_reading reading = { 0 };
 	uint64_t total = 0;
 
 	for (size_t i = 0; counted && i < state->fd_count; i++) {
-		counted = read_event(source, state->fds[i], &reading) == 0;
+		counted = kernel->read(kernel, state->fds[i], &reading, sizeof(reading)) ==
+			  sizeof(reading);
 		total += reading.lost;
 	}
 	state->full_at = 0;
@@ -292,7 +258,7 @@ static void feed_unreported_loss(struct source *source, struct ring *ring, struc
 	state->loss_fed = true;
 }
 
-static int perf_audit(struct source *source, struct ring *ring, struct feed *feed)
+static void perf_audit(struct source *source, struct ring *ring, struct feed *feed)
 {
 	struct perf_ring *state = ring->state;
 
@@ -301,7 +267,6 @@ static int perf_audit(struct source *source, struct ring *ring, struct feed *fee
 		feed_lose(feed, &ring->stream, LOSS_READ_FAILED, 0);
 	if (state->full_at)
 		feed_unreported_loss(source, ring, feed);
-	return is_alive(source, state) ? 0 : -ENODEV;
 }
 
 static void perf_free(struct source *source)
@@ -311,6 +276,7 @@ static void perf_free(struct source *source)
 
 static const struct source_ops perf_ops = {
 	.name = "perf",
+	.ends_at_hotplug = true,
 	.attach = perf_attach,
 	.detach = perf_detach,
 	.enable = perf_enable,
@@ -360,14 +326,14 @@ int perf_source_new(const struct source_config *config, struct source **out, str
 
 	if (!perf)
 		return error_nomem(err);
-	perf->source = (struct source){ .ops = &perf_ops, .config = *config };
+	/* One descriptor watches for hotplug. */
+	perf->source = (struct source){ .ops = &perf_ops, .config = *config, .fds_per_ring = 1 };
 	for (size_t i = 0; i < TRACEFS_MAX_EVENTS; i++)
 		perf->source.fds_per_ring += config->events->all[i].format != NULL;
 	perf->attr = (struct perf_event_attr){
 		.type = PERF_TYPE_TRACEPOINT,
 		.sample_period = 1,
 		.sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_RAW,
-		.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED,
 		.disabled = 1,
 		.watermark = 1,
 		.wakeup_watermark = (uint32_t)(config->ring_bytes / 4),

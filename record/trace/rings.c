@@ -38,15 +38,31 @@ void rings_done(struct rings *rings)
 		return;
 	if (rings->all)
 		detach_all(rings);
+	hotplug_done(&rings->hotplug, rings->source->config.kernel);
 	rings->source->ops->free(rings->source);
 	free(rings->all);
 	*rings = (struct rings){ 0 };
 }
 
-static void read_online(struct rings *rings)
+/* Reads which CPUs are online, and which rings hotplug has ended since the last look. */
+static void follow_cpus(struct rings *rings, struct cpus *out_ended)
 {
-	note(rings, "read online CPUs",
-	     cpus_read(&rings->online, rings->source->config.kernel, CPUS_ONLINE));
+	struct kernel *kernel = rings->source->config.kernel;
+	struct cpus before = rings->online, steady = before;
+
+	*out_ended = (struct cpus){ 0 };
+	note(rings, "read online CPUs", cpus_read(&rings->online, kernel, CPUS_ONLINE));
+	if (!rings->source->ops->ends_at_hotplug)
+		return;
+	note(rings, "watch CPUs", hotplug_filter(&rings->hotplug, kernel, &steady));
+	for (uint32_t cpu = 0; cpu < rings->count; cpu++)
+		if (rings->all[cpu].fd >= 0 &&
+		    !(cpus_has(&steady, cpu) && cpus_has(&rings->online, cpu)))
+			cpus_add(out_ended, cpu);
+	if (!rings->watching || !cpus_equal(&steady, &before) ||
+	    !cpus_equal(&rings->online, &before))
+		rings->watching = note(rings, "watch CPUs",
+				       hotplug_watch(&rings->hotplug, kernel, &rings->online)) == 0;
 }
 
 static int attach_missing(struct rings *rings, struct error *err)
@@ -74,7 +90,12 @@ static int attach_missing(struct rings *rings, struct error *err)
 
 int rings_arm(struct rings *rings, struct error *err)
 {
-	read_online(rings);
+	struct cpus ended;
+
+	follow_cpus(rings, &ended);
+	for (uint32_t cpu = 0; cpu < ended.end; cpu++)
+		if (cpus_has(&ended, cpu))
+			rings->source->ops->detach(rings->source, &rings->all[cpu]);
 	return attach_missing(rings, err);
 }
 
@@ -105,31 +126,32 @@ size_t rings_drain(struct rings *rings, struct ring *ring, struct feed *feed, ui
 }
 
 /* Returns whether the CPU may have run unseen since the last vouched time. */
-static bool settle_ring(struct rings *rings, struct ring *ring, struct feed *feed, uint64_t now_ns)
+static bool settle_ring(struct rings *rings, struct ring *ring, struct feed *feed, uint64_t now_ns,
+			bool ended)
 {
 	struct source *source = rings->source;
-	bool online = cpus_has(&rings->online, ring->stream.cpu), dead;
 
 	if (ring->fd < 0)
-		return online;
+		return cpus_has(&rings->online, ring->stream.cpu);
 	rings_drain(rings, ring, feed, now_ns);
-	dead = source->ops->audit && (source->ops->audit(source, ring, feed) < 0 || !online);
+	if (source->ops->audit)
+		source->ops->audit(source, ring, feed);
 	if (ring->stream.losing)
 		feed_end_loss(feed, &ring->stream, kernel_now(source->config.kernel));
-	if (dead)
+	if (ended)
 		source->ops->detach(source, ring);
-	return dead || !rings->armed || !rings->enabled;
+	return ended || !rings->armed || !rings->enabled;
 }
 
 void rings_settle(struct rings *rings, struct feed *feed, uint64_t now_ns, bool repair)
 {
-	struct cpus untraced = { 0 };
+	struct cpus untraced = { 0 }, ended;
 	struct error ignored;
 	bool spoiled;
 
-	read_online(rings);
+	follow_cpus(rings, &ended);
 	for (uint32_t cpu = 0; cpu < rings->count; cpu++)
-		if (settle_ring(rings, &rings->all[cpu], feed, now_ns))
+		if (settle_ring(rings, &rings->all[cpu], feed, now_ns, cpus_has(&ended, cpu)))
 			cpus_add(&untraced, cpu);
 	if (untraced.end && repair) {
 		attach_missing(rings, &ignored);

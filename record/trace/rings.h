@@ -3,7 +3,7 @@
 #ifndef PERFREEL_RECORD_TRACE_RINGS_H
 #define PERFREEL_RECORD_TRACE_RINGS_H
 
-#include "record/cpus.h"
+#include "record/hotplug.h"
 #include "record/journal.h"
 #include "record/trace/source.h"
 
@@ -13,6 +13,8 @@ struct rings {
 	struct ring *all;	 /* by CPU */
 	uint32_t count;
 	struct cpus online;
+	struct hotplug hotplug;
+	bool watching; /* @hotplug covers @online */
 	bool armed;
 	bool enabled;
 };

@@ -35,6 +35,7 @@ struct source {
 
 struct source_ops {
 	const char *name;
+	bool ends_at_hotplug; /* a ring stops for good, and silently, when its CPU goes offline */
 	/* Hooks or unhooks the tracepoints, which is slow. May be NULL. */
 	int (*arm)(struct source *source, bool on);
 	int (*attach)(struct source *source, struct ring *ring, struct error *err);
@@ -44,11 +45,8 @@ struct source_ops {
 	/* Feeds at least all that @ring held at @now_ns. Returns how many bytes that was. */
 	ssize_t (*drain)(struct source *source, struct ring *ring, struct feed *feed,
 			 uint64_t now_ns);
-	/*
-	 * After a drain, feeds a loss that the kernel has not yet reported. Returns -ENODEV if the
-	 * ring has stopped for good. May be NULL.
-	 */
-	int (*audit)(struct source *source, struct ring *ring, struct feed *feed);
+	/* After a drain, feeds a loss that the kernel has not yet reported. May be NULL. */
+	void (*audit)(struct source *source, struct ring *ring, struct feed *feed);
 	void (*free)(struct source *source);
 };
 
