@@ -22,7 +22,7 @@ $(TEST_TOOLS): $(O)/tests/%: $(O)/obj/tests/tools/%.o $(O)/libtest.a
 $(WORKLOADS): $(O)/tests/%: $(O)/musl/tests/workloads/%.o
 	$(call say,LINK) $(MUSL_CC) $(MUSL_LDFLAGS) -o $@ $^
 
-.PHONY: test test-programs check check-sanitized
+.PHONY: test test-programs check check-sanitized demo lint
 
 test-programs: all $(UNIT_TESTS) $(TEST_TOOLS) $(WORKLOADS)
 
@@ -34,5 +34,23 @@ check-sanitized:
 	@$(MAKE) --no-print-directory O=$(O)/sanitized SANITIZE=address,undefined CFLAGS='-O1 -g' check
 
 test:
-	@tests/install-packages build test
+	@tests/install-packages build test $(if $(filter 0,$(shell id -u)),live)
 	@$(MAKE) --no-print-directory -j$$(nproc) check
+
+demo:
+	@tests/install-packages build demo
+	@$(MAKE) --no-print-directory -j$$(nproc) all $(O)/tests/schedload
+	@PERFREEL_BUILD=$(O) $(PYTHON) tests/demo.py
+
+ALL_C = $(shell find format record analyze tests -name '*.[ch]' | sort)
+SCRIPTS = $(shell grep -rlE '^\#!/.*(ba)?sh\b' .ci tests record analyze)
+
+# clang-tidy is slow, so it leaves a stamp for each file that passed.
+$(O)/tidy/%.ok: %.c .clang-tidy $(filter %.h,$(ALL_C)) | $(GENERATED)
+	$(call say,TIDY) clang-tidy --quiet $< -- $(BASE_CFLAGS) $(LIBRARY_CFLAGS) >$@.log 2>&1 || \
+		{ cat $@.log; exit 1; }; touch $@
+
+lint: $(patsubst %.c,$(O)/tidy/%.ok,$(filter %.c,$(ALL_C)))
+	@clang-format --dry-run --Werror $(ALL_C)
+	shellcheck $(SCRIPTS)
+	flake8

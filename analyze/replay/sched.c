@@ -340,9 +340,9 @@ static void correct_cpu(struct replay *replay, struct cpu *cpu, struct thread *t
 
 	if (cpu->known) {
 		replay->omitted_switches += replay->counting;
+		end_run(replay, cpu, false);
 		if (thread && thread->state == THREAD_WAITING)
 			censor(replay, thread, since_ns);
-		end_run(replay, cpu, false);
 		since_ns = NEVER;
 	}
 	if (thread)

@@ -51,8 +51,8 @@ def parse_truth(text: str) -> List[Dict[str, Any]]:
 class Sandbox:
     """A new cgroup of one name, self.path, in the perf_event hierarchy and in the cpu one."""
 
-    def __init__(self) -> None:
-        self.path = f"/perfreel-test-{uuid.uuid4().hex[:8]}"
+    def __init__(self, name: str = "perfreel-test") -> None:
+        self.path = f"/{name}-{uuid.uuid4().hex[:8]}"
         self.perf_dir = Path(f"{hierarchy('perf_event')}{self.path}")
         self.cpu_dir = Path(f"{hierarchy('cpu')}{self.path}")
         self.dirs = list(dict.fromkeys([self.perf_dir, self.cpu_dir]))

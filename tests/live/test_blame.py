@@ -1,0 +1,113 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Blame and throttling on the running kernel, against what the kernel itself reports."""
+
+import os
+import subprocess
+import time
+
+from harness import RECORDER, query
+from live.host import LiveTestCase, parse_truth
+
+
+def set_quota(directory, microseconds):
+    for name in ("cpu.cfs_quota_us", "cpu.max"):
+        if (directory / name).exists():
+            (directory / name).write_text(str(microseconds))
+            return
+    raise AssertionError(f"{directory} takes no quota")
+
+
+def kernel_throttled_ns(directory):
+    stat = dict(line.split() for line in (directory / "cpu.stat").read_text().splitlines())
+    return int(stat.get("throttled_time") or int(stat["throttled_usec"]) * 1000)
+
+
+class Blame(LiveTestCase):
+    def setUp(self):
+        super().setUp()
+        # The scenarios are about who else is on a CPU, so the rest of the host must give way.
+        for name, weight in (("cpu.shares", 262144), ("cpu.weight", 10000)):
+            if (self.box.cpu_dir / name).exists():
+                (self.box.cpu_dir / name).write_text(str(weight))
+
+    def run_scenario(self, scenario):
+        result = self.record("-o", "out.reel", "--", *self.schedload(scenario, 3))
+        self.db = self.analyze("out.reel")
+        return {row["cgroup"]: row for row in parse_truth(result.stdout) if row["role"] == "worker"}
+
+    def blame(self, name):
+        """A cgroup's blame, by culprit or else by cause."""
+        rows = query(self.db, "SELECT coalesce(culprit, cause) AS who, wait_ns FROM blame"
+                     " WHERE cgroup = ?", f"{self.box.path}/{name}")
+        self.assertTrue(rows)
+        return {row["who"].replace(f"{self.box.path}/", ""): row["wait_ns"] for row in rows}
+
+    def assert_throttled(self, name, kernel_ns):
+        self.assertGreater(kernel_ns, 10**9)
+        self.assertAlmostEqual(self.blame(name)["throttled"], kernel_ns, delta=kernel_ns / 10)
+
+    def test_neighbor(self):
+        self.run_scenario("neighbor")
+        blame = self.blame("victim")
+        self.assertGreaterEqual(blame["culprit"], 0.9 * sum(blame.values()))
+        self.assertLessEqual(blame.get("bystander", 0), 0.02 * sum(blame.values()))
+        self.assertNotIn("throttled", blame)
+
+    def test_throttle(self):
+        truth = self.run_scenario("throttle")
+        self.assert_throttled("capped", truth["capped"]["throttled_ns"])
+        self.assertNotIn("throttled", self.blame("free"))
+
+    def test_both(self):
+        truth = self.run_scenario("both")["capped"]
+        self.assert_throttled("capped", truth["throttled_ns"])
+        self.assertAlmostEqual(self.blame("capped")["rival"],
+                               truth["wait_ns"] - truth["throttled_ns"],
+                               delta=truth["throttled_ns"] / 10)
+        self.assertNotIn("throttled", self.blame("rival"))
+
+    def make_cgroup(self, name):
+        for directory in self.box.dirs:
+            (directory / name).mkdir()
+
+    def start_hog(self, name):
+        hog = subprocess.Popen(["sh", "-c", "read line; while :; do :; done"], stdin=subprocess.PIPE)
+        self.addCleanup(hog.wait)
+        self.addCleanup(hog.kill)
+        os.sched_setaffinity(hog.pid, {min(os.sched_getaffinity(0))})
+        for directory in self.box.dirs:
+            (directory / name / "cgroup.procs").write_text(str(hog.pid))
+        return hog
+
+    def run_hogs(self, *names):
+        """Records hogs on one CPU, from before they start until after they have ended."""
+        hogs = [self.start_hog(name) for name in names]
+        with subprocess.Popen([RECORDER, "-o", "out.reel", "--", "sh", "-c", "echo; read line"],
+                              cwd=self.tmp, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                              stderr=subprocess.DEVNULL) as recorder:
+            recorder.stdout.readline()
+            for hog in hogs:
+                hog.stdin.close()
+            time.sleep(3)
+            for hog in hogs:
+                hog.kill()
+                hog.wait()
+            recorder.communicate(b"\n")
+        self.assertEqual(recorder.returncode, 0)
+        self.db = self.analyze("out.reel")
+
+    def test_quota_on_a_parent(self):
+        for name in ("pod", "pod/app", "rival"):
+            self.make_cgroup(name)
+        set_quota(self.box.cpu_dir / "pod", 20000)
+        self.run_hogs("pod/app", "rival")
+        self.assert_throttled("pod/app", kernel_throttled_ns(self.box.cpu_dir / "pod"))
+        self.assertNotIn("throttled", self.blame("rival"))
+
+    def test_quota_never_reached(self):
+        for name in ("roomy", "rival"):
+            self.make_cgroup(name)
+        set_quota(self.box.cpu_dir / "roomy", 80000)
+        self.run_hogs("roomy", "rival", "rival")
+        self.assertEqual(kernel_throttled_ns(self.box.cpu_dir / "roomy"), 0)
+        self.assertNotIn("throttled", self.blame("roomy"))

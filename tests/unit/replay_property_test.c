@@ -1,0 +1,244 @@
+// SPDX-License-Identifier: Apache-2.0
+/* Replay against a simulated scheduler, whose waits and blame are known. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "tests/support/script.h"
+#include "tests/support/sim.h"
+
+#define CGROUPS 12
+#define MAX_TID 512
+#define END_NS (40 * NS_PER_MS)
+
+static struct script s;
+static uint64_t pending_ns[MAX_TID][CGROUPS + 1];
+static uint64_t blame_ns[CGROUPS + 1][CGROUPS + 1]; /* by victim and culprit; 0 is idle */
+static uint64_t waits, total_ns;
+
+static void on_event(struct sim *sim, const struct event *event)
+{
+	(void)sim;
+	script_add(&s, *event);
+}
+
+static void on_behind(struct sim *sim, uint32_t tid, uint32_t cgroup, uint64_t ns)
+{
+	(void)sim;
+	pending_ns[tid][cgroup] += ns;
+}
+
+static void on_wait(struct sim *sim, const struct sim_wait *wait)
+{
+	(void)sim;
+	waits++;
+	total_ns += wait->end_ns - wait->start_ns;
+	for (int culprit = 0; culprit <= CGROUPS; culprit++) {
+		blame_ns[wait->cgroup][culprit] += pending_ns[wait->tid][culprit];
+		pending_ns[wait->tid][culprit] = 0;
+	}
+}
+
+/* Cgroup N is "/N". Seeds differ in the length of their run queues, from 1 to 200. */
+static void simulate(uint64_t seed)
+{
+	struct sim sim = { .seed = seed, .cpus = 1 + seed % 4, .cgroups = CGROUPS, .threads = 400,
+			   .start_ns = 1000, .step_ns = 4000, .busy_percent = 1 + seed * 7 % 50,
+			   .churn = true, .event = on_event, .wait = on_wait, .behind = on_behind };
+	char path[16];
+
+	memset(pending_ns, 0, sizeof(pending_ns));
+	memset(blame_ns, 0, sizeof(blame_ns));
+	waits = total_ns = 0;
+	script_cgroup(&s, 0, CGROUPS + 1, 0, "/");
+	for (uint32_t id = 1; id <= CGROUPS; id++) {
+		snprintf(path, sizeof(path), "/%u", id);
+		script_cgroup(&s, 0, id, CGROUPS + 1, path);
+	}
+	script_tracing(&s, sim.start_ns, true);
+	sim_start(&sim);
+	sim_run(&sim, END_NS);
+	script_tracing(&s, sim.now_ns + 1, false);
+	sim_done(&sim);
+	s.options.interval_ns = 3 * NS_PER_MS;
+}
+
+static int64_t blamed_ns(int victim, int culprit)
+{
+	char sql[256];
+
+	snprintf(sql, sizeof(sql),
+		 "SELECT sum(wait_ns) FROM blame WHERE cgroup = '/%d' AND CASE cause WHEN 'idle' THEN '/0'"
+		 " WHEN 'self' THEN cgroup ELSE culprit END = '/%d'",
+		 victim, culprit);
+	return script_integer(&s, sql);
+}
+
+START_TEST(waits_and_blame_are_exact)
+{
+	for (uint64_t seed = 0; seed < 8; seed++) {
+		simulate(seed);
+		ck_assert_uint_gt(waits, 1000);
+		ck_assert_int_eq(script_integer(&s, "SELECT sum(waits) FROM cgroup_latency"), waits);
+		ck_assert_int_eq(script_integer(&s, "SELECT sum(wait_ns) FROM waits"), total_ns);
+		for (int victim = 1; victim <= CGROUPS; victim++)
+			for (int culprit = 0; culprit <= CGROUPS; culprit++)
+				ck_assert_int_eq(blamed_ns(victim, culprit), blame_ns[victim][culprit]);
+		script_done(&s);
+	}
+}
+END_TEST
+
+static void assert_blame_sums(void)
+{
+	assert_rows(&s,
+		    "SELECT count(*) FROM cgroup_latency l WHERE total_ns !="
+		    " (SELECT total(wait_ns) FROM blame WHERE cgroup = l.cgroup)",
+		    "0");
+	assert_rows(&s,
+		    "SELECT count(*) FROM (SELECT window_id, cgroup, total_ns FROM window_latency"
+		    " WHERE total_ns EXCEPT SELECT window_id, cgroup, sum(wait_ns) FROM window_blame"
+		    " GROUP BY 1, 2)",
+		    "0");
+}
+
+/* Drops events and adds gaps and quotas at random, so that no rule of the stream holds but order. */
+static void disturb(uint64_t seed)
+{
+	struct script whole = s;
+
+	s = (struct script){ .options = whole.options };
+	for (size_t i = 0; i < whole.count; i++) {
+		uint64_t ns = whole.events[i].time_ns, dice = test_random(&seed) % 2000;
+		struct record_cpu_stat stat = { .cgroup = 1 + i % (CGROUPS + 1), .period_ns = NS_PER_MS,
+						.quota_ns = 50000, .periods = ns / NS_PER_MS,
+						.throttled_ns = ns / 2 };
+
+		if (dice > 40 || whole.events[i].type > EVENT_EXIT)
+			script_add(&s, whole.events[i]);
+		else if (dice < 2)
+			script_gap(&s, ns, ns + 50000, (int)dice - 1, GAP_LOST);
+		else if (dice < 10)
+			script_member(&s, ns, whole.events[i].tid, (uint32_t)dice);
+		else if (dice < 30)
+			script_add(&s, (struct event){ ns, EVENT_CPU_STAT, .cpu_stat = &stat });
+	}
+	script_done(&whole);
+}
+
+START_TEST(blame_sums_to_the_total_whatever_happens)
+{
+	int64_t throttled_ns = 0;
+
+	for (uint64_t seed = 0; seed < 8; seed++) {
+		simulate(seed);
+		disturb(seed);
+		assert_blame_sums();
+		assert_rows(&s, "SELECT count(*) FROM blame WHERE wait_ns <= 0", "0");
+		throttled_ns += script_integer(&s, "SELECT sum(wait_ns) FROM blame WHERE cause = 'throttled'");
+		script_done(&s);
+	}
+	ck_assert_int_gt(throttled_ns, 0);
+}
+END_TEST
+
+START_TEST(percentiles_are_within_one_percent_of_the_waits_view)
+{
+	simulate(3);
+	assert_rows(&s,
+		    "WITH w AS (SELECT cgroup, wait_ns, count(*) OVER (PARTITION BY cgroup) AS n,"
+		    "  row_number() OVER (PARTITION BY cgroup ORDER BY wait_ns) AS rank FROM waits),"
+		    " p AS (SELECT cgroup, 500 AS at, p50_ns AS ns FROM cgroup_latency"
+		    "  UNION SELECT cgroup, 900, p90_ns FROM cgroup_latency"
+		    "  UNION SELECT cgroup, 950, p95_ns FROM cgroup_latency"
+		    "  UNION SELECT cgroup, 990, p99_ns FROM cgroup_latency"
+		    "  UNION SELECT cgroup, 999, p999_ns FROM cgroup_latency)"
+		    "SELECT sum(abs(ns - wait_ns) <= wait_ns / 100) FROM p JOIN w USING (cgroup)"
+		    " WHERE rank = (n * at + 999) / 1000",
+		    "60");
+	script_done(&s);
+}
+END_TEST
+
+static const char *const views[] = {
+	"SELECT * FROM cgroup_latency ORDER BY cgroup",
+	"SELECT * FROM subtree_window_latency ORDER BY window_id, cgroup",
+	"SELECT * FROM blame ORDER BY cgroup, cause, culprit",
+	"SELECT * FROM window_blame ORDER BY window_id, cgroup, cause, culprit",
+	"SELECT * FROM windows",
+	"SELECT * FROM cgroups",
+};
+
+static void remember(char **expected)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(views); i++)
+		expected[i] = strdup(script_rows(&s, views[i]));
+	script_forget_db(&s);
+}
+
+static void assert_unchanged(char **expected)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(views); i++) {
+		ck_assert_msg(!strcmp(script_rows(&s, views[i]), expected[i]), "%s", views[i]);
+		free(expected[i]);
+	}
+}
+
+START_TEST(appending_the_rest_gives_what_one_replay_does)
+{
+	static const int64_t cuts_ns[] = { 7654321, 12 * NS_PER_MS, 12 * NS_PER_MS + 999 };
+	char *expected[ARRAY_SIZE(views)];
+
+	simulate(5);
+	remember(expected);
+	for (size_t i = 0; i < ARRAY_SIZE(cuts_ns); i++) {
+		s.options.to = (struct moment){ MOMENT_OFFSET, cuts_ns[i] };
+		script_replay(&s);
+	}
+	s.options.to.kind = MOMENT_NONE;
+	script_replay(&s);
+	script_replay(&s);
+	assert_unchanged(expected);
+	ck_assert_int_eq(script_integer(&s, "SELECT count(*) FROM waits"), waits);
+	script_done(&s);
+}
+END_TEST
+
+START_TEST(min_wait_thins_the_waits_view_and_nothing_else)
+{
+	char *expected[ARRAY_SIZE(views)];
+	int64_t long_waits;
+
+	simulate(1);
+	long_waits = script_integer(&s, "SELECT count(*) FROM waits WHERE wait_ns >= 100000");
+	ck_assert(long_waits > 0 && (uint64_t)long_waits < waits);
+	remember(expected);
+	s.options.has_min_wait = true;
+	s.options.min_wait_ns = 100000;
+	assert_unchanged(expected);
+	ck_assert_int_eq(script_integer(&s, "SELECT count(*) FROM waits"), long_waits);
+	script_done(&s);
+}
+END_TEST
+
+START_TEST(a_range_holds_the_waits_that_end_in_it)
+{
+	int64_t expected;
+
+	simulate(2);
+	expected = script_integer(&s, "SELECT sum(wait_ns) FROM waits"
+				      " WHERE start_ns + wait_ns BETWEEN 10001000 AND 20000999");
+	script_forget_db(&s);
+	s.options.from = (struct moment){ MOMENT_OFFSET, 10 * NS_PER_MS };
+	s.options.to = (struct moment){ MOMENT_OFFSET, 20 * NS_PER_MS };
+	ck_assert_int_eq(script_integer(&s, "SELECT sum(total_ns) FROM cgroup_latency"), expected);
+	assert_rows(&s, "SELECT min(start_ns), sum(duration_ns), sum(complete) FROM windows",
+		    "10001000,10000000,2");
+	assert_blame_sums();
+	script_done(&s);
+}
+END_TEST
+
+TEST_MAIN(waits_and_blame_are_exact, blame_sums_to_the_total_whatever_happens,
+	  percentiles_are_within_one_percent_of_the_waits_view,
+	  appending_the_rest_gives_what_one_replay_does,
+	  min_wait_thins_the_waits_view_and_nothing_else, a_range_holds_the_waits_that_end_in_it)
