@@ -1,47 +1,50 @@
 # SPDX-License-Identifier: Apache-2.0
-"""Synthetic recordings whose every wait is known, for the tests of what people read."""
+"""Recordings made of waits that may be given in any order, for the tests of what people read."""
 
 import contextlib
 import random
 import sqlite3
-import subprocess
 from pathlib import Path
-from typing import Dict, List, Optional, Tuple
+from typing import Any, Dict, List, Optional, Tuple
 
-from harness import EMULATOR, TOOLS
+from script import EPOCH_S, MS, S, SLEEPING, START_NS, US, Script
 
-US, MS, S = 10**3, 10**6, 10**9
-EPOCH = 1_800_000_000 * S  # 2027-01-15 08:00:00 UTC
+EPOCH = EPOCH_S * S  # 2023-11-14 22:13:20 UTC
 
 
 class Scene:
-    """Times count from the start. A cgroup's threads are made as they are first used."""
+    """Times count from the start. Cgroups, threads and counters are made as they are first used."""
 
     def __init__(self, host: str = "synth", windows: int = 1, window: int = S) -> None:
-        self.host, self.windows, self.window = host, windows, window
-        self.cpus = 1
-        self.setup: List[str] = []
-        self.steps: List[Tuple[int, int, str]] = []
-        self.cgroups: Dict[str, int] = {}
-        self.counters: Dict[str, int] = {}
+        self.windows, self.window = windows, window
+        self.script = Script(host)
+        self.steps: List[Tuple[int, str, tuple]] = []
+        self.counts: List[List[Tuple[str, str, int]]] = [[] for _ in range(windows)]
         self.threads: Dict[Tuple[str, str, int], int] = {}
 
     def cgroup(self, path: str) -> int:
-        if path not in self.cgroups:
-            self.cgroups[path] = len(self.cgroups)
-            self.setup.append(f"cgroup 0 0 0 {path}")
-        return self.cgroups[path]
+        """Ancestors that are made on the way are not chosen for counting."""
+        script = self.script
+        if path not in script.cgroups:
+            for end in (i for i, c in enumerate(path) if c == "/" and i):
+                if path[:end] not in script.cgroups:
+                    script.last_id += 1
+                    script.cgroups[path[:end]] = script.last_id
+            script.cgroup(path)
+        return script.cgroups[path]
 
     def thread(self, path: str, comm: str, cpu: int = 0) -> int:
-        self.cpus = max(self.cpus, cpu + 1)
         if (path, comm, cpu) not in self.threads:
             tid = self.threads[path, comm, cpu] = 100 + len(self.threads)
-            self.setup.append(f"thread {self.cgroup(path)} {tid} 0 {comm}")
+            self.script.do("member", self.cgroup(path), tid)
+            self.script.do("comm", tid, comm)
         return self.threads[path, comm, cpu]
 
-    def step(self, at: int, verb: str, a: int = 0, b: int = 0, c: int = 0, name: str = "") -> None:
-        order = {"count": 0, "close": 1, "open": 2}.get(verb, 3)
-        self.steps.append((at, order, f"{verb} {a} {b} {c} {name}"))
+    def step(self, at: int, verb: str, *args: Any) -> None:
+        self.steps.append((at, verb, args))
+
+    def switch(self, at: int, cpu: int, prev: int, following: int) -> None:
+        self.step(at, "switch", cpu, prev, SLEEPING if prev else 0, following)
 
     def wait(self, at: int, path: str, length: int, behind: Optional[str] = None, run: int = MS,
              cpu: int = 0, comm: str = "worker") -> None:
@@ -49,11 +52,11 @@ class Scene:
         victim = self.thread(path, comm, cpu)
         holder = self.thread(behind, "hog", cpu) if behind else 0
         if holder:
-            self.step(at, "wake", cpu, holder)
-            self.step(at, "switch", cpu, 0, holder)
-        self.step(at, "wake", cpu, victim)
-        self.step(at + length, "switch", cpu, holder, victim)
-        self.step(at + length + run, "switch", cpu, victim, 0)
+            self.step(at, "wakeup", cpu, holder)
+            self.switch(at, cpu, 0, holder)
+        self.step(at, "wakeup", cpu, victim)
+        self.switch(at + length, cpu, holder, victim)
+        self.switch(at + length + run, cpu, victim, 0)
 
     def waits(self, count: int, path: str, length: int, behind: Optional[str] = None,
               cpu: int = 0) -> "Scene":
@@ -63,24 +66,27 @@ class Scene:
         return self
 
     def count(self, window: int, path: str, event: str, value: int) -> None:
-        if event not in self.counters:
-            self.counters[event] = len(self.counters)
-            self.setup.append(f"counter {int(event == 'task-clock')} 0 0 {event}")
-        self.step((window + 1) * self.window, "count", self.cgroup(path), self.counters[event],
-                  value)
+        if event not in self.script.counters:
+            self.script.counter(event, "ns" if event == "task-clock" else "")
+        self.cgroup(path)
+        self.counts[window].append((path, event, value))
 
     def lose(self, start: int, end: int, events: int) -> None:
-        self.step(start, "loss", 0, S + end, events)
+        self.step(start, "loss", 0, START_NS + end, events)
 
     def write(self, path: Path) -> Path:
-        steps = list(self.steps)
-        for i in range(self.windows):
-            steps += [(i * self.window, 2, "open 0 0 0"), ((i + 1) * self.window, 1, "close 0 0 0")]
-        steps.sort(key=lambda step: step[:2])
-        lines = [f"{S} {line}" for line in self.setup] + [f"{S + at} {s}" for at, _, s in steps]
-        subprocess.run([*EMULATOR, TOOLS / "scene", path, self.host, str(self.cpus), str(EPOCH)],
-                       input="\n".join(lines).encode(errors="surrogateescape"), check=True)
-        return path
+        script, steps = self.script, sorted(self.steps, key=lambda step: step[0])[::-1]
+        for window, counts in enumerate(self.counts, 1):
+            script.open()
+            while steps and steps[-1][0] < window * self.window:
+                at, verb, args = steps.pop()
+                script.now = START_NS + at
+                script.do(verb, *args)
+            script.now = START_NS + window * self.window
+            for count in counts:
+                script.count(*count)
+            script.close()
+        return script.write(path)
 
 
 def incident(web: str = "/shop/web", batch: str = "/batch/reindex") -> Scene:

@@ -4,5 +4,5 @@
 
 .PHONY: test-browser
 
-test-browser: $(O)/perfreel $(O)/tests/scene
+test-browser: $(O)/perfreel $(O)/tests/script_reel
 	@PERFREEL_BUILD=$(O) $(PYTHON) tests/run.py browser $(addprefix -k ,$(T))

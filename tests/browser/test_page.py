@@ -74,7 +74,7 @@ class PageTest(TestCase):
         self.choose("/shop/db")
         self.check_figures(db, "/shop/db")
         self.drag("#heat", 15.5 / 60, 29.5 / 60)
-        self.assertEqual(self.browser.each("#range"), ["08:00:15.000 to 08:00:30.000 UTC"])
+        self.assertEqual(self.browser.each("#range"), ["22:13:35.000 to 22:13:50.000 UTC"])
         self.check_figures(db, "/shop/db", 15 * S, 30 * S)
         self.choose("/shop")
         self.check_figures(db, "/shop/*", 15 * S, 30 * S)
@@ -151,7 +151,7 @@ class PageTest(TestCase):
         self.check_figures(db, "*")
         self.assertIn("(other cgroups)", self.browser.each("#tree tr", "e.dataset.path"))
         self.drag("#stack", 0.01, 0.49)
-        self.assertEqual(self.browser.each("#range"), ["01-15 08:00:00 to 01-15 20:00:00 UTC"])
+        self.assertEqual(self.browser.each("#range"), ["11-14 22:13:20 to 11-15 10:13:20 UTC"])
         self.check_figures(db, "*", 0, 12 * 3600 * S, tolerance=0.12)
         self.assertIn("≈", self.browser.each("#figures dd[data-key=p99]")[0])
 

@@ -78,7 +78,7 @@ class DiffTest(TestCase):
 
     def test_starvation_trips_max(self):
         scene = Scene()
-        scene.step(200 * MS, "wake", 0, scene.thread("/web", "worker"))
+        scene.step(200 * MS, "wakeup", 0, scene.thread("/web", "worker"))
         text = self.diff(self.web(2 * MS), self.load(scene), "--fail-on", "max>+20%", status=4)
         self.assertIn("2.00 ms -> >=800 ms", text)
 

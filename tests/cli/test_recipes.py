@@ -11,7 +11,7 @@ ANSWERS = {
     "Who delayed one cgroup": [("neighbor", "/batch/reindex", 640, 84.2),
                                ("idle", None, 120, 15.8)],
     "The noisiest neighbors": [("/batch/reindex", 1, 640)],
-    "When it began and ended": [("2027-01-15 08:00:02", "2027-01-15 08:00:03", 2)],
+    "When it began and ended": [("2023-11-14 22:13:22", "2023-11-14 22:13:23", 2)],
     "The threads that waited most": [(100, "worker", 200, 760, 8, 200)],
     "Whether one CPU is to blame": [(0, "wakeup", 280, 760, 8), (1, "wakeup", 200, 400, 2)],
     "What ran during the longest wait": [("neighbor", "/batch/reindex", "hog", 8)],

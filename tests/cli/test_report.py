@@ -7,7 +7,7 @@ import shutil
 import unicodedata
 
 from harness import TestCase, query
-from scene import MS, S, US, Scene, alter
+from scene import EPOCH, MS, S, US, Scene, alter
 
 ID = "0123456789abcdef" * 4
 UID = "a1b2c3d4-0000-4000-8000-00000000cafe"
@@ -59,9 +59,9 @@ class ReportCase(TestCase):
 class FindingsTest(ReportCase):
     def test_a_neighbor(self):
         self.report(self.load(contended()))
-        self.says("synth,", "2.00 s from 2027-01-15 08:00:00 UTC",
+        self.says("synth,", "2.00 s from 2023-11-14 22:13:20 UTC",
                   "Findings * /web waited 400 ms, p99 4.00 ms: 80% behind /batch, 20% behind its "
-                  "own threads.", "4.00 ms worker[100] in /web, 2027-01-15 08:00:00.020, "
+                  "own threads.", "4.00 ms worker[100] in /web, 2023-11-14 22:13:20.020, "
                   "CPU 0, wakeup 100% /batch (hog)")
         self.assertEqual(self.table("Waits for a CPU")[0],
                          ["/web", "120", "400 ms", "4.00 ms", "4.00 ms", "4.00 ms", "180 ms"])
@@ -92,6 +92,14 @@ class FindingsTest(ReportCase):
         self.assertEqual(self.table("Neighbors"),
                          [[f"/job0{i}", "20.0 ms", "5%"] for i in range(3)])
 
+    def test_a_victim_comes_before_a_cgroup_that_overloads_itself(self):
+        scene = Scene()
+        for i in range(30):
+            victim, behind = [("/web", "/batch"), ("/batch", "/web"), ("/batch", "/batch")][i % 3]
+            scene.wait(US + i * 30 * MS, victim, 20 * MS, behind)
+        self.report(self.load(scene))
+        self.says("Findings * /web waited 200 ms", "* /batch waited 400 ms")
+
     def test_throttling_is_called_an_estimate(self):
         db = self.load(Scene().waits(10, "/api", 50 * MS))
         alter(db, """UPDATE t_blame SET cause = 'throttled' WHERE cause = 'idle';
@@ -103,7 +111,7 @@ class FindingsTest(ReportCase):
 
     def test_a_starved_thread_is_a_lower_bound(self):
         scene = Scene()
-        scene.step(200 * MS, "wake", 0, scene.thread("/starved", "worker"))
+        scene.step(200 * MS, "wakeup", 0, scene.thread("/starved", "worker"))
         self.report(self.load(scene))
         self.says("/starved starved: a thread waited at least 800 ms", "lower bound")
         self.assertEqual(self.table("Waits for a CPU")[0][5::2], [">=800 ms", "0+1"])
@@ -111,20 +119,20 @@ class FindingsTest(ReportCase):
     def test_gaps_errors_omissions_and_unmeasured_waits(self):
         scene = contended()
         scene.lose(10 * MS, 12 * MS, 7)
-        scene.step(S, "error", scene.cgroup("/web"), 24, 3, "open")
         stranger = scene.thread("/web", "stranger")
         for i in range(10):
-            scene.step(S + i * 20 * MS + 10 * MS, "switch", 0, 0, stranger)
-            scene.step(S + i * 20 * MS + 11 * MS, "switch", 0, stranger, 0)
+            scene.switch(S + i * 20 * MS + 10 * MS, 0, 0, stranger)
+            scene.switch(S + i * 20 * MS + 11 * MS, 0, stranger, 0)
         db = self.load(scene)
-        alter(db, "UPDATE t_run SET omitted_switches = 2")
+        alter(db, f"""UPDATE t_run SET omitted_switches = 2; INSERT INTO t_error
+            SELECT 1, {EPOCH + S}, cgroup_id, NULL, 'open', 24, 3 FROM cgroups WHERE depth""")
         self.report(db)
         self.says("/web waited at least 400 ms", "10 unmeasured waits are left out",
                   "1 gap with 7 lost events", "omitted 2 switches", "met 3 errors", "/web !")
         self.assertEqual(self.table("Gaps"),
-                         [["lost", "2027-01-15 08:00:00.010", "1", "2.00 ms", "7"]])
+                         [["lost", "2023-11-14 22:13:20.010", "1", "2.00 ms", "7"]])
         self.assertEqual(self.table("Errors"),
-                         [["open", "2027-01-15 08:00:01.000", "3", "Too many open files, in /web"]])
+                         [["open", "2023-11-14 22:13:21.000", "3", "Too many open files, in /web"]])
 
     def trace(self, comm, tid):
         (self.tmp / "trace").write_text(PREEMPTIONS.format(comm=comm, tid=tid))
@@ -156,8 +164,10 @@ class FindingsTest(ReportCase):
 
 class RowsTest(ReportCase):
     def three(self):
-        return self.load(Scene().waits(10, "/a/x", 9 * MS, "/a/y").waits(50, "/b", 2 * MS, cpu=1)
-                         .waits(2, "/c", 20 * MS, cpu=2))
+        scene = Scene().waits(10, "/a/x", 9 * MS, "/a/y").waits(50, "/b", 2 * MS, cpu=1)
+        for at in 50 * MS, 150 * MS:
+            scene.wait(at, "/c", 20 * MS)
+        return self.load(scene)
 
     def test_sorting_and_limits(self):
         db = self.three()
@@ -186,7 +196,7 @@ class RowsTest(ReportCase):
         self.assertEqual([row[:3] for row in self.table("Waits for")], [["/a", "20", "90.0 ms"]])
         self.says("100% behind its own threads")
         self.report(db, "--depth", "0")
-        self.assertEqual([row[:3] for row in self.table("Waits for")], [["/", "72", "230 ms"]])
+        self.assertEqual([row[:3] for row in self.table("Waits for")], [["/ (root)", "72", "230 ms"]])
 
     def test_one_cgroup_has_a_histogram(self):
         self.report(self.load(contended()), "--cgroup", "w*")
@@ -202,13 +212,13 @@ class RowsTest(ReportCase):
 
     def test_hostile_names(self):
         scene = Scene("host\x1b[2J")
-        for cpu, path in enumerate(["/\x1b[31mred\r", "/\udcff%s%n'\"", "/" + "日本" * 40,
-                                    "/" + "x" * 250 + "/" + "y" * 250]):
-            scene.wait(US, path, 200 * MS, "/\u202eevil", cpu=cpu, comm="\x07|\x1b]0;x")
+        for i, path in enumerate(["/\x1b[31mred\r\n", "/\udcff%s%n'\"", "/" + "日本" * 40,
+                                  "/" + "x" * 250 + "/" + "y" * 250]):
+            scene.wait(US + i * 210 * MS, path, 200 * MS, "/\u202eevil", comm="\x07|\x1b]0;x")
             scene.count(0, path, "e\x1bvent" * 20, 1)
         db = self.load(scene)
         self.report(db, "--histogram")
-        self.says(r"/\x1b[31mred\x0d waited", r"/\xff%s%n'" + '" waited')
+        self.says(r"/\x1b[31mred\x0d\x0a waited", r"/\xff%s%n'" + '" waited')
         alter(db, """UPDATE t_path SET path = path || char(27, 10);
             UPDATE t_worst SET comm = char(27); UPDATE t_worst_part SET comm = char(27);
             UPDATE t_event SET name = char(27), unit = char(7);

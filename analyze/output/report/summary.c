@@ -189,7 +189,7 @@ static struct row *new_row(struct loader *loader, const struct host *host)
 		layout_elide(&loader->text, host->name, HOST_COLUMNS);
 		say(&loader->text, ":");
 	}
-	identity_shorten(&loader->text, row->name);
+	identity_shorten(&loader->text, strcmp(row->name, "/") ? row->name : "/ (root)");
 	row->label = take(&loader->text);
 	HASH_ADD_KEYPTR(hh, summary->by_key, row->key, strlen(row->key), row);
 	return row->label && row->hh.tbl ? row : NULL;
