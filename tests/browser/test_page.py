@@ -8,7 +8,7 @@ import unittest
 from pathlib import Path
 
 from browser.driver import CHROMEDRIVER, CHROMIUM, Browser
-from harness import TestCase, query, scalar
+from harness import FIXTURES, TestCase, query, scalar
 from scene import EPOCH, MS, S, US, Scene, alter, incident
 
 TAG = "/shop/<img src=x onerror=document.title=1>"
@@ -163,6 +163,13 @@ class PageTest(TestCase):
         self.assertIn("no scheduler trace", self.browser.each(".finding")[0])
         self.assertEqual(self.browser.each("#counters h3", "e.dataset.event"),
                          ["task-clock", "cycles", "instructions"])
+
+    def test_counters_without_a_duration_have_a_total_and_no_chart(self):
+        db = self.analyze(FIXTURES / "imported/4.19/stat-cgroup.csv")
+        self.open(db)
+        total = scalar(db, "SELECT sum(total) FROM counter_stats WHERE event = 'context-switches'")
+        self.assertIn(f"context-switches: {total}, no duration", self.browser.each("#counters")[0])
+        self.assertEqual(self.browser.each("#counters canvas"), [])
 
     def test_hosts_and_a_selection(self):
         reels = [Scene(host).waits(10, "/web", wait, "/batch").write(self.tmp / f"{host}.reel")

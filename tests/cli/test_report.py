@@ -125,7 +125,8 @@ class FindingsTest(ReportCase):
             scene.switch(S + i * 20 * MS + 11 * MS, 0, stranger, 0)
         db = self.load(scene)
         alter(db, f"""UPDATE t_run SET omitted_switches = 2; INSERT INTO t_error
-            SELECT 1, {EPOCH + S}, cgroup_id, NULL, 'open', 24, 3 FROM cgroups WHERE depth""")
+            SELECT 1, {EPOCH + S}, cgroup_id, NULL, 'open', 24, 3 FROM cgroups
+            WHERE cgroup = '/web'""")
         self.report(db)
         self.says("/web waited at least 400 ms", "10 unmeasured waits are left out",
                   "1 gap with 7 lost events", "omitted 2 switches", "met 3 errors", "/web !")
@@ -196,7 +197,8 @@ class RowsTest(ReportCase):
         self.assertEqual([row[:3] for row in self.table("Waits for")], [["/a", "20", "90.0 ms"]])
         self.says("100% behind its own threads")
         self.report(db, "--depth", "0")
-        self.assertEqual([row[:3] for row in self.table("Waits for")], [["/ (root)", "72", "230 ms"]])
+        self.assertEqual([row[:3] for row in self.table("Waits for")],
+                         [["/ (root)", "72", "230 ms"]])
 
     def test_one_cgroup_has_a_histogram(self):
         self.report(self.load(contended()), "--cgroup", "w*")
