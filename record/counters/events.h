@@ -37,6 +37,7 @@ struct counter_event {
 
 	/* The plan fills these in. */
 	enum count_method method;
+	bool competes;	 /* for a hardware counter, by itself or through its group */
 	bool incomplete; /* some kind of core lacks it, or the kernel may miss a child */
 };
 

@@ -283,6 +283,18 @@ static void group_thread_events(struct event_list *list)
 	}
 }
 
+static void mark_competitors(struct event_list *list)
+{
+	for (size_t i = 0; i < list->count; i++) {
+		uint32_t type = list->events[i].parts->type;
+
+		if (type != PERF_TYPE_SOFTWARE && type != PERF_TYPE_TRACEPOINT)
+			list->events[list->events[i].leader].competes = true;
+	}
+	for (size_t i = 0; i < list->count; i++)
+		list->events[i].competes = list->events[list->events[i].leader].competes;
+}
+
 static void count_fds(struct counter_plan *plan)
 {
 	plan->fds_per_cgroup = plan->fds_per_thread = 0;
@@ -379,6 +391,7 @@ int counter_plan_init(struct counter_plan *plan, struct kernel *kernel,
 	group_software_events(&plan->list);
 	if (plan->quirks & QUIRK_INHERIT_RACE)
 		group_thread_events(&plan->list);
+	mark_competitors(&plan->list);
 	if (config->spec_count && !config->quiet)
 		print_notices(&plan->list);
 	count_fds(plan);

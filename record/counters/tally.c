@@ -251,7 +251,11 @@ static void keep_for_threads(struct meter *meter, const struct tally *tally, uin
 	*count = 1;
 	sum->value += reading->value;
 	sum->running_ns += reading->running_ns;
-	if (reading->cpu % tally->event->part_count == 0)
+	/* Old kernels let the two times of inherited events drift apart, which would pass for
+	 * multiplexing. */
+	if (!tally->event->competes)
+		sum->enabled_ns += reading->running_ns;
+	else if (reading->cpu % tally->event->part_count == 0)
 		sum->enabled_ns += reading->enabled_ns;
 }
 

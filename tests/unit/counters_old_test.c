@@ -184,6 +184,25 @@ START_TEST(a_thread_has_one_group_where_more_would_race_with_fork)
 }
 END_TEST
 
+START_TEST(only_hardware_counts_of_threads_are_scaled)
+{
+	for (int hardware = 0; hardware < 2; hardware++) {
+		struct rig *rig = old_rig("2.6.32\n", false);
+		struct rig_cgroup *web;
+
+		rig_start(rig, hardware ? "faults,branches" : "faults");
+		web = rig_add(rig, "10\n");
+		rig_open(rig);
+		rig_run(rig, 10);
+		for (struct fake_event *at = NULL; (at = fake_kernel_next_event(rig->fake, at));)
+			at->enabled_ns += 10 * NS_PER_MS;
+		rig_close(rig, false);
+		assert_sample(web, 0, SAMPLE_OK, hardware ? 20000 : 10000);
+		rig_free(rig);
+	}
+}
+END_TEST
+
 START_TEST(a_thread_that_moves_in_makes_a_partial_sample)
 {
 	struct rig *rig = threads_rig();
@@ -342,6 +361,7 @@ END_TEST
 
 TEST_MAIN(el6_keeps_software_cgroup_events_out_of_a_trace, el6_lets_go_of_an_empty_cgroup,
 	  el7_counts_survive_bad_times, children_are_not_counted_twice,
+	  only_hardware_counts_of_threads_are_scaled,
 	  a_thread_has_one_group_where_more_would_race_with_fork,
 	  a_thread_that_moves_in_makes_a_partial_sample,
 	  a_thread_that_moves_out_is_not_counted_in_both, a_child_that_left_unseen_is_noticed,
