@@ -37,11 +37,16 @@ static const struct mistake {
 	  true, false },
 };
 
-static int refuse(const struct infile *file, struct cursor head, struct error *err)
+static int refuse(struct infile *file, struct error *err)
 {
 	const char *name = infile_name(file);
-	size_t size = cursor_left(&head);
+	struct cursor head;
+	size_t size;
+	int ret = infile_peek(file, FOREIGN_HEAD_BYTES, &head, err);
 
+	if (ret < 0)
+		return ret;
+	size = cursor_left(&head);
 	for (size_t i = 0; i < ARRAY_SIZE(mistakes); i++) {
 		const struct mistake *mistake = &mistakes[i];
 		size_t length = strlen(mistake->mark);
@@ -86,8 +91,10 @@ static int classify(struct infile *file, const struct foreign_kind **out_kind, s
 			return 0;
 		}
 	}
-	ret = refuse(file, head, err);
-	return holds_chunk(file, REEL_SEARCH_BYTES, err) > 0 ? 0 : ret;
+	ret = holds_chunk(file, REEL_SEARCH_BYTES, err);
+	if (ret < 0)
+		return ret;
+	return ret ? 0 : -ENOEXEC;
 }
 
 static bool starts_as_recording(struct cursor head)
@@ -107,19 +114,19 @@ int detect(struct infile *file, const struct foreign_kind **out_kind, struct err
 {
 	struct cursor head;
 	int ret = infile_peek(file, FOREIGN_HEAD_BYTES, &head, err);
-	int has_chunks;
+	int has_chunks = 0;
 
 	if (ret < 0)
 		return ret;
-	if (!encoding_of(head) || starts_as_recording(head))
-		return classify(file, out_kind, err);
-	has_chunks = holds_chunk(file, REEL_SEARCH_BYTES, err);
-	ret = has_chunks > 0 ? infile_make_seekable(file, err) : has_chunks;
-	if (ret == 0)
-		ret = infile_decode(file, err);
+	if (encoding_of(head) && !starts_as_recording(head)) {
+		has_chunks = holds_chunk(file, REEL_SEARCH_BYTES, err);
+		ret = has_chunks > 0 ? infile_make_seekable(file, err) : has_chunks;
+		if (ret == 0)
+			ret = infile_decode(file, err);
+	}
 	if (ret == 0)
 		ret = classify(file, out_kind, err);
-	if (ret == -ENOEXEC && has_chunks)
-		return infile_undo_decode(file, err);
-	return ret;
+	if (ret != -ENOEXEC)
+		return ret;
+	return has_chunks ? infile_undo_decode(file, err) : refuse(file, err);
 }

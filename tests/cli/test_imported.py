@@ -11,6 +11,7 @@ FOLDER = harness.FIXTURES / "imported"
 MIXED = FOLDER / "4.19/mixed.perf.data.gz"
 TASKS = ("--tasks", FOLDER / "4.19/mixed.truth.tsv")
 DATA_SECTION_AT = 40
+ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 
 
 class Imported(harness.TestCase):
@@ -36,6 +37,18 @@ class Imported(harness.TestCase):
         for data in (MIXED.read_bytes(), gzip.decompress(MIXED.read_bytes())):
             self.assertEqual(captures.latency(self.analyze("-", *TASKS, input=data, text=False)),
                              expected)
+
+    def test_a_recording_is_known_through_gzip_and_without_its_first_header(self):
+        self.command(*harness.EMULATOR, harness.TOOLS / "sample_reel", 0, "little", "run.reel")
+        data = (self.tmp / "run.reel").read_bytes()
+        expected = captures.latency(self.analyze("run.reel"))
+        for packed in (data, gzip.compress(data), gzip.compress(data, 0)):
+            self.assertEqual(captures.latency(self.analyze("-", input=packed, text=False)),
+                             expected)
+        result = self.perfreel("analyze", "-", "-o", "out.db", text=False, status=3,
+                               input=data[data.index(ZSTD_MAGIC):])
+        self.assertIn(b"damaged at offset 0", result.stderr)
+        self.assertNotIn(b"is not a recording", result.stderr)
 
     def test_append_skips_a_file_that_it_holds(self):
         db = self.analyze(MIXED, *TASKS)
