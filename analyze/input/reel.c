@@ -268,33 +268,45 @@ static int compare_runs(const void *left, const void *right)
 	return order ? order : memcmp(&a->identity, &b->identity, sizeof(a->identity));
 }
 
+/* Returns 1 if @list took the run, 0 if it is of no use, or -errno. */
+static int hand_over(struct reel_set *set, struct reel_run *run, struct input_list *list,
+		     struct error *err)
+{
+	int ret;
+
+	if (reel_run_sort(run) < 0 ||
+	    array_reserve(&list->inputs, &list->capacity, list->count + 1) < 0)
+		return error_nomem(err);
+	if (!run->state.count) {
+		message("%s: no chunk is left that says what was recorded, so it cannot be replayed",
+			run->parts->file->path);
+		set->damaged = true;
+		return 0;
+	}
+	ret = describe_run(run, set->options, err);
+	if (ret < 0)
+		return ret;
+	list->inputs[list->count++] = &run->input;
+	return 1;
+}
+
 int reel_set_finish(struct reel_set *set, struct input_list *list, struct error *err)
 {
+	struct reel_run *run = set->runs;
 	size_t first = list->count;
-	struct reel_run *run, *next;
+	int ret = 0;
 
-	HASH_ITER(hh, set->runs, run, next) {
-		int ret;
-
-		if (reel_run_sort(run) < 0 ||
-		    array_reserve(&list->inputs, &list->capacity, list->count + 1) < 0)
-			return error_nomem(err);
-		if (!run->state.count) {
-			message("%s: no chunk is left that says what was recorded, so it cannot be "
-				"replayed",
-				run->parts->file->path);
-			set->damaged = true;
-			continue;
-		}
-		ret = describe_run(run, set->options, err);
-		if (ret < 0)
-			return ret;
-		HASH_DEL(set->runs, run);
-		list->inputs[list->count++] = &run->input;
+	HASH_CLEAR(hh, set->runs);
+	for (struct reel_run *next; run; run = next) {
+		next = run->hh.next;
+		if (ret >= 0)
+			ret = hand_over(set, run, list, err);
+		if (ret <= 0)
+			reel_run_free(run);
 	}
 	if (list->count > first)
-		qsort(list->inputs + first, list->count - first, sizeof(*list->inputs),
+		qsort(list->inputs + first, list->count - first, sizeof(struct input *),
 		      compare_runs);
 	list->damaged |= set->damaged;
-	return 0;
+	return ret < 0 ? ret : 0;
 }

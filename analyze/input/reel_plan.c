@@ -207,11 +207,11 @@ static void plan_lane(struct plan *plan, const struct reel_lane *lane)
 		const struct reel_chunk *chunk = &lane->chunks[i];
 		const struct reel_chunk *before = i ? chunk - 1 : NULL;
 
-		if (before ? chunk->seq != before->seq + 1 || chunk->flags & CHUNK_AFTER_DROP :
-			     head_is_lost(plan->run, lane))
+		if (i ? chunk->seq != before->seq + 1 || chunk->flags & CHUNK_AFTER_DROP :
+			head_is_lost(plan->run, lane))
 			add(plan, gap_item(vouched_ns, resume_ns(chunk),
 					   explain_hole(plan->run, before, chunk)));
-		else if (before && chunk->from_ns > vouched_ns)
+		else if (i && chunk->from_ns > vouched_ns)
 			add(plan, gap_item(vouched_ns, chunk->from_ns, GAP_PAUSED));
 		vouched_ns = max_u64(vouched_ns, chunk->until_ns);
 	}

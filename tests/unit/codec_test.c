@@ -268,7 +268,7 @@ START_TEST(keeps_within_its_limits)
 		} while (!ret && ++count);
 		ck_assert_int_eq(ret, -ENOBUFS);
 		ck_assert(trace_encoder_is_full(encoder));
-		batch = encode(encoder, NULL, 0);
+		ck_assert_int_eq(trace_encoder_finish(encoder, &batch), 0);
 		ck_assert_uint_le(batch.size, LIMIT_CHUNK_BYTES);
 		assert_ok(trace_decode(batch.payload, batch.size, &checker.visitor, &err), err);
 		ck_assert_uint_eq(checker.seen, count);
