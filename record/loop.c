@@ -30,6 +30,7 @@ struct loop {
 	uint64_t opened_ns; /* when it really opened */
 	uint64_t end_ns;
 	uint64_t prepare_took_ns;
+	uint64_t disarm_took_ns;
 	uint64_t flush_at_ns;
 	uint64_t key_at_ns;
 	uint64_t losses; /* of the trace, when last seen */
@@ -249,6 +250,19 @@ static uint64_t stop_trace(struct loop *loop)
 	return tracer_stop(loop->session->tracer);
 }
 
+/* Where grace periods are so slow that they cost a window, it is tried again only now and then. */
+static void disarm_if_time_allows(struct loop *loop, uint64_t gap_ns)
+{
+	uint64_t began_ns = now(loop);
+
+	if (loop->disarm_took_ns > gap_ns) {
+		loop->disarm_took_ns -= loop->disarm_took_ns / 64;
+		return;
+	}
+	tracer_disarm(loop->session->tracer);
+	loop->disarm_took_ns = now(loop) - began_ns;
+}
+
 static void close_window(struct loop *loop)
 {
 	struct session *session = loop->session;
@@ -267,7 +281,7 @@ static void close_window(struct loop *loop)
 		tracer_flush(session->tracer, false);
 	tend(loop);
 	if (pause_trace && gap_ns >= DISARM_GAP_NS)
-		tracer_disarm(session->tracer);
+		disarm_if_time_allows(loop, gap_ns);
 }
 
 /* When the present phase is over. */

@@ -189,8 +189,8 @@ static void ring_put(struct fake_event *owner, uint32_t type, const void *body, 
 	uint8_t *data = (uint8_t *)owner->ring + getpagesize();
 	uint64_t head = owner->ring->data_head;
 
-	for (size_t i = 0; i < sizeof(header); i++)
-		data[head++ % owner->ring_bytes] = ((const uint8_t *)&header)[i];
+	memcpy(data + head % owner->ring_bytes, &header, sizeof(header));
+	head += sizeof(header);
 	for (size_t i = 0; i < size; i++)
 		data[head++ % owner->ring_bytes] = ((const uint8_t *)body)[i];
 	__atomic_store_n(&owner->ring->data_head, head, __ATOMIC_RELEASE);
