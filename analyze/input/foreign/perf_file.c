@@ -56,11 +56,12 @@ static int view(struct perf_file *perf, uint64_t offset, uint64_t size, struct c
 	int ret = offset == infile_offset(file) ? 0 : infile_seek(file, offset, err);
 
 	size = min_u64(size, MAX_SECTION_BYTES);
-	if (ret == 0)
+	if (ret >= 0)
 		ret = infile_peek(file, (size_t)size, out, err);
-	if (ret == 0)
-		out->end = out->at + min_u64(cursor_left(out), size);
-	return ret;
+	if (ret < 0)
+		return ret;
+	out->end = out->at + min_u64(cursor_left(out), size);
+	return 0;
 }
 
 /* The flags are C bit-fields, which a big-endian compiler fills from the top of each byte. */

@@ -15,7 +15,7 @@ struct stat_window {
 };
 
 /* Returns 0, -EEXIST for a row that it has already, -EBADMSG, or another -errno. */
-int stat_window_add(struct stat_window *window, const struct stat_row *row, struct error *err);
+int stat_window_add(struct stat_window *window, const struct stat_row *given, struct error *err);
 /* Sends it, unless it is empty, and clears it. */
 int stat_window_send(struct stat_window *window, struct outlet *outlet, uint64_t start_ns,
 		     uint64_t duration_ns);
