@@ -22,7 +22,7 @@ static const char help[] =
 	"\n"
 	"Options:\n"
 	"      --format FORMAT  one of the above\n"
-	"      --cgroup GLOB    only these cgroups; '*' stops at a slash and '**' does not\n"
+	"  -G, --cgroup GLOB    only these cgroups; '*' stops at a slash and '**' does not\n"
 	"      --last           only each live cgroup's latest complete window (protobuf, json, csv)\n"
 	"      --bare           the one selected message, without its envelope (protobuf, json)\n"
 	"  -o, --output FILE    write FILE, whole or not at all, instead of stdout\n"
@@ -76,7 +76,7 @@ static int parse_options(struct request *request, int argc, char **argv, struct 
 	};
 	int opt;
 
-	while ((opt = getopt_long(argc, argv, ":o:fqh", options, NULL)) != -1) {
+	while ((opt = getopt_long(argc, argv, ":G:o:fqh", options, NULL)) != -1) {
 		switch (opt) {
 		case 'F':
 			request->format = optarg;

@@ -8,8 +8,7 @@
 /* latency: each cgroup's percentile over all hosts, from the merged histograms
 SELECT cgroup, hosts, n AS measured,
 	multiIf(rank >= n, highest, rank <= 1, lowest, least(greatest(
-		merged.1[arrayFirstIndex((seen, wanted) -> seen >= wanted, arrayCumSum(merged.2),
-			arrayResize(emptyArrayUInt64(), length(merged.2), rank))],
+		arrayFirst((ns, seen) -> seen >= rank, merged.1, arrayCumSum(merged.2)),
 		lowest), highest)) AS p99_ns,
 	highest, not_measured, longest_censored_ns, windows_with_gaps, preemption_only_windows
 FROM (SELECT cgroup, uniqExact(host) AS hosts, sum(waits) AS n, intDiv(n * 990 + 999, 1000) AS rank,

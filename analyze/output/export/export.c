@@ -42,7 +42,9 @@ int export_require_dates(struct exporter *ex, const char *format)
 				 "give it one with perfreel analyze --start",
 				 format);
 	if (ret == 0)
-		ret = export_exists(ex, "SELECT 1 FROM t_window WHERE duration_ns IS NULL");
+		ret = export_exists(
+			ex,
+			"SELECT 1 FROM t_window w JOIN t_run r ON r.id = w.run_id WHERE " UNKNOWN_DURATION);
 	if (ret > 0)
 		return error_set(ex->err, -EINVAL,
 				 "--format %s needs durations, and an input has none; "

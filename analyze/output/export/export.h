@@ -10,6 +10,9 @@
 
 #include "analyze/store/db.h"
 
+/* Of a window w of a run r. In any other input, a window without a length is an instant. */
+#define UNKNOWN_DURATION "w.duration_ns IS NULL AND r.kind = 'perf stat'"
+
 struct exporter {
 	sqlite3 *db;
 	FILE *out;

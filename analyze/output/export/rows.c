@@ -13,7 +13,8 @@
 	"SELECT r.host, r.uid, p.path, w.kind, w.id, p.id, coalesce(w.start_ns, born_ns) AS at_ns," \
 	" w.duration_ns, w.traced_ns, w.gap_ns, w.complete, r.clock = 'epoch', r.has_wakeups," \
 	" (w.gap_ns > 0 AND w.traced_ns = 0)" \
-	"  OR EXISTS (SELECT 1 FROM t_window_latency WHERE window_id = w.id), lives, w.key_ns " \
+	"  OR EXISTS (SELECT 1 FROM t_window_latency WHERE window_id = w.id), lives, w.key_ns," \
+	" w.id NOT NULL AND " UNKNOWN_DURATION " " \
 	"FROM chosen CROSS JOIN t_path p ON p.id = chosen.path_id" \
 	" LEFT JOIN t_window w ON w.id = chosen.window_id" \
 	" CROSS JOIN v_run r ON r.id = coalesce(w.run_id, chosen.run_id) " \
@@ -84,7 +85,8 @@ enum {
 	R_WAKEUPS,
 	R_TRACED,
 	R_LIVES,
-	R_KEY
+	R_KEY,
+	R_UNKNOWN_DURATION
 };
 enum {
 	S_NAME,
@@ -246,6 +248,7 @@ static int read_row(struct walk *walk)
 	row->traced_ns = export_u64(ex, stmt, R_TRACED_NS);
 	row->gap_ns = export_u64(ex, stmt, R_GAP);
 	row->complete = export_u64(ex, stmt, R_COMPLETE);
+	row->unknown_duration = export_u64(ex, stmt, R_UNKNOWN_DURATION);
 	row->dated = export_u64(ex, stmt, R_DATED);
 	row->has_wakeups = export_u64(ex, stmt, R_WAKEUPS);
 	row->traced = export_u64(ex, stmt, R_TRACED);

@@ -40,12 +40,13 @@ struct row {
 	int64_t path_id;
 	uint64_t key_ns; /* the window's start on the run's own clock, however it was read */
 	uint64_t start_ns;
-	uint64_t duration_ns; /* 0 when unknown */
+	uint64_t duration_ns;
 	uint64_t traced_ns;
 	uint64_t gap_ns;
 	bool has_key;
 	bool complete;
 	bool dated;
+	bool unknown_duration;
 	bool has_wakeups;
 	bool traced;		      /* so a cgroup with no latency figures had no waits */
 	struct row_counter *counters; /* by name */

@@ -164,7 +164,7 @@ static void set_times(struct builder *builder, Perfreel__PerfStatistics *perf,
 	perf->duration = export_scale(row->duration_ns, 9);
 	perf->has_incomplete = perf->incomplete = row->window_id && !row->complete;
 	perf->has_relative_timestamp = perf->relative_timestamp = !row->dated;
-	perf->has_unknown_duration = perf->unknown_duration = row->window_id && !row->duration_ns;
+	perf->has_unknown_duration = perf->unknown_duration = row->unknown_duration;
 	if (perf->relative_timestamp && !builder->said_undated)
 		message("an input has no date, so its timestamps are on its own clock; "
 			"perfreel analyze --start gives it one");
