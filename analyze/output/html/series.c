@@ -5,7 +5,6 @@
 
 #include "analyze/output/report/query.h"
 
-#define MAX_BINS 240
 #define MIN_BINS 12
 #define MAX_CELLS 36000
 #define FINE_BUCKETS 600000 /* over all cells, of about 2.5 bytes each */
@@ -235,9 +234,10 @@ static int add_window(void *context, sqlite3_stmt *stmt, struct error *err)
 	if (__builtin_add_overflow(start_ns, v[1], &end_ns))
 		return query_damaged(stmt, 2, err);
 	if (!bin || (uint64_t)start_ns - (uint64_t)bin->start_ns >= builder->bin_ns) {
-		if (close_bin(builder, err) < 0 ||
-		    array_reserve(&series->bins, &series->bin_capacity, series->bin_count + 1) < 0)
-			return error_nomem(err);
+		if (series->bin_count == SERIES_MAX_BINS)
+			return query_damaged(stmt, 0, err);
+		if (close_bin(builder, err) < 0)
+			return -ENOMEM;
 		builder->bin = series->bin_count++;
 		bin = &series->bins[builder->bin];
 		bin->start_ns = bin->end_ns = start_ns;
@@ -264,7 +264,7 @@ static int plan(void *context, sqlite3_stmt *stmt, struct error *err)
 
 	if (query_time(stmt, 0, &first_ns, err) || query_time(stmt, 1, &last_ns, err))
 		return -EBADMSG;
-	bins = max_u64(min_u64(bins, MAX_BINS), MIN_BINS);
+	bins = max_u64(min_u64(bins, SERIES_MAX_BINS), MIN_BINS);
 	builder->bin_ns = ((uint64_t)last_ns - (uint64_t)first_ns) / bins + 1;
 	bins = min_u64(bins, (uint64_t)sqlite3_column_int64(stmt, 2));
 	for (size_t i = 0; i < series->line_count; i++) {
@@ -417,5 +417,4 @@ void series_done(struct series *series)
 		buf_done(&series->lines[i].counter_cells);
 	}
 	free(series->lines);
-	free(series->bins);
 }

@@ -14,6 +14,7 @@
 
 #include "analyze/output/report/counters.h"
 
+#define SERIES_MAX_BINS 240
 #define SERIES_MAX_LINES 2000
 #define SERIES_MAX_EVENTS 12
 
@@ -33,8 +34,8 @@ struct line {
 
 /* Starts zeroed. */
 struct series {
-	struct bin *bins;
-	size_t bin_count, bin_capacity;
+	struct bin bins[SERIES_MAX_BINS];
+	size_t bin_count;
 	struct line *lines; /* line i is the summary's row i */
 	size_t line_count;
 	size_t selected;    /* lines from here on are only culprits */

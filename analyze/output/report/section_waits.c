@@ -190,7 +190,7 @@ static int print_histogram(FILE *out, const struct histogram *histogram, struct 
 		last = power;
 	}
 	table_cells(&table, "FROM|BELOW|WAITS|SHARE|");
-	for (int power = first; power <= last; power++) {
+	for (int power = first; power <= last && power < 63; power++) {
 		double columns = (double)counts[power] / (double)most * (BAR_COLUMNS - 1);
 
 		duration_cell(&table, true, power == 9 ? 0 : 1ULL << power);

@@ -172,6 +172,7 @@ static struct row *new_row(struct loader *loader, const struct host *host)
 	struct summary *summary = loader->summary;
 	struct row *row;
 
+	/* NOLINTNEXTLINE(bugprone-sizeof-expression): the elements are pointers */
 	if (array_reserve(&summary->rows, &summary->row_capacity, summary->row_count + 1) < 0)
 		return NULL;
 	row = calloc(1, sizeof(*row));
@@ -346,7 +347,7 @@ size_t summary_sort(struct summary *summary)
 	size_t selected = 0;
 
 	if (summary->row_count)
-		qsort(summary->rows, summary->row_count, sizeof(*summary->rows), compare_rows);
+		qsort(summary->rows, summary->row_count, sizeof(struct row *), compare_rows);
 	for (size_t i = 0; i < summary->row_count; i++) {
 		summary->rows[i]->index = (uint32_t)i;
 		selected += summary->rows[i]->selected;
