@@ -44,7 +44,8 @@ static int dispatch(int argc, char **argv, struct error *err)
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
 		if (!strcmp(argv[0], commands[i].name))
 			return commands[i].run(argc, argv, err);
-	return error_set(err, STATUS_USAGE, "'%s' is not a command (see 'perfreel --help')", argv[0]);
+	return error_set(err, STATUS_USAGE, "'%s' is not a command (see 'perfreel --help')",
+			 argv[0]);
 }
 
 int main(int argc, char **argv)
@@ -56,9 +57,12 @@ int main(int argc, char **argv)
 		print_usage(stderr);
 		return STATUS_USAGE;
 	}
-	/* A closed pipe ends the program quietly, and a file-size limit is an error like any other. */
+	/* A closed pipe ends the program quietly, and a file-size limit is an error like any other.
+	 */
 	signal(SIGPIPE, SIG_DFL);
 	signal(SIGXFSZ, SIG_IGN);
+	/* Counting its allocations would cost SQLite a lock for each. */
+	sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
 	opterr = 0;
 	status = dispatch(argc - 1, argv + 1, &err);
 	if (status != STATUS_FAILURE && (fflush(stdout) || ferror(stdout)))

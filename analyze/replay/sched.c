@@ -340,6 +340,7 @@ static void correct_cpu(struct replay *replay, struct cpu *cpu, struct thread *t
 
 	if (cpu->known) {
 		replay->omitted_switches += replay->counting;
+		replay->omitted_ns = now_ns;
 		end_run(replay, cpu, false);
 		if (thread && thread->state == THREAD_WAITING)
 			censor(replay, thread, since_ns);
@@ -380,8 +381,13 @@ static inline void switch_out(struct replay *replay, struct cpu *cpu, struct thr
 /* Returns the flags that the thread runs with. */
 static inline uint8_t switch_in(struct replay *replay, struct cpu *cpu, struct thread *thread)
 {
-	bool waited = thread->state == THREAD_WAITING, unwoken = is_asleep(replay, thread);
+	bool unwoken = is_asleep(replay, thread), waited;
 
+	/* A second wakeup, with switches omitted: it may have run and slept unseen. */
+	if (unlikely(thread->flags & THREAD_REWOKEN) && thread->state == THREAD_WAITING &&
+	    replay->omitted_ns > thread->since_ns)
+		censor(replay, thread, thread->since_ns);
+	waited = thread->state == THREAD_WAITING;
 	if (likely(waited))
 		end_wait(replay, thread);
 	else
@@ -482,8 +488,10 @@ void sched_wakeup(struct replay *replay, const struct event *event)
 		return;
 	}
 	if (unlikely(thread->state == THREAD_WAITING)) {
-		if (!(thread->flags & THREAD_DOUBTFUL))
+		if (!(thread->flags & THREAD_DOUBTFUL)) {
+			thread->flags |= THREAD_REWOKEN;
 			return;
+		}
 		end_wait(replay, thread);
 	}
 	if (likely(event->state != WAKEUP_QUEUED)) {

@@ -63,7 +63,8 @@ enum thread_flag {
 	THREAD_CENSORED = 1 << 1, /* its wait was counted, so its switch-in is not unmeasured */
 	THREAD_UNWOKEN = 1 << 2,  /* running, and its wakeup may yet come, stamped late */
 	THREAD_WOKEN = 1 << 3,	  /* running, and a sched_waking may be for its next sleep */
-	THREAD_EXITING = 1 << 4,
+	THREAD_REWOKEN = 1 << 4,  /* waiting, and woken once more since */
+	THREAD_EXITING = 1 << 5,
 };
 
 struct thread {
@@ -141,6 +142,7 @@ struct replay {
 	size_t cpu_capacity;
 	uint64_t stints;
 	uint64_t omitted_switches;
+	uint64_t omitted_ns; /* when the last was noticed */
 
 	struct intmap groups_by_id; /* those not removed */
 	struct group *groups;	    /* oldest first */

@@ -6,7 +6,11 @@
 #define COUNTS \
 	"SELECT cgroup, waits, unmeasured, censored, max_censored_ns FROM cgroup_latency ORDER BY 1"
 
-enum { ROOT = 1, A, B };
+enum {
+	ROOT = 1,
+	A,
+	B
+};
 
 static struct script s;
 
@@ -38,12 +42,17 @@ START_TEST(three_kinds_of_wait_and_the_idle_task_has_none)
 	script_switch(&s, 190, 0, 4, SWITCH_ASLEEP, 1);
 	script_switch(&s, 200, 0, 1, SWITCH_ASLEEP, 0);
 	assert_rows(&s, WAITS, "1,100,10,0,wakeup,/a;4,120,30,0,new,/a;1,150,40,0,preempt,/a");
-	assert_rows(&s, "SELECT cgroup, total_ns, mean_ns, min_ns, p50_ns, max_ns, run_ns FROM cgroup_latency",
-		    "/a,80,26,10,30,40,90");
-	assert_rows(&s, "SELECT tid, comm, waits, total_ns, run_ns, switch_ins FROM task_latency ORDER BY 1",
-		    "1,t1,2,50,50,2;4,t4,1,30,40,1");
+	assert_rows(
+		&s,
+		"SELECT cgroup, total_ns, mean_ns, min_ns, p50_ns, max_ns, run_ns FROM cgroup_latency",
+		"/a,80,26,10,30,40,90");
+	assert_rows(
+		&s,
+		"SELECT tid, comm, waits, total_ns, run_ns, switch_ins FROM task_latency ORDER BY 1",
+		"1,t1,2,50,50,2;4,t4,1,30,40,1");
 	assert_rows(&s, "SELECT tid, start_ns, run_ns FROM runs", "1,110,40;4,150,40;1,190,10");
-	assert_rows(&s, "SELECT lo_ns, hi_ns, count FROM latency_histogram", "10,11,1;30,31,1;40,41,1");
+	assert_rows(&s, "SELECT lo_ns, hi_ns, count FROM latency_histogram",
+		    "10,11,1;30,31,1;40,41,1");
 	script_done(&s);
 }
 END_TEST
@@ -77,7 +86,8 @@ START_TEST(a_wait_is_the_woken_threads_in_the_cgroup_where_it_ends)
 	script_member(&s, 134, 3, A);
 	script_switch(&s, 140, 0, 3, SWITCH_ASLEEP, 0);
 	assert_rows(&s, WAITS, "1,100,10,0,wakeup,/a;3,120,10,0,wakeup,/b");
-	assert_rows(&s, "SELECT cgroup, run_ns FROM task_latency WHERE tid = 3 ORDER BY 1", "/a,6;/b,4");
+	assert_rows(&s, "SELECT cgroup, run_ns FROM task_latency WHERE tid = 3 ORDER BY 1",
+		    "/a,6;/b,4");
 	assert_rows(&s, "SELECT count(DISTINCT task_id) FROM task_latency WHERE tid = 3", "1");
 	assert_rows(&s, "SELECT cgroup, waits, unmeasured FROM subtree_latency ORDER BY 1",
 		    "/,2,1;/a,1,0;/b,1,1");
@@ -136,7 +146,8 @@ START_TEST(no_wait_is_measured_across_or_within_lost_events)
 	script_switch(&s, 220, 0, 1, SWITCH_ASLEEP, 2);
 	assert_rows(&s, WAITS, "2,210,10,0,preempt,/b");
 	assert_rows(&s, COUNTS, "/a,0,0,1,30;/b,1,1,0,");
-	assert_rows(&s, "SELECT start_ns, end_ns, cpu, reason, lost_events FROM gaps", "130,200,1,lost,7");
+	assert_rows(&s, "SELECT start_ns, end_ns, cpu, reason, lost_events FROM gaps",
+		    "130,200,1,lost,7");
 	assert_rows(&s, "SELECT traced_ns, gap_ns FROM windows", "50,70");
 	script_done(&s);
 }
@@ -149,7 +160,8 @@ START_TEST(a_cpu_that_loses_events_runs_nobody_known)
 	script_gap(&s, 110, 200, 0, GAP_LOST);
 	script_switch(&s, 150, 0, 3, SWITCH_RUNNABLE, 1);
 	script_switch(&s, 300, 0, 2, SWITCH_ASLEEP, 0);
-	assert_rows(&s, "SELECT sum(run_ns), sum(waits), sum(censored) FROM cgroup_latency", "10,0,0");
+	assert_rows(&s, "SELECT sum(run_ns), sum(waits), sum(censored) FROM cgroup_latency",
+		    "10,0,0");
 	assert_rows(&s, "SELECT omitted_switches FROM t_run", "0");
 	script_done(&s);
 }
@@ -180,6 +192,19 @@ START_TEST(an_omitted_switch_resets_only_its_two_threads)
 	assert_rows(&s, COUNTS, "/a,1,2,0,;/b,0,0,1,0");
 	assert_rows(&s, "SELECT cause, wait_ns FROM blame", "unknown,30");
 	assert_rows(&s, "SELECT omitted_switches FROM t_run", "1");
+	script_done(&s);
+}
+END_TEST
+
+START_TEST(a_thread_that_ran_unseen_gets_no_long_wait)
+{
+	host();
+	script_switch(&s, 100, 0, 0, SWITCH_RUNNABLE, 1);
+	script_wakeup(&s, 110, 0, 2, 0, WAKEUP_PLAIN);
+	/* Both of thread 2's switches are omitted here. */
+	script_wakeup(&s, 9000, 0, 2, 0, WAKEUP_PLAIN);
+	script_switch(&s, 9010, 0, 3, SWITCH_ASLEEP, 2);
+	assert_rows(&s, COUNTS, "/a,0,1,0,;/b,0,0,1,0");
 	script_done(&s);
 }
 END_TEST
@@ -243,7 +268,8 @@ START_TEST(a_path_made_again_is_a_new_cgroup_of_the_same_name)
 	script_wakeup(&s, 3 * NS_PER_S, 0, 5, 0, WAKEUP_PLAIN);
 	script_switch(&s, 3 * NS_PER_S + 20, 0, 0, SWITCH_RUNNABLE, 5);
 	script_switch(&s, 3 * NS_PER_S + 30, 0, 5, SWITCH_ASLEEP, 9);
-	assert_rows(&s, "SELECT first_ns, last_ns, removed, parent_id FROM cgroups WHERE cgroup = '/b'",
+	assert_rows(&s,
+		    "SELECT first_ns, last_ns, removed, parent_id FROM cgroups WHERE cgroup = '/b'",
 		    "100,130,1,1;3000000000,3000000030,0,1");
 	assert_rows(&s, "SELECT cgroup, waits, total_ns FROM cgroup_latency ORDER BY 1",
 		    "(unknown),0,0;/b,2,30");
@@ -266,9 +292,10 @@ START_TEST(windows_are_half_open_and_a_clock_step_moves_only_labels)
 	script_window(&s, 250, EVENT_WINDOW_OPEN, 200);
 	script_window(&s, 300, EVENT_WINDOW_CLOSE, 200);
 	script_tracing(&s, 300, false);
-	assert_rows(&s,
-		    "SELECT cgroup, start_ns, duration_ns, total_ns, run_ns FROM window_latency ORDER BY 2, 1",
-		    "/a,5100,100,0,50;/b,5100,100,0,50;/a,9200,100,0,0;/b,9200,100,50,100");
+	assert_rows(
+		&s,
+		"SELECT cgroup, start_ns, duration_ns, total_ns, run_ns FROM window_latency ORDER BY 2, 1",
+		"/a,5100,100,0,50;/b,5100,100,0,50;/a,9200,100,0,0;/b,9200,100,50,100");
 	script_done(&s);
 }
 END_TEST
@@ -285,11 +312,13 @@ START_TEST(a_pause_censors_in_the_window_that_it_ends)
 	script_switch(&s, 1010, 0, 1, SWITCH_ASLEEP, 2);
 	script_window(&s, 1100, EVENT_WINDOW_CLOSE, 1000);
 	script_tracing(&s, 1100, false);
-	assert_rows(&s,
-		    "SELECT start_ns, censored, max_censored_ns, unmeasured, run_ns FROM window_latency"
-		    " WHERE cgroup = '/b'",
-		    "100,1,50,0,50;1000,0,,0,90");
-	assert_rows(&s, "SELECT kind, traced_ns, gap_ns FROM windows", "recorded,100,0;recorded,100,0");
+	assert_rows(
+		&s,
+		"SELECT start_ns, censored, max_censored_ns, unmeasured, run_ns FROM window_latency"
+		" WHERE cgroup = '/b'",
+		"100,1,50,0,50;1000,0,,0,90");
+	assert_rows(&s, "SELECT kind, traced_ns, gap_ns FROM windows",
+		    "recorded,100,0;recorded,100,0");
 	script_done(&s);
 }
 END_TEST
@@ -305,7 +334,8 @@ START_TEST(a_wait_between_windows_is_in_the_totals_only)
 	script_tracing(&s, 300, false);
 	assert_rows(&s, "SELECT total_ns FROM cgroup_latency", "40");
 	assert_rows(&s, "SELECT count(*) FROM window_latency", "0");
-	assert_rows(&s, "SELECT kind, start_ns, duration_ns FROM windows", "recorded,100,100;between,200,100");
+	assert_rows(&s, "SELECT kind, start_ns, duration_ns FROM windows",
+		    "recorded,100,100;between,200,100");
 	script_done(&s);
 }
 END_TEST
@@ -324,8 +354,13 @@ END_TEST
 static void sample(uint64_t ns, uint32_t cgroup, const char *event, enum counts_origin origin,
 		   uint64_t count)
 {
-	struct event_sample value = { .cgroup = cgroup, .origin = origin, .start_ns = ns - NS_PER_S,
-				      .duration_ns = NS_PER_S, .count = count, .event = event, .unit = "" };
+	struct event_sample value = { .cgroup = cgroup,
+				      .origin = origin,
+				      .start_ns = ns - NS_PER_S,
+				      .duration_ns = NS_PER_S,
+				      .count = count,
+				      .event = event,
+				      .unit = "" };
 
 	script_add(&s, (struct event){ ns, EVENT_SAMPLE, .sample = &value });
 }
@@ -347,8 +382,10 @@ START_TEST(counters_give_statistics_and_metrics)
 		    "SELECT samples, total, mean, stddev, min, p50, p99, max FROM counter_stats"
 		    " WHERE event = 'cycles'",
 		    "8,4000,500.0,200.0,200.0,400.0,900.0,900.0");
-	assert_rows(&s, "SELECT cpus_used, ipc, cache_mpki, branch_miss_ratio FROM cgroup_metrics LIMIT 1",
-		    "0.25,5.0,3.0,");
+	assert_rows(
+		&s,
+		"SELECT cpus_used, ipc, cache_mpki, branch_miss_ratio FROM cgroup_metrics LIMIT 1",
+		"0.25,5.0,3.0,");
 	/* A count cannot be divided. */
 	script_forget_db(&s);
 	s.options.from = (struct moment){ MOMENT_OFFSET, 6500 * NS_PER_MS };
@@ -375,7 +412,8 @@ START_TEST(the_trace_can_stand_in_for_counters)
 	script_window(&s, NS_PER_S, EVENT_WINDOW_OPEN, NS_PER_S);
 	script_gap(&s, NS_PER_S + 5, NS_PER_S + 9, 0, GAP_LOST);
 	sample(2 * NS_PER_S, A, "task-clock", ORIGIN_TRACE, 0);
-	assert_rows(&s, "SELECT event, value, status, origin FROM counter_samples ORDER BY start_ns, 1",
+	assert_rows(&s,
+		    "SELECT event, value, status, origin FROM counter_samples ORDER BY start_ns, 1",
 		    "context-switches,3,ok,trace;cpu-migrations,1,ok,trace;task-clock,130,ok,trace;"
 		    "task-clock,0,partial,trace");
 	script_done(&s);
@@ -387,8 +425,9 @@ TEST_MAIN(three_kinds_of_wait_and_the_idle_task_has_none,
 	  a_wait_is_the_woken_threads_in_the_cgroup_where_it_ends, a_reused_tid_is_a_new_thread,
 	  exec_gives_a_thread_its_leaders_tid, no_wait_is_measured_across_or_within_lost_events,
 	  a_cpu_that_loses_events_runs_nobody_known, a_starved_thread_is_a_lower_bound,
-	  an_omitted_switch_resets_only_its_two_threads, a_wait_made_negative_by_skew_is_zero,
-	  waking_stands_in_even_before_the_switch_out, doubtful_states_are_settled_by_what_follows,
+	  an_omitted_switch_resets_only_its_two_threads, a_thread_that_ran_unseen_gets_no_long_wait,
+	  a_wait_made_negative_by_skew_is_zero, waking_stands_in_even_before_the_switch_out,
+	  doubtful_states_are_settled_by_what_follows,
 	  a_path_made_again_is_a_new_cgroup_of_the_same_name,
 	  windows_are_half_open_and_a_clock_step_moves_only_labels,
 	  a_pause_censors_in_the_window_that_it_ends, a_wait_between_windows_is_in_the_totals_only,
