@@ -236,9 +236,14 @@ static void add_members(struct synth *synth, uint64_t now_ns, uint32_t cgroup, u
 	free(tids);
 }
 
-void synth_member(struct synth *synth, uint64_t now_ns, uint32_t cgroup, uint32_t tid)
+void synth_place(struct synth *synth, uint32_t cgroup, uint32_t tid)
 {
 	map_set(&synth->homes, tid, cgroup);
+}
+
+void synth_member(struct synth *synth, uint64_t now_ns, uint32_t cgroup, uint32_t tid)
+{
+	synth_place(synth, cgroup, tid);
 	add_members(synth, now_ns, cgroup, 0);
 }
 

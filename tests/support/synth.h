@@ -85,6 +85,8 @@ uint32_t synth_counter(struct synth *synth, uint64_t now_ns, const char *name, c
 void synth_cgroup_gone(struct synth *synth, uint64_t now_ns, uint32_t cgroup);
 /* Puts @tid into @cgroup, and writes all of that cgroup's members. */
 void synth_member(struct synth *synth, uint64_t now_ns, uint32_t cgroup, uint32_t tid);
+/* The same, but writes nothing before the next key. */
+void synth_place(struct synth *synth, uint32_t cgroup, uint32_t tid);
 void synth_window_open(struct synth *synth, uint64_t now_ns);
 void synth_window_close(struct synth *synth, uint64_t now_ns);
 /* One reading, on CPU 0 and never multiplexed, from the start of the open window to @now_ns. */
