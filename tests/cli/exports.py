@@ -1,7 +1,9 @@
 # SPDX-License-Identifier: Apache-2.0
 """What the tests of `perfreel export` share."""
 
+import contextlib
 import json
+import sqlite3
 from pathlib import Path
 from typing import Any, Dict, Iterator, List, Tuple
 
@@ -79,6 +81,12 @@ def hostile_names() -> Script:
         script.count(script.homes[tid], name, tid, share=0.5)
     script.close()
     return script
+
+
+def alter(db: Path, sql: str) -> Path:
+    with contextlib.closing(sqlite3.connect(db)) as connection, connection:
+        connection.execute(sql)
+    return db
 
 
 class ExportCase(harness.TestCase):

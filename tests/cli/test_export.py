@@ -1,15 +1,13 @@
 # SPDX-License-Identifier: Apache-2.0
 """What holds for every export format. All inputs are synthetic."""
 
-import contextlib
 import os
 import pty
 import resource
 import shutil
 import signal
-import sqlite3
 
-from cli.exports import FORMATS, ExportCase, three_windows
+from cli.exports import FORMATS, ExportCase, alter, three_windows
 
 
 class ExportTest(ExportCase):
@@ -108,9 +106,7 @@ class ExportTest(ExportCase):
                 ("t_window_latency SET buckets = '{\"99999\":1}'", ["clickhouse", "openmetrics"]),
                 ("t_sample SET value = 9e999", [*statistics, "clickhouse", "openmetrics"]),
                 ("t_wait SET run_ns = 9223372036854775807", ["perfetto"])]:
-            db = shutil.copy(original, self.tmp / "changed.db")
-            with contextlib.closing(sqlite3.connect(db)) as connection, connection:
-                connection.execute("UPDATE " + change)
+            db = alter(shutil.copy(original, self.tmp / "changed.db"), "UPDATE " + change)
             for form in FORMATS:
                 with self.subTest(change=change, form=form):
                     result = self.perfreel("export", db, "--format", form, text=False,

@@ -8,11 +8,12 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any, Dict, List, Tuple
 
-from cli.exports import HOSTILE, ExportCase, hostile_names, three_windows
+from cli.exports import HOSTILE, ExportCase, alter, hostile_names, three_windows
 from script import EPOCH_S, MS, S, Script
 
 SAMPLE = re.compile(r'(\w+)\{((?:,?\w+="(?:[^"\\]|\\["\\])*")+)\} (\S+) (\d+\.\d{3})')
 HOST = 'host="synthetic"'
+THROTTLE = "UPDATE t_window_latency SET throttled_ns = idle_ns, idle_ns = 0"
 WEB = HOST + ',cgroup="/app/web"'
 
 
@@ -55,6 +56,11 @@ class OpenMetricsTest(ExportCase):
                 f"gap_seconds_total{{{HOST}}}": "0.05", f"traced_seconds_total{{{HOST}}}": "4.45",
                 f'lost_events_total{{{HOST},reason="lost"}}': 7}.items():
             self.assertEqual(series[name][-1][1], Decimal(total), name)
+
+    def test_throttling_is_labelled_an_estimate(self):
+        series = self.series(alter(self.database(three_windows()), THROTTLE))
+        self.assertIn(f'sched_blame_seconds_total{{{WEB},cause="throttled",estimated="true"}}',
+                      series)
 
     def test_buckets_are_exact_at_their_bounds(self):
         script = Script()
@@ -129,6 +135,21 @@ class ClickHouseTest(ExportCase):
             clipped = revisions("--from", start, "--to", "4.2s")
             self.assertTrue(all(revision <= whole[key] for key, revision in clipped.items()))
             self.assertTrue(any(revision < whole[key] for key, revision in clipped.items()))
+
+    def test_throttling_is_labelled_an_estimate(self):
+        rows = self.rows(alter(self.database(three_windows()), THROTTLE))
+        self.assertEqual({pair for row in rows
+                          for pair in zip(row["blame.cause"], row["blame.estimated"])},
+                         {("neighbor", 0), ("throttled", 1)})
+
+    def test_many_rows_make_several_statements(self):
+        db = alter(self.database(three_windows()), """
+            WITH n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 20000)
+            INSERT INTO t_gap SELECT run_id, i, i, NULL, 'paused', NULL FROM n, t_gap""")
+        lines = self.export(db, "clickhouse").decode().splitlines()
+        self.assertEqual([(line.count("('synthetic'"), line[-2:]) for line in lines
+                          if line.startswith("INSERT INTO perfreel.gaps")],
+                         [(20000, ");"), (1, ");")])
 
     def test_windows_that_were_cut_anew_are_refused(self):
         db = self.database(three_windows(), "--interval", "3s")
