@@ -1,6 +1,12 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "analyze/replay/figures.h"
 
+#include <stdlib.h>
+
+#include "format/intmap.h"
+
+#define MIN_CULPRIT_ROOM 32
+
 const char *cause_name(enum cause cause)
 {
 	static const char *const names[] = { "self", "idle", "unknown", "throttled", "neighbor" };
@@ -20,36 +26,65 @@ void tallies_merge(struct tallies *tallies, const struct tallies *other)
 	tallies->max_open_ns = max_u64(tallies->max_open_ns, other->max_open_ns);
 }
 
-int figures_blame(struct figures *figures, uint64_t culprit, uint64_t ns)
+int culprits_compact(struct culprits *culprits)
 {
-	struct intmap_entry *entry = intmap_obtain(&figures->culprits, culprit);
+	struct intmap shape = { .capacity = 2 };
+	uint32_t *slots; /* a hash table of the positions of those kept, plus one */
+	uint32_t kept = 0;
 
-	if (!entry)
+	if (culprits->count < 2)
+		return 0;
+	while (shape.capacity < 2 * culprits->count)
+		shape.capacity *= 2;
+	slots = calloc(shape.capacity, sizeof(*slots));
+	if (!slots)
 		return -ENOMEM;
-	entry->value += ns;
+	for (size_t i = 0; i < culprits->count; i++) {
+		struct pair pair = culprits->items[i];
+		uint32_t at = intmap_home(&shape, pair.key);
+
+		while (slots[at] && culprits->items[slots[at] - 1].key != pair.key)
+			at = (at + 1) & (shape.capacity - 1);
+		if (slots[at]) {
+			culprits->items[slots[at] - 1].value += pair.value;
+		} else {
+			culprits->items[kept] = pair;
+			slots[at] = ++kept;
+		}
+	}
+	culprits->count = kept;
+	free(slots);
 	return 0;
+}
+
+int culprits_make_room(struct culprits *culprits)
+{
+	if (culprits_compact(culprits) < 0)
+		return -ENOMEM;
+	return array_reserve(&culprits->items, &culprits->capacity,
+			     culprits->count + max_u64(culprits->count / 2, MIN_CULPRIT_ROOM));
 }
 
 int figures_merge(struct figures *figures, const struct figures *other, bool with_culprits)
 {
 	tallies_merge(&figures->tallies, &other->tallies);
-	if (with_culprits) {
-		intmap_for_each(entry, &other->culprits)
-			if (figures_blame(figures, intmap_key(entry), entry->value) < 0)
-				return -ENOMEM;
-	}
+	for (size_t i = 0; with_culprits && i < other->culprits.count; i++)
+		if (figures_blame(figures, other->culprits.items[i].key,
+				  other->culprits.items[i].value) < 0)
+			return -ENOMEM;
 	return histogram_merge(&figures->waits, &other->waits);
 }
 
 void figures_clear(struct figures *figures)
 {
 	figures->tallies = (struct tallies){ 0 };
-	intmap_clear(&figures->culprits);
+	figures->culprits.count = 0;
 	histogram_clear(&figures->waits);
 }
 
 void figures_done(struct figures *figures)
 {
-	intmap_done(&figures->culprits);
+	free(figures->culprits.items);
+	figures->culprits = (struct culprits){ 0 };
 	histogram_done(&figures->waits);
 }

@@ -4,7 +4,6 @@
 #define PERFREEL_ANALYZE_REPLAY_FIGURES_H
 
 #include "analyze/histogram.h"
-#include "format/intmap.h"
 
 /* Why a thread waited. The first four need no culprit. */
 enum cause {
@@ -29,17 +28,46 @@ struct tallies {
 	uint64_t max_open_ns;
 };
 
+struct pair {
+	uint64_t key;
+	uint64_t value;
+};
+
+/*
+ * Nanoseconds for each neighbor. New ones are appended, and repeats are summed only when room runs
+ * out: with a thousand victims, a hash lookup for every part of every wait would miss the cache.
+ */
+struct culprits {
+	struct pair *items;
+	size_t count;
+	size_t capacity;
+};
+
 /* Starts zeroed. */
 struct figures {
 	struct tallies tallies;
-	struct intmap culprits; /* neighbor to nanoseconds */
+	struct culprits culprits;
 	struct histogram waits;
 };
 
 void tallies_merge(struct tallies *tallies, const struct tallies *other);
 
 /* These return 0 or -ENOMEM. */
-int figures_blame(struct figures *figures, uint64_t culprit, uint64_t ns);
+
+/* Leaves each culprit once, where it first stood. */
+int culprits_compact(struct culprits *culprits);
+int culprits_make_room(struct culprits *culprits);
+
+static inline int figures_blame(struct figures *figures, uint64_t culprit, uint64_t ns)
+{
+	struct culprits *culprits = &figures->culprits;
+
+	if (unlikely(culprits->count == culprits->capacity) && culprits_make_room(culprits) < 0)
+		return -ENOMEM;
+	culprits->items[culprits->count++] = (struct pair){ culprit, ns };
+	return 0;
+}
+
 /* Leaves the culprits out, unless @with_culprits. */
 int figures_merge(struct figures *figures, const struct figures *other, bool with_culprits);
 

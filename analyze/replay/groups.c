@@ -174,16 +174,17 @@ struct usage group_usage(const struct replay *replay, const struct group *group,
 	return self_only ? group->own_usage : group->tree_usage;
 }
 
-static void send_figures(struct replay *replay, const struct group *group)
+static void send_figures(struct replay *replay, struct group *group)
 {
 	const struct histogram *waits = &group->figures.waits;
-	const struct intmap *culprits = &group->figures.culprits;
+	struct culprits *culprits = &group->figures.culprits;
 	uint32_t buckets = 0;
 	struct result *result;
 	struct pair *pair;
 
 	histogram_for_each(bucket, waits)
 		buckets++;
+	replay_check(replay, culprits_compact(culprits));
 	result = replay_result(replay, RESULT_FIGURES, (buckets + culprits->count) * sizeof(*pair));
 	if (!result)
 		return;
@@ -191,7 +192,7 @@ static void send_figures(struct replay *replay, const struct group *group)
 	result->figures = (struct result_figures){
 		.cgroup = group->id,
 		.bucket_count = buckets,
-		.culprit_count = culprits->count,
+		.culprit_count = (uint32_t)culprits->count,
 		.tallies = group->figures.tallies,
 		.waits = waits->count,
 		.total_ns = waits->total_ns,
@@ -201,8 +202,8 @@ static void send_figures(struct replay *replay, const struct group *group)
 	};
 	histogram_for_each(bucket, waits)
 		*pair++ = (struct pair){ bucket, histogram_at(waits, bucket) };
-	intmap_for_each(entry, culprits)
-		*pair++ = (struct pair){ intmap_key(entry), entry->value };
+	for (size_t i = 0; i < culprits->count; i++)
+		*pair++ = culprits->items[i];
 	replay_send(replay, result);
 }
 

@@ -4,6 +4,10 @@
 
 #include "analyze/replay/state.h"
 
+#define CACHE_LINE_BYTES 64
+#define CACHED_THREADS 2048 /* no more than this stay in the cache by themselves */
+#define PREFETCH_EVENTS 12
+
 void replay_fail(struct replay *replay, int code)
 {
 	if (replay->status)
@@ -328,10 +332,36 @@ static void take_slowly(struct replay *replay, const struct event *event)
 	replay->edge_ns = replay->tracing ? next_edge_ns(replay) : 0;
 }
 
+static inline uint32_t tid_needed(const struct event *event)
+{
+	return event->type == EVENT_SWITCH ? event->next_tid : event->tid;
+}
+
+/* Asks for the memory that the events after @event need, one link of the chain at a time. */
+static inline void prefetch(const struct replay *replay, const struct event *event)
+{
+	const struct intmap *threads = &replay->threads;
+	const struct thread *thread;
+
+	__builtin_prefetch(
+		&threads->slots[intmap_home(threads, tid_needed(event + PREFETCH_EVENTS))]);
+	thread = intmap_get(threads, tid_needed(event + PREFETCH_EVENTS * 2 / 3));
+	for (size_t at = 0; thread && at < sizeof(*thread); at += CACHE_LINE_BYTES)
+		__builtin_prefetch((const char *)thread + at);
+	thread = intmap_get(threads, tid_needed(event + PREFETCH_EVENTS / 3));
+	if (!thread)
+		return;
+	__builtin_prefetch(thread->claim.parts.items);
+	__builtin_prefetch(thread->groups[TREE_NAMES]);
+	__builtin_prefetch(&thread->groups[TREE_NAMES]->figures.culprits);
+}
+
 int replay_feed(struct replay *replay, const struct event *events, size_t count)
 {
 	for (const struct event *event = events; count-- && !replay->status; event++) {
 		replay->events++;
+		if (replay->threads.count > CACHED_THREADS && count >= PREFETCH_EVENTS)
+			prefetch(replay, event);
 		if (unlikely(event->time_ns >= replay->edge_ns || !is_sched(event))) {
 			take_slowly(replay, event);
 			continue;

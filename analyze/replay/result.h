@@ -52,11 +52,6 @@ struct stint {
 	uint32_t cgroup;
 };
 
-struct pair {
-	uint64_t key;
-	uint64_t value;
-};
-
 /* A cgroup's struct figures for the window that the next RESULT_WINDOW closes. */
 struct result_figures {
 	uint32_t cgroup;

@@ -7,7 +7,7 @@
 #include "format/text.h"
 
 /* Blame totals are written out early when they hold this many pairs of victim and culprit. */
-#define MAX_BLAME_PAIRS (1 << 20)
+#define MAX_BLAME_PAIRS (1 << 21)
 
 /* The columns that t_latency and t_window_latency share, from path_id to run_ns. */
 #define SHARED_COLUMNS 17
@@ -86,12 +86,13 @@ int64_t paths_id(struct paths *paths, struct path *path)
 		sql_run(paths->sql, "INSERT OR IGNORE INTO t_path VALUES (NULL, ?, ?, ?, ?)",
 			SQL_INT(paths->host_id), SQL_TEXT(top->name),
 			SQL_INT_IF(top->parent, top->parent->id), SQL_INT(top->depth));
-		top->id = sql_integer(sql_run(paths->sql,
-					      "SELECT id FROM t_path WHERE host_id = ? AND path = ?",
-					      SQL_INT(paths->host_id), SQL_TEXT(top->name)));
+		top->id = sql_integer(
+			sql_run(paths->sql, "SELECT id FROM t_path WHERE host_id = ? AND path = ?",
+				SQL_INT(paths->host_id), SQL_TEXT(top->name)));
 		if (!top->id && !paths->sql->status)
-			sql_check(paths->sql, error_set(paths->sql->err, -EBADMSG,
-							"the database's table of paths is damaged"));
+			sql_check(paths->sql,
+				  error_set(paths->sql->err, -EBADMSG,
+					    "the database's table of paths is damaged"));
 	}
 	return path->id;
 }
@@ -101,23 +102,25 @@ void path_set_cgroup(struct path *path, int64_t cgroup_id)
 	path->cgroup_id = cgroup_id;
 }
 
-static void put_number(struct buf *json, uint64_t value)
+/* Writes backwards from @end, and returns the start. */
+static char *spell_number(char *end, uint64_t value)
 {
-	char digits[20], *at = digits + sizeof(digits);
-
 	do
-		*--at = (char)('0' + value % 10);
+		*--end = (char)('0' + value % 10);
 	while (value /= 10);
-	buf_put(json, at, (size_t)(digits + sizeof(digits) - at));
+	return end;
 }
 
 static void put_pair(struct buf *json, uint64_t key, uint64_t value)
 {
-	buf_put_u8(json, json->size ? ',' : '{');
-	buf_put_u8(json, '"');
-	put_number(json, key);
-	buf_put(json, "\":", 2);
-	put_number(json, value);
+	char text[48], *end = text + sizeof(text), *at = spell_number(end, value);
+
+	*--at = ':';
+	*--at = '"';
+	at = spell_number(at, key);
+	*--at = '"';
+	*--at = json->size ? ',' : '{';
+	buf_put(json, at, (size_t)(end - at));
 }
 
 /* Valid until @json is next written. */
@@ -200,7 +203,8 @@ static void write_window_row(struct paths *paths, struct path *path, bool subtre
 	if (resumed)
 		merge_stored(paths,
 			     sql_run(paths->sql,
-				     "SELECT " STORED_COLUMNS ", culprits, self_ns, idle_ns, unknown_ns,"
+				     "SELECT " STORED_COLUMNS
+				     ", culprits, self_ns, idle_ns, unknown_ns,"
 				     " throttled_ns FROM t_window_latency"
 				     " WHERE window_id = ? AND path_id = ? AND subtree = ?",
 				     SQL_INT(window_id), SQL_INT(path->id), SQL_INT(subtree)),
@@ -212,12 +216,17 @@ static void write_window_row(struct paths *paths, struct path *path, bool subtre
 	for (int cause = 0; cause < CAUSE_NEIGHBOR; cause++)
 		*next++ = SQL_INT_IF(!subtree, figures->tallies.blame_ns[cause]);
 	if (!subtree) {
-		intmap_for_each(entry, &figures->culprits)
-			put_pair(&paths->culprits, intmap_key(entry), entry->value);
+		struct culprits *culprits = &figures->culprits;
+
+		sql_check(paths->sql, culprits_compact(culprits));
+		for (size_t i = 0; i < culprits->count; i++)
+			put_pair(&paths->culprits, culprits->items[i].key,
+				 culprits->items[i].value);
 	}
 	*next = subtree ? SQL_NULL : end_pairs(paths, &paths->culprits);
-	sql_step(paths->sql, "REPLACE INTO t_window_latency VALUES (" SHARED_PLACES ",?,?,?,?,?,?,?,?)",
-		 row, ARRAY_SIZE(row));
+	sql_step(paths->sql,
+		 "REPLACE INTO t_window_latency VALUES (" SHARED_PLACES ",?,?,?,?,?,?,?,?)", row,
+		 ARRAY_SIZE(row));
 }
 
 static void write_total_row(struct paths *paths, struct path *path, bool subtree)
@@ -227,7 +236,8 @@ static void write_total_row(struct paths *paths, struct path *path, bool subtree
 
 	merge_stored(paths,
 		     sql_run(paths->sql,
-			     "SELECT " STORED_COLUMNS " FROM t_latency WHERE path_id = ? AND subtree = ?",
+			     "SELECT " STORED_COLUMNS
+			     " FROM t_latency WHERE path_id = ? AND subtree = ?",
 			     SQL_INT(path->id), SQL_INT(subtree)),
 		     figures);
 	fill_shared(paths, row, path, subtree, figures);
@@ -235,25 +245,49 @@ static void write_total_row(struct paths *paths, struct path *path, bool subtree
 		 ARRAY_SIZE(row));
 }
 
-static void write_blame_row(struct paths *paths, const struct path *path, enum cause cause,
-			    uint64_t culprit_id, uint64_t ns)
+#define BLAME_INSERT(rows)                                                                     \
+	"INSERT OR FAIL INTO t_blame VALUES " rows " ON CONFLICT (path_id, cause, culprit_id)" \
+	" DO UPDATE SET wait_ns = wait_ns + excluded.wait_ns"
+#define BLAME_ROW "(?1,?2,?,?)"
+#define MANY_BLAME_ROWS 16
+
+static void write_blame(struct paths *paths, const struct path *path, enum cause cause,
+			const struct pair *pairs, size_t count)
 {
-	if (ns)
-		sql_run(paths->sql,
-			"INSERT INTO t_blame VALUES (?, ?, ?, ?) ON CONFLICT (path_id, cause, culprit_id)"
-			" DO UPDATE SET wait_ns = wait_ns + excluded.wait_ns",
-			SQL_INT(path->id), SQL_TEXT(cause_name(cause)), SQL_INT(culprit_id),
-			SQL_INT(ns));
+	struct value values[2 + 2 * MANY_BLAME_ROWS] = { SQL_INT(path->id),
+							 SQL_TEXT(cause_name(cause)) };
+
+	for (size_t rows; count; count -= rows) {
+		rows = count >= MANY_BLAME_ROWS ? MANY_BLAME_ROWS : 1;
+		for (size_t i = 1; i <= rows; i++, pairs++) {
+			values[2 * i] = SQL_INT(pairs->key);
+			values[2 * i + 1] = SQL_INT(pairs->value);
+		}
+		sql_step(paths->sql,
+			 rows > 1 ? BLAME_INSERT(SQL_FOUR(SQL_FOUR(BLAME_ROW))) :
+				    BLAME_INSERT(BLAME_ROW),
+			 values, 2 + 2 * rows);
+	}
+}
+
+static int compare_keys(const void *left, const void *right)
+{
+	const struct pair *a = left, *b = right;
+
+	return (a->key > b->key) - (a->key < b->key);
 }
 
 static void write_culprits(struct paths *paths, struct path *path)
 {
-	struct intmap *culprits = &path->total.own.culprits;
+	struct culprits *culprits = &path->total.own.culprits;
 
-	intmap_for_each(entry, culprits)
-		write_blame_row(paths, path, CAUSE_NEIGHBOR, intmap_key(entry), entry->value);
 	paths->blame_pairs -= culprits->count;
-	intmap_done(culprits);
+	sql_check(paths->sql, culprits_compact(culprits));
+	if (culprits->count)
+		qsort(culprits->items, culprits->count, sizeof(*culprits->items), compare_keys);
+	write_blame(paths, path, CAUSE_NEIGHBOR, culprits->items, culprits->count);
+	free(culprits->items);
+	*culprits = (struct culprits){ 0 };
 }
 
 static void write_totals(struct paths *paths, struct path *path)
@@ -262,9 +296,12 @@ static void write_totals(struct paths *paths, struct path *path)
 		write_total_row(paths, path, false);
 	if (path->total.has_own || path->total.has_below)
 		write_total_row(paths, path, true);
-	for (int cause = 0; cause < CAUSE_NEIGHBOR; cause++)
-		write_blame_row(paths, path, cause, 0, path->total.own.tallies.blame_ns[cause]);
 	write_culprits(paths, path);
+	for (int cause = 0; cause < CAUSE_NEIGHBOR; cause++) {
+		struct pair pair = { 0, path->total.own.tallies.blame_ns[cause] };
+
+		write_blame(paths, path, cause, &pair, pair.value > 0);
+	}
 }
 
 void paths_put(struct paths *paths, struct path *path)
@@ -329,7 +366,8 @@ static int compare_deepest_first(const void *left, const void *right)
 void paths_close_window(struct paths *paths, int64_t window_id, bool resumed)
 {
 	if (paths->dirty_count)
-		qsort(paths->dirty, paths->dirty_count, sizeof(*paths->dirty), compare_deepest_first);
+		qsort(paths->dirty, paths->dirty_count, sizeof(*paths->dirty),
+		      compare_deepest_first);
 	for (size_t i = 0; i < paths->dirty_count; i++) {
 		struct path *path = paths->dirty[i];
 

@@ -17,7 +17,13 @@ struct sql {
 };
 
 struct value {
-	enum { VALUE_NULL, VALUE_INT, VALUE_REAL, VALUE_TEXT, VALUE_UNTRUSTED } type;
+	enum {
+		VALUE_NULL,
+		VALUE_INT,
+		VALUE_REAL,
+		VALUE_TEXT,
+		VALUE_UNTRUSTED
+	} type;
 	union {
 		int64_t integer;
 		double real;
@@ -35,6 +41,9 @@ struct value {
 
 #define SQL_VALUES(...) \
 	(const struct value[]){ __VA_ARGS__ }, ARRAY_SIZE(((const struct value[]){ __VA_ARGS__ }))
+
+/* For a statement that inserts many rows. */
+#define SQL_FOUR(rows) rows "," rows "," rows "," rows
 
 /* Runs the literal @text. Gives the statement at its first row, or NULL. */
 #define sql_run(sql, text, ...) sql_step(sql, text, SQL_VALUES(__VA_ARGS__))

@@ -5,7 +5,6 @@
 #define MANY 64
 
 #define ROW "(?,?,?,?,?,?)"
-#define FOUR(rows) rows "," rows "," rows "," rows
 
 static void bind_length(sqlite3_stmt *stmt, int index, uint64_t ns)
 {
@@ -24,7 +23,8 @@ void wait_rows_insert(struct sql *sql, const struct result_waits *waits, int64_t
 		int count = end - row >= MANY ? MANY : 1;
 		/* OR FAIL spares SQLite the journal that would undo half a statement. */
 		sqlite3_stmt *stmt = sql_prepare(
-			sql, count == MANY ? "INSERT OR FAIL INTO t_wait VALUES " FOUR(FOUR(FOUR(ROW))) :
+			sql, count == MANY ? "INSERT OR FAIL INTO t_wait VALUES " SQL_FOUR(
+						     SQL_FOUR(SQL_FOUR(ROW))) :
 					     "INSERT INTO t_wait VALUES " ROW);
 
 		if (!stmt)
@@ -35,7 +35,8 @@ void wait_rows_insert(struct sql *sql, const struct result_waits *waits, int64_t
 			bind_length(stmt, at + 3, row->run_ns);
 			sqlite3_bind_int64(stmt, at + 4, stint_base + (int64_t)row->stint);
 			sqlite3_bind_int64(stmt, at + 5,
-					   row->window > 0 ? window_base + row->window : -row->window);
+					   row->window > 0 ? window_base + row->window :
+							     -row->window);
 			sqlite3_bind_int(stmt, at + 6, row->cpu << 2 | row->kind);
 		}
 		sql_next(sql, stmt);

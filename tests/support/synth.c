@@ -28,6 +28,8 @@ struct synth {
 	struct journal *journal;
 	struct lane *lane;
 	struct trace_encoder *encoder;
+	struct buf *rings; /* for each CPU, with drain_ns */
+	uint64_t drained_ns;
 	bool paused;
 	bool dropping;
 	bool window_is_open;
@@ -275,7 +277,7 @@ void synth_count(struct synth *synth, uint64_t now_ns, uint32_t cgroup, uint32_t
 							  now_ns, 1, &reading } });
 }
 
-static void seal_trace(struct synth *synth, uint64_t until_ns, uint8_t flags)
+static void seal_chunk(struct synth *synth, uint64_t until_ns, uint8_t flags)
 {
 	struct lane_batch batch = { 0 };
 
@@ -284,6 +286,35 @@ static void seal_trace(struct synth *synth, uint64_t until_ns, uint8_t flags)
 	batch.until_ns = synth->paused ? 0 : until_ns;
 	batch.wall_offset_ns = synth->options.wall_offset_ns;
 	must(lane_put(synth->lane, &batch) == 0 || synth->dropping);
+}
+
+static void encode(struct synth *synth, uint32_t cpu, uint64_t now_ns, const void *data,
+		   size_t size)
+{
+	must(trace_encoder_add(synth->encoder, cpu, now_ns, data, size) == 0);
+	if (trace_encoder_is_full(synth->encoder))
+		seal_chunk(synth, 0, 0);
+}
+
+static void drain(struct synth *synth)
+{
+	for (uint32_t cpu = 0; synth->rings && cpu < synth->options.cpus; cpu++) {
+		struct cursor ring = cursor_over(synth->rings[cpu].data, synth->rings[cpu].size);
+
+		must(!synth->rings[cpu].failed);
+		while (cursor_left(&ring)) {
+			uint64_t now_ns = cursor_varint(&ring), size = cursor_varint(&ring);
+
+			encode(synth, cpu, now_ns, cursor_take(&ring, size), size);
+		}
+		buf_clear(&synth->rings[cpu]);
+	}
+}
+
+static void seal_trace(struct synth *synth, uint64_t until_ns, uint8_t flags)
+{
+	drain(synth);
+	seal_chunk(synth, until_ns, flags);
 }
 
 void synth_flush(struct synth *synth, uint64_t now_ns)
@@ -419,6 +450,9 @@ void synth_kill(struct synth *synth)
 	for (size_t i = 0; i < synth->kept_count; i++)
 		record_list_done(&synth->kept[i]);
 	free(synth->kept);
+	for (uint32_t cpu = 0; synth->rings && cpu < synth->options.cpus; cpu++)
+		buf_done(&synth->rings[cpu]);
+	free(synth->rings);
 	intmap_for_each(entry, &synth->comms)
 		free(entry->ptr);
 	intmap_done(&synth->comms);
@@ -460,9 +494,20 @@ static const char *comm_of(struct synth *synth, uint32_t tid)
 
 void synth_raw(struct synth *synth, uint32_t cpu, uint64_t now_ns, const void *data, size_t size)
 {
-	must(trace_encoder_add(synth->encoder, cpu, now_ns, data, size) == 0);
-	if (trace_encoder_is_full(synth->encoder))
-		seal_trace(synth, 0, 0);
+	if (!synth->options.drain_ns) {
+		encode(synth, cpu, now_ns, data, size);
+		return;
+	}
+	if (!synth->rings)
+		synth->rings = calloc(synth->options.cpus, sizeof(*synth->rings));
+	must(synth->rings && cpu < synth->options.cpus);
+	if (now_ns >= synth->drained_ns + synth->options.drain_ns) {
+		drain(synth);
+		synth->drained_ns = now_ns;
+	}
+	buf_put_varint(&synth->rings[cpu], now_ns);
+	buf_put_varint(&synth->rings[cpu], size);
+	buf_put(&synth->rings[cpu], data, size);
 }
 
 void synth_loss(struct synth *synth, const struct trace_loss *loss)

@@ -47,6 +47,9 @@ struct synth_options {
 	enum synth_kernel kernel;
 	bool big_endian;
 	bool short_longs; /* of 4 bytes */
+	/* Holds records back for up to this long, and packs them CPU by CPU as the recorder does.
+	 */
+	uint64_t drain_ns;
 };
 
 #define SYNTH_ROOT 1 /* the id of "/" */

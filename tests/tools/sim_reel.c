@@ -176,6 +176,7 @@ int main(int argc, char **argv)
 							.run = (uint32_t)host.sim.seed,
 							.cpus = host.sim.cpus,
 							.start_ns = START_NS,
+							.drain_ns = 100 * NS_PER_MS,
 							.wall_offset_ns = WALL_OFFSET_NS });
 	sim_start(&host.sim);
 	make_cgroups(&host);
