@@ -1,13 +1,15 @@
 # SPDX-License-Identifier: Apache-2.0
 #
-#   make        builds build/perfreel and build/perfreel-record, and installs nothing
-#   make demo   records a small contended workload and prints its report
-#   make test   runs the tests
+#   make          builds build/perfreel and build/perfreel-record, and installs nothing
+#   make demo     records a small contended workload and prints its report
+#   make test     runs the tests
+#   make install  installs both below $(DESTDIR)$(PREFIX), and `make deb` packages them
 #
 # docs/development.md lists the other targets. O= names another build folder, SANITIZE= the
 # sanitizers to build with, and WERROR=1 makes warnings errors.
 
 O ?= build
+PREFIX ?= /usr/local
 CFLAGS ?= -O2 -g
 MUSL_CC ?= musl-gcc
 PKG_CONFIG ?= pkg-config
@@ -92,6 +94,79 @@ $(O)/gen/%.inc: %
 
 clean:
 	rm -rf $(O)
+
+# What is installed, below $(DESTDIR)$(PREFIX). A production host needs only the recorder's files.
+RECORD_PAGES := perfreel-record.1 $(patsubst %,perfreel-%.7,recording files cgroups counters install)
+ANALYZE_PAGES := perfreel.1 $(patsubst %,perfreel-%.1,analyze report export diff info verify dump) \
+	perfreel-format.5 perfreel-codec.5 $(patsubst %,perfreel-%.7,walkthrough inputs latency \
+	blame report database recipes export fleet compatibility)
+SHARED_FILES := $(wildcard proto/*.proto) analyze/output/export/clickhouse.sql
+COMPLETIONS := share/bash-completion/completions
+UNIT := lib/systemd/system/perfreel-record.service
+man_path = share/man/man$(subst .,,$(suffix $(1)))/$(1)
+INSTALLED = $(addprefix bin/,perfreel perfreel-record) $(UNIT) \
+	$(addprefix $(COMPLETIONS)/,perfreel perfreel-record) \
+	$(addprefix share/perfreel/,$(notdir $(SHARED_FILES))) \
+	$(foreach page,$(RECORD_PAGES) $(ANALYZE_PAGES),$(call man_path,$(page)))
+
+target = '$(DESTDIR)$(PREFIX)/$(1)'
+# Text is generated in place, so that `sudo make install` leaves nothing of root's in $(O).
+define install_output
+@install -D -m 644 /dev/null $(call target,$(1)) && $(2) >$(call target,$(1))
+
+endef
+install_pages = $(foreach page,$(1),$(call install_output,$(call man_path,$(page)), \
+	docs/man/make-page $(O) $(page) $(ANALYZE_PAGES) $(RECORD_PAGES)))
+
+.PHONY: install install-record install-analyze uninstall deb deb-record deb-analyze
+
+install: install-record install-analyze
+
+install-record: $(O)/perfreel-record
+	install -D $< $(call target,bin/perfreel-record)
+	$(call install_output,$(UNIT),sed 's|@BINDIR@|$(PREFIX)/bin|' record/$(notdir $(UNIT)).in)
+	$(call install_output,$(COMPLETIONS)/perfreel-record,cat docs/man/completion.bash)
+	$(call install_pages,$(RECORD_PAGES))
+
+install-analyze: $(O)/perfreel
+	install -D $< $(call target,bin/perfreel)
+	install -D -m 644 -t $(call target,share/perfreel) $(SHARED_FILES)
+	$(call install_output,$(COMPLETIONS)/perfreel,cat docs/man/completion.bash)
+	$(call install_pages,$(ANALYZE_PAGES))
+
+uninstall:
+	@rm -fv $(foreach file,$(INSTALLED),$(call target,$(file)))
+	@rmdir $(call target,share/perfreel) 2>/dev/null || true
+
+VERSION = $(shell sed -n 's/.*PERFREEL_VERSION "\(.*\)"/\1/p' format/util.h)
+DEB_ARCH ?= $(shell dpkg --print-architecture)
+DEB_MAINTAINER ?= perfreel maintainers
+STRIP ?= strip
+# The Debian packages whose code is in each program, and whose notices must go with it.
+NOTICES_record := musl libzstd-dev libxxhash-dev uthash-dev
+NOTICES_analyze := libxxhash-dev uthash-dev
+# The views need a newer SQLite than the program's symbols show.
+depends_analyze = cd $(root)/../.. && touch debian/control && \
+	dpkg-shlibdeps --warnings=0 -xlibsqlite3-0 -O debian/perfreel/usr/bin/perfreel >needs && \
+	sed 's/^shlibs:Depends=/Depends: libsqlite3-0 (>= 3.35), /' needs >>debian/perfreel/DEBIAN/control
+
+deb:
+	@tests/install-packages build deb
+	@$(MAKE) --no-print-directory deb-record deb-analyze
+
+deb-record deb-analyze: name = $(shell sed -n 's/^Package: //p' $*/debian/control)
+deb-record deb-analyze: root = $(O)/deb/$*/debian/$(name)
+deb-record deb-analyze: deb-%: all
+	@rm -rf $(O)/deb/$* && mkdir -p $(root)/DEBIAN $(root)/usr/share/doc/$(name)
+	@$(MAKE) -s install-$* DESTDIR=$(root) PREFIX=/usr
+	@$(STRIP) $(root)/usr/bin/* && gzip -9nr $(root)/usr/share/man
+	@tail -n +1 LICENSE $(wildcard $(NOTICES_$*:%=/usr/share/doc/%/copyright)) \
+		>$(root)/usr/share/doc/$(name)/copyright
+	@cp $*/debian/* $(root)/DEBIAN
+	@printf 'Version: %s\nArchitecture: %s\nMaintainer: %s\nInstalled-Size: %s\n' $(VERSION) \
+		$(DEB_ARCH) '$(DEB_MAINTAINER)' $$(du -sk $(root) | cut -f1) >>$(root)/DEBIAN/control
+	@$(depends_$*)
+	@chmod -R go=u,go-w $(root) && dpkg-deb --root-owner-group -Zgzip --build $(root) $(O)
 
 include tests/tests.mk $(wildcard tests/*/*.mk)
 -include $(shell find $(O)/obj $(O)/musl -name '*.d' 2>/dev/null)

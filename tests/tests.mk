@@ -43,7 +43,7 @@ demo:
 	@PERFREEL_BUILD=$(O) $(PYTHON) tests/demo.py
 
 ALL_C = $(shell find format record analyze tests -name '*.[ch]' | sort)
-SCRIPTS = $(shell grep -rlE '^\#!/.*(ba)?sh\b' .ci tests record analyze)
+SCRIPTS = $(shell grep -rlE '^\#!/.*(ba)?sh\b' .ci tests record analyze docs) docs/man/completion.bash
 
 # clang-tidy is slow, so it leaves a stamp for each file that passed.
 $(O)/tidy/%.ok: %.c .clang-tidy $(filter %.h,$(ALL_C)) | $(GENERATED)
