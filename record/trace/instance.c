@@ -10,6 +10,7 @@
 #include <stdlib.h>
 
 #include "record/host.h"
+#include "record/trace/janitor.h"
 #include "record/trace/page.h"
 #include "record/trace/source.h"
 
@@ -19,6 +20,7 @@ struct instance {
 	struct source source;
 	char path[PATH_MAX];
 	bool made;
+	struct janitor janitor;
 	int free_buffer_fd; /* however this is closed, the kernel stops the trace */
 	int switch_fd;
 	struct page_layout layout;
@@ -118,6 +120,7 @@ static void instance_free(struct source *source)
 		kernel->close(kernel, instance->free_buffer_fd);
 	if (instance->made)
 		kernel->rmdir(kernel, instance->path);
+	janitor_dismiss(&instance->janitor);
 	free(instance->page);
 	free(instance);
 }
@@ -187,6 +190,9 @@ static int create(struct instance *instance, struct error *err)
 		return error_from_code(err, ret, "cannot read /proc/self/stat");
 	snprintf(instance->path, sizeof(instance->path), "%s/instances/" NAME_PREFIX "%u-%llu",
 		 config->tracefs, self.pid, self.started);
+	/* Without one, the next recorder tidies up. */
+	ret = janitor_start(&instance->janitor, config->kernel, instance->path);
+	instance->source.features[1] = (struct source_feature){ "janitor", ret == 0 };
 	ret = config->kernel->mkdir(config->kernel, instance->path);
 	if (ret == -ENOENT)
 		return error_set(err, ret,

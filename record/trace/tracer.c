@@ -441,8 +441,8 @@ void tracer_free(struct tracer *tracer)
 
 size_t tracer_max_fds(const struct tracer *tracer)
 {
-	/* Besides the rings: the bell, two files of an instance, and one in passing. */
-	return cpus_count(&tracer->rings.online) * tracer->rings.source->fds_per_ring + 5;
+	/* Besides the rings: the bell, three for an instance, and one in passing. */
+	return cpus_count(&tracer->rings.online) * tracer->rings.source->fds_per_ring + 6;
 }
 
 void tracer_print_plan(const struct tracer *tracer, FILE *out)
