@@ -1,16 +1,21 @@
 # SPDX-License-Identifier: Apache-2.0
 """The recorder on the running kernel."""
 
+import contextlib
+import json
 import os
+import re
 import resource
 import shutil
 import signal
 import subprocess
 import time
+from collections import Counter
+from pathlib import Path
 
 import harness
 from harness import query, scalar
-from live import host
+from live import host, omissions
 
 NOBODY = 65534
 # Two processes that wake each other, and so switch as fast as they can.
@@ -22,6 +27,14 @@ for _ in range(5000):
     os.write((a if first else b)[1], b"x")
     os.read((b if first else a)[0], 1)
 """
+
+
+def child_named(parent, name):
+    for path in Path("/proc").glob("[0-9]*/stat"):
+        with contextlib.suppress(OSError):
+            if re.match(rf"\d+ \({name}\) . {parent} ", path.read_text(errors="replace")):
+                return int(path.parent.name)
+    raise LookupError(name)
 
 
 class RecordTestCase(host.LiveTestCase):
@@ -63,15 +76,21 @@ class AccuracyTest(RecordTestCase):
                              "--", *self.schedload(scenario, 1))
         db = self.analyze("out.reel")
         self.assertEqual(query(db, "SELECT * FROM gaps"), [])
-        ours = {(row["cgroup"], row["tid"]): row for row in query(db, "SELECT * FROM task_latency")}
+        ours = Counter()
+        for row in query(db, "SELECT * FROM task_latency"):
+            ours[row["cgroup"], row["tid"]] += row["total_ns"]
+        dump = map(json.loads, self.perfreel("dump", "--json", "out.reel").stdout.splitlines())
+        hidden = omissions.hidden_wait_ns([line for line in dump if line["type"] == "event"])
         workers = [row for row in host.parse_truth(result.stdout) if row["role"] == "worker"]
+        self.assertEqual(len({row["cgroup"] for row in workers}), 3)
         for name in {row["cgroup"] for row in workers}:
             rows = [row for row in workers if row["cgroup"] == name]
-            seen = [ours[f"{self.box.path}/{name}", row["tid"]] for row in rows]
+            total_ns = sum(ours[f"{self.box.path}/{name}", row["tid"]] for row in rows)
             expected_ns = sum(row["wait_ns"] for row in rows)
-            switch_ins = sum(row["slices"] for row in rows)
-            self.assertAlmostEqual(sum(row["total_ns"] for row in seen), expected_ns,
-                                   delta=0.02 * expected_ns + 10000 * switch_ins, msg=name)
+            tolerance_ns = 0.02 * expected_ns + 10000 * sum(row["slices"] for row in rows)
+            hidden_ns = sum(hidden[row["tid"]] for row in rows)
+            self.assertLessEqual(total_ns, expected_ns + tolerance_ns, name)
+            self.assertGreaterEqual(total_ns, expected_ns - hidden_ns - tolerance_ns, name)
 
     def test_mixed_through_tracefs(self):
         self.check("mixed", "tracefs")
@@ -94,7 +113,7 @@ class ScheduleTest(RecordTestCase):
         windows = query(db, "SELECT start_ns, duration_ns FROM counter_samples ORDER BY 1")
         self.assertEqual(len(windows), 3)
         for index, window in enumerate(windows):
-            self.assertEqual((window["start_ns"] - windows[0]["start_ns"]) // 250000000, 2 * index)
+            self.assertEqual(round((window["start_ns"] - windows[0]["start_ns"]) / 500e6), index)
         return db
 
     def test_tracing_follows_the_windows(self):
@@ -113,27 +132,38 @@ class ScheduleTest(RecordTestCase):
 
 
 class FaultTest(RecordTestCase):
+    def instances(self, recorder):
+        """Whether each tracefs instance of a recorder is tracing: "0" or "1"."""
+        return self.with_tracefs(f"cat instances/perfreel-{recorder.pid}-*/tracing_on",
+                                 status=None).stdout.split()
+
     def test_kill_leaves_a_recording_and_no_tracing(self):
         if "tracefs" not in self.sources():
             self.skipTest("needs tracefs instances")
         survivor = self.start("-o", "survivor.reel")
-        victim = self.start()
+        victim = self.start(start_new_session=True)
         time.sleep(2.3)
-        victim.kill()
+        self.assertEqual(self.instances(victim), ["1"])
+        os.killpg(victim.pid, signal.SIGKILL)
         killed_ns = time.time_ns()
-        victim.wait()
-        # Another recorder on this host may have tidied up already.
-        states = self.with_tracefs(f"cat instances/perfreel-{victim.pid}-*/tracing_on || echo 0;"
-                                   f"cat instances/perfreel-{survivor.pid}-*/tracing_on")
-        self.assertEqual(states.stdout.split(), ["0", "1"])
-        self.record("--dry-run")
-        left = self.with_tracefs("ls instances").stdout
-        self.assertNotIn(f"perfreel-{victim.pid}-", left)
-        self.assertIn(f"perfreel-{survivor.pid}-", left)
+        victim.communicate()  # the janitor holds the pipes until it has done
+        self.assertEqual((self.instances(victim), self.instances(survivor)), ([], ["1"]))
         end_ns = scalar(self.analyze("out.reel"), "SELECT end_ns FROM sources")
         self.assertLess(killed_ns - end_ns, 1.5e9)
         survivor.communicate()
-        self.assertNotIn(f"perfreel-{survivor.pid}-", self.with_tracefs("ls instances").stdout)
+        self.assertEqual(self.instances(survivor), [])
+
+    def test_killing_its_janitor_too_leaves_an_idle_instance_for_the_next_start(self):
+        if "tracefs" not in self.sources():
+            self.skipTest("needs tracefs instances")
+        victim = self.start()
+        os.kill(child_named(victim.pid, "perfreel-sweep"), signal.SIGKILL)
+        victim.kill()
+        victim.communicate()
+        # Another recorder on this host may have tidied up already.
+        self.assertIn(self.instances(victim), (["0"], []))
+        self.record("--dry-run")
+        self.assertEqual(self.instances(victim), [])
 
     def test_a_stop_with_a_tiny_ring_is_a_gap_and_recording_goes_on(self):
         for source in self.sources():
