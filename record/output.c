@@ -403,7 +403,7 @@ int output_new(const struct output_config *config, struct output **out, struct e
 		return error_nomem(err);
 	pthread_mutex_init(&output->lock, NULL);
 	output->sink.put = put_chunk;
-	output->rotates = length && config->target[length - 1] == '/';
+	output->rotates = config->is_folder || (length && config->target[length - 1] == '/');
 	output->identity = config->identity;
 	output->rotate.bytes = rotation_bound(config->rotate.bytes, config->keep.bytes);
 	output->rotate.ns = rotation_bound(config->rotate.ns, config->keep.ns);

@@ -23,7 +23,8 @@ struct output_config {
 	struct reel_identity identity;
 	struct output_bound rotate; /* for a folder */
 	struct output_bound keep;
-	bool force; /* replace an existing FILE */
+	bool is_folder; /* even without a slash at its end */
+	bool force;	/* replace an existing FILE */
 };
 
 /* Fails at once on a bad target, or on a folder that another recorder holds. */

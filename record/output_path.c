@@ -18,22 +18,21 @@ static bool is_trusted(const struct stat *st)
 	return st->st_uid == 0 || st->st_uid == geteuid();
 }
 
-static int refuse_link(const char *path, const char *name, struct error *err)
+static int refuse_link(const char *path, const char *name, const char *whose, struct error *err)
 {
 	return error_set(err, -ELOOP,
-			 "will not write to %s: %s is a symbolic link; give -o the real path", path,
-			 name);
+			 "will not write to %s: %s is %s symbolic link; give -o the real path",
+			 path, name, whose);
 }
 
-static int enter(int parent_fd, const char *name, bool may_follow, const char *path,
-		 struct error *err)
+static int enter(int parent_fd, const char *name, const char *path, struct error *err)
 {
 	int flags = WALK_FLAGS | O_NOFOLLOW, fd;
 	struct stat st;
 
 	if (fstatat(parent_fd, name, &st, AT_SYMLINK_NOFOLLOW) == 0 && S_ISLNK(st.st_mode)) {
-		if (!may_follow || !is_trusted(&st))
-			return refuse_link(path, name, err);
+		if (!is_trusted(&st))
+			return refuse_link(path, name, "another user's", err);
 		flags = WALK_FLAGS;
 	}
 	fd = openat(parent_fd, name, flags);
@@ -49,16 +48,16 @@ static int walk(const char *path, size_t length, bool is_target, struct error *e
 	if (length >= sizeof(names))
 		return error_from_code(err, -ENAMETOOLONG, "cannot write to %.64s...", path);
 	*(char *)mempcpy(names, path, length) = '\0';
-	fd = enter(AT_FDCWD, path[0] == '/' ? "/" : ".", false, path, err);
-	for (char *name = strtok_r(names, "/", &rest), *next; name && fd >= 0; name = next) {
+	fd = enter(AT_FDCWD, path[0] == '/' ? "/" : ".", path, err);
+	for (char *name = strtok_r(names, "/", &rest); name && fd >= 0;
+	     name = strtok_r(NULL, "/", &rest)) {
 		int parent_fd = fd;
 
-		next = strtok_r(NULL, "/", &rest);
 		if (is_target && faccessat(parent_fd, name, F_OK, 0) < 0 &&
 		    mkdirat(parent_fd, name, 0700) < 0 && errno != EEXIST)
 			fd = error_from_errno(err, "cannot make the folder %s", path);
 		else
-			fd = enter(parent_fd, name, next || !is_target, path, err);
+			fd = enter(parent_fd, name, path, err);
 		close(parent_fd);
 	}
 	return fd;
@@ -151,7 +150,7 @@ static int check_replaceable(int folder_fd, const char *name, const struct stat 
 			     const char *path, struct error *err)
 {
 	if (S_ISLNK(st->st_mode))
-		return refuse_link(path, name, err);
+		return refuse_link(path, name, "a", err);
 	if (S_ISDIR(st->st_mode))
 		return error_set(err, -EISDIR, "%s is a folder; write -o %s/ to record into it",
 				 path, path);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
  * Opens what -o names. The recorder runs as root, often in folders that others can write to, so
- * it follows no symbolic link at the end of a path, and none of another user's on the way there.
+ * it follows no symbolic link to a file, and none of another user's to a folder.
  */
 #ifndef PERFREEL_RECORD_OUTPUT_PATH_H
 #define PERFREEL_RECORD_OUTPUT_PATH_H

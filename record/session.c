@@ -179,6 +179,7 @@ static int begin(struct session *session, struct error *err)
 					.host = host_name(session),
 					.rotate = options->rotate,
 					.keep = options->keep,
+					.is_folder = options->to_folder,
 					.force = options->force };
 	uint64_t now_ns, doubt_ns;
 	int ret;

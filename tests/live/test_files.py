@@ -174,6 +174,7 @@ class FilesTest(host.LiveTestCase):
         victim.write_text("precious")
         (self.tmp / "link").symlink_to(victim)
         (self.tmp / "d").symlink_to(self.tmp)
+        os.lchown(self.tmp / "d", 65534, 65534)
         for args, words in ((["-f", "-o", "link"], "symbolic link"),
                             (["-o", "d/"], "symbolic link"),
                             (["-o", "victim"], "-f")):
@@ -186,6 +187,13 @@ class FilesTest(host.LiveTestCase):
         self.assertIn("terminal", result.stderr)
         self.record(*self.flags, "--time", "100ms", "-f", "-o", "victim")
         self.perfreel("verify", victim)
+
+    def test_a_folder_may_be_a_link_of_ours_and_needs_no_slash(self):
+        self.folder.mkdir()
+        (self.tmp / "link").symlink_to(self.folder)
+        for target in ("link/", "link", "d"):
+            self.record("--sched", "off", "-e", "none", "--time", "1ms", "-o", target)
+        self.assertEqual(len(reels(self.folder)), 3)
 
     def test_stdout_feeds_the_analyzer(self):
         recorder = self.start("--time", "300ms", "-o", "-", stdout=subprocess.PIPE)

@@ -199,8 +199,7 @@ START_TEST(bad_targets_are_refused_with_the_cause)
 	ck_assert_int_eq(symlink("real", test_path("dir")), 0);
 	assert_refused("symbolic link", .target = "link", .force = true);
 	assert_refused("symbolic link", .target = "dangling");
-	assert_refused("symbolic link", .target = "dangling/");
-	assert_refused("symbolic link", .target = "dir/");
+	assert_refused("No such file", .target = "dangling/");
 	assert_refused("-o real/", .target = "real");
 	assert_refused("No such file", .target = "none/a.reel");
 	assert_refused("Not a directory", .target = "real/victim/");
@@ -212,11 +211,16 @@ START_TEST(bad_targets_are_refused_with_the_cause)
 	ck_assert_uint_eq(list_files("real/*"), 1);
 	ck_assert_int_eq(stat_of("real/victim").st_size, 8);
 
-	/* On the way to the target, a link of our own is followed and another user's is not. */
+	/* To a folder, a link of our own is followed and another user's is not. */
 	must_open(.target = "dir/a.reel");
 	discard();
-	if (geteuid() == 0 && lchown("dir", 65534, 65534) == 0)
-		assert_refused("symbolic link", .target = "dir/a.reel");
+	must_open(.target = "dir/");
+	ck_assert_uint_eq(list_files("real/web-*.reel"), 1);
+	discard();
+	if (geteuid() == 0 && lchown("dir", 65534, 65534) == 0) {
+		assert_refused("another user's symbolic link", .target = "dir/a.reel");
+		assert_refused("another user's symbolic link", .target = "dir/");
+	}
 	must_open(.target = "/dev/null");
 	record(1, 10);
 	assert_ok(finish(), err);
