@@ -208,10 +208,21 @@ int reel_set_add(struct reel_set *set, const char *path, int fd, bool reopen, st
 	return ret < 0 ? error_prefix(err, ret, "%s", path) : 0;
 }
 
+/* What finds fault with a run's content knows no file. Other failures name their own, if any. */
+static int name_run(const struct reel_run *run, int ret, struct error *err)
+{
+	if (ret != -E2BIG && ret != -EBADMSG)
+		return ret;
+	return error_prefix(err, ret, "%s%s", run->input.info.path,
+			    run->parts->next ? " and the other files of its run" : "");
+}
+
 static int run_input(struct input *input, struct sink *sink, uint64_t from_ns, uint64_t to_ns,
 		     struct error *err)
 {
-	return reel_stream(container_of(input, struct reel_run, input), sink, from_ns, to_ns, err);
+	struct reel_run *run = container_of(input, struct reel_run, input);
+
+	return name_run(run, reel_stream(run, sink, from_ns, to_ns, err), err);
 }
 
 static void free_input(struct input *input)
@@ -250,7 +261,7 @@ static int describe_run(struct reel_run *run, const struct input_options *option
 	info->has_windows = info->has_extent = true;
 	info->wall_offset_ns = run->state.chunks[0].wall_offset_ns;
 	reel_plan_extent(run, &info->start_ns, &info->end_ns);
-	return ret;
+	return name_run(run, ret, err);
 }
 
 static int compare_runs(const void *left, const void *right)
@@ -272,10 +283,11 @@ static int compare_runs(const void *left, const void *right)
 static int hand_over(struct reel_set *set, struct reel_run *run, struct input_list *list,
 		     struct error *err)
 {
-	int ret;
+	int ret = reel_run_sort(run, err);
 
-	if (reel_run_sort(run) < 0 ||
-	    array_reserve(&list->inputs, &list->capacity, list->count + 1) < 0)
+	if (ret < 0)
+		return ret;
+	if (array_reserve(&list->inputs, &list->capacity, list->count + 1) < 0)
 		return error_nomem(err);
 	if (!run->state.count) {
 		message("%s: no chunk is left that says what was recorded, so it cannot be replayed",

@@ -52,24 +52,44 @@ static int compare_chunks(const void *left, const void *right)
 	return a->part == b->part ? COMPARE(a->offset, b->offset) : compare_parts(a->part, b->part);
 }
 
-static void sort_lane(struct reel_lane *lane)
+/* Returns 1 if chunk @index is damaged and another copy of it follows, else 0 or -errno. */
+static int gives_way(struct reel_loader *loader, struct reel_run *run, struct reel_lane *lane,
+		     size_t index, struct error *err)
 {
+	struct reel_chunk *chunk = &lane->chunks[index];
+	int ret;
+
+	if (index + 1 == lane->count || chunk[1].seq != chunk->seq)
+		return 0;
+	ret = reel_loader_load(loader, run, chunk, err);
+	return ret == -EBADMSG ? 1 : ret;
+}
+
+static int sort_lane(struct reel_run *run, struct reel_lane *lane, struct error *err)
+{
+	struct reel_loader loader = { 0 };
 	size_t kept = 0;
+	int ret = 0;
 
 	if (lane->count)
 		qsort(lane->chunks, lane->count, sizeof(*lane->chunks), compare_chunks);
-	for (size_t i = 0; i < lane->count; i++) {
+	for (size_t i = 0; i < lane->count && ret >= 0; i++) {
 		struct reel_chunk *chunk = &lane->chunks[i];
 		struct event_source *source = &chunk->part->source;
 
 		if (kept && chunk->seq == lane->chunks[kept - 1].seq)
 			continue;
+		ret = gives_way(&loader, run, lane, i, err);
+		if (ret)
+			continue;
 		source->start_ns = min_u64(source->start_ns, chunk->from_ns);
 		source->end_ns = max_u64(source->end_ns, chunk->until_ns);
 		lane->chunks[kept++] = *chunk;
 	}
+	reel_loader_done(&loader);
 	lane->count = kept;
 	reel_lane_schedule(lane);
+	return ret < 0 ? ret : 0;
 }
 
 void reel_lane_schedule(struct reel_lane *lane)
@@ -118,12 +138,17 @@ static int count_missing_files(struct reel_run *run)
 	return 0;
 }
 
-int reel_run_sort(struct reel_run *run)
+int reel_run_sort(struct reel_run *run, struct error *err)
 {
+	int ret;
+
 	LL_SORT(run->parts, compare_parts);
-	sort_lane(&run->state);
-	sort_lane(&run->trace);
-	return count_missing_files(run);
+	ret = sort_lane(run, &run->state, err);
+	if (ret == 0)
+		ret = sort_lane(run, &run->trace, err);
+	if (ret == 0 && count_missing_files(run) < 0)
+		ret = error_nomem(err);
+	return ret;
 }
 
 void reel_run_damage(struct reel_run *run, struct reel_chunk *chunk, const char *cause)

@@ -74,8 +74,8 @@ struct reel_run {
 
 void reel_run_free(struct reel_run *run);
 
-/* Orders the chunks and the parts, and drops duplicates. Returns 0 or -ENOMEM. */
-int reel_run_sort(struct reel_run *run);
+/* Orders the chunks and the parts. Of several copies of a chunk it keeps a sound one. */
+int reel_run_sort(struct reel_run *run, struct error *err);
 
 /* Says on stderr that @chunk is lost, and why. */
 void reel_run_damage(struct reel_run *run, struct reel_chunk *chunk, const char *cause);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 /* Synthetic recordings, read back as a stream of events. */
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
 #include <unistd.h>
@@ -240,6 +241,7 @@ START_TEST(refuses_chunks_that_all_overlap)
 	synth_finish(s, NS_PER_S);
 	ck_assert_int_eq(tape_play(&tape, (const char *[]){ path, NULL }), -E2BIG);
 	assert_contains(tape.err.text, "256 MiB, which is the limit");
+	assert_contains(tape.err.text, "/a: its chunks overlap");
 }
 END_TEST
 
@@ -434,6 +436,44 @@ START_TEST(a_bad_payload_costs_its_own_events)
 	assert_lines("cycles 2001", "3001 sample 2 cycles 2001\n");
 	assert_contains(messages(), "/whole: the chunk at offset ");
 	ck_assert(tape.damaged);
+}
+END_TEST
+
+START_TEST(two_damaged_copies_make_a_whole)
+{
+	uint64_t ends[4];
+	const char *path = record_four_windows(ends), *twin = test_path("twin");
+	char *expected, *text;
+
+	play(path);
+	expected = tape_grep(&tape, " source ", false);
+	copy(twin, path, 0, UINT64_MAX);
+	flip(path, ends[1] - 12, 1);
+	flip(twin, ends[2] - 12, 1);
+	capture_messages();
+	play(path, twin);
+	text = tape_grep(&tape, " source ", false);
+	ck_assert_str_eq(text, expected);
+	assert_contains(messages(), "/twin: the chunk at offset ");
+	free(text);
+	free(expected);
+}
+END_TEST
+
+START_TEST(a_run_past_a_limit_is_named)
+{
+	const char *path = test_path("a");
+	struct synth *s = start_at(path);
+
+	for (int i = 0; i < 5000; i++) {
+		char key[16];
+
+		snprintf(key, sizeof(key), "fact%d", i);
+		synth_fact(s, 1000, key, "");
+	}
+	synth_finish(s, 2000);
+	ck_assert_int_eq(tape_play(&tape, (const char *[]){ path, NULL }), -E2BIG);
+	assert_contains(tape.err.text, "/a: it states more than");
 }
 END_TEST
 
@@ -636,6 +676,7 @@ TEST_MAIN(sends_every_kind_of_event_in_order, reads_every_kernel_and_machine_ali
 	  refuses_chunks_that_all_overlap, tells_runs_apart, pauses_are_gaps_without_events,
 	  a_loss_reported_late_comes_on_time, repairs_windows_around_a_drop,
 	  an_unfinished_run_ends_where_both_lanes_do, a_bad_payload_costs_its_own_events,
+	  two_damaged_copies_make_a_whole, a_run_past_a_limit_is_named,
 	  a_later_key_stands_in_for_the_first, without_formats_the_trace_is_a_gap,
 	  a_sound_checksum_does_not_excuse_a_bad_record, chunks_cut_out_cleanly_are_damage,
 	  survives_a_cut_at_every_byte, survives_a_flipped_bit_in_every_byte,
