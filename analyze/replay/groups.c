@@ -87,6 +87,8 @@ void groups_define(struct replay *replay, const struct event_cgroup *definition)
 		return;
 	} else {
 		group = group_new(replay, definition);
+		if (group)
+			group->defined_ns = replay->now_ns;
 	}
 	if (!group) {
 		replay_fail(replay, -ENOMEM);

@@ -46,6 +46,7 @@ struct group {
 	struct group *prev, *next, *next_dirty, *next_to_judge;
 	bool to_judge;
 	struct usage own_usage, tree_usage;
+	uint64_t defined_ns;
 	uint64_t usage_window; /* the recorded window that those two are of */
 	struct worst_wait *worst;
 	size_t worst_count;

@@ -170,15 +170,21 @@ void windows_cross(struct replay *replay, uint64_t next_ns)
 static void count_from_trace(struct replay *replay, struct event_sample *sample)
 {
 	const struct window *window = &replay->recorded;
+	const struct group *group = groups_find(replay, sample->cgroup);
+	uint64_t since_ns = max_u64(window->start_ns, group->defined_ns);
 	struct usage usage;
 
+	/* The trace has counted since then, even in a cgroup that the recorder matched later. */
+	if (sample->start_ns > since_ns) {
+		sample->duration_ns += sample->start_ns - since_ns;
+		sample->start_ns = since_ns;
+	}
 	if (replay->usage_ns != replay->now_ns) {
 		replay->usage_is_whole = sched_credit_all(replay);
 		groups_add_usage(replay);
 	}
 	windows_clock(replay);
-	usage = group_usage(replay, groups_find(replay, sample->cgroup),
-			    sample->flags & SAMPLE_SELF_ONLY);
+	usage = group_usage(replay, group, sample->flags & SAMPLE_SELF_ONLY);
 	if (!strcmp(sample->event, "context-switches"))
 		sample->count = usage.switches;
 	else if (!strcmp(sample->event, "cpu-migrations"))

@@ -420,6 +420,32 @@ START_TEST(the_trace_can_stand_in_for_counters)
 }
 END_TEST
 
+START_TEST(a_count_from_the_trace_has_the_duration_that_it_covers)
+{
+	struct event_sample late = { .origin = ORIGIN_TRACE,
+				     .status = SAMPLE_PARTIAL,
+				     .start_ns = 900,
+				     .duration_ns = 100,
+				     .event = "task-clock",
+				     .unit = "ns" };
+
+	host();
+	script_tracing(&s, 0, true);
+	script_window(&s, 0, EVENT_WINDOW_OPEN, 0);
+	script_switch(&s, 100, 0, 0, SWITCH_RUNNABLE, 1);
+	script_switch(&s, 600, 0, 1, SWITCH_ASLEEP, 0);
+	script_cgroup(&s, 700, 9, ROOT, "/new");
+	late.cgroup = A;
+	script_add(&s, (struct event){ 1000, EVENT_SAMPLE, .sample = &late });
+	late.cgroup = 9;
+	script_add(&s, (struct event){ 1000, EVENT_SAMPLE, .sample = &late });
+	script_window(&s, 1000, EVENT_WINDOW_CLOSE, 0);
+	assert_rows(&s, "SELECT cgroup, value, duration_ns FROM counter_samples ORDER BY 1",
+		    "/a,500,1000;/new,0,300");
+	script_done(&s);
+}
+END_TEST
+
 TEST_MAIN(three_kinds_of_wait_and_the_idle_task_has_none,
 	  a_wakeup_of_a_running_or_waiting_thread_starts_nothing,
 	  a_wait_is_the_woken_threads_in_the_cgroup_where_it_ends, a_reused_tid_is_a_new_thread,
@@ -432,4 +458,5 @@ TEST_MAIN(three_kinds_of_wait_and_the_idle_task_has_none,
 	  windows_are_half_open_and_a_clock_step_moves_only_labels,
 	  a_pause_censors_in_the_window_that_it_ends, a_wait_between_windows_is_in_the_totals_only,
 	  a_far_timestamp_makes_one_long_window, counters_give_statistics_and_metrics,
-	  the_trace_can_stand_in_for_counters)
+	  the_trace_can_stand_in_for_counters,
+	  a_count_from_the_trace_has_the_duration_that_it_covers)
