@@ -5,35 +5,17 @@
 #include <unistd.h>
 
 #include "format/pattern.h"
-#include "format/text.h"
-#include "format/units.h"
-#include "record/cgroups/files.h"
-#include "record/cgroups/forest.h"
-#include "record/cgroups/sideband.h"
+#include "record/cgroups/overview.h"
+#include "record/cgroups/quotas.h"
 
-/* Slightly over a second, so that one-second windows leave the timer nothing to do. */
-#define STAT_INTERVAL_NS (NS_PER_S + 10 * NS_PER_MS)
 /* Changes are followed at once for a burst, then with a twentieth of a CPU. */
 #define EVENT_SHARE 20
 #define EVENT_BURST_NS NS_PER_S
 #define EVENT_MIN_COST_NS (50 * NS_PER_US)
 #define EVENT_MAX_HOLD_NS (100 * NS_PER_MS)
 
-/* Recurring work waits at least @min_ns, and longer where it would take over 1/@share of a CPU. */
-struct pace {
-	uint64_t min_ns;
-	uint64_t share;
-};
-
 static const struct pace safety_pace = { 10 * NS_PER_S, 4000 };
 static const struct pace urgent_pace = { 250 * NS_PER_MS, 100 };
-/* A throttled cgroup is read often, since its last figures vanish with it. */
-static const struct pace throttled_pace = { 100 * NS_PER_MS, 200 };
-
-struct chore {
-	uint64_t done_ns;
-	uint64_t cost_ns;
-};
 
 struct cgroups {
 	struct kernel *kernel;
@@ -44,18 +26,14 @@ struct cgroups {
 	struct sideband_listener listener;
 	struct journal *journal; /* NULL until the start */
 	struct cgroup_observer *observer;
-	enum tree_role cpu_role;
+	struct quotas quotas;
 	int epoll_fd; /* joins inotify and the side band; or -1 */
 	bool active;
 	bool tracing;
 
 	bool changed;	  /* a node's changes were set outside cgroups_work() */
 	bool scan_wanted; /* ahead of the safety net */
-	bool has_quotas;
-	bool has_throttled;
-	uint64_t stats_ns;
 	struct chore rescan;
-	struct chore throttled;
 	uint64_t debt_ns; /* when the CPU time spent on changes will have been earned */
 	uint64_t hold_ns; /* no change is followed before this; 0 for no hold */
 };
@@ -63,16 +41,6 @@ struct cgroups {
 static uint64_t now_ns(const struct cgroups *cgroups)
 {
 	return kernel_now(cgroups->kernel);
-}
-
-static uint64_t cpu_time_ns(const struct cgroups *cgroups)
-{
-	return cgroups->kernel->clock_ns(cgroups->kernel, CLOCK_THREAD_CPUTIME_ID);
-}
-
-static uint64_t chore_due_ns(const struct chore *chore, const struct pace *pace)
-{
-	return chore->done_ns + max_u64(pace->min_ns, chore->cost_ns * pace->share);
 }
 
 static void add_record(struct cgroups *cgroups, const struct record *record)
@@ -263,76 +231,6 @@ static void scan_all(struct cgroups *cgroups)
 	}
 }
 
-static void write_stat(struct cgroups *cgroups, struct node *node, uint64_t stamp_ns)
-{
-	struct record record = { .type = RECORD_CPU_STAT, .time_ns = stamp_ns };
-	uint64_t throttled_periods = node->stat.throttled_periods;
-	int ret;
-
-	if (!node->had_quota)
-		return;
-	ret = cgroup_files_read_stat(&cgroups->files, node->cgroup.directory, &node->stat);
-	if (ret < 0) {
-		note_failure(&cgroups->forest, node, "read cpu.stat", ret);
-		return;
-	}
-	if (node->stat.throttled_periods != throttled_periods)
-		node->throttled_until_ns = stamp_ns + STAT_INTERVAL_NS;
-	cgroups->has_throttled |= node->throttled_until_ns > stamp_ns;
-	record.cpu_stat = node->stat;
-	record.cpu_stat.cgroup = node->cgroup.id;
-	add_record(cgroups, &record);
-}
-
-static void check_quota(struct cgroups *cgroups, struct node *node)
-{
-	const struct mount *mount = cgroups->forest.mounts[node->role];
-	struct record_cpu_stat before = node->stat;
-	int ret;
-
-	node->changes &= ~CHANGE_QUOTA;
-	if (!mount->has_cpu || !node->cgroup.directory)
-		return;
-	ret = cgroup_files_read_quota(&cgroups->files, node->cgroup.directory, mount->version,
-				      &node->stat);
-	if (ret < 0) {
-		note_failure(&cgroups->forest, node, "read quota", ret);
-		return;
-	}
-	if (node->stat.quota_ns == before.quota_ns && node->stat.period_ns == before.period_ns)
-		return;
-	node->had_quota = cgroups->has_quotas = true;
-	node->throttled_until_ns = now_ns(cgroups) + STAT_INTERVAL_NS;
-	write_stat(cgroups, node, now_ns(cgroups));
-}
-
-static void write_stats(struct cgroups *cgroups, uint64_t stamp_ns, bool throttled_only)
-{
-	uint64_t cpu_ns = cpu_time_ns(cgroups);
-
-	cgroups->has_quotas = cgroups->has_throttled = false;
-	forest_for_each(node, &cgroups->forest, cgroups->cpu_role) {
-		cgroups->has_quotas |= node->had_quota;
-		if (!throttled_only || node->throttled_until_ns > stamp_ns)
-			write_stat(cgroups, node, stamp_ns);
-	}
-	cgroups->throttled.done_ns = stamp_ns;
-	if (throttled_only)
-		cgroups->throttled.cost_ns = cpu_time_ns(cgroups) - cpu_ns;
-	else
-		cgroups->stats_ns = stamp_ns;
-}
-
-/* Only v2 says when a cgroup empties, so on a hybrid host it speaks for its v1 namesake. */
-static void write_last_stat(struct cgroups *cgroups, struct node *node)
-{
-	struct node *capped = forest_find(&cgroups->forest, cgroups->cpu_role, node->cgroup.path);
-
-	node->changes &= ~CHANGE_STAT;
-	if (capped)
-		write_stat(cgroups, capped, now_ns(cgroups));
-}
-
 static void follow_changes(struct cgroups *cgroups)
 {
 	cgroups_drain(cgroups);
@@ -341,11 +239,11 @@ static void follow_changes(struct cgroups *cgroups)
 	for (int role = 0; role < TREE_ROLES; role++) {
 		forest_for_each(node, &cgroups->forest, role) {
 			if (node->changes & CHANGE_STAT)
-				write_last_stat(cgroups, node);
+				quotas_write_last(&cgroups->quotas, node);
 			if (node->changes & CHANGE_MEMBERS)
 				scan_members(cgroups, node, 0);
 			if (node->changes & CHANGE_QUOTA)
-				check_quota(cgroups, node);
+				quotas_check(&cgroups->quotas, node);
 		}
 	}
 }
@@ -365,15 +263,15 @@ static void start_sideband(struct cgroups *cgroups)
 
 static void rescan(struct cgroups *cgroups)
 {
-	uint64_t cpu_ns = cpu_time_ns(cgroups);
+	uint64_t cpu_ns = chore_cpu_ns(cgroups->kernel);
 
 	start_sideband(cgroups);
 	forest_walk(&cgroups->forest);
 	scan_all(cgroups);
 	if (cgroups->journal)
-		forest_for_each(node, &cgroups->forest, cgroups->cpu_role)
-			check_quota(cgroups, node);
-	cgroups->rescan = (struct chore){ now_ns(cgroups), cpu_time_ns(cgroups) - cpu_ns };
+		forest_for_each(node, &cgroups->forest, cgroups->quotas.role)
+			quotas_check(&cgroups->quotas, node);
+	cgroups->rescan = (struct chore){ now_ns(cgroups), chore_cpu_ns(cgroups->kernel) - cpu_ns };
 }
 
 static void sighted(struct sideband_listener *listener, uint64_t time_ns,
@@ -416,7 +314,11 @@ int cgroups_new(struct kernel *kernel, const char *const *patterns, size_t count
 	}
 	cgroups->kernel = cgroups->files.kernel = kernel;
 	cgroups->epoll_fd = -1;
-	cgroups->cpu_role = cgroups->mounts.quotas ? TREE_QUOTAS : TREE_NAMES;
+	cgroups->quotas = (struct quotas){
+		.forest = &cgroups->forest,
+		.files = &cgroups->files,
+		.role = cgroups->mounts.quotas ? TREE_QUOTAS : TREE_NAMES,
+	};
 	cgroups->listener = (struct sideband_listener){ sighted, born, scan_needed };
 	cgroups->forest = (struct forest){
 		.kernel = kernel,
@@ -467,11 +369,7 @@ bool cgroups_can_count(const struct cgroups *cgroups)
 
 size_t cgroups_matches(const struct cgroups *cgroups)
 {
-	size_t count = 0;
-
-	forest_for_each(node, &cgroups->forest, TREE_NAMES)
-		count += node->matched;
-	return count;
+	return overview_matches(&cgroups->forest);
 }
 
 size_t cgroups_max_fds(const struct cgroups *cgroups)
@@ -480,64 +378,9 @@ size_t cgroups_max_fds(const struct cgroups *cgroups)
 	return 3 + (cgroups->sideband ? sideband_max_fds(cgroups->sideband) : 0);
 }
 
-static void print_tree(FILE *out, const char *label, const struct mount *mount)
-{
-	fprintf(out, "%s: ", label);
-	text_print(out, mount->directory);
-	fprintf(out, " (v%u%s", mount->version, mount->controllers[0] ? ": " : "");
-	text_print(out, mount->controllers);
-	fputs(")\n", out);
-}
-
 void cgroups_print_plan(const struct cgroups *cgroups, FILE *out)
 {
-	if (!cgroups->mounts.names) {
-		fputs("cgroups: none are mounted\n", out);
-		return;
-	}
-	print_tree(out, "cgroups", cgroups->mounts.names);
-	if (cgroups->mounts.quotas)
-		print_tree(out, "quotas", cgroups->mounts.quotas);
-	if (cgroups->sideband)
-		fprintf(out, "side band: %zu descriptors, %s of rings\n",
-			sideband_max_fds(cgroups->sideband),
-			units_size(sideband_max_bytes(cgroups->sideband)).s);
-	fprintf(out, "matches: %zu of %u cgroups%s\n", cgroups_matches(cgroups),
-		HASH_COUNT(cgroups->forest.nodes[TREE_NAMES]),
-		cgroups->mounts.pattern_count ? "" : " (the populated leaves)");
-	forest_for_each(node, &cgroups->forest, TREE_NAMES) {
-		if (!node->matched)
-			continue;
-		fputs("  ", out);
-		text_print(out, node->cgroup.path);
-		fputc('\n', out);
-	}
-}
-
-static bool pattern_has_match(const struct cgroups *cgroups, const char *pattern)
-{
-	forest_for_each(node, &cgroups->forest, TREE_NAMES)
-		if (node->matched && pattern_match(pattern, node->cgroup.path))
-			return true;
-	return false;
-}
-
-static void print_notices(const struct cgroups *cgroups)
-{
-	const struct mount *names = cgroups->mounts.names;
-
-	if (!names) {
-		message("no cgroup hierarchy is mounted, so every thread will be in (unknown)");
-		return;
-	}
-	if (names->view != VIEW_WHOLE)
-		message("%s shows only part of the host's cgroups, so other threads will be in "
-			"(unknown); mount the host's hierarchy to see them",
-			names->directory);
-	for (size_t i = 0; i < cgroups->mounts.pattern_count; i++)
-		if (!pattern_has_match(cgroups, cgroups->mounts.patterns[i]))
-			message("no cgroup under %s matches %s yet; watching for one",
-				names->directory, cgroups->mounts.patterns[i]);
+	overview_print_plan(&cgroups->mounts, &cgroups->forest, cgroups->sideband, out);
 }
 
 void cgroups_start(struct cgroups *cgroups, struct journal *journal,
@@ -545,9 +388,9 @@ void cgroups_start(struct cgroups *cgroups, struct journal *journal,
 {
 	static const char *const views[] = { "whole", "subtree", "namespace" };
 
-	cgroups->journal = journal;
+	cgroups->journal = cgroups->quotas.journal = journal;
 	cgroups->observer = observer;
-	print_notices(cgroups);
+	overview_print_notices(&cgroups->mounts, &cgroups->forest);
 	if (!cgroups->mounts.names)
 		return;
 	journal_fact(journal, now_ns(cgroups), "cgroups.view", views[cgroups->mounts.names->view]);
@@ -601,17 +444,6 @@ static uint64_t rescan_due_ns(const struct cgroups *cgroups)
 	return chore_due_ns(&cgroups->rescan, urgent ? &urgent_pace : &safety_pace);
 }
 
-static uint64_t stats_due_ns(const struct cgroups *cgroups)
-{
-	return cgroups->has_quotas ? cgroups->stats_ns + STAT_INTERVAL_NS : UINT64_MAX;
-}
-
-static uint64_t throttled_due_ns(const struct cgroups *cgroups)
-{
-	return cgroups->has_throttled ? chore_due_ns(&cgroups->throttled, &throttled_pace) :
-					UINT64_MAX;
-}
-
 uint64_t cgroups_deadline_ns(const struct cgroups *cgroups)
 {
 	if (!cgroups->active || !cgroups->mounts.names)
@@ -620,8 +452,7 @@ uint64_t cgroups_deadline_ns(const struct cgroups *cgroups)
 		return cgroups->hold_ns;
 	if (cgroups->changed)
 		return 0;
-	return min_u64(rescan_due_ns(cgroups),
-		       min_u64(stats_due_ns(cgroups), throttled_due_ns(cgroups)));
+	return min_u64(rescan_due_ns(cgroups), quotas_deadline_ns(&cgroups->quotas));
 }
 
 /* Holds off for a while if following changes has used up its share of a CPU. */
@@ -641,17 +472,14 @@ void cgroups_work(struct cgroups *cgroups)
 
 	if (!cgroups->active || now_ns(cgroups) < cgroups->hold_ns)
 		return;
-	cpu_ns = cpu_time_ns(cgroups);
+	cpu_ns = chore_cpu_ns(cgroups->kernel);
 	if (cgroups->epoll_fd >= 0)
 		epoll_wait(cgroups->epoll_fd, events, ARRAY_SIZE(events), 0);
 	follow_changes(cgroups);
 	now = now_ns(cgroups);
-	charge(cgroups, cpu_time_ns(cgroups) - cpu_ns, now);
+	charge(cgroups, chore_cpu_ns(cgroups->kernel) - cpu_ns, now);
 
-	if (now >= stats_due_ns(cgroups))
-		write_stats(cgroups, now, false);
-	else if (now >= throttled_due_ns(cgroups))
-		write_stats(cgroups, now, true);
+	quotas_work(&cgroups->quotas, now);
 	if (now >= rescan_due_ns(cgroups))
 		rescan(cgroups);
 }
@@ -670,18 +498,17 @@ void cgroups_request_scan(struct cgroups *cgroups)
 void cgroups_read_cpu_stats(struct cgroups *cgroups, uint64_t stamp_ns)
 {
 	/* One window's end is often the next one's start. */
-	if (stamp_ns != cgroups->stats_ns)
-		write_stats(cgroups, stamp_ns, false);
+	if (stamp_ns != cgroups->quotas.written_ns)
+		quotas_write(&cgroups->quotas, stamp_ns);
 }
 
 void cgroups_write_key(struct cgroups *cgroups)
 {
 	write_trees(cgroups);
 	if (cgroups->tracing) {
-		/* Pending writes come first: replay must not take a move for the way things were.
-		 */
+		/* Pending writes come first, or replay would take a move for how things were. */
 		follow_changes(cgroups);
 		scan_all(cgroups);
 	}
-	write_stats(cgroups, now_ns(cgroups), false);
+	quotas_write(&cgroups->quotas, now_ns(cgroups));
 }
