@@ -13,6 +13,7 @@
 struct decoder {
 	enum encoding encoding;
 	bool complete;
+	bool drained; /* the last run left room in its output */
 	uint64_t taken;
 	uint64_t given;
 	union {
@@ -104,9 +105,11 @@ static int run_zstd(struct decoder *decoder, struct cursor *in, struct buf *out)
 	ZSTD_outBuffer target = { out->data, out->capacity, out->size };
 	size_t status;
 
-	if (decoder->complete && !source.size)
+	/* zstd fails the 16th call in a row that has nothing to do. */
+	if ((decoder->complete || decoder->drained) && !source.size)
 		return 0;
 	status = ZSTD_decompressStream(decoder->zstd, &target, &source);
+	decoder->drained = target.pos < target.size;
 	cursor_take(in, source.pos);
 	out->size = target.pos;
 	decoder->complete = status == 0;

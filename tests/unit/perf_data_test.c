@@ -157,16 +157,23 @@ static void put_attr(struct buf *buf, uint64_t id, size_t size)
 }
 
 /* In pieces that end within records, as perf's do. */
+/* perf never ends its frame, and any number of plain records may lie between two pieces of it. */
 static void pack_records(void)
 {
+	ZSTD_CCtx *zstd = ZSTD_createCCtx();
 	char packed[4096];
-	size_t size = ZSTD_compress(packed, sizeof(packed), records.data, records.size, 1);
+	ZSTD_inBuffer in = { records.data, records.size, 0 };
+	ZSTD_outBuffer out = { packed, sizeof(packed), 0 };
 
+	ck_assert_uint_eq(ZSTD_compressStream2(zstd, &out, &in, ZSTD_e_flush), 0);
+	ZSTD_freeCCtx(zstd);
 	buf_clear(&records);
-	for (size_t at = 0, piece; at < size; at += piece) {
+	for (size_t at = 0, piece; at < out.pos; at += piece) {
 		struct buf body = { 0 };
 
-		piece = (size_t)min_u64(size - at, 50);
+		for (int i = 0; at && i < 20; i++)
+			put_record(&records, PERF_FINISHED_ROUND, &body);
+		piece = (size_t)min_u64(out.pos - at, 50);
 		if (style.packing == PERF_COMPRESSED2)
 			put(&body, piece, 8);
 		buf_put(&body, packed + at, piece);
