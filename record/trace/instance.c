@@ -228,10 +228,11 @@ static int configure(struct instance *instance, struct error *err)
 	}
 	/*
 	 * Saving task names puts a second probe and a global lock into every switch. But the kernel
-	 * applies a change of that option to the enabled events of all instances.
+	 * applies a change of that option to the enabled events of all instances. Only the top
+	 * level has a file for it in options/.
 	 */
 	if (alone)
-		set(instance, "options/record-cmd", "0");
+		set(instance, "trace_options", "norecord-cmd");
 	/* An instance inherits this from the top level. */
 	set(instance, "options/stacktrace", "0");
 	set(instance, "options/userstacktrace", "0");

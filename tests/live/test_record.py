@@ -131,6 +131,25 @@ class ScheduleTest(RecordTestCase):
         self.assertEqual(scalar(self.duty_cycle("off"), "SELECT switches FROM sources"), 0)
 
 
+class InstanceTest(RecordTestCase):
+    def test_its_options_take_effect_and_those_of_the_host_stay(self):
+        if "tracefs" not in self.sources():
+            self.skipTest("needs tracefs instances")
+        survey = "cat trace_options trace_clock events/enable; ls instances"
+        before = self.with_tracefs(survey).stdout.split()
+        recorder = self.start()
+        ours = self.with_tracefs(f"cd instances/perfreel-{recorder.pid}-*; cat trace_options "
+                                 "trace_clock").stdout.split()
+        during = self.with_tracefs(survey).stdout.split()
+        recorder.terminate()
+        self.finish(recorder)
+        self.assertLessEqual({"disable_on_free", "overwrite", "nostacktrace", "[mono]"}, set(ours))
+        self.assertEqual("record-cmd" in during, "record-cmd" in before)
+        # With no event enabled at the top and no other instance, nobody needs task names saved.
+        if before[-1] == "0" and during[:-1] == before:
+            self.assertIn("norecord-cmd", ours)
+
+
 class FaultTest(RecordTestCase):
     def instances(self, recorder):
         """Whether each tracefs instance of a recorder is tracing: "0" or "1"."""

@@ -43,11 +43,12 @@ static void make_instance(struct fake_host *host, const char *path)
 	static const char *const files[] = { "tracing_on",
 					     "free_buffer",
 					     "trace_clock",
+					     "trace_options",
 					     "buffer_size_kb",
 					     "events/sched/sched_switch/enable",
 					     "events/sched/sched_wakeup/enable",
 					     "events/sched/sched_wakeup_new/enable" };
-	static const char *const options[] = { "disable_on_free", "overwrite", "record-cmd" };
+	static const char *const options[] = { "disable_on_free", "overwrite" };
 
 	snprintf(host->instance, sizeof(host->instance), "%s", path);
 	for (size_t i = 0; i < ARRAY_SIZE(files); i++)
@@ -124,7 +125,7 @@ static void note_write(struct fake_host *host, const char *path, const char *tex
 		host->hooked = *text == '1';
 	else if (ends_with(path, "/buffer_size_kb"))
 		host->ring_bytes = strtoul(text, NULL, 10) << 10;
-	else if (ends_with(path, "/record-cmd"))
+	else if (ends_with(path, "/trace_options") && !strncmp(text, "norecord-cmd", 12))
 		host->record_cmd_changed = true;
 }
 
