@@ -20,6 +20,9 @@ TRACEPOINTS = ["sched/sched_switch", "sched/sched_wakeup", "sched/sched_wakeup_n
                "sched/sched_migrate_task", "sched/sched_process_fork", "sched/sched_process_exec",
                "sched/sched_process_exit", "task/task_newtask", "cgroup/cgroup_attach_task"]
 
+# A ring that holds a whole run, should its reader not get a CPU.
+AMPLE_RING_MIB = max(16, 512 >> (os.cpu_count() - 1).bit_length())
+
 
 class Observer:
     """Runs a tool around cat, whose echo shows that the tool is live, and whose end stops it."""
@@ -86,11 +89,11 @@ def recorder(output: Any, *flags: Any) -> Observer:
     return Observer(RECORDER, "-f", "-o", output, *flags)
 
 
-def perf_record(output: Path, *flags: Any) -> Observer:
+def perf_record(output: Path, *flags: Any, ring_mib: int = 8) -> Observer:
     """The recorder's events, in rings of its size, without perf's search for symbols."""
     output.unlink(missing_ok=True)
     events = ",".join(name.replace("/", ":") for name in tracepoints())
-    return Observer("perf", "record", "-a", "-e", events, "-m", "8M", "--no-buildid",
+    return Observer("perf", "record", "-a", "-e", events, "-m", f"{ring_mib}M", "--no-buildid",
                     "--synth=no", "-o", output, *flags)
 
 
@@ -110,7 +113,7 @@ def ftrace(output: Path) -> Iterator[None]:
         raise Unavailable(f"no tracefs instance: {error.strerror}") from error
     try:
         (instance / "tracing_on").write_text("0")
-        (instance / "buffer_size_kb").write_text(str(max(16, 256 // os.cpu_count()) << 10))
+        (instance / "buffer_size_kb").write_text(str(AMPLE_RING_MIB << 10))
         for name in names:
             (instance / "events" / name / "enable").write_text("1")
         (instance / "tracing_on").write_text("1")

@@ -8,12 +8,12 @@ from typing import Any, Callable, Dict, Iterator, List
 
 import harness
 from bench import observers, process, workloads
-from bench.figures import Figure, Row, each, in_turn
+from bench.figures import Figure, Row, Unavailable, each, in_turn
 
 PEER = "`perf sched latency`"
 UNIT = "M events/s"
 LOADS: Dict[str, Callable[[], process.Cost]] = {"pipe": partial(workloads.pipe, 500_000),
-                                                "messaging": partial(workloads.messaging, 2000)}
+                                                "messaging": partial(workloads.messaging, 1500)}
 
 
 def analysis(path: Path, *flags: Any) -> List[Any]:
@@ -43,8 +43,9 @@ def capture(folder: Path, load: Callable[[], process.Cost]) -> None:
     """Traces one run in every way at once, and then has perf print its file as text."""
     with contextlib.ExitStack() as stack:
         stack.enter_context(observers.recorder(folder / "trace.reel", "-e", "none"))
-        stack.enter_context(observers.perf_record(folder / "perf.data"))
-        stack.enter_context(observers.perf_record(folder / "perf-z.data", "-z"))
+        for name, flags in (("perf.data", []), ("perf-z.data", ["-z"])):
+            stack.enter_context(observers.perf_record(folder / name, *flags,
+                                                      ring_mib=observers.AMPLE_RING_MIB))
         stack.enter_context(observers.ftrace(folder / "ftrace.txt"))
         load()
     with (folder / "script.txt").open("wb") as text:
@@ -62,8 +63,10 @@ def compare(folder: Path, label: str, rounds: int) -> Iterator[Row]:
     contenders = {measure: partial(our_rate, folder / name, min_wait)
                   for measure, name, min_wait, _, _ in cases}
     for name in ("perf.data", "perf-z.data"):
-        contenders[PEER + name] = partial(peer_rate, folder / name,
-                                          observers.perf_contents(folder / name).events)
+        contents = observers.perf_contents(folder / name)
+        if contents.lost:
+            raise Unavailable("perf lost events, so the files do not hold the same ones")
+        contenders[PEER + name] = partial(peer_rate, folder / name, contents.events)
     rates = in_turn(rounds, contenders)
     for measure, _, _, peer_file, bound in cases:
         yield Row(f"{measure}, {label}", UNIT, rates[measure], PEER, rates[PEER + peer_file],

@@ -43,7 +43,7 @@ class Simulated:
 
 
 def width(folder: Path, rounds: int) -> Iterator[Row]:
-    small, large = (Simulated(folder, host, "4s", 1_000_000) for host in (SMALL, LARGE))
+    small, large = (Simulated(folder, host, "20s", 500_000) for host in (SMALL, LARGE))
     for label, min_wait in (("storing every wait", "0"), ("into aggregates", "1h")):
         costs = in_turn(rounds, {"small": partial(small.ns_per_event, "--min-wait", min_wait),
                                  "large": partial(large.ns_per_event, "--min-wait", min_wait)})
