@@ -10,6 +10,7 @@
 
 #define SWITCH_ID 50
 #define WAKEUP_ID 52
+#define ZERO_STATE (1U << 20)
 #define SAMPLE_CGROUP (1 << 21)
 #define SAMPLE_TYPE                                                                       \
 	(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU | PERF_SAMPLE_READ | \
@@ -23,6 +24,9 @@ static struct style {
 	bool unfinished;
 	uint32_t packing; /* a record type, or 0 */
 	uint64_t period;
+	bool reported_states; /* as since 4.14 */
+	uint64_t state;	      /* that switches have, if not 1 */
+	const char *release;  /* for a pipe */
 } style;
 
 static struct buf records;
@@ -71,7 +75,7 @@ static void add_sample(uint32_t cpu, uint64_t time_ns, uint32_t tid, uint32_t ne
 	put(&raw, 0, 2);
 	put(&raw, next ? tid : 0, 4);
 	put_thread(&raw, tid);
-	put(&raw, 1, next && !style.short_longs ? 8 : 4);
+	put(&raw, (style.state ?: 1) & ~ZERO_STATE, next && !style.short_longs ? 8 : 4);
 	if (next)
 		put_thread(&raw, next);
 	put_padded(&raw, "", (12 - raw.size % 8) % 8);
@@ -111,9 +115,11 @@ static void put_format(struct buf *buf, bool is_switch)
 			 "\tfield:long prev_state;\toffset:32;\tsize:%d;\n"
 			 "\tfield:char next_comm[16];\toffset:%d;\tsize:16;\n"
 			 "\tfield:pid_t next_pid;\toffset:%d;\tsize:4;\n\n"
-			 "print fmt: \"%%s\", REC->prev_state ? "
-			 "__print_flags(REC->prev_state, \"|\", { 1, \"S\" }) : \"R\"\n",
-			 SWITCH_ID, next - 32, next, next + 16);
+			 "print fmt: \"%%s\", REC->prev_state%s ? "
+			 "__print_flags(REC->prev_state, \"|\", { 1, \"S\" }) : \"R\"%s\n",
+			 SWITCH_ID, next - 32, next, next + 16,
+			 style.reported_states ? " & 255" : "",
+			 style.reported_states ? ", REC->prev_state & 256 ? \"+\" : \"\"" : "");
 	else
 		snprintf(text, sizeof(text),
 			 "name: sched_wakeup\nID: %d\nformat:\n"
@@ -196,6 +202,12 @@ static void put_pipe(struct buf *file, struct buf *tracing)
 	put(&body, 8, 4);
 	put_padded(&body, "db7", 8);
 	put_record(file, PERF_HEADER_FEATURE, &body);
+	if (style.release) {
+		put(&body, 4, 8);
+		put(&body, 16, 4);
+		put_padded(&body, style.release, 16);
+		put_record(file, PERF_HEADER_FEATURE, &body);
+	}
 	put(&body, tracing->size, 4);
 	put_record(file, PERF_TRACING_DATA, &body);
 	move(file, tracing);
@@ -355,6 +367,31 @@ START_TEST(a_thread_is_where_it_is_next_seen_until_it_moves)
 }
 END_TEST
 
+START_TEST(the_encoding_of_states_is_known_from_the_first_switch_on)
+{
+	static const struct {
+		const char *release;
+		uint32_t tid;	/* of the second switch */
+		uint64_t state; /* likewise */
+		const char *first;
+	} cases[] = {
+		{ "5.4.0", 0, 1, "t:1 R" },
+		{ "4.15.0", 2, 2, "t:1 R" },
+		{ "4.18.0", 2, ZERO_STATE, "t:1 S" },
+		{ "5.4.0", 2, 2, "t:1 S" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		style = (struct style){ .piped = true, .reported_states = true };
+		style.release = cases[i].release;
+		add_sample(0, 10, 1, 2, 0);
+		style.state = cases[i].state;
+		add_sample(1, 20, cases[i].tid, 3, 0);
+		assert_contains(import().events, cases[i].first);
+	}
+}
+END_TEST
+
 START_TEST(a_corrupt_record_is_a_gap)
 {
 	struct imported got;
@@ -383,5 +420,6 @@ END_TEST
 TEST_MAIN(every_style_gives_the_same_stream,
 	  an_unfinished_file_is_salvaged_up_to_where_all_cpus_are, no_cut_goes_unnoticed,
 	  a_loss_starts_at_the_previous_event_of_its_cpu,
-	  a_thread_is_where_it_is_next_seen_until_it_moves, a_corrupt_record_is_a_gap,
+	  a_thread_is_where_it_is_next_seen_until_it_moves,
+	  the_encoding_of_states_is_known_from_the_first_switch_on, a_corrupt_record_is_a_gap,
 	  a_file_that_cannot_give_waits_gets_a_command)

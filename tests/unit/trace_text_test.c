@@ -89,13 +89,24 @@ START_TEST(every_syntax_of_every_event)
 }
 END_TEST
 
+START_TEST(without_an_idle_cpu_the_release_tells_how_states_are_encoded)
+{
+#define BUSY(release, state)                                                       \
+	"# os release : " release "\n" AT(0, 1) "sched_switch: " FIELDS(1, "S", 2) \
+		AT(0, 2) "sched_switch: " FIELDS(2, state, 1)
+	expect(BUSY("4.15.0-20-generic", "D"), "1 cpu0 a:1 R > b:2\n2 cpu0 a:2 S > b:1\n");
+	expect(BUSY("4.18.0-553.el8", "R"), "1 cpu0 a:1 S > b:2\n2 cpu0 a:2 R > b:1\n");
+	expect(BUSY("5.4.0", "D"), "1 cpu0 a:1 S > b:2\n2 cpu0 a:2 S > b:1\n");
+}
+END_TEST
+
 START_TEST(the_idle_task_tells_how_states_are_encoded)
 {
 	/* What is shown, and what it means in an ordinary and in a shifted kernel. */
 	static const char *const cases[][2] = {
-		{ "R", "RR" },	  { "R+", "R?" },    { "S", "SR" },	  { "D", "SS" },
+		{ "R", "R?" },	  { "R+", "R?" },    { "S", "SR" },	  { "D", "SS" },
 		{ "I", "SS" },	  { "X", "DS" },     { "Z", "DD" },	  { "x", "DD" },
-		{ "P", "SD" },	  { "0", "RR" },     { "1", "SR" },	  { "16", "DS" },
+		{ "P", "SD" },	  { "0", "R?" },     { "1", "SR" },	  { "16", "DS" },
 		{ "32", "DD" },	  { "64", "SD" },    { "256", "R?" },	  { "512", "??" },
 		{ "1026", "SS" }, { "0x100", "R?" }, { "D|0x400", "SS" },
 	};
@@ -287,6 +298,7 @@ START_TEST(a_doubtful_tasks_table_is_refused)
 END_TEST
 
 TEST_MAIN(every_tool_has_its_own_columns, every_syntax_of_every_event,
+	  without_an_idle_cpu_the_release_tells_how_states_are_encoded,
 	  the_idle_task_tells_how_states_are_encoded, waking_stands_in_only_without_any_wakeup,
 	  lines_are_sorted_and_scaffolding_is_passed_over, a_loss_is_sent_at_its_start,
 	  an_overrun_lasts_until_every_cpu_has_begun, a_broken_line_is_named_and_becomes_a_gap,

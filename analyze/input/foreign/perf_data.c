@@ -104,6 +104,25 @@ static int decode(struct reading_perf *reading, struct cursor raw, struct sched_
 	return 1;
 }
 
+/* Reads ahead until the switches show how the kernel encodes prev_state. */
+static int settle_states(struct reading_perf *reading)
+{
+	struct tracepoints *tracepoints = reading->tracepoints;
+	struct perf_stream stream;
+	struct perf_record record;
+	struct perf_sample sample;
+	int ret = perf_stream_init(&stream, reading->perf, reading->err);
+
+	tracepoints_set_release(tracepoints, reading->perf->foreign->kernel);
+	while (ret >= 0 && !tracepoints_is_settled(tracepoints) &&
+	       (ret = perf_stream_next(&stream, &record, reading->err)) > 0)
+		if (record.type == PERF_RECORD_SAMPLE &&
+		    perf_sample_parse(reading->perf, record.body, &sample))
+			tracepoints_observe(tracepoints, sample.raw.at, cursor_left(&sample.raw));
+	perf_stream_done(&stream);
+	return ret < 0 ? ret : 0;
+}
+
 static bool has_valid_place(const struct perf_sample *sample)
 {
 	return sample->cpu < LIMIT_CPUS && sample->time_ns < LIMIT_TIME_NS;
@@ -250,6 +269,8 @@ static int perf_run(struct foreign *foreign, struct sink *sink, struct error *er
 	struct perf_stream stream = { 0 };
 	struct perf_record record;
 
+	if (ret == 0 && reading.tracepoints)
+		ret = settle_states(&reading);
 	if (ret == 0)
 		ret = perf_stream_init(&stream, reading.perf, err);
 	for (uint16_t count = 1; ret == 0 && (ret = perf_stream_next(&stream, &record, err)) > 0;) {

@@ -4,13 +4,15 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "analyze/input/tracepoint_state.h"
+
 uint8_t shown_state_of_letters(const char *letters, size_t length)
 {
 	if (letters[length - 1] == '+')
 		return SHOWN_PREEMPTED;
 	switch (length == 1 ? letters[0] : '|') {
 	case 'R':
-		return SWITCH_RUNNABLE;
+		return SHOWN_R;
 	case 'S':
 		return SHOWN_S;
 	case 'X':
@@ -29,7 +31,7 @@ uint8_t shown_state_of_number(uint64_t bits)
 {
 	switch (bits) {
 	case 0:
-		return SWITCH_RUNNABLE;
+		return SHOWN_R;
 	case 1:
 		return SHOWN_S;
 	case 16:
@@ -50,16 +52,22 @@ uint8_t shown_state_of_number(uint64_t bits)
 	}
 }
 
-static uint8_t settle_state(const struct trace *trace, uint8_t state)
+/* The idle task is always running, so it gives the encoding away, if a CPU was ever idle. */
+static bool is_shifted(const struct trace *trace)
 {
-	/* The idle task is always running, so it gives the shifted encoding away. */
-	bool shifted = trace->idle_shown_asleep && !trace->idle_shown_running;
+	if (trace->idle_shown_running || trace->idle_shown_asleep)
+		return !trace->idle_shown_running;
+	return !trace->any_shown_running && state_release_is_shifted(trace->foreign->kernel);
+}
 
+static uint8_t settle_state(bool shifted, uint8_t state)
+{
 	switch (state) {
-	case SHOWN_S:
-		return shifted ? SWITCH_RUNNABLE : SWITCH_ASLEEP;
+	case SHOWN_R: /* libtraceevent's plugin leaves out the + of a preemption */
 	case SHOWN_PREEMPTED:
 		return shifted ? SWITCH_AMBIGUOUS : SWITCH_RUNNABLE;
+	case SHOWN_S:
+		return shifted ? SWITCH_RUNNABLE : SWITCH_ASLEEP;
 	case SHOWN_X:
 		return shifted ? SWITCH_ASLEEP : SWITCH_DEAD;
 	case SHOWN_P:
@@ -163,7 +171,8 @@ int trace_add(struct trace *trace, const struct sched_item *item)
 	trace->source.end_ns = max_u64(trace->source.end_ns, item->time_ns);
 	if (item->type == EVENT_SWITCH) {
 		trace->source.switches++;
-		trace->idle_shown_running |= !item->tid && item->state == SWITCH_RUNNABLE;
+		trace->any_shown_running |= item->state == SHOWN_R;
+		trace->idle_shown_running |= !item->tid && item->state == SHOWN_R;
 		trace->idle_shown_asleep |= !item->tid && item->state == SHOWN_S;
 	} else if (item->type == EVENT_WAKEUP) {
 		trace->wakings += item->state == WAKEUP_WAKING;
@@ -251,7 +260,8 @@ static int send_item(struct trace *trace, const struct sched_item *item)
 	if (item->type == EVENT_WAKEUP && item->state == WAKEUP_WAKING && trace->wakeups)
 		return 0;
 	if (item->type == EVENT_SWITCH)
-		event.state = item->tid ? settle_state(trace, item->state) : SWITCH_RUNNABLE;
+		event.state =
+			item->tid ? settle_state(trace->shifted, item->state) : SWITCH_RUNNABLE;
 	return placement_put(&trace->placement, item, &event);
 }
 
@@ -262,6 +272,7 @@ static int send_items(struct trace *trace)
 	struct sched_item item;
 	int ret = sorter_finish(trace->sorter);
 
+	trace->shifted = is_shifted(trace);
 	clock.wall_offset_ns = trace->wall_offset_ns;
 	if (options->has_start)
 		clock.wall_offset_ns = options->start_ns - (int64_t)trace->source.start_ns;

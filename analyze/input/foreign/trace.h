@@ -15,7 +15,8 @@
  * Kernels 4.14.64 to 4.19.8 report every state one bit too high, which shows only in the data.
  */
 enum shown_state {
-	SHOWN_S = SWITCH_AMBIGUOUS + 1,
+	SHOWN_R = SWITCH_AMBIGUOUS + 1,
+	SHOWN_S,
 	SHOWN_PREEMPTED,
 	SHOWN_X,
 	SHOWN_P,
@@ -47,8 +48,10 @@ struct trace {
 	uint64_t gaps;
 	uint64_t wakeups;
 	uint64_t wakings;
+	bool any_shown_running;
 	bool idle_shown_running;
 	bool idle_shown_asleep;
+	bool shifted;
 	bool has_wall_offset; /* the reader sets these two where the file tells */
 	int64_t wall_offset_ns;
 	struct outlet outlet;
