@@ -88,6 +88,14 @@ static void write_trees(struct cgroups *cgroups)
 	}
 }
 
+static void tell_match(struct cgroups *cgroups, struct node *node)
+{
+	struct cgroup_observer *observer = cgroups->observer;
+
+	node->untold = observer && node->matched && !observer->matched(observer, &node->cgroup);
+	cgroups->scan_wanted |= node->untold;
+}
+
 /* The journal knows of a cgroup for as long as the observer does. */
 static void set_matched(struct cgroups *cgroups, struct node *node, bool matched)
 {
@@ -99,8 +107,7 @@ static void set_matched(struct cgroups *cgroups, struct node *node, bool matched
 	if (observer && !matched)
 		observer->unmatched(observer, &node->cgroup, false);
 	write_cgroup(cgroups, node);
-	if (observer && matched)
-		observer->matched(observer, &node->cgroup);
+	tell_match(cgroups, node);
 }
 
 static bool matches_pattern(const struct cgroups *cgroups, const struct node *node)
@@ -217,6 +224,9 @@ static bool scan_members(struct cgroups *cgroups, struct node *node, uint32_t fl
 static void scan_all(struct cgroups *cgroups)
 {
 	cgroups->scan_wanted = false;
+	forest_for_each(node, &cgroups->forest, TREE_NAMES)
+		if (node->untold)
+			tell_match(cgroups, node);
 	for (int role = 0; role < TREE_ROLES && cgroups->forest.nodes[role]; role++) {
 		struct record end = { .type = RECORD_MEMBERS };
 		bool whole = !cgroups->forest.partial;
@@ -400,8 +410,7 @@ void cgroups_start(struct cgroups *cgroups, struct journal *journal,
 		     cgroups->sideband ? "yes" : "no");
 	write_trees(cgroups);
 	forest_for_each(node, &cgroups->forest, TREE_NAMES)
-		if (node->matched && observer)
-			observer->matched(observer, &node->cgroup);
+		tell_match(cgroups, node);
 }
 
 void cgroups_set_active(struct cgroups *cgroups, bool active, bool tracing)

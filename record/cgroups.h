@@ -24,7 +24,8 @@ struct cgroup {
 
 /* Is told at once of the cgroups to be counted. */
 struct cgroup_observer {
-	void (*matched)(struct cgroup_observer *observer, struct cgroup *cgroup);
+	/* Returns whether it took note. If not, it is told again shortly. */
+	bool (*matched)(struct cgroup_observer *observer, struct cgroup *cgroup);
 	/* It was removed, or is no longer chosen. Comes before the journal hears of a removal. */
 	void (*unmatched)(struct cgroup_observer *observer, struct cgroup *cgroup, bool removed);
 	/* A scan read these threads in a matched cgroup. May be NULL. */

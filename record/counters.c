@@ -164,28 +164,28 @@ static void catch_up(struct counters *counters, struct target *target)
 	target_start(&counters->meter, target);
 }
 
-static void on_matched(struct cgroup_observer *observer, struct cgroup *cgroup)
+static bool on_matched(struct cgroup_observer *observer, struct cgroup *cgroup)
 {
 	struct counters *counters = container_of(observer, struct counters, observer);
 	struct meter *meter = &counters->meter;
-	struct target *target = NULL;
+	struct target *target;
 
-	if (meter->plan.list.count) {
-		target = target_new(meter, cgroup);
-		if (!target)
-			note_error(counters, cgroup->id, "count cgroup", -ENOMEM);
+	if (!meter->plan.list.count)
+		return true;
+	cgroup->observer_data = target = target_new(meter, cgroup);
+	if (!target) {
+		note_error(counters, cgroup->id, "count cgroup", -ENOMEM);
+		return false;
 	}
-	cgroup->observer_data = target;
-	if (!target)
-		return;
 	enlist(counters, target, false);
 	if (!counters->in_window)
-		return;
+		return true;
 	target->matched_ns = kernel_now(meter->kernel);
 	/* A window has one sample of each, so one that comes back waits for the next. */
 	target->reported = intmap_find(&counters->reported, cgroup->id);
 	if (!target->reported && admit(counters, target))
 		target_start(meter, target);
+	return true;
 }
 
 static void on_unmatched(struct cgroup_observer *observer, struct cgroup *cgroup, bool removed)

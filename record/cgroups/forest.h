@@ -35,6 +35,7 @@ struct node {
 
 	/* The rest is the owner's, and starts zeroed. */
 	bool matched;
+	bool untold; /* matched, but the observer could not take note */
 	bool populated;
 	bool had_quota;
 	uint64_t throttled_until_ns; /* taken to be throttled until then */

@@ -20,6 +20,7 @@ static struct error err;
 static char *lines;
 static size_t lines_size;
 static FILE *out;
+static int refusals; /* that the observer has yet to make */
 
 static void print_record(const struct record *r)
 {
@@ -71,11 +72,15 @@ static int put_chunk(struct chunk_sink *sink, const struct chunk *chunk)
 	return 0;
 }
 
-static void matched(struct cgroup_observer *observer, struct cgroup *cgroup)
+static bool matched(struct cgroup_observer *observer, struct cgroup *cgroup)
 {
 	(void)observer;
 	journal_flush(journal, fake->now_ns, false);
-	fprintf(out, "+%s\n", cgroup->directory);
+	fprintf(out, "+%s%s\n", cgroup->directory, refusals ? " refused" : "");
+	if (!refusals)
+		return true;
+	refusals--;
+	return false;
 }
 
 static void unmatched(struct cgroup_observer *observer, struct cgroup *cgroup, bool removed)
@@ -210,6 +215,21 @@ START_TEST(changes_are_seen_at_once)
 	cgroup_host_make(fake, "/cg/brief", "");
 	cgroup_host_remove(fake, "/cg/brief");
 	expect(0, "cgroup 8 /brief in 1 unread\nscan written 8:\ngone 8\n");
+	finish();
+}
+END_TEST
+
+START_TEST(a_match_that_was_not_taken_is_told_again)
+{
+	v2_host();
+	start("/jobs/*");
+	cgroups_set_active(cgroups, true, false);
+	heard_in(0);
+	refusals = 2;
+	cgroup_host_make(fake, "/cg/jobs/a", "20\n");
+	assert_contains(heard_in(0), "+/cg/jobs/a refused\n");
+	expect(500, "+/cg/jobs/a refused\n+/cg/jobs/a\n");
+	expect(30000, "");
 	finish();
 }
 END_TEST
@@ -495,8 +515,8 @@ START_TEST(any_call_may_fail)
 END_TEST
 
 TEST_MAIN(start_and_key, no_hierarchy_is_no_obstacle, changes_are_seen_at_once,
-	  default_matches_are_stable, pause_costs_nothing_and_misses_nothing,
-	  rescans_stand_in_for_inotify, storm_is_rate_limited, quotas_on_v2,
-	  quotas_follow_the_cpu_hierarchy, bind_mount_keeps_whole_paths,
-	  early_v2_lists_only_processes, side_band_sees_what_is_gone,
+	  a_match_that_was_not_taken_is_told_again, default_matches_are_stable,
+	  pause_costs_nothing_and_misses_nothing, rescans_stand_in_for_inotify,
+	  storm_is_rate_limited, quotas_on_v2, quotas_follow_the_cpu_hierarchy,
+	  bind_mount_keeps_whole_paths, early_v2_lists_only_processes, side_band_sees_what_is_gone,
 	  side_band_follows_hotplug_and_pauses, any_call_may_fail)
