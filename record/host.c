@@ -78,6 +78,24 @@ int host_check_pid_namespace(struct kernel *kernel, struct error *err)
 		"count alone with --sched off");
 }
 
+int host_check_time_namespace(struct kernel *kernel, struct error *err)
+{
+	struct buf text = { 0 };
+	char seconds[24], nanoseconds[24];
+	bool shifted =
+		kernel_read_file(kernel, &text, "/proc/self/timens_offsets") == 0 &&
+		sscanf((const char *)text.data, "%*s %23s %23s", seconds, nanoseconds) == 2 &&
+		(strcmp(seconds, "0") || strcmp(nanoseconds, "0"));
+
+	buf_done(&text);
+	if (!shifted)
+		return 0;
+	return error_set(
+		err, -EPERM,
+		"cannot trace from a time namespace whose monotonic clock is not the "
+		"host's: use 'nsenter --time --target 1', or count alone with --sched off");
+}
+
 static bool read_uuid(struct kernel *kernel, const char *name, uint8_t id[REEL_ID_BYTES])
 {
 	struct buf text = { 0 };

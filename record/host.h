@@ -22,6 +22,8 @@ int host_read_cpus(struct kernel *kernel, struct cpus *possible, struct cpus *on
 
 /* Fails outside the initial pid namespace, where cgroup files and tracepoints disagree on tids. */
 int host_check_pid_namespace(struct kernel *kernel, struct error *err);
+/* Fails unless our monotonic clock is the one that events are stamped with. */
+int host_check_time_namespace(struct kernel *kernel, struct error *err);
 
 /* The boot id, or zeros if it cannot be read, and a new run id. */
 void host_identity(struct kernel *kernel, struct reel_identity *out);

@@ -77,6 +77,8 @@ int session_init(struct session *session, struct kernel *kernel, const struct op
 	ret = host_read_cpus(kernel, &session->possible, &session->online, err);
 	if (ret == 0 && tracing)
 		ret = host_check_pid_namespace(kernel, err);
+	if (ret == 0 && tracing)
+		ret = host_check_time_namespace(kernel, err);
 	if (ret == 0)
 		ret = cgroups_new(kernel, options->cgroups.items, options->cgroups.count,
 				  &session->cgroups, err);
