@@ -109,6 +109,22 @@ static ssize_t instance_drain(struct source *source, struct ring *ring, struct f
 	return total;
 }
 
+static bool reads_zero(struct source *source, const char *file)
+{
+	long long value;
+
+	return kernel_read_number(source->config.kernel, &value, "%s/%s", instance_of(source)->path,
+				  file) == 0 &&
+	       !value;
+}
+
+/* Our open files keep the instance from being removed, but not from a reset of all tracing. */
+static bool instance_is_silenced(struct source *source)
+{
+	return reads_zero(source, "tracing_on") ||
+	       reads_zero(source, "events/sched/sched_switch/enable");
+}
+
 static void instance_free(struct source *source)
 {
 	struct instance *instance = instance_of(source);
@@ -132,6 +148,7 @@ static const struct source_ops instance_ops = {
 	.detach = instance_detach,
 	.enable = instance_enable,
 	.drain = instance_drain,
+	.is_silenced = instance_is_silenced,
 	.free = instance_free,
 };
 

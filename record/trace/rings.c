@@ -3,6 +3,9 @@
 
 #include <stdlib.h>
 
+/* Waking us is itself an event. This is within what a seal leaves unvouched. */
+#define SILENCE_NS (25 * NS_PER_MS)
+
 static int note(struct rings *rings, const char *operation, int ret)
 {
 	if (ret < 0 && rings->journal)
@@ -143,6 +146,17 @@ static bool settle_ring(struct rings *rings, struct ring *ring, struct feed *fee
 	return ended || !rings->armed || !rings->enabled;
 }
 
+/* Asking takes the kernel's global tracing locks, so it waits for a suspicious silence. */
+static bool is_silenced(struct rings *rings, uint64_t now_ns)
+{
+	if (!rings->source->ops->is_silenced || !rings->armed || !rings->enabled)
+		return false;
+	for (uint32_t cpu = 0; cpu < rings->count; cpu++)
+		if (rings->all[cpu].stream.last_ns + SILENCE_NS > now_ns)
+			return false;
+	return rings->source->ops->is_silenced(rings->source);
+}
+
 void rings_settle(struct rings *rings, struct feed *feed, uint64_t now_ns, bool repair)
 {
 	struct cpus untraced = { 0 }, ended;
@@ -153,6 +167,11 @@ void rings_settle(struct rings *rings, struct feed *feed, uint64_t now_ns, bool 
 	for (uint32_t cpu = 0; cpu < rings->count; cpu++)
 		if (settle_ring(rings, &rings->all[cpu], feed, now_ns, cpus_has(&ended, cpu)))
 			cpus_add(&untraced, cpu);
+	if (is_silenced(rings, now_ns)) {
+		journal_error(rings->journal, now_ns, 0, 0, "trace stopped from outside", 0);
+		rings->armed = false;
+		untraced = rings->online;
+	}
 	if (untraced.end && repair) {
 		attach_missing(rings, &ignored);
 		rings_enable(rings, true);

@@ -47,6 +47,8 @@ struct source_ops {
 			 uint64_t now_ns);
 	/* After a drain, feeds a loss that the kernel has not yet reported. May be NULL. */
 	void (*audit)(struct source *source, struct ring *ring, struct feed *feed);
+	/* Whether somebody else has stopped or unhooked the trace. May block, and may be NULL. */
+	bool (*is_silenced)(struct source *source);
 	void (*free)(struct source *source);
 };
 

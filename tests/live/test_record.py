@@ -184,6 +184,24 @@ class FaultTest(RecordTestCase):
         self.record("--dry-run")
         self.assertEqual(self.instances(victim), [])
 
+    def test_a_trace_that_somebody_stops_is_a_gap_and_starts_again(self):
+        if "tracefs" not in self.sources():
+            self.skipTest("needs tracefs instances")
+        for switch in ("tracing_on", "events/enable"):
+            with self.subTest(switch):
+                recorder = self.start("-f")
+                self.with_tracefs(f'cd instances/perfreel-{recorder.pid}-* && echo 0 > {switch}')
+                stopped_ns = time.time_ns()
+                self.with_tracefs(f'cd instances/perfreel-{recorder.pid}-* && '
+                                  f'while grep -qx 0 {switch}; do sleep 0.1; done; sleep 0.2',
+                                  timeout=30)
+                db = self.finish(recorder)
+                gaps = query(db, "SELECT * FROM gaps")
+                self.assertLess(gaps[0]["start_ns"], stopped_ns)
+                self.assertTrue(query(db, "SELECT * FROM errors WHERE operation = ?",
+                                      "trace stopped from outside"))
+                self.assertGreater(scalar(db, "SELECT max(start_ns) FROM waits"), gaps[0]["end_ns"])
+
     def test_a_stop_with_a_tiny_ring_is_a_gap_and_recording_goes_on(self):
         for source in self.sources():
             with self.subTest(source):
@@ -289,3 +307,12 @@ class PrivilegeTest(RecordTestCase):
             result = self.command("unshare", "--pid", "--fork", *proc, harness.RECORDER,
                                   "--time", "10ms", "-o", "out.reel", status=1)
             self.assertIn("--pid=host", result.stderr)
+
+    def test_it_will_not_trace_on_a_shifted_clock(self):
+        if self.command("unshare", "--time", "--fork", "true", status=None).returncode:
+            self.skipTest("needs time namespaces")
+        for shift, sched, status in ((1000, "window", 1), (1000, "off", 0), (0, "window", 0)):
+            result = self.command("unshare", "--time", f"--monotonic={shift}", "--fork",
+                                  harness.RECORDER, "--sched", sched, "-e", "none", "--time",
+                                  "10ms", "-f", "-o", "out.reel", status=status)
+            self.assertEqual("time namespace" in result.stderr, bool(status))
