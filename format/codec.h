@@ -54,8 +54,8 @@ int trace_encoder_add_loss(struct trace_encoder *encoder, const struct trace_los
 bool trace_encoder_is_full(const struct trace_encoder *encoder);
 
 /*
- * Ends the chunk and starts the next. Fills payload, size, items, first_ns and last_ns of @batch,
- * valid until the next call on @encoder. Returns 0, or -ENOMEM with the chunk lost.
+ * Ends the chunk and starts the next. Fills payload, size, seams, items, first_ns and last_ns of
+ * @batch, valid until the next call on @encoder. Returns 0, or -ENOMEM with the chunk lost.
  */
 int trace_encoder_finish(struct trace_encoder *encoder, struct lane_batch *batch);
 

@@ -13,7 +13,10 @@
 /* Room is made for so many records at a time, so that adding one cannot fail half way. */
 #define RESERVE_RECORDS 256
 
+/* Direct-mapped caches in front of the tables. A hit is checked, so a clash costs only time. */
 #define SHAPE_CACHE_BITS 6
+#define LAYOUT_CACHE_SIZE 64
+#define TASK_CACHE_SIZE 4096
 
 /* Most records differ from a recent one only in their slots. */
 struct cached_shape {
@@ -26,6 +29,7 @@ struct cached_shape {
 struct trace_encoder {
 	bool big_endian;
 	struct intmap layouts; /* by common_type */
+	const struct layout *layout_cache[LAYOUT_CACHE_SIZE];
 	struct layout verbatim;
 
 	struct buf columns[COLUMNS];
@@ -33,6 +37,7 @@ struct trace_encoder {
 	struct intmap tasks;  /* likewise */
 	struct intmap forms;  /* by shape and mode: its number */
 	struct cached_shape shape_cache[1 << SHAPE_CACHE_BITS];
+	uint32_t task_cache[TASK_CACHE_SIZE]; /* by pid */
 	uint32_t used_tasks;
 	struct model_task *task_models;
 	size_t task_capacity;
@@ -47,6 +52,7 @@ struct trace_encoder {
 	uint64_t first_ns;
 	uint64_t last_ns;
 	struct buf payload;
+	size_t seams[COLUMNS];
 };
 
 static void start_chunk(struct trace_encoder *encoder)
@@ -58,6 +64,7 @@ static void start_chunk(struct trace_encoder *encoder)
 	if (encoder->cpus)
 		memset(encoder->cpus, 0, encoder->cpu_capacity * sizeof(struct model_cpu));
 	memset(encoder->shape_cache, 0, sizeof(encoder->shape_cache));
+	memset(encoder->task_cache, 0, sizeof(encoder->task_cache));
 	intmap_clear(&encoder->shapes);
 	intmap_clear(&encoder->tasks);
 	intmap_clear(&encoder->forms);
@@ -199,6 +206,21 @@ static int intern_task(struct trace_encoder *encoder, const uint8_t *task)
 	return intern(&encoder->tasks, column, TRACE_TASK_BYTES);
 }
 
+static inline int find_task(struct trace_encoder *encoder, const uint8_t *task)
+{
+	uint32_t pid = load_uint(task + TRACE_TASK_PID_AT, 4, encoder->big_endian);
+	uint32_t *cached = &encoder->task_cache[pid % TASK_CACHE_SIZE];
+	int ret;
+
+	if (likely(same_task(task,
+			     encoder->columns[COLUMN_TASKS].data + *cached * TRACE_TASK_BYTES)))
+		return (int)*cached;
+	ret = intern_task(encoder, task);
+	if (ret >= 0)
+		*cached = (uint32_t)ret;
+	return ret;
+}
+
 static int intern_shape(struct trace_encoder *encoder, const struct layout *layout,
 			const uint8_t *record, size_t size)
 {
@@ -300,8 +322,6 @@ static int split_record(struct trace_encoder *encoder, const struct layout *layo
 			const uint8_t *record, size_t size, struct trace_item *item)
 {
 	const struct trace_slots *slots = &layout->slots;
-	const uint8_t *tasks = encoder->columns[COLUMN_TASKS].data;
-	uint32_t running = encoder->cpus[item->cpu].running;
 	int ret = find_shape(encoder, layout, record, size);
 
 	if (ret < 0)
@@ -312,10 +332,8 @@ static int split_record(struct trace_encoder *encoder, const struct layout *layo
 
 		if (unlikely(slots->nameless))
 			ret = intern_nameless_task(encoder, layout, record, size);
-		else if (!i && same_task(task, tasks + running * TRACE_TASK_BYTES))
-			ret = (int)running;
 		else
-			ret = intern_task(encoder, task);
+			ret = find_task(encoder, task);
 		if (ret < 0)
 			return ret;
 		item->task[i] = (uint32_t)ret;
@@ -428,14 +446,18 @@ static void put_item(struct trace_encoder *encoder, const struct trace_slots *sl
 	}
 }
 
-static const struct layout *layout_of(const struct trace_encoder *encoder, const void *data,
-				      size_t size)
+static const struct layout *layout_of(struct trace_encoder *encoder, const void *data, size_t size)
 {
-	const struct layout *layout = NULL;
+	const struct layout **cached;
+	uint16_t type;
 
-	if (size >= 2)
-		layout = intmap_get(&encoder->layouts, load_uint(data, 2, encoder->big_endian));
-	return layout && size >= layout->min_size ? layout : &encoder->verbatim;
+	if (size < 2)
+		return &encoder->verbatim;
+	type = load_uint(data, 2, encoder->big_endian);
+	cached = &encoder->layout_cache[type % LAYOUT_CACHE_SIZE];
+	if (unlikely(!*cached || (*cached)->type != type))
+		*cached = intmap_get(&encoder->layouts, type);
+	return *cached && size >= (*cached)->min_size ? *cached : &encoder->verbatim;
 }
 
 int trace_encoder_add(struct trace_encoder *encoder, uint32_t cpu, uint64_t time_ns,
@@ -511,12 +533,16 @@ int trace_encoder_finish(struct trace_encoder *encoder, struct lane_batch *batch
 	buf_put_varint(payload, encoder->big_endian ? CODEC_BIG_ENDIAN : 0);
 	for (size_t i = 0; i < COLUMNS; i++)
 		buf_put_varint(payload, encoder->columns[i].size);
-	for (size_t i = 0; i < COLUMNS; i++)
+	for (size_t i = 0; i < COLUMNS; i++) {
+		encoder->seams[i] = payload->size;
 		if (encoder->columns[i].size)
 			buf_put(payload, encoder->columns[i].data, encoder->columns[i].size);
+	}
 
 	batch->payload = payload->data;
 	batch->size = payload->size;
+	batch->seams = encoder->seams;
+	batch->seam_count = COLUMNS;
 	batch->items = encoder->records + encoder->losses;
 	batch->first_ns = batch->items ? encoder->first_ns : 0;
 	batch->last_ns = encoder->last_ns;

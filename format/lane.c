@@ -9,6 +9,8 @@
 
 /* Payloads are packed already, so entropy coding does most of what is left to do. */
 #define COMPRESSION_LEVEL 1
+/* A zstd block has entropy tables of its own, which a shorter one would not pay for. */
+#define MIN_BLOCK_BYTES 4096
 
 struct lane {
 	struct chunk_sink *sink;
@@ -77,21 +79,38 @@ static void pad_frame(struct buf *frame, size_t payload_bytes)
 	frame->size = padding + size;
 }
 
-static int compress_payload(struct lane *lane, const void *payload, size_t size)
+/* One frame, whose blocks end at the seams. With ample room, anything but 0 is a failure. */
+static size_t compress_blocks(ZSTD_CCtx *zstd, const struct lane_batch *batch, ZSTD_outBuffer *out)
+{
+	ZSTD_inBuffer in = { batch->payload, 0, 0 };
+	size_t status;
+
+	ZSTD_CCtx_reset(zstd, ZSTD_reset_session_only);
+	status = ZSTD_CCtx_setPledgedSrcSize(zstd, batch->size);
+	for (size_t i = 0; !status && i < batch->seam_count; i++) {
+		in.size = batch->seams[i];
+		if (in.size - in.pos >= MIN_BLOCK_BYTES && in.size < batch->size)
+			status = ZSTD_compressStream2(zstd, out, &in, ZSTD_e_flush);
+	}
+	in.size = batch->size;
+	return status ?: ZSTD_compressStream2(zstd, out, &in, ZSTD_e_end);
+}
+
+static int compress_payload(struct lane *lane, const struct lane_batch *batch)
 {
 	struct buf *frame = &lane->frame;
-	size_t frame_bytes;
+	ZSTD_outBuffer out;
 
-	if (size > LIMIT_CHUNK_BYTES)
+	if (batch->size > LIMIT_CHUNK_BYTES)
 		return -EMSGSIZE;
 	buf_clear(frame);
-	if (!buf_reserve(frame, ZSTD_compressBound(size)))
+	if (!buf_reserve(frame, ZSTD_compressBound(batch->size)))
 		return -ENOMEM;
-	frame_bytes = ZSTD_compress2(lane->zstd, frame->data, frame->capacity, payload, size);
-	if (ZSTD_isError(frame_bytes))
+	out = (ZSTD_outBuffer){ frame->data, frame->capacity, 0 };
+	if (compress_blocks(lane->zstd, batch, &out))
 		return -ENOMEM;
-	frame->size = frame_bytes;
-	pad_frame(frame, size);
+	frame->size = out.pos;
+	pad_frame(frame, batch->size);
 	return 0;
 }
 
@@ -110,7 +129,7 @@ int lane_put(struct lane *lane, const struct lane_batch *batch)
 				       .items = batch->items,
 				       .payload_bytes = (uint32_t)batch->size,
 			       } };
-	int ret = compress_payload(lane, batch->payload, batch->size);
+	int ret = compress_payload(lane, batch);
 
 	if (ret == 0) {
 		chunk.header.frame_bytes = (uint32_t)lane->frame.size;

@@ -11,6 +11,9 @@ struct lane;
 struct lane_batch {
 	const void *payload;
 	size_t size;
+	/* Ascending offsets at which the payload turns to bytes of another kind. Only a hint. */
+	const size_t *seams;
+	size_t seam_count;
 	uint32_t items;
 	uint8_t flags;	   /* CHUNK_KEY, CHUNK_LAST */
 	uint64_t first_ns; /* the oldest and the newest item; ignored without items */

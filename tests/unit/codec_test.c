@@ -203,6 +203,27 @@ START_TEST(random_records_come_back)
 }
 END_TEST
 
+START_TEST(pids_and_types_that_share_their_low_bits_stay_apart)
+{
+	static struct sample samples[60];
+	struct checker checker = expect(samples, ARRAY_SIZE(samples));
+	struct trace_encoder *encoder = new_encoder();
+	uint32_t running = 0;
+	struct lane_batch batch;
+
+	for (uint32_t i = 0; i < ARRAY_SIZE(samples); i++) {
+		make_record(&samples[i], i % 2 ? SWITCH : WAKEUP, &running, 7 + (i % 5 << 16));
+		samples[i].data[3] = 0xff;
+		if (i % 3 == 0)
+			store(samples[i].data, SWITCH + (1 << 15), 2);
+	}
+	batch = encode(encoder, samples, ARRAY_SIZE(samples));
+	assert_ok(trace_decode(batch.payload, batch.size, &checker.visitor, &err), err);
+	ck_assert_uint_eq(checker.seen, ARRAY_SIZE(samples));
+	trace_encoder_free(encoder);
+}
+END_TEST
+
 START_TEST(a_steady_pattern_costs_three_bytes_a_record)
 {
 	static struct sample samples[10000];
@@ -336,6 +357,7 @@ START_TEST(decodes_the_specified_example)
 }
 END_TEST
 
-TEST_MAIN(random_records_come_back, a_steady_pattern_costs_three_bytes_a_record,
-	  losses_come_back_and_count_in_the_span, keeps_within_its_limits,
-	  a_cut_or_changed_payload_is_refused_or_stays_in_bounds, decodes_the_specified_example)
+TEST_MAIN(random_records_come_back, pids_and_types_that_share_their_low_bits_stay_apart,
+	  a_steady_pattern_costs_three_bytes_a_record, losses_come_back_and_count_in_the_span,
+	  keeps_within_its_limits, a_cut_or_changed_payload_is_refused_or_stays_in_bounds,
+	  decodes_the_specified_example)

@@ -327,6 +327,29 @@ START_TEST(the_writer_stays_within_the_ratio_that_readers_allow)
 }
 END_TEST
 
+/* Two alphabets of 16 letters take 4 bits a letter apart, and 5 together. */
+START_TEST(the_parts_between_seams_are_coded_apart)
+{
+	static uint8_t text[16384];
+	const size_t seams[] = { 0, 10, sizeof(text) / 2, sizeof(text) / 2, sizeof(text) };
+	struct lane_batch batch = { text, sizeof(text), seams, .seam_count = ARRAY_SIZE(seams) };
+	struct reader_item item;
+	struct reader *reader;
+	uint64_t seed = 1;
+
+	for (size_t i = 0; i < sizeof(text); i++)
+		text[i] = (uint8_t)((i < sizeof(text) / 2 ? 'a' : 'A') + test_random(&seed) % 16);
+	begin();
+	assert_ok(lane_put(lane, &batch), err);
+	ck_assert_uint_lt(last_put.frame_bytes, sizeof(text) * 9 / 16);
+	ck_assert_int_eq(reader_new(fd, &reader), 0);
+	ck_assert_int_eq(reader_next(reader, &item, &err), 1);
+	assert_ok(reader_load(reader, &item, &loaded, &err), err);
+	ck_assert(loaded.size == sizeof(text) && !memcmp(loaded.data, text, sizeof(text)));
+	reader_free(reader);
+}
+END_TEST
+
 static void expect_span(uint64_t until_ns, uint64_t seq, uint8_t flags, uint64_t want_from_ns,
 			uint64_t want_until_ns)
 {
@@ -411,5 +434,6 @@ TEST_MAIN(a_recording_is_valid_zstd_and_ends_with_its_keys, a_cut_at_any_byte_co
 	  junk_of_any_length_is_stepped_over, headers_without_frames_are_one_stretch_of_junk,
 	  newer_files_are_read_or_refused_by_name, a_valid_checksum_excuses_nothing,
 	  the_writer_stays_within_the_ratio_that_readers_allow,
+	  the_parts_between_seams_are_coded_apart,
 	  a_lane_vouches_for_no_time_that_it_paused_or_dropped, a_failed_write_leaves_whole_chunks,
 	  a_locked_file_is_live_and_may_shrink)
