@@ -73,7 +73,7 @@ static const uint8_t *payload_of(uint64_t seq)
 
 static int put_numbered(uint64_t seq)
 {
-	return lane_put(lane, &(struct lane_batch){ payload_of(seq), payload_sizes[seq], 1,
+	return lane_put(lane, &(struct lane_batch){ payload_of(seq), payload_sizes[seq], NULL, 0, 1,
 						    seq % 3 ? 0 : CHUNK_KEY, 100 * seq + 1,
 						    100 * seq + 2, 100 * seq + 100, -5 });
 }

@@ -75,8 +75,9 @@ static int put_span(enum chunk_kind kind, size_t size, uint8_t flags, bool vouch
 
 	for (size_t i = 0; i <= size / sizeof(*payload); i++)
 		payload[i] = test_random(&seed);
-	return lane_put(lanes[kind], &(struct lane_batch){ payload, size, 1, flags, now_ns - 1,
-							   now_ns - 1, vouches ? now_ns : 0, 0 });
+	return lane_put(lanes[kind],
+			&(struct lane_batch){ payload, size, NULL, 0, 1, flags, now_ns - 1,
+					      now_ns - 1, vouches ? now_ns : 0, 0 });
 }
 
 static int put(enum chunk_kind kind, size_t size, uint8_t flags)
