@@ -5,4 +5,5 @@
 .PHONY: test-browser
 
 test-browser: $(O)/perfreel $(O)/tests/script_reel
+	@tests/install-packages test browser
 	@PERFREEL_BUILD=$(O) $(PYTHON) tests/run.py browser $(addprefix -k ,$(T))
