@@ -198,10 +198,8 @@ static int read_tick(struct kernel *kernel, uint64_t *out_tick)
 	return ret;
 }
 
-int lineage_start(struct lineage *lineage, struct kernel *kernel, const char *directory,
-		  const struct tid_list *opened)
+int lineage_start(struct lineage *lineage, struct kernel *kernel, const struct tid_list *opened)
 {
-	struct tid_list now = { 0 };
 	int ret;
 
 	lineage_done(lineage);
@@ -212,16 +210,8 @@ int lineage_start(struct lineage *lineage, struct kernel *kernel, const char *di
 			return -ENOMEM;
 	}
 	ret = read_tick(kernel, &lineage->since_tick);
-	if (ret >= 0)
-		ret = tid_list_read(&now, kernel, directory);
-	/* One that was born while the events were being opened may have missed some. */
-	for (size_t i = 0; ret >= 0 && i < now.count; i++) {
-		if (!tid_list_has(opened, now.tids[i])) {
-			lineage->since_tick++;
-			break;
-		}
-	}
-	tid_list_done(&now);
+	/* A fork in this tick may have missed some events, and need not be in any list yet. */
+	lineage->since_tick++;
 	return ret;
 }
 

@@ -40,8 +40,7 @@ enum lineage_verdict {
 int tid_list_read(struct tid_list *list, struct kernel *kernel, const char *directory);
 int census_take(struct census *census, struct kernel *kernel);
 /* Call it just after opening events on each of @opened. */
-int lineage_start(struct lineage *lineage, struct kernel *kernel, const char *directory,
-		  const struct tid_list *opened);
+int lineage_start(struct lineage *lineage, struct kernel *kernel, const struct tid_list *opened);
 
 /* Compares the family with @members, read after @census. Returns a verdict or -errno. */
 int lineage_review(struct lineage *lineage, struct kernel *kernel, const char *directory,

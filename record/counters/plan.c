@@ -23,6 +23,8 @@ static const struct {
 } quirk_table[] = {
 	{ RELEASE(3, 10, 0), true, QUIRK_SELF_ONLY | QUIRK_BLOCKS_RMDIR | QUIRK_HIDES_SWITCHES },
 	{ RELEASE(2, 6, 37), false, QUIRK_INHERIT_RACE },
+	{ RELEASE(4, 2, 0), true, QUIRK_CHARGES_MOVER },
+	{ RELEASE(4, 2, 0), false, QUIRK_CHARGES_MOVER },
 };
 
 static unsigned long parse_release(char *text)
@@ -152,6 +154,9 @@ static bool trace_tells(const struct counter_event *event)
 static enum count_method choose_method(const struct counter_plan *plan,
 				       const struct counter_event *event, bool tracing)
 {
+	if (tracing && plan->quirks & QUIRK_CHARGES_MOVER && trace_tells(event) &&
+	    event->parts->config[0] == PERF_COUNT_SW_CPU_MIGRATIONS)
+		return COUNT_BY_TRACE;
 	if (plan->can_count_cgroups) {
 		if (!tracing || !(plan->quirks & QUIRK_HIDES_SWITCHES) || on_core_pmu(event))
 			return COUNT_BY_CGROUP;

@@ -18,6 +18,8 @@ enum counter_quirk {
 	/* A tick that rotates a thread's groups while it forks gives the child one twice, or not at
 	 * all. */
 	QUIRK_INHERIT_RACE = 1 << 3,
+	/* A migration counts for the thread that happens to run, and not for the one that moves. */
+	QUIRK_CHARGES_MOVER = 1 << 4,
 };
 
 /* Starts zeroed. */

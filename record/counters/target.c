@@ -159,7 +159,7 @@ static int follow(struct meter *meter, struct target *target, const struct tid_l
 	}
 	target->following = true;
 	target->followed = members->count;
-	ret = lineage_start(&target->lineage, meter->kernel, target->cgroup->directory, members);
+	ret = lineage_start(&target->lineage, meter->kernel, members);
 	if (ret < 0)
 		stop_following(meter, target, true, true);
 	return ret;

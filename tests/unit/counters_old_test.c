@@ -75,6 +75,34 @@ START_TEST(el6_keeps_software_cgroup_events_out_of_a_trace)
 }
 END_TEST
 
+START_TEST(migrations_come_from_the_trace_where_the_kernel_charges_the_wrong_thread)
+{
+	static const struct {
+		const char *release;
+		bool has_controller, tracing;
+		enum counts_origin switches, migrations;
+	} cases[] = {
+		{ "2.6.32.69\n", false, true, ORIGIN_THREADS, ORIGIN_TRACE },
+		{ "3.10.0-1160.el7.x86_64\n", true, true, ORIGIN_CGROUP, ORIGIN_TRACE },
+		{ "3.10.0-1160.el7.x86_64\n", true, false, ORIGIN_CGROUP, ORIGIN_CGROUP },
+		{ "4.2.0\n", true, true, ORIGIN_CGROUP, ORIGIN_CGROUP },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		struct rig *rig = old_rig(cases[i].release, cases[i].has_controller);
+		struct rig_cgroup *web;
+
+		rig->config.tracing = cases[i].tracing;
+		rig_start(rig, "cs,migrations");
+		web = rig_add(rig, "10\n");
+		rig_window(rig, 10, false);
+		ck_assert_int_eq(web->samples[0].origin, cases[i].switches);
+		ck_assert_int_eq(web->samples[1].origin, cases[i].migrations);
+		rig_free(rig);
+	}
+}
+END_TEST
+
 START_TEST(el6_lets_go_of_an_empty_cgroup)
 {
 	struct rig *rig = el6_rig();
@@ -141,7 +169,7 @@ START_TEST(children_are_not_counted_twice)
 
 	rig_open(rig);
 	ck_assert(fake_kernel_next_event(rig->fake, NULL)->attr.inherit);
-	spawn(rig, 20, 20, 10, UPTIME_TICKS, 0);     /* a child */
+	spawn(rig, 20, 20, 10, UPTIME_TICKS + 1, 0); /* a child */
 	spawn(rig, 21, 20, 10, UPTIME_TICKS + 1, 0); /* its thread */
 	rig_set_threads(rig, web, "10\n11\n20\n21\n22\n");
 	rig_run(rig, 500);
@@ -279,6 +307,21 @@ START_TEST(a_child_that_raced_the_open_is_not_trusted)
 }
 END_TEST
 
+START_TEST(nor_is_one_that_no_list_showed_until_later)
+{
+	struct rig *rig = threads_rig();
+	struct rig_cgroup *web = rig_add(rig, "10\n");
+
+	rig_open(rig);
+	spawn(rig, 20, 20, 10, UPTIME_TICKS, 0);
+	rig_set_threads(rig, web, "10\n20\n");
+	rig_run(rig, 1000);
+	rig_close(rig, false);
+	assert_sample(web, 0, SAMPLE_PARTIAL, 1000000 + 750000);
+	rig_free(rig);
+}
+END_TEST
+
 START_TEST(thread_events_outlast_a_pause)
 {
 	struct rig *rig = old_rig("2.6.32\n", false);
@@ -360,10 +403,12 @@ START_TEST(no_failed_call_makes_a_silently_wrong_count)
 END_TEST
 
 TEST_MAIN(el6_keeps_software_cgroup_events_out_of_a_trace, el6_lets_go_of_an_empty_cgroup,
+	  migrations_come_from_the_trace_where_the_kernel_charges_the_wrong_thread,
 	  el7_counts_survive_bad_times, children_are_not_counted_twice,
 	  only_hardware_counts_of_threads_are_scaled,
 	  a_thread_has_one_group_where_more_would_race_with_fork,
 	  a_thread_that_moves_in_makes_a_partial_sample,
 	  a_thread_that_moves_out_is_not_counted_in_both, a_child_that_left_unseen_is_noticed,
-	  a_child_that_raced_the_open_is_not_trusted, thread_events_outlast_a_pause,
-	  threads_take_turns_and_a_giant_blocks_nobody, no_failed_call_makes_a_silently_wrong_count)
+	  nor_is_one_that_no_list_showed_until_later, a_child_that_raced_the_open_is_not_trusted,
+	  thread_events_outlast_a_pause, threads_take_turns_and_a_giant_blocks_nobody,
+	  no_failed_call_makes_a_silently_wrong_count)
