@@ -196,7 +196,8 @@ static bool scan_members(struct cgroups *cgroups, struct node *node, uint32_t fl
 	if (!wants_members(cgroups, node))
 		return true;
 	ret = cgroup_files_read_threads(files, node->cgroup.directory,
-					cgroups->forest.mounts[node->role]->version);
+					cgroups->forest.mounts[node->role]->version,
+					!(flags & MEMBERS_FULL_SCAN));
 	if (ret < 0) {
 		note_failure(&cgroups->forest, node, "read threads", ret);
 		cgroups->scan_wanted |= !cgroup_is_gone(ret);

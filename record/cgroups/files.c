@@ -83,12 +83,18 @@ static void sort_tids(struct cgroup_files *files)
 	files->tid_count = kept;
 }
 
-int cgroup_files_read_threads(struct cgroup_files *files, const char *directory, uint32_t version)
+int cgroup_files_read_threads(struct cgroup_files *files, const char *directory, uint32_t version,
+			      bool twice)
 {
 	int ret;
 
 	files->tid_count = 0;
 	ret = read_list(files, directory, version == 1 ? "tasks" : "cgroup.threads", add_tid);
+	/* v1 counts the threads and then lists that many, so a fork in between pushes one out. */
+	if (ret == 0 && version == 1 && twice) {
+		ret = read_list(files, directory, "tasks", add_tid);
+		ret = cgroup_is_gone(ret) ? 0 : ret;
+	}
 	/* Before Linux 4.14, v2 lists only processes, and keeps the threads of each together. */
 	if (ret == -ENOENT && version == 2)
 		ret = read_list(files, directory, "cgroup.procs", add_process);

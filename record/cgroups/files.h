@@ -17,8 +17,12 @@ struct cgroup_files {
 
 void cgroup_files_done(struct cgroup_files *files);
 
-/* Fills @files->tids, in ascending order, with the threads directly in @directory. */
-int cgroup_files_read_threads(struct cgroup_files *files, const char *directory, uint32_t version);
+/*
+ * Fills @files->tids, in ascending order, with the threads directly in @directory. With @twice, a
+ * list that a fork can cut short is read again and merged.
+ */
+int cgroup_files_read_threads(struct cgroup_files *files, const char *directory, uint32_t version,
+			      bool twice);
 /* Fills in quota and period. Where the cpu controller is off there is no quota. */
 int cgroup_files_read_quota(struct cgroup_files *files, const char *directory, uint32_t version,
 			    struct record_cpu_stat *stat);

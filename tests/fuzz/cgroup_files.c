@@ -50,7 +50,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	for (uint32_t version = 1; version <= 2; version++) {
 		cgroup_files_read_quota(&files, "/", version, &stat);
-		cgroup_files_read_threads(&files, "/", version);
+		cgroup_files_read_threads(&files, "/", version, true);
 		for (size_t i = 1; i < files.tid_count; i++)
 			if (files.tids[i - 1] >= files.tids[i])
 				abort();

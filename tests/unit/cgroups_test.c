@@ -7,6 +7,7 @@
 #include <zstd.h>
 
 #include "record/cgroups.h"
+#include "record/cgroups/files.h"
 #include "tests/support/cgroup_host.h"
 #include "tests/support/suite.h"
 
@@ -359,6 +360,28 @@ START_TEST(quotas_follow_the_cpu_hierarchy)
 }
 END_TEST
 
+static long restore_the_list(struct fake_kernel *kernel, const struct fake_call *call)
+{
+	if (call->kind == FAKE_CLOSE)
+		fake_kernel_put(kernel, "20\n22\n", "/cg/tasks");
+	return FAKE_PASS;
+}
+
+START_TEST(a_v1_list_that_a_fork_cut_short_is_made_whole)
+{
+	struct fake_kernel *kernel = fake_kernel_new(2);
+	struct cgroup_files files = { .kernel = &kernel->kernel };
+
+	fake_kernel_put(kernel, "22\n", "/cg/tasks");
+	kernel->hook = restore_the_list;
+	ck_assert_int_eq(cgroup_files_read_threads(&files, "/cg", 1, true), 0);
+	ck_assert_uint_eq(files.tid_count, 2);
+	ck_assert_uint_eq(files.tids[0], 20);
+	cgroup_files_done(&files);
+	fake_kernel_free(kernel);
+}
+END_TEST
+
 START_TEST(bind_mount_keeps_whole_paths)
 {
 	fake = fake_kernel_new(1);
@@ -514,9 +537,10 @@ START_TEST(any_call_may_fail)
 }
 END_TEST
 
-TEST_MAIN(start_and_key, no_hierarchy_is_no_obstacle, changes_are_seen_at_once,
-	  a_match_that_was_not_taken_is_told_again, default_matches_are_stable,
-	  pause_costs_nothing_and_misses_nothing, rescans_stand_in_for_inotify,
-	  storm_is_rate_limited, quotas_on_v2, quotas_follow_the_cpu_hierarchy,
-	  bind_mount_keeps_whole_paths, early_v2_lists_only_processes, side_band_sees_what_is_gone,
+TEST_MAIN(a_v1_list_that_a_fork_cut_short_is_made_whole, start_and_key, no_hierarchy_is_no_obstacle,
+	  changes_are_seen_at_once, a_match_that_was_not_taken_is_told_again,
+	  default_matches_are_stable, pause_costs_nothing_and_misses_nothing,
+	  rescans_stand_in_for_inotify, storm_is_rate_limited, quotas_on_v2,
+	  quotas_follow_the_cpu_hierarchy, bind_mount_keeps_whole_paths,
+	  early_v2_lists_only_processes, side_band_sees_what_is_gone,
 	  side_band_follows_hotplug_and_pauses, any_call_may_fail)
