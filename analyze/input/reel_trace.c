@@ -257,6 +257,17 @@ static inline int decode_item(struct reel_stream *stream, struct step_block *ste
 	return 1;
 }
 
+/*
+ * These fire with interrupts off, so nothing can get into the ring between their timestamp and
+ * their record. If one is older than the record before it, the clock was misread, as RHEL 7's can
+ * be.
+ */
+static bool keeps_ring_order(const union step *step)
+{
+	return step->type == EVENT_SWITCH || step->type == EVENT_WAKEUP ||
+	       step->type == EVENT_MIGRATE;
+}
+
 static int decode_items(struct reel_stream *stream, const struct reel_chunk *chunk,
 			struct step_block *steps)
 {
@@ -281,11 +292,14 @@ static int decode_items(struct reel_stream *stream, const struct reel_chunk *chu
 				return ret;
 			if (!ret)
 				continue;
-			if (unlikely(item->time_ns < last_ns || item->cpu != last_cpu) &&
+			if (unlikely(step->time_ns < last_ns) && item->cpu == last_cpu &&
+			    last_ns != UINT64_MAX && keeps_ring_order(step))
+				step->time_ns = last_ns;
+			if (unlikely(step->time_ns < last_ns || item->cpu != last_cpu) &&
 			    merge_block_cut(&steps->block, &step->time_ns, item->cpu) < 0)
 				return error_nomem(stream->err);
 			merge_block_extend(&steps->block);
-			last_ns = item->time_ns;
+			last_ns = step->time_ns;
 			last_cpu = item->cpu;
 			switches += step++->type == EVENT_SWITCH;
 		}

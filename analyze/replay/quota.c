@@ -278,9 +278,13 @@ static void judge_suspects(struct quota *quota)
 						  stall->throttled_ns > 2 * longest_innocent_ns);
 
 		if (stall->start_ns + stall->throttled_ns <= quota->read_ns) {
-			if ((int64_t)stall->throttled_ns > quota->credit_ns)
-				stall->throttled_ns = quota->credit_ns < 0 ? 0 : quota->credit_ns;
-			quota->credit_ns -= (int64_t)stall->throttled_ns;
+			uint64_t admitted_ns = min_u64(stall->throttled_ns,
+						       quota->credit_ns < 0 ? 0 : quota->credit_ns);
+
+			/* RHEL 7's cpu.stat misses much of the time on a CPU that is idle. */
+			if (!(stall->idle && stall->spent && quota->throttling))
+				stall->throttled_ns = admitted_ns;
+			quota->credit_ns -= (int64_t)admitted_ns;
 		} else if (quota->throttling || (stall->spent && stands_out)) {
 			/* cpu.stat has yet to speak, and never will if the cgroup goes first. */
 			advanced_ns += stall->throttled_ns;

@@ -64,7 +64,7 @@ static inline struct stint *stint_of(struct replay *replay, struct thread *threa
 static inline void set_state(struct replay *replay, struct thread *thread, enum thread_state state)
 {
 	thread->state = state;
-	thread->flags &= THREAD_EXITING;
+	thread->flags &= THREAD_EXITING | THREAD_HEIR;
 	thread->since_ns = replay->now_ns;
 }
 
@@ -356,6 +356,22 @@ static void correct_cpu(struct replay *replay, struct cpu *cpu, struct thread *t
 								     replay->counting_since_ns)));
 }
 
+static void bury(struct replay *replay, struct cpu *cpu, struct thread *thread)
+{
+	/* Up to Linux 4.4 at least, a leader that an exec has killed shares its tid with its heir.
+	 */
+	if ((thread->flags & (THREAD_HEIR | THREAD_EXITING)) == THREAD_HEIR) {
+		thread->flags = 0;
+		set_state(replay, thread, THREAD_UNKNOWN);
+		return;
+	}
+	if (thread->stint.unmeasured && !thread->stint.waits) {
+		cpu->unborn_tid = thread->stint.tid;
+		cpu->unborn_ns = replay->now_ns;
+	}
+	threads_remove(replay, thread);
+}
+
 static inline void switch_out(struct replay *replay, struct cpu *cpu, struct thread *thread,
 			      enum switch_state state)
 {
@@ -366,7 +382,7 @@ static inline void switch_out(struct replay *replay, struct cpu *cpu, struct thr
 		thread->groups[TREE_NAMES]->fresh.switches++;
 	}
 	if (unlikely(state == SWITCH_DEAD)) {
-		threads_remove(replay, thread);
+		bury(replay, cpu, thread);
 		return;
 	}
 	thread->cpu = cpu->id;
@@ -455,7 +471,7 @@ void sched_switch(struct replay *replay, const struct event *event)
 }
 
 /* A wakeup stamped just after its own switch-in: the wait was negative, which counts as 0. */
-static void wake_late(struct replay *replay, struct thread *thread)
+static void wake_late(struct replay *replay, struct thread *thread, enum wait_kind kind)
 {
 	struct tallies *tallies = &thread->groups[TREE_NAMES]->figures.tallies;
 	struct cpu *cpu = replay->cpus[thread->cpu];
@@ -468,7 +484,17 @@ static void wake_late(struct replay *replay, struct thread *thread)
 	thread->stint.unmeasured--;
 	count_wait(replay, thread, 0);
 	cpu->row.wait_ns = 0;
-	cpu->row.kind = WAIT_WAKEUP;
+	cpu->row.kind = kind;
+}
+
+/* Where clocks are skewed, a brief thread's whole life can be stamped before its first wakeup. */
+static bool has_died_already(struct replay *replay, const struct event *event)
+{
+	const struct cpu *cpu =
+		event->target_cpu == CPU_UNKNOWN ? NULL : cpu_at(replay, event->target_cpu);
+
+	return cpu && cpu->unborn_tid == event->tid &&
+	       replay->now_ns - cpu->unborn_ns <= MAX_SKEW_NS;
 }
 
 void sched_wakeup(struct replay *replay, const struct event *event)
@@ -484,7 +510,13 @@ void sched_wakeup(struct replay *replay, const struct event *event)
 			thread->flags |= THREAD_WOKEN;
 		else if (thread->flags & THREAD_UNWOKEN && event->state != WAKEUP_QUEUED &&
 			 event->cpu != thread->cpu)
-			wake_late(replay, thread);
+			wake_late(replay, thread, WAIT_WAKEUP);
+		else if (event->state == WAKEUP_NEW && !thread->stint.waits)
+			wake_late(replay, thread, WAIT_NEW);
+		return;
+	}
+	if (unlikely(event->state == WAKEUP_NEW) && has_died_already(replay, event)) {
+		sched_retire(replay, event->tid);
 		return;
 	}
 	if (unlikely(thread->state == THREAD_WAITING)) {
@@ -563,6 +595,7 @@ void sched_exec(struct replay *replay, const struct event *event)
 	}
 	sched_retire(replay, event->tid);
 	threads_renumber(replay, thread, event->tid);
+	thread->flags |= THREAD_HEIR;
 	if (cpu)
 		start_run(replay, cpu, thread);
 }

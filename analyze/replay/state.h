@@ -67,6 +67,7 @@ enum thread_flag {
 	THREAD_WOKEN = 1 << 3,	  /* running, and a sched_waking may be for its next sleep */
 	THREAD_REWOKEN = 1 << 4,  /* waiting, and woken once more since */
 	THREAD_EXITING = 1 << 5,
+	THREAD_HEIR = 1 << 6, /* it has its leader's tid, under which the leader may yet die */
 };
 
 struct thread {
@@ -95,6 +96,8 @@ struct cpu {
 	uint64_t idle_ns;
 	struct wait_row row;
 	struct ledger ledger;
+	uint32_t unborn_tid; /* the last thread to die here that was never seen to wake, and when */
+	uint64_t unborn_ns;
 };
 
 /* A measured wait that has ended. */

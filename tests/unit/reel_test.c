@@ -114,8 +114,8 @@ START_TEST(sends_every_kind_of_event_in_order)
 	synth_fork(s, 0, 1600, 7, 9, 0);
 	synth_exec(s, 0, 1700, 7, 7);
 	synth_migrate(s, 1, 1200, 7, 1, 0);
-	synth_wakeup(s, 1, 1100, 7, 1);
-	synth_exit(s, 1, 1800, 8);
+	synth_wakeup(s, 1, 1100, 7, 1); /* cannot really be older than the record before it */
+	synth_exit(s, 1, 1150, 8);	/* can, if that one interrupted it */
 	synth_flush(s, 2000);
 	synth_wall_offset(s, -70);
 	synth_fact(s, 2100, "late", "news");
@@ -130,9 +130,9 @@ START_TEST(sends_every_kind_of_event_in_order)
 	assert_lines("1000 member 7", "1000 member 7 2\n");
 	assert_lines("00 s", "1500 switch cpu0 0 runnable 7 task-7\n3000 sample 2 cycles 44\n"
 			     "3000 source a 1000..3000 events=7 switches=1 lost=0\n");
-	assert_lines(" ex", "1700 exec 7 7\n1800 exit 8\n");
+	assert_lines(" ex", "1150 exit 8\n1700 exec 7 7\n");
 	assert_lines("error", "2200 error 2 cycles read 5\n");
-	assert_lines(" 7 1\n", "1100 wakeup 7 1\n");
+	assert_lines(" 7 1\n", "1200 wakeup 7 1\n");
 	assert_lines("migrate", "1200 migrate 7 0\n");
 	assert_lines("fork", "1600 fork 9 7\n");
 	assert_lines("clock", "1000 clock 50\n2000 clock -70\n");
@@ -237,7 +237,7 @@ START_TEST(refuses_chunks_that_all_overlap)
 	struct synth *s = start_at(path);
 
 	for (uint32_t i = 0; i < 12 << 18; i++)
-		synth_wakeup(s, 0, NS_PER_MS - i % (1 << 18), 7, 0);
+		synth_exit(s, 0, NS_PER_MS - i % (1 << 18), 7);
 	synth_finish(s, NS_PER_S);
 	ck_assert_int_eq(tape_play(&tape, (const char *[]){ path, NULL }), -E2BIG);
 	assert_contains(tape.err.text, "256 MiB, which is the limit");

@@ -135,6 +135,40 @@ START_TEST(exec_gives_a_thread_its_leaders_tid)
 }
 END_TEST
 
+START_TEST(a_leader_that_dies_after_the_exec_takes_nobody_along)
+{
+	host();
+	script_switch(&s, 100, 0, 0, SWITCH_RUNNABLE, 1);
+	lifecycle(105, EVENT_EXIT, 1, 0);
+	script_switch(&s, 110, 0, 1, SWITCH_RUNNABLE, 2);
+	lifecycle(120, EVENT_EXEC, 1, 2);
+	script_switch(&s, 125, 1, 0, SWITCH_RUNNABLE, 1);
+	script_switch(&s, 126, 1, 1, SWITCH_DEAD, 0);
+	script_switch(&s, 130, 0, 1, SWITCH_RUNNABLE, 3);
+	script_switch(&s, 145, 0, 3, SWITCH_ASLEEP, 1);
+	assert_rows(&s, WAITS, "1,130,15,0,preempt,/b");
+	script_done(&s);
+}
+END_TEST
+
+START_TEST(skew_neither_hides_a_first_wait_nor_starves_the_dead)
+{
+	host();
+	lifecycle(90, EVENT_FORK, 8, 1);
+	script_switch(&s, 100, 0, 0, SWITCH_RUNNABLE, 8);
+	script_wakeup(&s, 103, 1, 8, 0, WAKEUP_NEW);
+	script_switch(&s, 120, 0, 8, SWITCH_DEAD, 0);
+	lifecycle(190, EVENT_FORK, 9, 1);
+	script_switch(&s, 200, 0, 0, SWITCH_RUNNABLE, 9);
+	script_switch(&s, 200, 0, 9, SWITCH_DEAD, 0);
+	script_wakeup(&s, 200, 1, 9, 0, WAKEUP_NEW);
+	script_tracing(&s, 900, false);
+	assert_rows(&s, WAITS, "8,100,0,0,new,/a");
+	assert_rows(&s, COUNTS, "/a,1,1,0,");
+	script_done(&s);
+}
+END_TEST
+
 START_TEST(no_wait_is_measured_across_or_within_lost_events)
 {
 	host();
@@ -447,6 +481,8 @@ START_TEST(a_count_from_the_trace_has_the_duration_that_it_covers)
 END_TEST
 
 TEST_MAIN(three_kinds_of_wait_and_the_idle_task_has_none,
+	  a_leader_that_dies_after_the_exec_takes_nobody_along,
+	  skew_neither_hides_a_first_wait_nor_starves_the_dead,
 	  a_wakeup_of_a_running_or_waiting_thread_starts_nothing,
 	  a_wait_is_the_woken_threads_in_the_cgroup_where_it_ends, a_reused_tid_is_a_new_thread,
 	  exec_gives_a_thread_its_leaders_tid, no_wait_is_measured_across_or_within_lost_events,
