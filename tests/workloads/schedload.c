@@ -153,6 +153,24 @@ static unsigned long long throttled_ns(const struct group *g)
 	return ns;
 }
 
+/* A zombie can still be preempted. Until it is off the run queue, its system call is "running". */
+static void await_last_switch(pid_t pid)
+{
+	char path[64], first;
+
+	snprintf(path, sizeof path, "/proc/%d/syscall", pid);
+	for (int running = 1; running;) {
+		int fd;
+
+		usleep(2000);
+		fd = open(path, O_RDONLY);
+		if (fd < 0)
+			return;
+		running = read(fd, &first, 1) == 1 && first == 'r';
+		close(fd);
+	}
+}
+
 /* Waits for any child, prints its row, and returns whether it succeeded. */
 static int reap(const char *role, const pid_t *pids, const struct group *groups)
 {
@@ -164,7 +182,7 @@ static int reap(const char *role, const pid_t *pids, const struct group *groups)
 		die("waitid");
 	while (pids && *pids != info.si_pid)
 		pids++, groups++;
-	usleep(2000); /* lets the zombie make its last switch */
+	await_last_switch(info.si_pid);
 	snprintf(path, sizeof path, "/proc/%d/schedstat", info.si_pid);
 	FILE *f = fopen(path, "r");
 	if (!f || fscanf(f, "%llu %llu %llu", &run, &wait, &slices) != 3)
