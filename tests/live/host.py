@@ -11,8 +11,11 @@ from pathlib import Path
 from typing import Any, Dict, List, Optional
 
 import harness
+import truth
 
 SCHEDLOAD = harness.TOOLS / "schedload"
+# How far a trace and the kernel's own figure may differ for each switch-in.
+SWITCH_IN_NS = truth.SWITCH_IN_NS if os.environ.get("PERFREEL_GUEST") else 10_000
 
 
 def hierarchy(controller: str) -> Optional[Path]:

@@ -87,7 +87,8 @@ class AccuracyTest(RecordTestCase):
             rows = [row for row in workers if row["cgroup"] == name]
             total_ns = sum(ours[f"{self.box.path}/{name}", row["tid"]] for row in rows)
             expected_ns = sum(row["wait_ns"] for row in rows)
-            tolerance_ns = 0.02 * expected_ns + 10000 * sum(row["slices"] for row in rows)
+            tolerance_ns = (0.02 * expected_ns
+                            + host.SWITCH_IN_NS * sum(row["slices"] for row in rows))
             hidden_ns = sum(hidden[row["tid"]] for row in rows)
             self.assertLessEqual(total_ns, expected_ns + tolerance_ns, name)
             self.assertGreaterEqual(total_ns, expected_ns - hidden_ns - tolerance_ns, name)

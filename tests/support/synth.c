@@ -398,7 +398,7 @@ static void describe_host(struct synth *synth, const char *host)
 
 	snprintf(text, sizeof(text), "%u", options->cpus ? options->cpus : 2);
 	synth_fact(synth, record.time_ns, "host", host);
-	synth_fact(synth, record.time_ns, "kernel", synth_layout_release(options->kernel));
+	synth_fact(synth, record.time_ns, "kernel", synth_layout_encoding(options)->release);
 	synth_fact(synth, record.time_ns, "cpus", text);
 	synth_fact(synth, record.time_ns, "byte_order", options->big_endian ? "big" : "little");
 	synth_fact(synth, record.time_ns, "trace_source", "synthetic");
@@ -533,7 +533,7 @@ static void emit(struct synth *synth, uint32_t cpu, uint64_t now_ns, enum synth_
 void synth_switch(struct synth *synth, uint32_t cpu, uint64_t now_ns, uint32_t prev,
 		  enum synth_state state, uint32_t next)
 {
-	uint64_t bits = synth_layout_state(synth->options.kernel, state);
+	uint64_t bits = synth_layout_encoding(&synth->options)->states[state];
 
 	map_set(&synth->running, cpu, prev);
 	emit(synth, cpu, now_ns, SYNTH_SWITCH,

@@ -36,6 +36,13 @@ enum synth_state {
 	SYNTH_DEAD,
 };
 
+/* How a kernel that is none of the above writes sched_switch's prev_state. */
+struct synth_encoding {
+	const char *release;
+	const char *switch_print; /* the print fmt */
+	uint64_t states[SYNTH_DEAD + 1];
+};
+
 /* All but @path may be left zero. */
 struct synth_options {
 	const char *path;
@@ -46,7 +53,9 @@ struct synth_options {
 	int64_t wall_offset_ns;
 	enum synth_kernel kernel;
 	bool big_endian;
-	bool short_longs; /* of 4 bytes */
+	bool short_longs;		       /* of 4 bytes */
+	bool dynamic_comms;		       /* __data_loc, in fork and migrate events */
+	const struct synth_encoding *encoding; /* replaces that of @kernel */
 	/* Holds records back for up to this long, and packs them CPU by CPU as the recorder does.
 	 */
 	uint64_t drain_ns;

@@ -155,11 +155,7 @@ static const struct {
 	", REC->prev_state & 1024 ? \"+\" : \"\""
 #define OLD_STATES "\"prev_state=%s\", REC->prev_state ? __print_flags(REC->prev_state, " OLD_FLAGS
 
-static const struct {
-	const char *release;
-	const char *switch_print;
-	uint64_t states[SYNTH_DEAD + 1];
-} kernels[SYNTH_KERNELS] = {
+static const struct synth_encoding kernels[SYNTH_KERNELS] = {
 	[SYNTH_LINUX_6_1] = { "6.1.0-synthetic", NEW_STATES, { 0, 256, 1, 2, 16 } },
 	[SYNTH_LINUX_4_19] = { "4.19.90-synthetic", NEW_STATES, { 0, 256, 1, 2, 16 } },
 	[SYNTH_LINUX_EL7] = { "3.10.0-synthetic.el7", EL7_STATES, { 0, 1024, 1, 2, 64 } },
@@ -167,18 +163,14 @@ static const struct {
 	[SYNTH_LINUX_2_6_32] = { "2.6.32-synthetic", OLD_STATES, { 0, 0, 1, 2, 64 } },
 };
 
-uint64_t synth_layout_state(enum synth_kernel kernel, enum synth_state state)
+const struct synth_encoding *synth_layout_encoding(const struct synth_options *options)
 {
-	return kernels[kernel].states[state];
-}
-
-const char *synth_layout_release(enum synth_kernel kernel)
-{
-	return kernels[kernel].release;
+	return options->encoding ? options->encoding : &kernels[options->kernel];
 }
 
 struct placed {
 	const struct field *field;
+	enum shape shape;
 	size_t offset;
 	size_t size;
 };
@@ -194,19 +186,23 @@ static size_t place(const struct synth_options *options, enum synth_event event,
 	for (int i = 0; i < 2 * MAX_FIELDS; i++) {
 		const struct field *field =
 			i < MAX_FIELDS ? &common[i] : &events[event].fields[i - MAX_FIELDS];
-		size_t size = field->shape;
+		enum shape shape = field->shape;
+		size_t size = shape;
 
 		if (!(field->kernels & 1U << options->kernel))
 			continue;
-		if (field->shape == LONG)
+		if (shape == COMM && options->dynamic_comms &&
+		    (event == SYNTH_FORK || event == SYNTH_MIGRATE))
+			shape = STRING;
+		if (shape == LONG)
 			size = options->short_longs ? 4 : 8;
-		if (field->shape == STRING)
+		if (shape == STRING)
 			size = 4;
-		if (field->shape == COMM)
+		if (shape == COMM)
 			size = COMM_BYTES;
 		else
 			offset = (offset + size - 1) / size * size;
-		out[count++] = (struct placed){ field, offset, size };
+		out[count++] = (struct placed){ field, shape, offset, size };
 		offset += size;
 	}
 	return count;
@@ -225,14 +221,18 @@ bool synth_layout_format(const struct synth_options *options, enum synth_event e
 
 		if (fields[i].field == events[event].fields)
 			*at++ = '\n';
-		at += sprintf(at, "\tfield:%s;\toffset:%zu;\tsize:%zu;", declaration,
-			      fields[i].offset, fields[i].size);
+		if (fields[i].shape == fields[i].field->shape)
+			at += sprintf(at, "\tfield:%s;", declaration);
+		else /* "char NAME[16]" has become dynamic */
+			at += sprintf(at, "\tfield:__data_loc char[]%.*s;",
+				      (int)strcspn(declaration + 4, "["), declaration + 4);
+		at += sprintf(at, "\toffset:%zu;\tsize:%zu;", fields[i].offset, fields[i].size);
 		if (options->kernel != SYNTH_LINUX_2_6_32)
 			at += sprintf(at, "\tsigned:%d;", declaration[0] != 'u');
 		*at++ = '\n';
 	}
 	sprintf(at, "\nprint fmt: %s\n",
-		event == SYNTH_SWITCH ? kernels[options->kernel].switch_print :
+		event == SYNTH_SWITCH ? synth_layout_encoding(options)->switch_print :
 					"\"by %d\", REC->common_pid");
 	*format = (struct record_format){ events[event].system, events[event].name, text };
 	return count;
@@ -269,11 +269,11 @@ size_t synth_layout_pack(const struct synth_options *options, enum synth_event e
 		const char *text = values->texts[at->field->source == T1];
 		uint64_t number = number_of(at->field->source, event, values);
 
-		if (at->field->shape == COMM) {
+		if (at->shape == COMM) {
 			memcpy(out + at->offset, text, strnlen(text, COMM_BYTES - 1));
 			continue;
 		}
-		if (at->field->shape == STRING) {
+		if (at->shape == STRING) {
 			size_t length = strnlen(text, LIMIT_PATH_BYTES);
 
 			number = (length + 1) << 16 | end;

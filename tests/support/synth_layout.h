@@ -36,7 +36,6 @@ bool synth_layout_format(const struct synth_options *options, enum synth_event e
 size_t synth_layout_pack(const struct synth_options *options, enum synth_event event,
 			 const struct synth_values *values, uint8_t out[SYNTH_RECORD_MAX_BYTES]);
 
-uint64_t synth_layout_state(enum synth_kernel kernel, enum synth_state state);
-const char *synth_layout_release(enum synth_kernel kernel);
+const struct synth_encoding *synth_layout_encoding(const struct synth_options *options);
 
 #endif

@@ -1,0 +1,1 @@
+"""Tests that record the running kernel. They need root, and skip without it."""
