@@ -505,6 +505,16 @@ void cgroups_request_scan(struct cgroups *cgroups)
 	cgroups->scan_wanted = true;
 }
 
+void cgroups_note_hotplug(struct cgroups *cgroups, const struct cpus *steady)
+{
+	if (!cgroups->sideband)
+		return;
+	cgroups_drain(cgroups);
+	sideband_keep(cgroups->sideband, steady);
+	start_sideband(cgroups);
+	cgroups_request_scan(cgroups);
+}
+
 void cgroups_read_cpu_stats(struct cgroups *cgroups, uint64_t stamp_ns)
 {
 	/* One window's end is often the next one's start. */

@@ -9,8 +9,8 @@
 #include <stdio.h>
 
 #include "format/error.h"
+#include "record/cpus.h"
 #include "record/journal.h"
-#include "record/kernel.h"
 
 struct cgroups;
 
@@ -77,6 +77,9 @@ void cgroups_drain(struct cgroups *cgroups);
 
 /* Asks for a full scan soon, because the trace lost events and so perhaps forks. */
 void cgroups_request_scan(struct cgroups *cgroups);
+
+/* After hotplug: only the CPUs in @steady have been online all along. */
+void cgroups_note_hotplug(struct cgroups *cgroups, const struct cpus *steady);
 
 /* Journals quota and cpu.stat with the time @stamp_ns. Call at each edge of a window. */
 void cgroups_read_cpu_stats(struct cgroups *cgroups, uint64_t stamp_ns);

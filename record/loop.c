@@ -138,6 +138,7 @@ static void check_cpus(struct loop *loop)
 	note_error(loop, "CPU hotplug", 0);
 	session->online = online;
 	watch_cpus(loop);
+	cgroups_note_hotplug(session->cgroups, &steady);
 	counters_set_cpus(session->counters, &steady);
 	counters_set_cpus(session->counters, &online);
 }

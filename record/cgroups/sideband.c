@@ -7,8 +7,6 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "record/cpus.h"
-
 #define RING_BYTES (32 << 10) /* a thousand sightings */
 #define CLONE_INTO_CGROUP_FILTER "clone_flags & 0x200000000"
 
@@ -190,6 +188,16 @@ static int enable_ring(struct sideband *sideband, struct ring *ring, bool enable
 	return ret < 0 ? ret : 0;
 }
 
+void sideband_keep(struct sideband *sideband, const struct cpus *cpus)
+{
+	for (size_t i = sideband->count; i-- > 0;) {
+		if (cpus_has(cpus, sideband->rings[i].cpu))
+			continue;
+		close_ring(sideband, &sideband->rings[i]);
+		sideband->rings[i] = sideband->rings[--sideband->count];
+	}
+}
+
 /* Returns the last failure. */
 static int follow_hotplug(struct sideband *sideband)
 {
@@ -198,14 +206,9 @@ static int follow_hotplug(struct sideband *sideband)
 
 	if (ret < 0)
 		return ret;
-	for (size_t i = sideband->count; i-- > 0;) {
-		if (cpus_has(&online, sideband->rings[i].cpu)) {
-			cpus_add(&covered, sideband->rings[i].cpu);
-			continue;
-		}
-		close_ring(sideband, &sideband->rings[i]);
-		sideband->rings[i] = sideband->rings[--sideband->count];
-	}
+	sideband_keep(sideband, &online);
+	for (size_t i = 0; i < sideband->count; i++)
+		cpus_add(&covered, sideband->rings[i].cpu);
 	for (uint32_t cpu = 0; cpu < online.end; cpu++) {
 		int opened = -EMFILE;
 

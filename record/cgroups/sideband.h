@@ -7,7 +7,7 @@
 #define PERFREEL_RECORD_CGROUPS_SIDEBAND_H
 
 #include "format/record.h"
-#include "record/kernel.h"
+#include "record/cpus.h"
 
 struct sideband;
 
@@ -33,6 +33,8 @@ size_t sideband_max_bytes(const struct sideband *sideband);
  * follow hotplug. Returns 0, or the -errno of a CPU that it goes on without.
  */
 int sideband_start(struct sideband *sideband, int epoll_fd);
+/* Closes the rings of the CPUs that are not in @cpus, for sideband_start() to open anew. */
+void sideband_keep(struct sideband *sideband, const struct cpus *cpus);
 void sideband_stop(struct sideband *sideband);
 void sideband_drain(struct sideband *sideband, struct sideband_listener *listener);
 

@@ -489,6 +489,8 @@ END_TEST
 
 START_TEST(side_band_follows_hotplug_and_pauses)
 {
+	struct cpus steady;
+
 	v2_host();
 	add_tracepoints();
 	start_tracing(NULL);
@@ -499,6 +501,15 @@ START_TEST(side_band_follows_hotplug_and_pauses)
 	cgroups_request_scan(cgroups);
 	heard_in(250);
 	ck_assert_uint_eq(fake->open_events, 4);
+
+	/* Away and back between two looks at the online mask. */
+	fake_kernel_set_online(fake, 1, false);
+	steady = fake->online;
+	fake_kernel_set_online(fake, 1, true);
+	cgroups_note_hotplug(cgroups, &steady);
+	ck_assert_uint_eq(fake->open_events, 4);
+	for (struct fake_event *event = NULL; (event = fake_kernel_next_event(fake, event));)
+		ck_assert(event->enabled && !event->detached);
 	cgroups_set_active(cgroups, false, false);
 	for (struct fake_event *event = NULL; (event = fake_kernel_next_event(fake, event));)
 		ck_assert(!event->enabled);
