@@ -86,8 +86,9 @@ static int add_entry(struct opening *opening, const FTSENT *entry)
 	case FTS_DNR:
 	case FTS_ERR:
 	case FTS_NS:
-		return error_from_code(opening->err, entry->fts_errno ? -entry->fts_errno : -EIO,
-				       "cannot read %s", entry->fts_path);
+		ret = error_from_code(opening->err, entry->fts_errno ? -entry->fts_errno : -EIO,
+				      "cannot read %s", entry->fts_path);
+		break;
 	case FTS_F:
 		ret = add_file(opening, entry->fts_path);
 		break;
@@ -95,7 +96,8 @@ static int add_entry(struct opening *opening, const FTSENT *entry)
 		ret = error_set(opening->err, -ENOEXEC, "%s is not a regular file",
 				entry->fts_path);
 	}
-	if (ret != -ENOEXEC)
+	/* A recorder may have deleted it since the folder was listed. */
+	if (ret != -ENOEXEC && ret != -ENOENT)
 		return ret;
 	if (!opening->options->quiet)
 		message("skipped: %s", opening->err->text);

@@ -188,6 +188,16 @@ static int open_file(struct reel_loader *loader, const struct reel_file *file, s
 	return ret < 0 ? error_from_code(err, ret, "cannot read %s", file->path) : 0;
 }
 
+/* A recorder's --keep deletes files from a folder that is being read. */
+static int lose_file(struct reel_run *run, struct reel_chunk *chunk)
+{
+	if (!chunk->part->was_deleted)
+		message("%s was deleted while it was being read, and is left out",
+			chunk->part->file->path);
+	chunk->part->was_deleted = chunk->damaged = run->input.result.damaged = true;
+	return -EBADMSG;
+}
+
 int reel_loader_load(struct reel_loader *loader, struct reel_run *run, struct reel_chunk *chunk,
 		     struct error *err)
 {
@@ -202,7 +212,7 @@ int reel_loader_load(struct reel_loader *loader, struct reel_run *run, struct re
 	if (chunk->damaged)
 		return -EBADMSG;
 	if ((loader->file != file || !loader->reader) && (ret = open_file(loader, file, err)) < 0)
-		return ret;
+		return ret == -ENOENT ? lose_file(run, chunk) : ret;
 	ret = reader_load(loader->reader, &item, &loader->payload, err);
 	if (ret != -EBADMSG)
 		return ret < 0 ? error_prefix(err, ret, "%s", file->path) : 0;

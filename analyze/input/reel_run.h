@@ -29,6 +29,7 @@ struct reel_part {
 	uint64_t first_junk;
 	uint64_t last_junk;
 	bool was_read;
+	bool was_deleted; /* since it was scanned, and that is reported */
 	struct event_source source;
 };
 

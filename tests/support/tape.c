@@ -6,6 +6,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "analyze/input/reel.h"
 #include "format/limits.h"
@@ -130,6 +131,8 @@ int tape_play(struct tape *tape, const char *const *paths)
 	struct input_list list = { 0 };
 	int ret = open_runs(tape, paths, &list);
 
+	if (tape->doomed)
+		unlink(tape->doomed);
 	buf_clear(&tape->text);
 	tape->sink = (struct sink){ put, progress, names_new() };
 	tape->runs = list.count;

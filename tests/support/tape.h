@@ -6,10 +6,11 @@
 #include "analyze/input/input.h"
 #include "format/buf.h"
 
-/* Starts zeroed, but for the range. */
+/* Starts zeroed, but for the first block. */
 struct tape {
 	uint64_t from_ns;
-	uint64_t to_ns; /* 0 for no end */
+	uint64_t to_ns;	    /* 0 for no end */
+	const char *doomed; /* a file to delete once all are opened, or NULL */
 
 	size_t runs;
 	bool damaged;

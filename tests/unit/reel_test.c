@@ -287,6 +287,29 @@ START_TEST(rotated_files_read_as_one_in_any_order)
 }
 END_TEST
 
+START_TEST(a_file_deleted_while_being_read_is_a_gap)
+{
+	const char *files[] = { test_path("0"), test_path("1") };
+	struct synth *s = start_at(files[0]);
+	char *gaps;
+
+	busy_window(s, 1000);
+	synth_rotate(s, 2000, files[1]);
+	busy_window(s, 2000);
+	synth_finish(s, 3000);
+	capture_messages();
+	tape.doomed = files[0];
+	play(files[0], files[1]);
+	assert_lines("wakeup", "2100 wakeup 7 0\n");
+	assert_lines("cycles 2000", "3000 sample 2 cycles 2000\n");
+	gaps = tape_grep(&tape, "gap", true);
+	assert_contains(gaps, "1000 gap damaged");
+	free(gaps);
+	assert_contains(messages(), "/0 was deleted while it was being read");
+	ck_assert(tape.damaged);
+}
+END_TEST
+
 START_TEST(tells_runs_apart)
 {
 	const char *a = test_path("a"), *b = test_path("b"), *both = test_path("both");
@@ -673,11 +696,11 @@ END_TEST
 TEST_MAIN(sends_every_kind_of_event_in_order, reads_every_kernel_and_machine_alike,
 	  merges_many_cpus_across_chunks_closed_by_size, rotated_files_read_as_one_in_any_order,
 	  follows_a_change_of_name, looks_ahead_for_the_shifted_encoding,
-	  refuses_chunks_that_all_overlap, tells_runs_apart, pauses_are_gaps_without_events,
-	  a_loss_reported_late_comes_on_time, repairs_windows_around_a_drop,
-	  an_unfinished_run_ends_where_both_lanes_do, a_bad_payload_costs_its_own_events,
-	  two_damaged_copies_make_a_whole, a_run_past_a_limit_is_named,
-	  a_later_key_stands_in_for_the_first, without_formats_the_trace_is_a_gap,
-	  a_sound_checksum_does_not_excuse_a_bad_record, chunks_cut_out_cleanly_are_damage,
-	  survives_a_cut_at_every_byte, survives_a_flipped_bit_in_every_byte,
-	  seeks_without_reading_the_rest)
+	  refuses_chunks_that_all_overlap, a_file_deleted_while_being_read_is_a_gap,
+	  tells_runs_apart, pauses_are_gaps_without_events, a_loss_reported_late_comes_on_time,
+	  repairs_windows_around_a_drop, an_unfinished_run_ends_where_both_lanes_do,
+	  a_bad_payload_costs_its_own_events, two_damaged_copies_make_a_whole,
+	  a_run_past_a_limit_is_named, a_later_key_stands_in_for_the_first,
+	  without_formats_the_trace_is_a_gap, a_sound_checksum_does_not_excuse_a_bad_record,
+	  chunks_cut_out_cleanly_are_damage, survives_a_cut_at_every_byte,
+	  survives_a_flipped_bit_in_every_byte, seeks_without_reading_the_rest)
