@@ -28,7 +28,7 @@ struct diff {
 
 /* One metric of one cgroup on both sides. */
 struct comparison {
-	struct reading readings[SIDES];
+	struct measure readings[SIDES];
 	const char *obstacle;
 };
 
@@ -91,7 +91,7 @@ static int flush_text(struct diff *diff, const char *lead, struct error *err)
 
 static void metric_line(struct table *table, const struct comparison *comparison, const char *title)
 {
-	const struct reading *readings = comparison->readings;
+	const struct measure *readings = comparison->readings;
 	const char *comma = comparison->obstacle ? ", " : "";
 
 	layout_elide(&table->cells, title, NAME_COLUMNS);
@@ -204,7 +204,7 @@ static int judge_row(struct diff *diff, const struct rule *rule, const struct ro
 		     struct verdict *verdict, struct error *err)
 {
 	struct comparison comparison = { .obstacle = "only in B" };
-	const struct reading *readings = comparison.readings;
+	const struct measure *readings = comparison.readings;
 
 	if (partner(diff, B, row))
 		comparison = compare(diff, row, rule->metric);

@@ -63,16 +63,16 @@ bool metric_needs_wakeups(const char *name)
 	return find_metric(name) && find_metric(name)->source < CPU;
 }
 
-static struct reading nothing(const char *obstacle)
+static struct measure nothing(const char *obstacle)
 {
-	return (struct reading){ .obstacle = obstacle, .value = NAN, .text = { "-" } };
+	return (struct measure){ .obstacle = obstacle, .value = NAN, .text = { "-" } };
 }
 
-static struct reading read_counter(const struct summary *summary, const struct row *row,
+static struct measure read_counter(const struct summary *summary, const struct row *row,
 				   const char *name)
 {
 	int event = counters_find(summary, name);
-	struct reading reading = { 0 };
+	struct measure reading = { 0 };
 
 	if (event < 0 || !row->counters || !row->counters[event].windows)
 		return nothing("not counted");
@@ -84,10 +84,10 @@ static struct reading read_counter(const struct summary *summary, const struct r
 	return reading;
 }
 
-static struct reading read_ipc(const struct summary *summary, const struct row *row)
+static struct measure read_ipc(const struct summary *summary, const struct row *row)
 {
-	struct reading reading = read_counter(summary, row, "instructions");
-	struct reading cycles = read_counter(summary, row, "cycles");
+	struct measure reading = read_counter(summary, row, "instructions");
+	struct measure cycles = read_counter(summary, row, "cycles");
 
 	if (reading.obstacle || cycles.obstacle || cycles.value <= 0)
 		return nothing("not counted");
@@ -97,11 +97,11 @@ static struct reading read_ipc(const struct summary *summary, const struct row *
 	return reading;
 }
 
-static struct reading read_length(const struct metric *metric, const struct row *row,
+static struct measure read_length(const struct metric *metric, const struct row *row,
 				  uint64_t min_waits)
 {
 	bool bound = metric->source == LONGEST && row->max_censored_ns > row->max_ns;
-	struct reading reading = { 0 };
+	struct measure reading = { 0 };
 	uint64_t ns;
 
 	if (!row->waits && !bound)
@@ -118,13 +118,13 @@ static struct reading read_length(const struct metric *metric, const struct row 
 	return reading;
 }
 
-static struct reading read_rate(const struct metric *metric, const struct row *row)
+static struct measure read_rate(const struct metric *metric, const struct row *row)
 {
 	uint64_t amount = metric->source == WAIT_RATE ? row->waits :
 			  metric->source == TOTAL     ? row->total_ns :
 			  metric->source == CAUSE     ? row->cause_ns[metric->which] :
 							row->run_ns;
-	struct reading reading = { .value = (double)amount * 1e9 / (double)row->traced_ns };
+	struct measure reading = { .value = (double)amount * 1e9 / (double)row->traced_ns };
 	char *text = reading.text.s;
 
 	if (metric->source == CAUSE && metric->which == CAUSE_THROTTLED && row->blind.no_quotas)
@@ -142,7 +142,7 @@ static struct reading read_rate(const struct metric *metric, const struct row *r
 	return reading;
 }
 
-struct reading metric_read(const struct summary *summary, const struct row *row, const char *name,
+struct measure metric_read(const struct summary *summary, const struct row *row, const char *name,
 			   uint64_t min_waits)
 {
 	const struct metric *metric = find_metric(name);

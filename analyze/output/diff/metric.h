@@ -6,7 +6,7 @@
 #include "analyze/output/report/summary.h"
 #include "format/units.h"
 
-struct reading {
+struct measure {
 	const char *obstacle; /* why it cannot be compared, or NULL */
 	double value;	      /* NAN if there is none at all */
 	uint32_t marks;	      /* of a counter */
@@ -17,7 +17,7 @@ struct reading {
  * Reads the metric or the counter called @name. @min_waits replaces the number of waits that the
  * metric needs, unless it is 0.
  */
-struct reading metric_read(const struct summary *summary, const struct row *row, const char *name,
+struct measure metric_read(const struct summary *summary, const struct row *row, const char *name,
 			   uint64_t min_waits);
 
 /* Whether @name is a figure of the trace, and so changes its meaning without wakeups. */
