@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "analyze/event.h"
+#include "format/hash.h"
 #include "format/intmap.h"
 #include "format/limits.h"
 
@@ -18,6 +19,7 @@ struct name {
 struct names {
 	struct name *pages[LIMIT_THREAD_NAMES / PAGE_NAMES];
 	struct intmap by_hash;
+	uint64_t secret; /* keeps an input from choosing names that collide */
 	uint32_t count;
 	int status;
 };
@@ -26,8 +28,10 @@ struct names *names_new(void)
 {
 	struct names *names = calloc(1, sizeof(*names));
 
-	if (names)
+	if (names) {
+		names->secret = hash_secretly("names", 5);
 		names->count = NAME_UNKNOWN + 1;
+	}
 	return names;
 }
 
@@ -77,7 +81,8 @@ uint32_t names_intern(struct names *names, const char *name, size_t size)
 	if (!length)
 		return NAME_UNKNOWN;
 	memcpy(&key, name, length);
-	hash = key.words[0] * 0xff51afd7ed558ccdULL;
+	hash = (key.words[0] ^ names->secret) * 0xff51afd7ed558ccdULL;
+	hash = (hash ^ hash >> 32) * 0xff51afd7ed558ccdULL;
 	hash = ((hash ^ hash >> 32) + key.words[1]) * 0xc4ceb9fe1a85ec53ULL;
 	/* Names whose hashes collide take the next free one. */
 	for (hash = (hash ^ hash >> 32) >> 1;; hash++) {

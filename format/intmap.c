@@ -4,6 +4,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "format/hash.h"
+
+/* In a map that is half full, the odds of a longer row of used slots are about 1 in 10^21. */
+#define MAX_CROWD 256
+#define FIXED_SALTS 4
+
 static struct intmap_entry *free_slot(const struct intmap *map, uint64_t key)
 {
 	uint32_t i = intmap_home(map, key);
@@ -13,19 +19,64 @@ static struct intmap_entry *free_slot(const struct intmap *map, uint64_t key)
 	return &map->slots[i];
 }
 
+/* Whether using the free slot @entry would join too long a row. */
+static bool is_crowded(const struct intmap *map, const struct intmap_entry *entry)
+{
+	uint32_t mask = map->capacity - 1, slot = (uint32_t)(entry - map->slots), crowd = 0;
+
+	if (map->count <= MAX_CROWD)
+		return false;
+	for (uint32_t i = slot + 1; map->slots[i & mask].stored_key; i++)
+		crowd++;
+	for (uint32_t i = slot - 1; map->slots[i & mask].stored_key; i--)
+		crowd++;
+	return crowd > MAX_CROWD;
+}
+
+/*
+ * Moves the entries into @shape, a copy of the map with another capacity or salt. Returns 0,
+ * -ENOMEM, or -EAGAIN if they crowd there. More capacity alone never makes them.
+ */
+static int rebuild(struct intmap *map, struct intmap shape)
+{
+	shape.slots = shape.capacity ? calloc(shape.capacity, sizeof(*shape.slots)) : NULL;
+	if (!shape.slots)
+		return -ENOMEM;
+	intmap_for_each(entry, map) {
+		struct intmap_entry *slot = free_slot(&shape, intmap_key(entry));
+
+		if (shape.salt != map->salt && is_crowded(&shape, slot)) {
+			free(shape.slots);
+			return -EAGAIN;
+		}
+		*slot = *entry;
+	}
+	free(map->slots);
+	*map = shape;
+	return 0;
+}
+
 static int grow(struct intmap *map)
 {
-	struct intmap larger = { NULL, map->capacity ? map->capacity * 2 : 8, map->count };
+	struct intmap shape = *map;
 
-	if (larger.capacity)
-		larger.slots = calloc(larger.capacity, sizeof(*larger.slots));
-	if (!larger.slots)
-		return -ENOMEM;
-	intmap_for_each(entry, map)
-		*free_slot(&larger, intmap_key(entry)) = *entry;
-	free(map->slots);
-	*map = larger;
-	return 0;
+	shape.capacity = map->capacity ? map->capacity * 2 : 8;
+	return rebuild(map, shape);
+}
+
+static int change_salt(struct intmap *map)
+{
+	struct intmap shape = *map;
+	int ret;
+
+	do {
+		shape.salts++;
+		shape.salt = shape.salts <= FIXED_SALTS ?
+				     shape.salts * 0x9e3779b9 :
+				     (uint32_t)hash_secretly(&shape.salts, sizeof(shape.salts));
+		ret = rebuild(map, shape);
+	} while (ret == -EAGAIN);
+	return ret;
 }
 
 struct intmap_entry *intmap_obtain(struct intmap *map, uint64_t key)
@@ -37,6 +88,11 @@ struct intmap_entry *intmap_obtain(struct intmap *map, uint64_t key)
 	if (map->count >= map->capacity / 2 && grow(map) < 0)
 		return NULL;
 	entry = free_slot(map, key);
+	if (unlikely(is_crowded(map, entry))) {
+		if (change_salt(map) < 0)
+			return NULL;
+		entry = free_slot(map, key);
+	}
 	*entry = (struct intmap_entry){ .stored_key = key + 1, .value = 0 };
 	map->count++;
 	return entry;

@@ -1,7 +1,10 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
  * A hash map from integers to integers or pointers, for paths that run once for each event: open
- * addressing, no allocation for an entry. Starts zeroed. Use uthash for other keys.
+ * addressing, no allocation for an entry. Starts zeroed. Use format/hash.h for other keys.
+ *
+ * Keys that crowd together, by chance or by design, make the map change its hash: first to other
+ * fixed ones, and if the crowding goes on, to secret ones.
  */
 #ifndef PERFREEL_FORMAT_INTMAP_H
 #define PERFREEL_FORMAT_INTMAP_H
@@ -20,9 +23,11 @@ struct intmap {
 	struct intmap_entry *slots;
 	uint32_t capacity; /* 0 or a power of two */
 	uint32_t count;
+	uint32_t salt;
+	uint32_t salts; /* how many it has had */
 };
 
-/* In an order that depends only on the calls made. The map must not change meanwhile. */
+/* In an order that depends only on the calls made, short of an attack. Do not change the map. */
 #define intmap_for_each(entry, map)                                                \
 	for (struct intmap_entry * (entry) = intmap_next(map, 0); (entry) != NULL; \
 	     (entry) = intmap_next(map, (uint32_t)((entry) - (map)->slots) + 1))
@@ -34,7 +39,7 @@ static inline uint64_t intmap_key(const struct intmap_entry *entry)
 
 static inline uint32_t intmap_home(const struct intmap *map, uint64_t key)
 {
-	key *= 0x9e3779b97f4a7c15ULL;
+	key = (key ^ map->salt) * 0x9e3779b97f4a7c15ULL;
 	key ^= key >> 32;
 	return (uint32_t)((key * 0x9e3779b97f4a7c15ULL) >> 32) & (map->capacity - 1);
 }

@@ -4,9 +4,9 @@
 #define PERFREEL_ANALYZE_INPUT_REEL_RUN_H
 
 #include <sys/types.h>
-#include <uthash.h>
 
 #include "analyze/input/input.h"
+#include "format/hash.h"
 #include "format/reader.h"
 
 /* Runs that were joined with cat share a file. */

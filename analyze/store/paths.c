@@ -2,8 +2,8 @@
 #include "analyze/store/paths.h"
 
 #include <stdlib.h>
-#include <uthash.h>
 
+#include "format/hash.h"
 #include "format/text.h"
 
 /* Blame totals are written out early when they hold this many pairs of victim and culprit. */

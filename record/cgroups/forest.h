@@ -6,8 +6,7 @@
 #ifndef PERFREEL_RECORD_CGROUPS_FOREST_H
 #define PERFREEL_RECORD_CGROUPS_FOREST_H
 
-#include <uthash.h>
-
+#include "format/hash.h"
 #include "format/intmap.h"
 #include "record/cgroups.h"
 #include "record/cgroups/mounts.h"

@@ -4,6 +4,7 @@
 #include "analyze/event.h"
 #include "analyze/names.h"
 #include "format/buf.h"
+#include "format/hash.h"
 #include "format/intmap.h"
 #include "format/pattern.h"
 #include "format/text.h"
@@ -183,6 +184,47 @@ START_TEST(intmap_agrees_with_an_array)
 }
 END_TEST
 
+static uint32_t longest_row(const struct intmap *map)
+{
+	uint32_t longest = 0, row = 0;
+
+	for (uint32_t i = 0; i < map->capacity; i++) {
+		row = map->slots[i].stored_key ? row + 1 : 0;
+		longest = (uint32_t)max_u64(longest, row);
+	}
+	return longest;
+}
+
+/* Each key is aimed at the start of the map with the salt that it has just then. */
+START_TEST(intmap_outruns_keys_that_are_made_to_collide)
+{
+	struct intmap map = { 0 };
+	uint64_t key = 0;
+
+	while (map.count < 4000) {
+		while (map.capacity && intmap_home(&map, ++key) > map.capacity / 64)
+			;
+		intmap_obtain(&map, key)->value = key;
+		ck_assert_uint_le(longest_row(&map), 257);
+	}
+	ck_assert_uint_gt(map.salts, 4);
+	intmap_for_each(entry, &map)
+		ck_assert_ptr_eq(intmap_find(&map, entry->value), entry);
+	intmap_done(&map);
+}
+END_TEST
+
+/* The example in the appendix of the SipHash paper. */
+START_TEST(the_hash_is_siphash)
+{
+	const uint8_t bytes[] = { 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15 },
+		      zeros[16] = { 0 };
+
+	ck_assert_uint_eq(hash_keyed(bytes, bytes, 15), 0xa129ca6149be45e5);
+	ck_assert_uint_ne(hash_secretly(bytes, 15), hash_keyed(zeros, bytes, 15));
+}
+END_TEST
+
 START_TEST(names_are_cut_as_the_kernel_cuts_them)
 {
 	struct names *names = names_new();
@@ -199,4 +241,5 @@ END_TEST
 TEST_MAIN(durations_parse_exactly, sizes_parse_and_are_never_durations,
 	  quantities_show_three_digits, globs_respect_slashes, hostile_text_is_cleaned,
 	  varints_round_trip_and_stay_in_bounds, intmap_agrees_with_an_array,
+	  intmap_outruns_keys_that_are_made_to_collide, the_hash_is_siphash,
 	  names_are_cut_as_the_kernel_cuts_them)

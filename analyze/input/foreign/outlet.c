@@ -2,9 +2,10 @@
 #include "analyze/input/foreign/outlet.h"
 
 #include <stdlib.h>
-#include <uthash.h>
 #define XXH_INLINE_ALL
 #include <xxhash.h>
+
+#include "format/hash.h"
 
 struct outlet_cgroup {
 	struct event_cgroup definition;

@@ -4,11 +4,11 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <strings.h>
-#include <uthash.h>
 
 #include "analyze/input/foreign/outlet.h"
 #include "analyze/input/foreign/scan.h"
 #include "analyze/input/infile.h"
+#include "format/hash.h"
 #include "format/intmap.h"
 
 struct path {

@@ -7,10 +7,9 @@
 #ifndef PERFREEL_ANALYZE_OUTPUT_REPORT_SUMMARY_H
 #define PERFREEL_ANALYZE_OUTPUT_REPORT_SUMMARY_H
 
-#include <uthash.h>
-
 #include "analyze/histogram.h"
 #include "analyze/output/report.h"
+#include "format/hash.h"
 #include "format/intmap.h"
 
 enum cause {
@@ -119,6 +118,7 @@ struct summary {
 
 	struct counter_event *events;
 	size_t event_count, event_capacity;
+	uint64_t counter_cells, counter_samples; /* in all rows' counters, and summed into them */
 };
 
 /* Borrows @db and @options. Call summary_done() even after a failure. */
