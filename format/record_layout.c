@@ -45,8 +45,8 @@ static const struct record_field tree_fields[] = {
 };
 
 static const struct record_field cgroup_fields[] = {
-	ID(cgroup, id, LIMIT_CGROUPS),
-	U32(cgroup, parent, LIMIT_CGROUPS),
+	ID(cgroup, id, UINT32_MAX),
+	U32(cgroup, parent, UINT32_MAX),
 	U32(cgroup, role, TREE_ROLES - 1),
 	BOOL(cgroup, matched),
 	U64(cgroup, kernel_id),
@@ -55,11 +55,11 @@ static const struct record_field cgroup_fields[] = {
 };
 
 static const struct record_field gone_fields[] = {
-	ID(gone, id, LIMIT_CGROUPS),
+	ID(gone, id, UINT32_MAX),
 };
 
 static const struct record_field members_fields[] = {
-	U32(members, cgroup, LIMIT_CGROUPS),
+	U32(members, cgroup, UINT32_MAX),
 	U32(members, flags, UINT32_MAX),
 	TIME(members, begin_ns),
 	FIELD(members, tids, FIELD_TIDS, 0, LIMIT_LIVE_THREADS),
@@ -68,14 +68,14 @@ static const struct record_field members_fields[] = {
 static const struct record_field sighting_fields[] = {
 	U32(sighting, tid, LIMIT_TID - 1),
 	U32(sighting, tgid, LIMIT_TID - 1),
-	U32(sighting, cgroup, LIMIT_CGROUPS),
+	U32(sighting, cgroup, UINT32_MAX),
 	U64(sighting, kernel_id),
 };
 
 static const struct record_field cpu_stat_fields[] = {
-	U32(cpu_stat, cgroup, LIMIT_CGROUPS), DURATION(cpu_stat, quota_ns),
-	DURATION(cpu_stat, period_ns),	      U64(cpu_stat, periods),
-	U64(cpu_stat, throttled_periods),     DURATION(cpu_stat, throttled_ns),
+	U32(cpu_stat, cgroup, UINT32_MAX), DURATION(cpu_stat, quota_ns),
+	DURATION(cpu_stat, period_ns),	   U64(cpu_stat, periods),
+	U64(cpu_stat, throttled_periods),  DURATION(cpu_stat, throttled_ns),
 };
 
 static const struct record_field window_fields[] = {
@@ -84,7 +84,7 @@ static const struct record_field window_fields[] = {
 };
 
 static const struct record_field counts_fields[] = {
-	U32(counts, cgroup, LIMIT_CGROUPS),
+	U32(counts, cgroup, UINT32_MAX),
 	U32(counts, counter, LIMIT_COUNTER_EVENTS),
 	U32(counts, status, COUNTS_FAILED),
 	U32(counts, origin, ORIGIN_TRACE),
@@ -95,10 +95,8 @@ static const struct record_field counts_fields[] = {
 };
 
 static const struct record_field error_fields[] = {
-	U32(error, cgroup, LIMIT_CGROUPS),
-	U32(error, counter, LIMIT_COUNTER_EVENTS),
-	U32(error, errnum, INT32_MAX),
-	U32(error, count, UINT32_MAX),
+	U32(error, cgroup, UINT32_MAX), U32(error, counter, LIMIT_COUNTER_EVENTS),
+	U32(error, errnum, INT32_MAX),	U32(error, count, UINT32_MAX),
 	NAME(error, operation),
 };
 

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "analyze/input/membership_registry.h"
 
-#include <uthash.h>
 #include <utlist.h>
 
+#include "format/hash.h"
 #include "format/limits.h"
 
 /* Damage can take a cgroup out of one key, so it takes two to prove it gone. */
@@ -32,7 +32,7 @@ void registry_done(struct registry *registry)
 		intmap_done(&tree->by_kernel_id);
 	}
 	intmap_done(&registry->by_id);
-	free(registry->gone);
+	intmap_done(&registry->gone);
 }
 
 int registry_flush(struct registry *registry)
@@ -52,7 +52,9 @@ int registry_send(struct registry *registry, struct event event)
 
 static bool is_gone(const struct registry *registry, uint32_t id)
 {
-	return id / 8 < registry->gone_capacity && (registry->gone[id / 8] >> (id % 8) & 1);
+	const struct intmap_entry *bits = intmap_find(&registry->gone, id / 64);
+
+	return bits && (bits->value >> (id % 64) & 1);
 }
 
 static bool is_child_path(const struct group *parent, const char *path)
@@ -76,9 +78,11 @@ static int check_record(struct registry *registry, const struct record_cgroup *r
 	if (parent && parent->depth >= LIMIT_CGROUP_DEPTH)
 		return error_set(registry->err, -E2BIG, "cgroups nest deeper than the limit of %d",
 				 LIMIT_CGROUP_DEPTH);
-	if (record->id >= LIMIT_CGROUPS)
+	if (registry->added == LIMIT_CGROUPS)
 		return error_set(registry->err, -E2BIG,
-				 "more cgroups than the limit of %d in a run", LIMIT_CGROUPS);
+				 "more cgroups than the limit of %d; analyze it in parts, with "
+				 "--from and --to",
+				 LIMIT_CGROUPS);
 	if (registry->by_id.count >= LIMIT_LIVE_CGROUPS)
 		return error_set(registry->err, -E2BIG,
 				 "more cgroups than the limit of %d at a time", LIMIT_LIVE_CGROUPS);
@@ -111,12 +115,12 @@ static struct group *add_group(struct registry *registry, const struct record_cg
 		obtain_namesakes(&registry->trees[record->role], record->path);
 	struct group *group = namesakes ? calloc(1, sizeof(*group)) : NULL;
 
-	if (!group ||
-	    array_reserve(&registry->gone, &registry->gone_capacity, record->id / 8 + 1) < 0 ||
+	if (!group || !intmap_obtain(&registry->gone, record->id / 64) ||
 	    intmap_set(&registry->by_id, record->id, group) < 0) {
 		free(group);
 		return NULL;
 	}
+	registry->added++;
 	group->id = record->id;
 	group->role = record->role;
 	group->matched = record->matched;
@@ -279,7 +283,7 @@ int registry_remove(struct registry *registry, struct group *group)
 	if (registry_find_inode(registry, group->role, group->kernel_id) == group)
 		intmap_remove(&tree->by_kernel_id, group->kernel_id);
 	intmap_remove(&registry->by_id, group->id);
-	registry->gone[group->id / 8] |= 1 << (group->id % 8);
+	intmap_find(&registry->gone, group->id / 64)->value |= 1ULL << (group->id % 64);
 	free(group);
 	if (stream_id == CGROUP_UNKNOWN)
 		return 0;

@@ -52,8 +52,8 @@ struct registry {
 	bool in_namespace; /* paths are not those of the attach events */
 	struct group_tree trees[TREE_ROLES];
 	struct intmap by_id;
-	uint8_t *gone; /* a bit for each id */
-	size_t gone_capacity;
+	struct intmap gone; /* a bit for each id, 64 to an entry */
+	uint32_t added;
 	uint32_t last_stream_id;
 	size_t batched;
 	struct event batch[128];

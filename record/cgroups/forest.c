@@ -148,8 +148,7 @@ static struct node *add_node(struct forest *forest, enum tree_role role, struct 
 {
 	struct node *node;
 
-	if ((parent && parent->depth + 1 >= LIMIT_CGROUP_DEPTH) ||
-	    forest->last_id + 1 >= LIMIT_CGROUPS ||
+	if ((parent && parent->depth + 1 >= LIMIT_CGROUP_DEPTH) || forest->last_id == UINT32_MAX ||
 	    HASH_COUNT(forest->nodes[role]) >= LIMIT_LIVE_CGROUPS / TREE_ROLES / 2) {
 		fail(forest, parent, "follow cgroup", -EOVERFLOW);
 		return NULL;

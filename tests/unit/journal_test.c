@@ -98,7 +98,7 @@ START_TEST(a_record_out_of_range_does_not_spoil_its_chunk)
 	begin();
 	add_gone(110, 0);
 	add_gone(120, 4);
-	journal_error(journal, 130, LIMIT_CGROUPS + 1, 0, "open", EIO);
+	journal_error(journal, 130, 0, LIMIT_COUNTER_EVENTS + 1, "open", EIO);
 	journal_flush(journal, 200, false);
 	ck_assert_uint_eq(lists[0].count, 3);
 	ck_assert_uint_eq(lists[0].records[0].gone.id, 4);
