@@ -3,9 +3,11 @@
 #include <stdlib.h>
 
 #include "analyze/replay/state.h"
+#include "format/limits.h"
 
-/* Waits are deferred until the window ends, or until there are this many. */
+/* Waits are deferred until the window ends, or until they or their parts are this many. */
 #define MAX_DEFERRED (1 << 16)
+#define MAX_DEFERRED_PARTS (1 << 22)
 
 static inline enum cause cause_of(const struct wait *wait, uint32_t owner)
 {
@@ -84,6 +86,7 @@ void blame_send_worst(struct replay *replay, struct group *group)
 static inline void account(struct replay *replay, struct wait *wait, uint64_t throttled_ns)
 {
 	struct figures *figures = &wait->group->figures;
+	size_t culprits = figures->culprits.count;
 
 	figures->tallies.blame_ns[CAUSE_THROTTLED] += throttled_ns;
 	for (uint32_t i = 0; i < wait->parts.count; i++) {
@@ -95,6 +98,9 @@ static inline void account(struct replay *replay, struct wait *wait, uint64_t th
 		else if (part->ns)
 			replay_check(replay, figures_blame(figures, part->owner, part->ns));
 	}
+	replay->effort.shares += figures->culprits.count - culprits;
+	if (unlikely(replay->effort.shares > LIMIT_BLAME_SHARES))
+		replay_fail(replay, -E2BIG);
 	if (unlikely(wait->wait_ns > wait->group->worst_floor_ns))
 		keep_worst(replay, wait, throttled_ns);
 }
@@ -157,7 +163,7 @@ void blame_settle(struct replay *replay)
 
 		replay->to_judge = group->next_to_judge;
 		group->to_judge = false;
-		quota_judge(group->quota, replay->now_ns);
+		replay_spend(replay, quota_judge(group->quota, replay->now_ns));
 		group_put(replay, group);
 	}
 	for (size_t i = 0; i < replay->deferred_count; i++) {
@@ -167,7 +173,7 @@ void blame_settle(struct replay *replay)
 		group_put(replay, wait->quota_group);
 		free(wait->parts.items);
 	}
-	replay->deferred_count = 0;
+	replay->deferred_count = replay->deferred_parts = 0;
 }
 
 static bool is_suspect(struct replay *replay, const struct wait *wait)
@@ -201,7 +207,8 @@ static void defer(struct replay *replay, const struct wait *wait)
 	*copy = *wait;
 	copy->parts.items = memcpy(items, wait->parts.items, size);
 	group_get(copy->quota_group);
-	if (replay->deferred_count == MAX_DEFERRED)
+	replay->deferred_parts += wait->parts.count;
+	if (replay->deferred_count == MAX_DEFERRED || replay->deferred_parts >= MAX_DEFERRED_PARTS)
 		blame_settle(replay);
 }
 

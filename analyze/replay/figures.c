@@ -3,9 +3,11 @@
 
 #include <stdlib.h>
 
+#include "format/hash.h"
 #include "format/intmap.h"
 
 #define MIN_CULPRIT_ROOM 32
+#define MAX_IDLE_ROOM 2048 /* more is given back after a window, for other cgroups to use */
 
 const char *cause_name(enum cause cause)
 {
@@ -36,6 +38,7 @@ int culprits_compact(struct culprits *culprits)
 		return 0;
 	while (shape.capacity < 2 * culprits->count)
 		shape.capacity *= 2;
+	shape.salt = (uint32_t)hash_secretly("culprits", 8);
 	slots = calloc(shape.capacity, sizeof(*slots));
 	if (!slots)
 		return -ENOMEM;
@@ -79,6 +82,10 @@ void figures_clear(struct figures *figures)
 {
 	figures->tallies = (struct tallies){ 0 };
 	figures->culprits.count = 0;
+	if (figures->culprits.capacity > MAX_IDLE_ROOM) {
+		free(figures->culprits.items);
+		figures->culprits = (struct culprits){ 0 };
+	}
 	histogram_clear(&figures->waits);
 }
 

@@ -6,6 +6,9 @@
 #include "analyze/replay/state.h"
 #include "format/limits.h"
 
+/* What the rows for one cgroup and window cost, in the steps of replay_spend(). */
+#define FIGURES_STEPS 256
+
 /* The stream's own reference, dropped at the removal, is the first. */
 static struct group *group_new(struct replay *replay, const struct event_cgroup *definition)
 {
@@ -155,8 +158,10 @@ static void add_usage(struct usage *usage, const struct usage *other)
 
 void groups_add_usage(struct replay *replay)
 {
+	uint64_t steps = 0;
+
 	for (struct group *group = replay->dirty; group; group = group->next_dirty) {
-		for (struct group *above = group; above; above = above->parent) {
+		for (struct group *above = group; above; above = above->parent, steps++) {
 			if (above->usage_window != replay->recorded_count) {
 				above->usage_window = replay->recorded_count;
 				above->own_usage = above->tree_usage = (struct usage){ 0 };
@@ -167,6 +172,7 @@ void groups_add_usage(struct replay *replay)
 		group->fresh = (struct usage){ 0 };
 	}
 	replay->usage_ns = replay->now_ns;
+	replay_spend(replay, steps);
 }
 
 struct usage group_usage(const struct replay *replay, const struct group *group, bool self_only)
@@ -216,6 +222,8 @@ void groups_send_figures(struct replay *replay)
 		struct group *group = replay->dirty;
 
 		replay->dirty = group->next_dirty;
+		replay_spend(replay, FIGURES_STEPS);
+		replay->effort.shares -= group->figures.culprits.count;
 		send_figures(replay, group);
 		figures_clear(&group->figures);
 		group->dirty = false;

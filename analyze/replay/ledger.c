@@ -5,6 +5,8 @@
 #include <string.h>
 #include <utlist.h>
 
+#include "format/limits.h"
+
 /* How far back parts_add() looks for the same owner. */
 #define PARTS_NEARBY 4
 
@@ -156,7 +158,13 @@ static struct mark *add_mark(struct ledger *ledger)
 	for (size_t i = 0; i < mark->count; i++)
 		mark->totals[i] = ledger->accounts[i].total;
 	DL_APPEND(ledger->marks, mark);
+	ledger->effort->shares += mark->count;
 	return mark;
+}
+
+static int check_shares(const struct ledger *ledger)
+{
+	return ledger->effort->shares > LIMIT_BLAME_SHARES ? -E2BIG : 0;
 }
 
 static int fold(struct ledger *ledger)
@@ -164,6 +172,7 @@ static int fold(struct ledger *ledger)
 	struct mark *mark = NULL;
 
 	ledger->folds++;
+	ledger->effort->steps += ledger->account_count;
 	for (uint32_t i = 0; ledger->marks && i < ledger->turn_count; i++)
 		if (add_to_account(ledger, ledger->turns[i]) < 0)
 			return -ENOMEM;
@@ -182,7 +191,7 @@ static int fold(struct ledger *ledger)
 	}
 	ledger->young_count = 0;
 	ledger->turn_count = 0;
-	return 0;
+	return check_shares(ledger);
 }
 
 int ledger_log_turn(struct ledger *ledger, uint64_t now_ns, uint32_t owner, uint32_t name)
@@ -234,7 +243,21 @@ static int take_accounts(const struct ledger *ledger, struct claim *claim)
 		if (parts_add(&claim->parts, gain) < 0)
 			return -ENOMEM;
 	}
-	return 0;
+	ledger->effort->steps += ledger->account_count;
+	ledger->effort->shares += (size_t)claim->parts.count - claim->shares;
+	claim->shares = claim->parts.count;
+	return check_shares(ledger);
+}
+
+/* One long wait must not leave its thread with a large array for good. */
+void claim_drop_shares(struct claim *claim, struct effort *effort)
+{
+	effort->shares -= claim->shares;
+	claim->shares = 0;
+	if (claim->parts.capacity > 4 * LEDGER_TURNS) {
+		free(claim->parts.items);
+		claim->parts = (struct parts){ 0 };
+	}
 }
 
 int ledger_leave(struct ledger *ledger, struct claim *claim)
@@ -250,6 +273,7 @@ int ledger_leave(struct ledger *ledger, struct claim *claim)
 	if (!ret)
 		ret = take_accounts(ledger, claim);
 	if (!--mark->claims) {
+		ledger->effort->shares -= mark->count;
 		DL_DELETE(ledger->marks, mark);
 		free(mark);
 	}

@@ -36,11 +36,19 @@ struct claim {
 	uint64_t since_ns;
 	struct mark *mark; /* or NULL while the wait's start is in the log */
 	uint32_t slot;
+	uint32_t shares;    /* what it adds to the effort */
 	struct parts parts; /* grows over every CPU that the wait passes through */
 };
 
-/* Starts zeroed. */
+/* What a replay does and keeps that is not bounded for each event, to hold it to its limits. */
+struct effort {
+	uint64_t steps;
+	size_t shares; /* owners, summed over marks, marked claims and cgroups' culprits */
+};
+
+/* Starts zeroed but for @effort. */
 struct ledger {
+	struct effort *effort;
 	uint32_t waiters;
 	uint32_t turn_count;
 	uint64_t charged_ns;  /* the end of the last turn */
@@ -55,7 +63,7 @@ struct ledger {
 	size_t account_capacity;
 };
 
-/* All of these return 0 or -ENOMEM. */
+/* All of these return 0, -ENOMEM, or -E2BIG past LIMIT_BLAME_SHARES. */
 
 int parts_add(struct parts *parts, struct part part);
 /* Sorts by owner, and leaves each once. */
@@ -75,6 +83,16 @@ static inline int ledger_charge(struct ledger *ledger, uint64_t now_ns, uint32_t
 int ledger_join(struct ledger *ledger, struct claim *claim, uint64_t now_ns);
 /* Adds the time up to the last charge to the claim's parts. It leaves even on failure. */
 int ledger_leave(struct ledger *ledger, struct claim *claim);
+
+void claim_drop_shares(struct claim *claim, struct effort *effort);
+
+/* Empties the parts of a claim that is in no ledger. */
+static inline void claim_clear(struct claim *claim, struct effort *effort)
+{
+	claim->parts.count = 0;
+	if (unlikely(claim->shares))
+		claim_drop_shares(claim, effort);
+}
 
 /* Forgets its claims without touching them. */
 void ledger_done(struct ledger *ledger);

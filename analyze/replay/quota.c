@@ -9,6 +9,7 @@
 #define MIN_PERIOD_NS NS_PER_MS /* the kernel's own bounds */
 #define MAX_PERIOD_NS NS_PER_S
 #define MIN_STALL_NS (200 * NS_PER_US)
+#define SORT_STEPS 8 /* for each stall that is kept */
 #define MIN_MEMORY_NS (5 * NS_PER_S)
 #define MAX_MEMORY_NS (60 * NS_PER_S)
 
@@ -312,7 +313,7 @@ static void expire_credit(struct quota *quota)
 	quota->credit_ns = (int64_t)min_u64((uint64_t)quota->credit_ns, open_ns);
 }
 
-void quota_judge(struct quota *quota, uint64_t now_ns)
+uint64_t quota_judge(struct quota *quota, uint64_t now_ns)
 {
 	uint64_t memory_ns = 4 * min_u64(quota->longest_wait_ns, MAX_MEMORY_NS / 4);
 	uint64_t oldest_ns = sub_or_zero(now_ns, max_u64(memory_ns, MIN_MEMORY_NS)), sum_ns = 0;
@@ -320,7 +321,7 @@ void quota_judge(struct quota *quota, uint64_t now_ns)
 
 	if (quota->count == quota->judged_count) {
 		expire_credit(quota);
-		return;
+		return 0;
 	}
 	judge_suspects(quota);
 	expire_credit(quota);
@@ -335,6 +336,7 @@ void quota_judge(struct quota *quota, uint64_t now_ns)
 		quota->stalls[i].before_ns = sum_ns;
 		sum_ns += quota->stalls[i].throttled_ns;
 	}
+	return kept * (uint64_t)SORT_STEPS;
 }
 
 /* The throttled time on lower CPUs, and on @cpu up to @ns. */

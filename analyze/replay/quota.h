@@ -37,8 +37,8 @@ int quota_change(struct quota *quota, const struct quota_place *place, int waiti
 /* Whether a wait from @start_ns until now may have been throttled. */
 bool quota_is_suspect(struct quota *quota, uint64_t start_ns, uint64_t now_ns);
 
-/* Judges the suspects so far. */
-void quota_judge(struct quota *quota, uint64_t now_ns);
+/* Judges the suspects so far. Returns about how many steps that took. */
+uint64_t quota_judge(struct quota *quota, uint64_t now_ns);
 
 /* How much of a wait on @cpu was throttled. Valid from quota_judge() until the next change. */
 uint64_t quota_throttled_ns(const struct quota *quota, uint32_t cpu, uint64_t start_ns,

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "analyze/replay/state.h"
+#include "format/limits.h"
 
 #define CACHE_LINE_BYTES 64
 #define CACHED_THREADS 2048 /* no more than this stay in the cache by themselves */
@@ -15,6 +16,24 @@ void replay_fail(struct replay *replay, int code)
 	replay->status = code;
 	if (code == -ENOMEM)
 		error_format(replay->err, "out of memory");
+	else if (code == -E2BIG)
+		error_format(
+			replay->err,
+			"so many cgroups wait for each other that their blame has more than %d "
+			"shares at once, which is the limit; a shorter --interval may make fewer",
+			LIMIT_BLAME_SHARES);
+}
+
+void replay_spend(struct replay *replay, uint64_t steps)
+{
+	replay->effort.steps += steps;
+	if (!replay->status &&
+	    replay->effort.steps > LIMIT_FREE_STEPS + replay->events * LIMIT_STEPS_PER_EVENT)
+		replay->status = error_set(
+			replay->err, -E2BIG,
+			"it has too few events for so many busy cgroups and windows, and is past the "
+			"limit of %d steps for each; a longer --interval may take fewer",
+			LIMIT_STEPS_PER_EVENT);
 }
 
 void replay_over_limit(struct replay *replay, const char *what, long limit)
@@ -369,6 +388,7 @@ int replay_feed(struct replay *replay, const struct event *events, size_t count)
 		replay->now_ns = max_u64(replay->now_ns, event->time_ns);
 		dispatch_sched(replay, event);
 	}
+	replay_spend(replay, 0); /* the ledgers only count */
 	return replay->status;
 }
 

@@ -17,6 +17,7 @@ static struct cpu *add_cpu(struct replay *replay, uint32_t id)
 		return NULL;
 	}
 	cpu->id = (uint16_t)id;
+	cpu->ledger.effort = &replay->effort;
 	cpu->since_ns = max_u64(replay->started_ns, replay->dark_until_ns);
 	return replay->cpus[id] = cpu;
 }
@@ -234,16 +235,22 @@ static inline void start_wait(struct replay *replay, struct thread *thread, enum
 	set_state(replay, thread, THREAD_WAITING);
 	thread->kind = kind;
 	thread->longest_ns = 0;
-	thread->claim.parts.count = 0;
 	enqueue(replay, thread, cpu_id);
 }
 
-static inline void end_wait(struct replay *replay, struct thread *thread)
+/* Keeps the parts of the wait. */
+static inline void stop_waiting(struct replay *replay, struct thread *thread)
 {
 	dequeue(replay, thread);
 	replay->waiters[thread->waiter_slot] = NULL;
 	replay->free_slots[replay->free_count++] = thread->waiter_slot;
 	thread->state = THREAD_UNKNOWN;
+}
+
+static inline void end_wait(struct replay *replay, struct thread *thread)
+{
+	stop_waiting(replay, thread);
+	claim_clear(&thread->claim, &replay->effort);
 }
 
 /* Gives up on a wait that is known to have lasted until @seen_ns. */
@@ -329,6 +336,7 @@ static inline void measure(struct replay *replay, struct cpu *cpu, struct thread
 	};
 
 	blame_wait(replay, &wait);
+	claim_clear(&thread->claim, &replay->effort);
 }
 
 /* The events. */
@@ -404,8 +412,8 @@ static inline uint8_t switch_in(struct replay *replay, struct cpu *cpu, struct t
 	    replay->omitted_ns > thread->since_ns)
 		censor(replay, thread, thread->since_ns);
 	waited = thread->state == THREAD_WAITING;
-	if (likely(waited))
-		end_wait(replay, thread);
+	if (likely(waited && replay->counting))
+		stop_waiting(replay, thread);
 	else
 		forget(replay, thread);
 	if (!replay->counting)

@@ -159,7 +159,7 @@ struct replay {
 	bool usage_is_whole; /* and whether every CPU's thread was known then */
 
 	struct wait *deferred; /* until their quotas are judged */
-	size_t deferred_count, deferred_capacity;
+	size_t deferred_count, deferred_capacity, deferred_parts;
 	struct group *to_judge;
 
 	struct window recorded; /* the input's own */
@@ -171,6 +171,7 @@ struct replay {
 	uint64_t clocked_ns; /* traced and gap time is accounted up to here */
 	int32_t windows;
 	uint64_t events;
+	struct effort effort;
 
 	bool started;
 	bool epoch;
@@ -195,9 +196,11 @@ static inline int64_t replay_label(const struct replay *replay, uint64_t ns)
 
 /* replay.c */
 
-/* Takes 0, -ENOMEM or the sink's error. */
+/* Takes 0, -ENOMEM, -E2BIG for LIMIT_BLAME_SHARES, or the sink's error. */
 void replay_fail(struct replay *replay, int code);
 void replay_over_limit(struct replay *replay, const char *what, long limit);
+/* Counts work that is not bounded for each event, and fails if there is too much of it. */
+void replay_spend(struct replay *replay, uint64_t steps);
 
 static inline void replay_check(struct replay *replay, int ret)
 {
