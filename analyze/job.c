@@ -74,7 +74,8 @@ static int put_events(struct sink *sink, const struct event *events, size_t coun
 
 	for (const struct event *event = events, *end = events + count; event < end;) {
 		struct event unused;
-		size_t size = event_has_detail(event) ? (event_copy(&unused, event, NULL) + 7) & ~7UL : 0;
+		size_t size =
+			event_has_detail(event) ? (event_copy(&unused, event, NULL) + 7) & ~7UL : 0;
 		struct batch *batch = job->batch;
 		size_t at;
 
@@ -101,7 +102,8 @@ static int put_events(struct sink *sink, const struct event *events, size_t coun
 static void note_progress(struct sink *sink, uint64_t done, uint64_t total)
 {
 	struct job *job = container_of(sink, struct job, sink);
-	uint32_t permille = total ? (uint32_t)(1000.0 * (double)min_u64(done, total) / (double)total) : 0;
+	uint32_t permille =
+		total ? (uint32_t)(1000.0 * (double)min_u64(done, total) / (double)total) : 0;
 
 	if (permille > job->progress_permille) {
 		progress_add(job->progress, permille - job->progress_permille);
@@ -234,5 +236,7 @@ int job_finish(struct job *job, struct error *err)
 	}
 	if (job->input.ret < 0)
 		*err = job->input.err;
+	if (job->input.ret == -E2BIG && !strstr(err->text, job->plan->input->info.path))
+		return error_prefix(err, -E2BIG, "%s", job->plan->input->info.path);
 	return job->input.ret < 0 ? job->input.ret : 0;
 }

@@ -296,6 +296,8 @@ static int hand_over(struct reel_set *set, struct reel_run *run, struct input_li
 		return 0;
 	}
 	ret = describe_run(run, set->options, err);
+	if (ret == -E2BIG)
+		return error_prefix(err, ret, "%s", run->input.info.path);
 	if (ret < 0)
 		return ret;
 	list->inputs[list->count++] = &run->input;

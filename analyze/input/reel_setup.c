@@ -7,6 +7,7 @@
 #include "format/limits.h"
 
 #define MAX_FACTS 1024
+#define MAX_FACT_BYTES (16 << 20) /* of all their values */
 
 const char *reel_setup_fact(const struct reel_setup *setup, const char *key, const char *fallback)
 {
@@ -36,6 +37,10 @@ int reel_setup_add_fact(struct reel_setup *setup, const struct record_fact *fact
 	if (!known && HASH_COUNT(setup->facts) == MAX_FACTS)
 		return error_set(err, -E2BIG, "it states more than %d facts, which is the limit",
 				 MAX_FACTS);
+	setup->fact_bytes += strlen(fact->value) - (known ? strlen(known->fact.value) : 0);
+	if (setup->fact_bytes > MAX_FACT_BYTES)
+		return error_set(err, -E2BIG, "its facts take more than %d MiB, which is the limit",
+				 MAX_FACT_BYTES >> 20);
 	copy = calloc(1, sizeof(*copy) + strlen(fact->key) + strlen(fact->value) + 2);
 	if (!copy)
 		return error_nomem(err);

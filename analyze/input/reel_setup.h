@@ -16,7 +16,8 @@ struct reel_fact {
 /* Starts zeroed. */
 struct reel_setup {
 	struct reel_fact *facts; /* by key */
-	struct intmap counters;	 /* by id: struct record_counter */
+	size_t fact_bytes;
+	struct intmap counters; /* by id: struct record_counter */
 	struct tracepoints *tracepoints;
 	bool big_endian;
 	bool has_bad_format;

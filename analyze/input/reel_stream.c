@@ -152,8 +152,8 @@ static int begin(struct reel_stream *stream, uint64_t from_ns, uint64_t to_ns)
 	struct reel_setup *setup = &stream->setup;
 	int ret = reel_setup_read(setup, stream->run, stream->sink->names, stream->err);
 
-	if (ret < 0 || (ret = reel_plan(stream, from_ns)) < 0 ||
-	    (ret = reel_trace_new(stream, to_ns)) < 0)
+	if (ret < 0 || (ret = reel_census(stream->run, from_ns, to_ns, stream->err)) < 0 ||
+	    (ret = reel_plan(stream, from_ns)) < 0 || (ret = reel_trace_new(stream, to_ns)) < 0)
 		return ret;
 	stream->run->input.result.has_wakeups =
 		!setup->tracepoints || tracepoints_has(setup->tracepoints, "sched_wakeup") ||

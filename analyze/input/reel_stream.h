@@ -85,6 +85,9 @@ int reel_stream_flush(struct reel_stream *stream);
 /* Sends @event now, after the batch, so that its detail need not outlive the call. */
 int reel_stream_send(struct reel_stream *stream, struct event event);
 
+/* Fails if a quick count shows more windows or cgroups in that time than the limits allow. */
+int reel_census(struct reel_run *run, uint64_t from_ns, uint64_t to_ns, struct error *err);
+
 void reel_plan_extent(const struct reel_run *run, uint64_t *start_ns, uint64_t *end_ns);
 /* Sets the stream's times and where its cursors begin, and fills the agenda from the headers. */
 int reel_plan(struct reel_stream *stream, uint64_t from_ns);

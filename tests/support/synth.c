@@ -173,6 +173,12 @@ void synth_record(struct synth *synth, const struct record *record)
 	}
 }
 
+void synth_record_once(struct synth *synth, const struct record *record)
+{
+	must(!record_bad_field(record));
+	journal_add(synth->journal, record);
+}
+
 void synth_fact(struct synth *synth, uint64_t now_ns, const char *key, const char *value)
 {
 	journal_fact(synth->journal, now_ns, key, value);

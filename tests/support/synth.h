@@ -90,6 +90,8 @@ uint64_t synth_offset(const struct synth *synth);
 
 /* Any record. Those that a key restates are remembered. */
 void synth_record(struct synth *synth, const struct record *record);
+/* The same, but forgotten at once, which is faster where there are very many. */
+void synth_record_once(struct synth *synth, const struct record *record);
 void synth_fact(struct synth *synth, uint64_t now_ns, const char *key, const char *value);
 /* These return the new id. A cgroup's missing ancestors are made too. Its kernel id is its id. */
 uint32_t synth_cgroup(struct synth *synth, uint64_t now_ns, const char *path);

@@ -4,13 +4,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
-#include <uthash.h>
 
 #include "analyze/input/foreign/scan.h"
 #include "format/event_names.h"
+#include "format/hash.h"
 
 #define EVENT_BYTES 1024
-#define MAX_ROWS (1 << 22)
+#define MAX_ROWS (1 << 21)
 
 struct stat_total {
 	uint32_t cgroup;
@@ -178,7 +178,7 @@ int stat_window_add(struct stat_window *window, const struct stat_row *given, st
 	event = canonical_name(name);
 	fault = fault ? fault : normalize_value(event, &row);
 	if (!fault && HASH_COUNT(window->rows) >= MAX_ROWS)
-		fault = "the interval has too many rows";
+		fault = "the interval has more than 2097152 rows, which is the limit";
 	if (fault)
 		return error_set(err, -EBADMSG, "%s", fault);
 	ret = obtain(&window->rows, path, *pmu ? row.event : event, row.part, &total);

@@ -144,7 +144,7 @@ static void read_other_line(struct reading_text *reading, const char *text)
 	if (strstr(text, "sched_switch:") && !reading->unusable)
 		reading->unusable = reading->line.number;
 	if (mentions_threads(text))
-		broken(reading, "the event lacks a valid [CPU] or time in seconds");
+		broken(reading, "the event lacks a valid [CPU], below 8192, or time in seconds");
 	else if (!reading->started || reading->in_free_text || strstr(text, " chunks!"))
 		foreign_notice(reading->foreign, reading->line.number,
 			       "skipped, since it is no event: %.80s", text);

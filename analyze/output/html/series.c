@@ -314,13 +314,15 @@ static int add_counter(void *context, uint64_t window_id, struct row *row, size_
 	struct builder *builder = context;
 	struct series *series = builder->series;
 	const struct intmap_entry *bin = intmap_find(&builder->bins, window_id);
+	int ret;
 
 	if (bin && bin->value != builder->bin) {
 		close_counter_bin(builder);
 		builder->bin = (size_t)bin->value;
 	}
-	if (counters_sum(builder->summary, window_id, row, event, counter, err) < 0)
-		return -ENOMEM;
+	ret = counters_sum(builder->summary, window_id, row, event, counter, err);
+	if (ret < 0)
+		return ret;
 	if (event < series->event_count && series->lines[line_of(series, row)].row)
 		counter_add(&builder->tallies[row->index].counters[event], counter);
 	return 0;

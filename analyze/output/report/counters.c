@@ -25,6 +25,10 @@ const struct counter_mark_text counter_marks[MARKS] = {
 	[MARK_UNTIMED] = { 'x', "no duration", "a total, as the input does not tell for how long" },
 };
 
+/* Each row has a cell for every event, though it may have counted only one. */
+#define FREE_CELLS (1 << 22)
+#define CELLS_PER_SAMPLE 32
+
 struct sample {
 	const struct path *path;
 	size_t event;
@@ -274,11 +278,21 @@ void counter_add(struct counter *sum, const struct counter *more)
 int counters_sum(void *context, uint64_t window_id, struct row *row, size_t event,
 		 const struct counter *counter, struct error *err)
 {
-	const struct summary *summary = context;
+	struct summary *summary = context;
 
 	(void)window_id;
-	if (!row->counters)
+	summary->counter_samples++;
+	if (!row->counters) {
+		summary->counter_cells += summary->event_count;
+		if (summary->counter_cells >
+		    FREE_CELLS + summary->counter_samples * CELLS_PER_SAMPLE)
+			return error_set(
+				err, -E2BIG,
+				"a table of these cgroups by %zu events would be almost empty, "
+				"and past the limit of %d cells; choose fewer with --cgroup",
+				summary->event_count, FREE_CELLS);
 		row->counters = calloc(summary->event_count, sizeof(*row->counters));
+	}
 	if (!row->counters)
 		return error_nomem(err);
 	counter_add(&row->counters[event], counter);
