@@ -278,6 +278,18 @@ static int put_chunk(struct chunk_sink *sink, const struct chunk *chunk)
 	return writer_put(container_of(sink, struct bare_file, sink)->writer, chunk, &err);
 }
 
+static int seal(struct lane *lane, const struct record_encoder *encoder, uint8_t flags)
+{
+	return lane_put(lane, &(struct lane_batch){ .payload = encoder->payload.data,
+						    .size = encoder->payload.size,
+						    .items = encoder->items,
+						    .flags = flags,
+						    .first_ns = encoder->first_ns,
+						    .last_ns = encoder->last_ns,
+						    .until_ns = now_ns + NS_PER_MS,
+						    .wall_offset_ns = WALL_OFFSET_NS });
+}
+
 /* A state lane with nothing but N windows or N short-lived cgroups, which can be written fast. */
 static void write_bare(bool cgroups, uint32_t n, const char *path)
 {
@@ -305,12 +317,7 @@ static void write_bare(bool cgroups, uint32_t n, const char *path)
 			abort();
 		if (i % 4096 && i < n)
 			continue;
-		if (lane_put(lane, &(struct lane_batch){ encoder.payload.data, encoder.payload.size,
-							 encoder.items,
-							 (i <= 4096 ? CHUNK_KEY : 0) |
-								 (i == n ? CHUNK_LAST : 0),
-							 encoder.first_ns, encoder.last_ns,
-							 now_ns + NS_PER_MS, WALL_OFFSET_NS }))
+		if (seal(lane, &encoder, (i <= 4096 ? CHUNK_KEY : 0) | (i == n ? CHUNK_LAST : 0)))
 			abort();
 		record_encoder_clear(&encoder);
 	}
