@@ -104,18 +104,21 @@ class CountersTest(host.LiveTestCase):
     def test_a_thousand_cgroups_take_turns(self):
         for i in range(1000):
             self.child(str(i))
-        db, _ = self.count(
-            "-G", f"{self.box.path}/*", "-e", "task-clock,cs,migrations,faults",
-            "--interval", "100ms", "--time", "3s",
-            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024)))
-        rows = harness.query(db, "SELECT cgroup, window_id, status FROM counter_samples "
-                             "WHERE event = 'page-faults'")
-        turns = collections.Counter({row["cgroup"]: 0 for row in rows})
-        turns.update(row["cgroup"] for row in rows if row["status"] in ("ok", "partial"))
+        # A round takes more windows on more CPUs, and a busy machine misses some.
+        for seconds in (3, 12, 48):
+            db, _ = self.count(
+                "-G", f"{self.box.path}/*", "-e", "task-clock,cs,migrations,faults",
+                "--interval", "100ms", "--time", f"{seconds}s", "-f",
+                preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024)))
+            rows = harness.query(db, "SELECT cgroup, window_id, status FROM counter_samples "
+                                 "WHERE event = 'page-faults'")
+            turns = collections.Counter({row["cgroup"]: 0 for row in rows})
+            turns.update(row["cgroup"] for row in rows if row["status"] in ("ok", "partial"))
+            if min(turns.values()):
+                break
         skipped = sum(row["status"] == "skipped" for row in rows)
         self.assertEqual(len(rows), 1000 * len({row["window_id"] for row in rows}))
         self.assertEqual(sum(turns.values()) + skipped, len(rows))
         self.assertGreater(skipped, 0)
-        # However many CPUs and windows there were, nobody has a second turn before all had one.
-        self.assertGreater(max(turns.values()), 0)
+        self.assertGreater(min(turns.values()), 0)
         self.assertLessEqual(max(turns.values()) - min(turns.values()), 1)
