@@ -90,11 +90,11 @@ def recorder(output: Any, *flags: Any) -> Observer:
 
 
 def perf_record(output: Path, *flags: Any, ring_mib: int = 8) -> Observer:
-    """The recorder's events, in rings of its size, without perf's search for symbols."""
+    """The recorder's events, ring size and priority, without perf's search for symbols."""
     output.unlink(missing_ok=True)
     events = ",".join(name.replace("/", ":") for name in tracepoints())
-    return Observer("perf", "record", "-a", "-e", events, "-m", f"{ring_mib}M", "--no-buildid",
-                    "--synth=no", "-o", output, *flags)
+    return Observer("nice", "-n", -20, "perf", "record", "-a", "-e", events, "-m", f"{ring_mib}M",
+                    "--no-buildid", "--synth=no", "-o", output, *flags)
 
 
 def perf_sched_record(output: Path) -> Observer:

@@ -12,8 +12,8 @@ from bench.figures import Figure, Row, Unavailable, each, in_turn
 
 PEER = "`perf sched latency`"
 UNIT = "M events/s"
-LOADS: Dict[str, Callable[[], process.Cost]] = {"pipe": partial(workloads.pipe, 500_000),
-                                                "messaging": partial(workloads.messaging, 1500)}
+LOADS: Dict[str, Callable[[], process.Cost]] = {"pipe": workloads.pipe,
+                                                "messaging": workloads.messaging}
 
 
 def analysis(path: Path, *flags: Any) -> List[Any]:

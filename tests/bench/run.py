@@ -8,10 +8,10 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from bench import counting, figures, footprint, machine, replay, scale, tracing
+from bench import counting, figures, footprint, machine, overhead, recording, replay, scale
 from harness import BUILD
 
-PARTS = {part.__name__: part for part in (tracing.overhead, tracing.recording, counting.counting,
+PARTS = {part.__name__: part for part in (overhead.overhead, recording.recording, counting.counting,
                                           footprint.footprint, replay.replay, scale.scale)}
 
 

@@ -19,21 +19,17 @@ def require_live() -> None:
         raise Unavailable(reason)
 
 
-def pipe(loops: int = 300_000) -> process.Cost:
+def pipe(loops: int = 400_000) -> process.Cost:
     return process.run("taskset", "-c", LAST_CPU, "perf", "bench", "sched", "pipe", "-l", loops)
 
 
-def messaging(loops: int = 400) -> process.Cost:
+def messaging(loops: int = 1000) -> process.Cost:
     return process.run("perf", "bench", "sched", "messaging", "-l", loops)
 
 
-def mixed(seconds: float = 3) -> process.Cost:
+def mixed(seconds: float = 5) -> process.Cost:
     with host.Sandbox("perfreel-bench") as box:
         return process.run(host.SCHEDLOAD, "mixed", seconds, *box.dirs)
-
-
-def ns_per_switch(cost: process.Cost) -> float:
-    return cost.wall_s * 1e9 / cost.switches
 
 
 def make_cgroup(box: host.Sandbox, name: str, *command: str) -> subprocess.Popen:
