@@ -9,8 +9,11 @@ import sys
 import harness
 from guest import machine
 
-# The others depend on the kernel's file systems at most, and take minutes under emulation.
-WORDS = os.environ.get("W", "").split()
+# The tests whose figures depend on the kernel. All of them would take too long under emulation.
+# Throttling beside a rival is left to the fixtures: it is told by regular period boundaries, and
+# CPUs that take turns on one thread get their timers late.
+WORDS = os.environ.get("LIVE", "Accuracy Counters Membership Blame.test_neighbor "
+                       "Blame.test_throttle Blame.test_quota_never_reached").split()
 
 
 class LiveTest(machine.GuestTestCase):
@@ -44,7 +47,7 @@ class LiveTest(machine.GuestTestCase):
                    sys.executable, str(harness.TOP / "tests/run.py"), "live",
                    *(f"-k{word}" for word in WORDS)]
         output = self.boot(shlex.join(command), machine.HERE / "inside/on-host-root",
-                           *self.modules(), CGROUPS=cgroups, SHARE="/", LIMIT=1800)
+                           *self.modules(), CGROUPS=cgroups, SHARE="/", LIMIT=900)
         print(f"\ncgroup {cgroups}: {output.splitlines()[-1]}")
         self.assertRegex(output, r"\n[1-9]\d* passed, 0 failed")
 

@@ -71,7 +71,11 @@ class Blame(LiveTestCase):
             (directory / name).mkdir()
 
     def start_hog(self, name):
-        hog = subprocess.Popen(["sh", "-c", "read line; while :; do :; done"], stdin=subprocess.PIPE)
+        hog = subprocess.Popen(["sh", "-c", "echo; read line; while :; do :; done"],
+                               stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        # Or its start-up might be throttled before the recording.
+        with hog.stdout:
+            hog.stdout.readline()
         self.addCleanup(hog.wait)
         self.addCleanup(hog.kill)
         os.sched_setaffinity(hog.pid, {min(os.sched_getaffinity(0))})
