@@ -85,8 +85,9 @@ def tracepoints() -> List[str]:
     return [name for name in TRACEPOINTS if (TRACEFS / "events" / name).exists()]
 
 
-def recorder(output: Any, *flags: Any) -> Observer:
-    return Observer(RECORDER, "-f", "-o", output, *flags)
+def recorder(output: Path, *flags: Any) -> Observer:
+    output.unlink(missing_ok=True)
+    return Observer(RECORDER, "-o", output, *flags)
 
 
 def perf_record(output: Path, *flags: Any, ring_mib: int = 8) -> Observer:

@@ -1,40 +1,42 @@
 # SPDX-License-Identifier: Apache-2.0
 """The recorder's own CPU and file, against those of `perf record -z` on the same events."""
 
+import statistics
+import time
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Callable, Iterator, Tuple
+from typing import Any, Callable, Iterator, List, Sequence, Tuple
 
-from bench import observers, process, workloads
-from bench.figures import Row, each, in_turn
+from bench import observers, workloads
+from bench.figures import Row
+
+PEER = "`perf record -z`"
 
 
 @dataclass
-class Price:
-    event_ns: float
-    switch_bytes: float
+class Take:
+    cpu_s: float
+    contents: observers.Contents
 
 
-def price(observer: observers.Observer, contents: observers.Contents) -> Price:
-    return Price(observer.cpu_s * 1e9 / contents.events, contents.size_bytes / contents.switches)
-
-
-def record(folder: Path, workload: Callable[[], process.Cost]) -> Tuple[Price, Price]:
+def record(folder: Path, workload: Callable[[], Any]) -> Tuple[Take, Take]:
     """Both watch one run, since a tracer changes how often a workload switches."""
     reel, data = folder / "trace.reel", folder / "perf.data"
     with observers.recorder(reel, "-e", "none") as ours, observers.perf_record(data, "-z") as perf:
         workload()
-    return price(ours, observers.reel_contents(reel)), price(perf, observers.perf_contents(data))
+    return (Take(ours.cpu_s, observers.reel_contents(reel)),
+            Take(perf.cpu_s, observers.perf_contents(data)))
 
 
-def compare(folder: Path, rounds: int, workload: Callable[[], process.Cost]) -> Iterator[Row]:
-    runs = in_turn(rounds, {"both": partial(record, folder, workload)})["both"]
-    for measure, unit, field, bound in (("Recorder's CPU for each event", "ns", "event_ns", 1 / 2),
-                                        ("Bytes a switch", "B", "switch_bytes", 1 / 3)):
-        ours, perf = (each(runs, lambda run: getattr(run[side], field)) for side in (0, 1))
-        yield Row(f"{measure}, {workload.__name__}", unit, ours, "`perf record -z`", perf,
-                  at_most=bound)
+def event_ns(takes: Sequence[Take], empty: Sequence[Take]) -> List[float]:
+    """Less what it takes to end a recording with nothing in it."""
+    fixed_s = statistics.median(take.cpu_s for take in empty)
+    return [(take.cpu_s - fixed_s) * 1e9 / take.contents.events for take in takes]
+
+
+def switch_bytes(takes: Sequence[Take]) -> List[float]:
+    return [take.contents.size_bytes / take.contents.switches for take in takes]
 
 
 def lost_events(folder: Path) -> int:
@@ -47,7 +49,12 @@ def recording(folder: Path, rounds: int) -> Iterator[Row]:
     """The recorder's CPU, the size of its file, and loss."""
     workloads.require_live()
     rounds = min(rounds, 3)
+    our_empty, perf_empty = zip(*(record(folder, partial(time.sleep, 0.01)) for _ in range(rounds)))
     for workload in (workloads.pipe, workloads.messaging, workloads.mixed):
-        yield from compare(folder, rounds, workload)
+        ours, perf = zip(*(record(folder, workload) for _ in range(rounds)))
+        yield Row(f"Recorder's CPU for each event, {workload.__name__}", "ns",
+                  event_ns(ours, our_empty), PEER, event_ns(perf, perf_empty), at_most=1 / 2)
+        yield Row(f"Bytes a switch, {workload.__name__}", "B", switch_bytes(ours), PEER,
+                  switch_bytes(perf), at_most=1 / 3)
     yield Row("Events lost in a million switches of pipe, default flags", "",
               [lost_events(folder) for _ in range(rounds)], at_most=0)
