@@ -17,7 +17,8 @@
 
 #include "format/error.h"
 
-#define READ_STEP_BYTES 4096
+/* Some files of tracefs give only what fits in their first read. */
+#define FIRST_READ_BYTES 4096
 /* Four million tids, the most that a cgroup can list, fit. */
 #define FILE_MAX_BYTES (64 << 20)
 
@@ -228,7 +229,7 @@ static int read_to_end(struct kernel *kernel, int fd, struct buf *text)
 
 		if (text->size > FILE_MAX_BYTES)
 			return -EFBIG;
-		if (!buf_reserve(text, READ_STEP_BYTES))
+		if (!buf_reserve(text, text->size ? 2 : FIRST_READ_BYTES))
 			return -ENOMEM;
 		text->data[text->size] = '\0';
 		got = kernel->read(kernel, fd, text->data + text->size,
