@@ -158,7 +158,6 @@ static int add_event(struct machine *m, const struct fake_event *model)
 
 	while (m->first_free < m->event_capacity && m->events[m->first_free])
 		m->first_free++;
-	/* NOLINTNEXTLINE(bugprone-sizeof-expression) */
 	if (array_reserve(&m->events, &m->event_capacity, m->first_free + 1) < 0) {
 		free(event);
 		return -ENOMEM;

@@ -172,7 +172,6 @@ static struct row *new_row(struct loader *loader, const struct host *host)
 	struct summary *summary = loader->summary;
 	struct row *row;
 
-	/* NOLINTNEXTLINE(bugprone-sizeof-expression): the elements are pointers */
 	if (array_reserve(&summary->rows, &summary->row_capacity, summary->row_count + 1) < 0)
 		return NULL;
 	row = calloc(1, sizeof(*row));
