@@ -44,16 +44,22 @@ static inline void buf_put_u8(struct buf *buf, uint8_t value)
 		buf->data[buf->size++] = value;
 }
 
+/* For a caller that has made room for VARINT_MAX_BYTES. */
+static inline void buf_put_reserved_varint(struct buf *buf, uint64_t value)
+{
+	uint8_t *data = buf->data;
+	size_t size = buf->size;
+
+	for (; value >= 0x80; value >>= 7)
+		data[size++] = (uint8_t)(value | 0x80);
+	data[size] = (uint8_t)value;
+	buf->size = size + 1;
+}
+
 static inline void buf_put_varint(struct buf *buf, uint64_t value)
 {
-	uint8_t *at;
-
-	if (!buf_reserve(buf, VARINT_MAX_BYTES))
-		return;
-	for (at = buf->data + buf->size; value >= 0x80; value >>= 7)
-		*at++ = (uint8_t)(value | 0x80);
-	*at++ = (uint8_t)value;
-	buf->size = (size_t)(at - buf->data);
+	if (buf_reserve(buf, VARINT_MAX_BYTES))
+		buf_put_reserved_varint(buf, value);
 }
 
 static inline uint64_t zigzag_encode(int64_t value)

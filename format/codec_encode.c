@@ -18,6 +18,9 @@
 #define LAYOUT_CACHE_SIZE 64
 #define TASK_CACHE_SIZE 4096
 
+/* For what runs once for each record, and gains from knowing how many tasks that has. */
+#define HOT static inline __attribute__((always_inline))
+
 /* Most records differ from a recent one only in their slots. */
 struct cached_shape {
 	const struct layout *layout;
@@ -175,8 +178,7 @@ static inline uint64_t hash_words(const uint8_t *data, size_t size, uint64_t see
  * The number of the entry that was just written past the end of @column, and padded with zeros to
  * a whole word. It stays there if it is new. Returns -ENOMEM on failure.
  */
-static inline __attribute__((always_inline)) int intern(struct intmap *map, struct buf *column,
-							size_t size)
+HOT int intern(struct intmap *map, struct buf *column, size_t size)
 {
 	const uint8_t *fresh = column->data + column->size;
 	uint64_t hash = hash_words(fresh, size, (uintptr_t)map);
@@ -206,7 +208,7 @@ static int intern_task(struct trace_encoder *encoder, const uint8_t *task)
 	return intern(&encoder->tasks, column, TRACE_TASK_BYTES);
 }
 
-static inline int find_task(struct trace_encoder *encoder, const uint8_t *task)
+HOT int find_task(struct trace_encoder *encoder, const uint8_t *task)
 {
 	uint32_t pid = load_uint(task + TRACE_TASK_PID_AT, 4, encoder->big_endian);
 	uint32_t *cached = &encoder->task_cache[pid % TASK_CACHE_SIZE];
@@ -250,8 +252,8 @@ static int intern_shape(struct trace_encoder *encoder, const struct layout *layo
 	return intern(&encoder->shapes, column, sizeof(header) + size);
 }
 
-static int find_shape(struct trace_encoder *encoder, const struct layout *layout,
-		      const uint8_t *record, size_t size)
+HOT int find_shape(struct trace_encoder *encoder, const struct layout *layout,
+		   const uint8_t *record, size_t size)
 {
 	uint32_t key[LAYOUT_KEY_WORDS], hash = 0, difference = 0;
 	struct cached_shape *cached;
@@ -318,8 +320,8 @@ static int reserve_records(struct trace_encoder *encoder)
 }
 
 /* Looks up the shape and the tasks. What a failure leaves in the tables does no harm. */
-static int split_record(struct trace_encoder *encoder, const struct layout *layout,
-			const uint8_t *record, size_t size, struct trace_item *item)
+HOT int split_record(struct trace_encoder *encoder, const struct layout *layout, size_t tasks,
+		     const uint8_t *record, size_t size, struct trace_item *item)
 {
 	const struct trace_slots *slots = &layout->slots;
 	int ret = find_shape(encoder, layout, record, size);
@@ -327,13 +329,12 @@ static int split_record(struct trace_encoder *encoder, const struct layout *layo
 	if (ret < 0)
 		return ret;
 	item->shape = (uint32_t)ret;
-	for (size_t i = 0; i < 2 && slots->task_at[i]; i++) {
-		const uint8_t *task = record + slots->task_at[i];
-
-		if (unlikely(slots->nameless))
+#pragma GCC unroll 2
+	for (size_t i = 0; i < tasks; i++) {
+		if (tasks == 1 && unlikely(slots->nameless))
 			ret = intern_nameless_task(encoder, layout, record, size);
 		else
-			ret = find_task(encoder, task);
+			ret = find_task(encoder, record + slots->task_at[i]);
 		if (ret < 0)
 			return ret;
 		item->task[i] = (uint32_t)ret;
@@ -356,8 +357,8 @@ static inline enum guess choose_guess(const struct model_cpu *cpu, const struct 
 	return task == used + 1 ? GUESS_NEW : GUESS_NONE;
 }
 
-static unsigned int choose_mode(const struct trace_encoder *encoder,
-				const struct trace_slots *slots, const struct trace_item *item)
+HOT unsigned int choose_mode(const struct trace_encoder *encoder, const struct trace_slots *slots,
+			     size_t tasks, const struct trace_item *item)
 {
 	static const enum guess for_named[] = { GUESS_NEXT_NAMED, GUESS_PARTNER, GUESS_NAMED,
 						GUESS_RUNNING };
@@ -368,12 +369,12 @@ static unsigned int choose_mode(const struct trace_encoder *encoder,
 	uint32_t used = encoder->used_tasks;
 	unsigned int mode = 0;
 
-	if (slots->task_at[1]) {
+	if (tasks == 2) {
 		mode = item->task[0] == cpu.running ? GUESS_RUNNING : GUESS_NONE;
 		cpu.running = item->task[0];
 		used = max_u64(used, item->task[0]);
 		mode |= choose_guess(&cpu, models, item->task[1], used, for_next) << GUESS_BITS;
-	} else if (slots->task_at[0]) {
+	} else if (tasks) {
 		mode = choose_guess(&cpu, models, item->task[0], used, for_named);
 	}
 	if (slots->pid_at && item->pid != model_pid(encoder->columns[COLUMN_TASKS].data,
@@ -384,7 +385,7 @@ static unsigned int choose_mode(const struct trace_encoder *encoder,
 	return mode;
 }
 
-static int intern_form(struct trace_encoder *encoder, uint32_t shape, unsigned int mode)
+HOT int intern_form(struct trace_encoder *encoder, uint32_t shape, unsigned int mode)
 {
 	uint64_t form = (uint64_t)shape << 8 | mode;
 	struct intmap_entry *entry = intmap_find(&encoder->forms, form);
@@ -408,42 +409,74 @@ static void end_run(struct trace_encoder *encoder)
 	encoder->run_length = 0;
 }
 
-static void put_task(struct trace_encoder *encoder, size_t slot, unsigned int mode, uint32_t task,
-		     uint32_t near)
+/* Into the room that reserve_records() made. */
+HOT void put(struct trace_encoder *encoder, size_t column, uint64_t value)
 {
-	if ((mode >> slot * GUESS_BITS) % GUESSES == GUESS_NONE)
-		buf_put_varint(&encoder->columns[COLUMN_TASK_REFS + slot],
-			       zigzag_encode((int64_t)task - near));
-	encoder->used_tasks = max_u64(encoder->used_tasks, task);
+	buf_put_reserved_varint(&encoder->columns[column], value);
 }
 
-static void put_item(struct trace_encoder *encoder, const struct trace_slots *slots,
-		     const struct trace_item *item, unsigned int mode)
+HOT void put_task(struct trace_encoder *encoder, size_t slot, unsigned int mode, uint32_t task,
+		  uint32_t near)
+{
+	if ((mode >> slot * GUESS_BITS) % GUESSES == GUESS_NONE)
+		put(encoder, COLUMN_TASK_REFS + slot, zigzag_encode((int64_t)task - near));
+	if (unlikely(task > encoder->used_tasks))
+		encoder->used_tasks = task;
+}
+
+HOT void put_item(struct trace_encoder *encoder, size_t tasks, const struct trace_item *item,
+		  unsigned int mode)
 {
 	struct model_cpu *cpu = &encoder->cpus[item->cpu];
-	unsigned int class = model_time_class(cpu, slots->task_at[1]);
+	unsigned int class = model_time_class(cpu, tasks == 2);
+	struct buf *low = &encoder->columns[COLUMN_TIME_LOW + class];
 	uint64_t delta = item->time_ns - cpu->time_ns;
 
-	buf_put_u8(&encoder->columns[COLUMN_TIME_LOW + class], (uint8_t)delta);
-	buf_put_varint(&encoder->columns[COLUMN_TIME_HIGH + class], delta >> 8);
 	cpu->time_ns = item->time_ns;
-	cpu->switched = slots->task_at[1] != 0;
-
-	if (slots->task_at[0])
+	cpu->switched = tasks == 2;
+	if (tasks)
 		put_task(encoder, 0, mode, item->task[0], cpu->named);
-	if (slots->task_at[1]) {
+	if (tasks == 2) {
 		cpu->running = item->task[0];
 		put_task(encoder, 1, mode, item->task[1], cpu->running);
 		model_switch(cpu, encoder->task_models, item->task[1]);
-	} else if (slots->task_at[0]) {
+	} else if (tasks) {
 		model_name(cpu, encoder->task_models, item->task[0]);
 	}
 	if (mode & MODE_PID)
-		buf_put_varint(&encoder->columns[COLUMN_PIDS], item->pid);
+		put(encoder, COLUMN_PIDS, item->pid);
 	if (mode & MODE_TARGET) {
-		buf_put_varint(&encoder->columns[COLUMN_TARGETS], item->target ^ item->cpu);
+		put(encoder, COLUMN_TARGETS, item->target ^ item->cpu);
 		encoder->task_models[item->task[0]].target = item->target;
 	}
+	low->data[low->size++] = (uint8_t)delta;
+	put(encoder, COLUMN_TIME_HIGH + class, delta >> 8);
+}
+
+HOT int add_record(struct trace_encoder *encoder, const struct layout *layout, size_t tasks,
+		   struct trace_item item, const void *data, size_t size)
+{
+	int ret = split_record(encoder, layout, tasks, data, size, &item);
+	unsigned int mode;
+
+	if (ret < 0)
+		return ret;
+	mode = choose_mode(encoder, &layout->slots, tasks, &item);
+	ret = intern_form(encoder, item.shape, mode);
+	if (ret < 0)
+		return ret;
+
+	if (unlikely(item.cpu != encoder->run_cpu)) {
+		end_run(encoder);
+		encoder->run_cpu = item.cpu;
+	}
+	encoder->run_length++;
+	encoder->records++;
+	encoder->first_ns = min_u64(encoder->first_ns, item.time_ns);
+	encoder->last_ns = max_u64(encoder->last_ns, item.time_ns);
+	put_item(encoder, tasks, &item, mode);
+	put(encoder, COLUMN_RECORDS, (uint64_t)ret);
+	return 0;
 }
 
 static const struct layout *layout_of(struct trace_encoder *encoder, const void *data, size_t size)
@@ -465,7 +498,6 @@ int trace_encoder_add(struct trace_encoder *encoder, uint32_t cpu, uint64_t time
 {
 	const struct layout *layout = layout_of(encoder, data, size);
 	struct trace_item item = { .time_ns = time_ns, .cpu = cpu };
-	unsigned int mode;
 	int ret;
 
 	if (unlikely(cpu >= LIMIT_CPUS || size > TRACE_MAX_RECORD_BYTES))
@@ -476,24 +508,11 @@ int trace_encoder_add(struct trace_encoder *encoder, uint32_t cpu, uint64_t time
 	encoder->reserved--;
 	if (array_reserve(&encoder->cpus, &encoder->cpu_capacity, cpu + 1) < 0)
 		return -ENOMEM;
-	ret = split_record(encoder, layout, data, size, &item);
-	if (ret < 0)
-		return ret;
-	mode = choose_mode(encoder, &layout->slots, &item);
-	ret = intern_form(encoder, item.shape, mode);
-	if (ret < 0)
-		return ret;
-
-	if (cpu != encoder->run_cpu)
-		end_run(encoder);
-	encoder->run_cpu = cpu;
-	encoder->run_length++;
-	buf_put_varint(&encoder->columns[COLUMN_RECORDS], (uint64_t)ret);
-	put_item(encoder, &layout->slots, &item, mode);
-	encoder->records++;
-	encoder->first_ns = min_u64(encoder->first_ns, time_ns);
-	encoder->last_ns = max_u64(encoder->last_ns, time_ns);
-	return 0;
+	if (layout->slots.task_at[1])
+		return add_record(encoder, layout, 2, item, data, size);
+	if (layout->slots.task_at[0])
+		return add_record(encoder, layout, 1, item, data, size);
+	return add_record(encoder, layout, 0, item, data, size);
 }
 
 int trace_encoder_add_loss(struct trace_encoder *encoder, const struct trace_loss *loss)
