@@ -90,8 +90,9 @@ class InstallTest(harness.TestCase):
     def test_the_recorder_installs_alone_on_nothing(self):
         usr = self.dpkg("-i", self.debs["perfreel-record"])
         self.assertEqual(os.listdir(usr / "bin"), ["perfreel-record"])
-        self.assertNotIn("INTERP", self.command("readelf", "-l", usr / "bin/perfreel-record").stdout)
-        self.assertEqual(self.command(usr / "bin/perfreel-record", "--version").stdout.split()[1],
+        recorder = usr / "bin/perfreel-record"
+        self.assertNotIn("INTERP", self.command("readelf", "-l", recorder).stdout)
+        self.assertEqual(self.command(recorder, "--version").stdout.split()[1],
                          self.field("perfreel-record", "Version"))
         self.dpkg("--purge", "perfreel-record")
         self.assertEqual(files_below(usr), [])

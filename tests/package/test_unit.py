@@ -64,7 +64,8 @@ class UnitTest(harness.TestCase):
     def test_the_other_capabilities_are_really_dropped(self):
         status = self.command(*self.with_its_capabilities(), "cat", "/proc/self/status").stdout
         held = int(re.search(r"CapEff:\s*(\w+)", status)[1], 16)
-        self.assertEqual(bin(held).count("1"), len(self.setting("CapabilityBoundingSet")[0].split()))
+        (names,) = self.setting("CapabilityBoundingSet")
+        self.assertEqual(bin(held).count("1"), len(names.split()))
 
     def test_its_capabilities_are_enough_for_each_source(self):
         confine = self.with_its_capabilities()
@@ -89,8 +90,9 @@ class UnitTest(harness.TestCase):
             calls = {call for name in rule.lstrip("~").split() for call in self.system_calls(name)}
             allowed = allowed - calls if rule.startswith("~") else allowed | calls
         self.assertFalse(allowed & {"mount", "bpf", "init_module"})
-        self.command(*self.with_its_capabilities(), "strace", "-f", "-o", "calls", *self.exec_start(
-            "--interval", "1s", "--window", "400ms", "--rotate", "1s", "--keep", "2s", "--time", "4s"))
+        flags = "--interval 1s --window 400ms --rotate 1s --keep 2s --time 4s".split()
+        self.command(*self.with_its_capabilities(), "strace", "-f", "-o", "calls",
+                     *self.exec_start(*flags))
         made = set(re.findall(r"^\d+ +(\w+)\(", (self.tmp / "calls").read_text(), re.M))
         self.assertIn("perf_event_open", made)
         self.assertEqual(made - allowed, set())
