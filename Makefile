@@ -43,6 +43,9 @@ else
 say = mkdir -p $(@D);
 endif
 
+need = command -v $(1) >/dev/null || \
+	{ echo '$(1) is missing: tests/install-packages build installs what make needs' >&2; exit 1; }
+
 FORMAT_SRC := $(wildcard format/*.c)
 RECORD_SRC := $(wildcard record/*.c record/*/*.c)
 ANALYZE_SRC := $(wildcard analyze/*.c analyze/*/*.c analyze/*/*/*.c)
@@ -77,11 +80,13 @@ $(O)/musl/%.o: %.c | $(O)/musl/include
 	$(call say,MUSL) $(MUSL_CC) $(MUSL_CFLAGS) -MMD -MP -c -o $@ $<
 
 $(O)/musl/include:
+	@$(call need,$(firstword $(MUSL_CC)))
 	$(call say,GEN) mkdir $@ && \
 		ln -s $(wildcard $(addprefix $(SYSROOT)/usr/include/,$(sort $(MUSL_HEADERS)))) $@ \
 		2>/dev/null || test -e $@/zstd.h
 
 $(O)/gen/%.pb-c.c: proto/%.proto
+	@$(call need,protoc-c)
 	$(call say,PROTO) protoc-c --proto_path=proto --c_out=$(@D) $<
 
 $(O)/gen/%.pb-c.o: $(O)/gen/%.pb-c.c | $(GENERATED)

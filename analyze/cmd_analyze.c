@@ -17,7 +17,7 @@
 #define MIN_INTERVAL_NS NS_PER_MS
 
 static const char usage[] =
-	"usage: perfreel analyze INPUT... [OPTION]...\n"
+	"Usage: perfreel analyze INPUT... [OPTION]...\n"
 	"\n"
 	"Replays its inputs into an SQLite database, and prints the report. An input is a\n"
 	"recording, a folder of them, perf.data, trace text or the output of perf stat, plain or\n"

@@ -15,7 +15,7 @@ static const char help[] =
 	"Exit status: 0 sound, 3 damaged, 1 unreadable or not a recording.\n"
 	"\n"
 	"Example:\n"
-	"  perfreel verify /var/log/perfreel/*.reel\n";
+	"  perfreel verify /var/lib/perfreel/*.reel\n";
 
 static void print_verdict(struct inspector *inspector)
 {

@@ -24,19 +24,28 @@ static const struct command {
 
 static void print_usage(FILE *out)
 {
-	fputs("usage: perfreel COMMAND [ARGUMENT]...\n\n"
+	fputs("Usage: perfreel COMMAND [ARGUMENT]...\n\n"
 	      "Finds how long each cgroup waited for a CPU, because of whom, and what it counted.\n\n",
 	      out);
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
 		fprintf(out, "  %-9s%s\n", commands[i].name, commands[i].summary);
-	fputs("\nEach command has --help. Example:\n"
-	      "  sudo perfreel record --time 10s -o host.reel\n"
-	      "  sudo perfreel analyze host.reel\n",
+	fputs("\nEach command has --help, and 'perfreel --version' names the release.\n\n"
+	      "Exit status: 0 success, 1 failure, 2 wrong usage, 3 damaged input that was partly\n"
+	      "read, 4 a rule of 'diff --fail-on' holds.\n\n"
+	      "Example:\n"
+	      "  sudo perfreel record --time 10s -o - > host.reel\n"
+	      "  perfreel analyze host.reel\n",
 	      out);
 }
 
 static int dispatch(int argc, char **argv, struct error *err)
 {
+	static char help_flag[] = "--help";
+
+	if (argc == 2 && !strcmp(argv[0], "help")) {
+		argv[0] = argv[1];
+		argv[1] = help_flag;
+	}
 	if (!strcmp(argv[0], "--version") || !strcmp(argv[0], "-V"))
 		return puts("perfreel " PERFREEL_VERSION), STATUS_OK;
 	if (!strcmp(argv[0], "--help") || !strcmp(argv[0], "-h") || !strcmp(argv[0], "help"))

@@ -93,7 +93,7 @@ void options_print_help(FILE *out)
 	      "  -m, --ring-size SIZE  each CPU's trace ring (default: 8M, less beyond 8 CPUs)\n"
 	      "      --dry-run         check everything, print the plan and its cost, and exit\n"
 	      "      --list            list the events of this host, and exit\n"
-	      "  -q, --quiet           leave out the closing line\n"
+	      "  -q, --quiet           leave out the closing line, and notices about events\n"
 	      "  -h, --help            print this, and exit\n"
 	      "  -V, --version         print the version, and exit\n"
 	      "\n"

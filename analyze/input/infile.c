@@ -92,7 +92,14 @@ int infile_open(const char *path, struct infile **out, struct error *err)
 	file->fd = is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) :
 			      open(path, O_RDONLY | O_CLOEXEC);
 	if (file->fd < 0 || fstat(file->fd, &status) < 0) {
-		int ret = error_from_errno(err, "cannot open %s", name);
+		int ret =
+			errno == EACCES ?
+				error_set(
+					err, -EACCES,
+					"cannot open %s: Permission denied; a recording is private to "
+					"the user who made it, so use sudo or chown",
+					name) :
+				error_from_errno(err, "cannot open %s", name);
 
 		infile_free(file);
 		return ret;

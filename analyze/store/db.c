@@ -33,6 +33,10 @@ int db_error(sqlite3 *db, struct error *err)
 				 "--min-wait");
 	case SQLITE_BUSY:
 		return error_set(err, -EBUSY, "the database is in use; try again later");
+	case SQLITE_READONLY:
+		return error_set(
+			err, -EACCES,
+			"the database is read-only; you must be able to write both it and its folder");
 	case SQLITE_CORRUPT:
 	case SQLITE_NOTADB:
 		return error_set(err, -EBADMSG, "%s; make it again with 'perfreel analyze'", text);
@@ -55,8 +59,8 @@ int db_query(sqlite3 *db, sqlite3_stmt **out, struct error *err, const char *sql
 	va_start(args, types);
 	for (int i = 0; code == SQLITE_OK && types && types[i]; i++)
 		code = types[i] == 'i' ? sqlite3_bind_int64(*out, i + 1, va_arg(args, int64_t)) :
-					 sqlite3_bind_text(*out, i + 1, va_arg(args, const char *), -1,
-							   SQLITE_STATIC);
+					 sqlite3_bind_text(*out, i + 1, va_arg(args, const char *),
+							   -1, SQLITE_STATIC);
 	va_end(args);
 	if (code == SQLITE_OK)
 		return 0;
@@ -107,7 +111,8 @@ int db_next_pair(const char **text, uint64_t *key, uint64_t *value)
 {
 	if (!strcmp(*text, "}") || !strcmp(*text, "{}"))
 		return 0;
-	if (!take_number(text, **text == '{' ? "{\"" : ",\"", key) || !take_number(text, "\":", value))
+	if (!take_number(text, **text == '{' ? "{\"" : ",\"", key) ||
+	    !take_number(text, "\":", value))
 		return -EBADMSG;
 	return 1;
 }
@@ -132,7 +137,8 @@ int db_merge_histogram(sqlite3_stmt *stmt, int column, struct histogram *histogr
 		return error_set(err, -EBADMSG,
 				 "a histogram in the database is damaged; make the database again "
 				 "with 'perfreel analyze'");
-	histogram_add_totals(histogram, seen, (uint64_t)total_ns, (uint64_t)min_ns, (uint64_t)max_ns);
+	histogram_add_totals(histogram, seen, (uint64_t)total_ns, (uint64_t)min_ns,
+			     (uint64_t)max_ns);
 	return 0;
 }
 
@@ -229,7 +235,8 @@ bool db_is_database(const char *path)
 	fd = open(path, O_RDONLY | O_CLOEXEC);
 	if (fd < 0)
 		return false;
-	found = read(fd, start, sizeof(start)) == sizeof(start) && !memcmp(start, magic, sizeof(magic));
+	found = read(fd, start, sizeof(start)) == sizeof(start) &&
+		!memcmp(start, magic, sizeof(magic));
 	close(fd);
 	return found;
 }
@@ -293,7 +300,8 @@ int db_open(const char *path, bool writable, sqlite3 **out, struct error *err)
 	sqlite3 *db = NULL;
 	int code, ret;
 
-	/* A reader too asks to write, if it may, so that it can undo an --append that was killed. */
+	/* A reader too asks to write, if it may, so that it can undo an --append that was killed.
+	 */
 	code = name ? sqlite3_open_v2(name, &db, OPEN_FLAGS, NULL) : SQLITE_NOMEM;
 	sqlite3_free(name);
 	ret = configure(db, code, err);

@@ -164,5 +164,16 @@ class Analyze(harness.TestCase):
         self.perfreel("analyze", "-", "--append", "-o", db, input=trace(1, start_s=300))
         self.assertEqual(len(self.waits(db)), 6)
 
+    def test_missing_permissions_name_the_remedy(self):
+        reel = harness.FIXTURES / "format-1/el6.reel"
+        (self.tmp / "private.reel").touch(mode=0)
+        db = self.analyze(reel.with_name("6.12.reel"))
+        db.chmod(0o444)
+        as_a_user = [] if os.geteuid() else ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
+        for args, remedy in [(["private.reel"], "use sudo or chown"),
+                             ([reel, "--append", "-o", db], "write both it and its folder")]:
+            result = self.command(*as_a_user, harness.PERFREEL, "analyze", *args, status=1)
+            self.assertIn(remedy, result.stderr)
+
     def test_record_runs_the_recorder(self):
         self.assertIn("--rotate", self.perfreel("record", "--help").stdout)

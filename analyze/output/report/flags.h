@@ -13,8 +13,7 @@
 	{ "cgroup", required_argument, NULL, 'G' }, \
 	{ "depth", required_argument, NULL, 'd' },  \
 	{ "group", required_argument, NULL, 'g' },  \
-	{ "top", required_argument, NULL, 'n' },    \
-	{ "limit", required_argument, NULL, 'n' }
+	{ "top", required_argument, NULL, 'n' }
 /* clang-format on */
 
 /* Takes any @opt that the command does not know itself. Returns an enum exit_status. */
