@@ -30,6 +30,8 @@ enum event_type {
 	 * an input that sends neither, tracing runs from its first scheduler event to its last.
 	 */
 	EVENT_TRACING,
+	EVENT_TRACE_CUT, /* the trace goes on in data that was not given, and only the rest follows
+			  */
 
 	/* These point to a detail. */
 	EVENT_CGROUP, /* before any other event names it, and again if @matched changes */

@@ -45,7 +45,8 @@ static struct moment anchor(struct moment moment, const struct input_list *input
 		if ((int64_t)info->start_ns + info->wall_offset_ns < earliest_ns)
 			earliest_ns = (int64_t)info->start_ns + info->wall_offset_ns;
 	}
-	if (moment.kind != MOMENT_OFFSET || __builtin_add_overflow(earliest_ns, moment.ns, &earliest_ns))
+	if (moment.kind != MOMENT_OFFSET ||
+	    __builtin_add_overflow(earliest_ns, moment.ns, &earliest_ns))
 		return moment;
 	return (struct moment){ MOMENT_DATE, earliest_ns };
 }
@@ -54,8 +55,10 @@ static struct moment anchor(struct moment moment, const struct input_list *input
 static double wanted_events(const struct pipeline_options *options, const struct input_info *info)
 {
 	uint64_t from_ns = moment_resolve(options->from, info->start_ns, info->wall_offset_ns, 0);
-	uint64_t to_ns = moment_resolve(options->to, info->start_ns, info->wall_offset_ns, INT64_MAX);
-	uint64_t span_ns = sub_or_zero(min_u64(to_ns, info->end_ns), max_u64(from_ns, info->start_ns));
+	uint64_t to_ns =
+		moment_resolve(options->to, info->start_ns, info->wall_offset_ns, INT64_MAX);
+	uint64_t span_ns =
+		sub_or_zero(min_u64(to_ns, info->end_ns), max_u64(from_ns, info->start_ns));
 
 	if (!info->has_extent || info->end_ns <= info->start_ns)
 		return (double)info->events;
@@ -70,7 +73,8 @@ static void choose_defaults(struct pipeline_options *options, const struct input
 	options->from = anchor(options->from, inputs);
 	options->to = anchor(options->to, inputs);
 	if (!options->jobs)
-		options->jobs = (unsigned int)min_u64(cpus > 4 ? (uint64_t)cpus / 2 : 2, MAX_DEFAULT_JOBS);
+		options->jobs =
+			(unsigned int)min_u64(cpus > 4 ? (uint64_t)cpus / 2 : 2, MAX_DEFAULT_JOBS);
 	for (size_t i = 0; i < inputs->count; i++)
 		events += wanted_events(options, &inputs->inputs[i]->info);
 	if (options->has_min_wait || events <= LARGE_EVENTS)
@@ -94,6 +98,7 @@ static bool narrow(struct pipeline *pipeline, struct job_plan *plan)
 	options->from = (struct moment){ MOMENT_STREAM, (int64_t)plan->from_ns };
 	options->to = (struct moment){ MOMENT_STREAM, (int64_t)plan->to_ns };
 	options->origin_ns = info->start_ns;
+	options->end_ns = info->end_ns;
 	if (plan->from_ns > info->end_ns || plan->to_ns <= info->start_ns)
 		return false;
 	end_ns = min_u64(plan->to_ns, info->end_ns);
@@ -119,8 +124,10 @@ static int plan_task(struct pipeline *pipeline, struct input *input)
 
 	task->plan = (struct job_plan){
 		.input = input,
-		.options = { .from = options->from, .to = options->to,
-			     .interval_ns = options->interval_ns, .min_wait_ns = options->min_wait_ns },
+		.options = { .from = options->from,
+			     .to = options->to,
+			     .interval_ns = options->interval_ns,
+			     .min_wait_ns = options->min_wait_ns },
 		.to_ns = UINT64_MAX,
 	};
 	if (!options->interval_ns && !input->info.has_windows)
@@ -207,7 +214,8 @@ static int run_tasks(struct pipeline *pipeline, bool *damaged, struct error *err
 	for (size_t i = 0; i < pipeline->count; i++) {
 		struct task *task = &pipeline->tasks[i];
 
-		for (; !ret && started < min_u64(i + pipeline->options.jobs, pipeline->count); started++)
+		for (; !ret && started < min_u64(i + pipeline->options.jobs, pipeline->count);
+		     started++)
 			ret = job_new(&pipeline->tasks[started].plan, &pipeline->progress,
 				      &pipeline->tasks[started].job, err);
 		if (!ret)

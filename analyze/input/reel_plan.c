@@ -241,6 +241,9 @@ static void plan_tracing(struct plan *plan, struct reel_stream *stream)
 		end_ns = min_u64(end_ns, lane_end_ns(&run->state));
 	stream->trace_start_ns = max_u64(start_ns, stream->start_ns);
 	stream->trace_end_ns = max_u64(end_ns, stream->trace_start_ns);
+	if (stream->trace_end_ns < plan->end_ns &&
+	    !(lane_has_ended(&run->trace) && end_ns == lane_end_ns(&run->trace)))
+		add(plan, (struct agenda_item){ stream->trace_end_ns, .type = AGENDA_TRACE_CUT });
 	if (stream->trace_end_ns == stream->trace_start_ns)
 		return;
 	add(plan, (struct agenda_item){ stream->trace_start_ns, .type = AGENDA_TRACING_ON });

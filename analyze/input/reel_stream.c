@@ -57,6 +57,8 @@ static int step_agenda(struct reel_stream *stream)
 	case AGENDA_CLOCK:
 		stream->wall_offset_ns = item.wall_offset_ns;
 		return send_clock(stream);
+	case AGENDA_TRACE_CUT:
+		return reel_stream_send(stream, (struct event){ .type = EVENT_TRACE_CUT });
 	case AGENDA_GAP:
 		return send_gap(stream, &item);
 	case AGENDA_WINDOW_CLOSE:

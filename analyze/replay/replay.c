@@ -133,11 +133,33 @@ static const struct held *find_resumed(const struct replay *replay)
 	return NULL;
 }
 
+static bool trace_is_absent(const struct replay *replay)
+{
+	return replay->now_ns < replay->absent_until_ns;
+}
+
+/* An earlier replay may have stored, without holding it, some of what now follows. */
+static void send_redo(struct replay *replay)
+{
+	uint64_t to_ns = min_u64(replay->counting_edge_ns, replay->options.end_ns);
+	struct result *result =
+		to_ns > replay->now_ns ? replay_result(replay, RESULT_REDO, 0) : NULL;
+
+	if (result) {
+		result->held = (struct held){ .from_ns = replay->now_ns, .to_ns = to_ns };
+		replay_send(replay, result);
+	}
+}
+
 static void start_counting(struct replay *replay)
 {
 	const struct held *resumed = find_resumed(replay);
-	struct result *result = resumed ? replay_result(replay, RESULT_RESUME, 0) : NULL;
+	struct result *result = NULL;
 
+	if (replay->options.held_count)
+		send_redo(replay);
+	if (resumed && !trace_is_absent(replay))
+		result = replay_result(replay, RESULT_RESUME, 0);
 	if (result) {
 		result->window = -resumed->last_window;
 		replay_send(replay, result);
@@ -146,25 +168,47 @@ static void start_counting(struct replay *replay)
 	windows_clock(replay);
 	replay->counting = true;
 	replay->counting_since_ns = replay->now_ns;
+	replay->held_since_ns = max_u64(replay->now_ns, replay->absent_until_ns);
 	groups_announce(replay);
 	windows_start_counting(replay, resumed);
 	if (replay->blind)
 		send_gap(replay, replay->last_gap);
 }
 
-static void stop_counting(struct replay *replay, uint64_t to_ns)
+static void send_held(struct replay *replay, uint64_t to_ns, int32_t window)
 {
-	struct result *result;
-	int32_t window;
+	struct result *result = replay_result(replay, RESULT_HELD, 0);
 
-	sched_stop_counting(replay);
-	window = windows_stop_counting(replay);
-	replay->counting = false;
-	result = replay_result(replay, RESULT_HELD, 0);
 	if (result) {
-		result->held = (struct held){ replay->counting_since_ns, to_ns, window, 0 };
+		result->held = (struct held){ replay->held_since_ns, to_ns, .last_window = window };
 		replay_send(replay, result);
 	}
+}
+
+static void stop_counting(struct replay *replay, uint64_t to_ns)
+{
+	sched_stop_counting(replay);
+	send_held(replay, to_ns, windows_stop_counting(replay));
+	replay->counting = false;
+}
+
+/*
+ * The trace up to @end_ns is in data that was not given. That time is not held, and the waits
+ * under way stay open, so that --append can go on from here.
+ */
+static void lack_trace(struct replay *replay, uint64_t end_ns)
+{
+	bool counting = replay->counting;
+
+	if (counting && !trace_is_absent(replay)) {
+		sched_credit_all(replay);
+		sched_stop_counting(replay);
+		send_held(replay, replay->now_ns, window_id(replay, replay->window));
+	}
+	replay->counting = false;
+	sched_lose(replay, -1, replay->now_ns);
+	replay->counting = counting;
+	replay->held_since_ns = replay->absent_until_ns = max_u64(replay->absent_until_ns, end_ns);
 }
 
 /* Does what is due at the present, on the way to an event at @next_ns. */
@@ -245,6 +289,8 @@ static void take_gap(struct replay *replay, const struct event *event)
 	if (gap.reason == GAP_UNFINISHED)
 		return;
 	windows_clock(replay);
+	if (gap.reason == GAP_MISSING)
+		lack_trace(replay, gap.end_ns);
 	sched_lose(replay, gap.cpu, gap.end_ns);
 	if (gap.cpu < 0)
 		replay->dark_until_ns = max_u64(replay->dark_until_ns, gap.end_ns);
@@ -291,6 +337,17 @@ static inline void dispatch_sched(struct replay *replay, const struct event *eve
 		sched_exit(replay, event);
 }
 
+/* What little is seen of a time that is not held must not count, or it would count again. */
+static void take_sched(struct replay *replay, const struct event *event)
+{
+	bool counting = replay->counting;
+
+	replay->counting &= !trace_is_absent(replay);
+	if (replay->tracing)
+		dispatch_sched(replay, event);
+	replay->counting = counting;
+}
+
 static void dispatch(struct replay *replay, const struct event *event)
 {
 	switch ((enum event_type)event->type) {
@@ -308,6 +365,8 @@ static void dispatch(struct replay *replay, const struct event *event)
 		return;
 	case EVENT_TRACING:
 		return take_tracing(replay, event->state);
+	case EVENT_TRACE_CUT:
+		return lack_trace(replay, NEVER);
 	case EVENT_CPU_STAT:
 		return blame_read_stat(replay, event->cpu_stat);
 	case EVENT_GAP:
@@ -324,8 +383,7 @@ static void dispatch(struct replay *replay, const struct event *event)
 	case EVENT_FACT:
 		return replay_send_event(replay, event, 0);
 	default:
-		if (replay->tracing)
-			dispatch_sched(replay, event);
+		return take_sched(replay, event);
 	}
 }
 
@@ -348,7 +406,7 @@ static void take_slowly(struct replay *replay, const struct event *event)
 		advance(replay, event);
 	}
 	dispatch(replay, event);
-	replay->edge_ns = replay->tracing ? next_edge_ns(replay) : 0;
+	replay->edge_ns = replay->tracing && !trace_is_absent(replay) ? next_edge_ns(replay) : 0;
 }
 
 static inline uint32_t tid_needed(const struct event *event)
@@ -394,11 +452,13 @@ int replay_feed(struct replay *replay, const struct event *events, size_t count)
 
 int replay_finish(struct replay *replay)
 {
+	bool ends_with_event = replay->tracing || replay->now_ns == replay->held_since_ns;
 	struct result *result;
 
 	/* Unless the input says where it ends, its last event is part of what it holds. */
 	if (replay->counting)
-		stop_counting(replay, replay->now_ns + !replay->tracing_is_stated);
+		stop_counting(replay,
+			      replay->now_ns + (ends_with_event && !replay->tracing_is_stated));
 	replay_send_rows(replay);
 	threads_finish(replay);
 	groups_finish(replay);

@@ -23,6 +23,7 @@ struct replay_options {
 	/* What is already known and must not count again, in order. Borrowed. */
 	const struct held *held;
 	size_t held_count;
+	uint64_t end_ns; /* of the input, or 0 if that is not known */
 };
 
 /* Borrows @sink, and @err for its own failures. Returns 0 or -ENOMEM. */

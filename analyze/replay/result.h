@@ -105,6 +105,8 @@ struct held {
 	uint64_t to_ns;
 	int32_t last_window;	/* the one that it ends in, or 0 */
 	int64_t last_window_ns; /* the label of that window's start */
+	int32_t first_window;	/* likewise for one that began before it */
+	int64_t first_window_ns;
 };
 
 struct result_end {
@@ -123,6 +125,7 @@ enum result_type {
 	RESULT_WORST,
 	RESULT_RELEASE, /* the cgroup will have no more figures, though it may still be named */
 	RESULT_RESUME,	/* the waits left open in the window will now be counted in full */
+	RESULT_REDO,	/* what was stored within @held, and not held, will now come again */
 	RESULT_HELD,
 	RESULT_END,
 };

@@ -180,6 +180,8 @@ struct replay {
 	uint64_t started_ns;
 	uint64_t from_ns, to_ns;
 	uint64_t counting_since_ns;
+	uint64_t held_since_ns;
+	uint64_t absent_until_ns;  /* the trace is in data that a later replay may have */
 	uint64_t counting_edge_ns; /* when counting next starts or stops */
 	struct event_gap last_gap; /* the one that ends last */
 

@@ -9,8 +9,26 @@
 /* Windows without an event, beyond this many and one for each event, are joined into one. */
 #define FREE_EMPTY_WINDOWS 4096
 
+/* The stored window that holds another part of @window, or 0. */
+static int32_t find_stored(const struct replay *replay, const struct window *window)
+{
+	int64_t label_ns = (int64_t)window->start_ns + window->wall_offset_ns;
+
+	for (size_t i = 0; window == replay->window && i < replay->options.held_count; i++) {
+		const struct held *held = &replay->options.held[i];
+
+		if (held->first_window && held->first_window_ns == label_ns &&
+		    window->result.kind != WINDOW_BETWEEN)
+			return held->first_window;
+	}
+	return 0;
+}
+
 int32_t window_number(struct replay *replay, struct window *window)
 {
+	window->id = -find_stored(replay, window);
+	if (window->id)
+		return window->id;
 	if (replay->windows == LIMIT_WINDOWS)
 		replay_over_limit(replay, "windows (a longer --interval makes fewer)",
 				  LIMIT_WINDOWS);

@@ -176,6 +176,8 @@ static void merge_stored(struct paths *paths, sqlite3_stmt *stmt, struct figures
 			sql_check(paths->sql, figures_blame(figures, culprit, ns));
 		for (int cause = 0; cause < CAUSE_NEIGHBOR; cause++)
 			tallies.blame_ns[cause] = (uint64_t)sqlite3_column_int64(stmt, 10 + cause);
+		tallies.open = (uint64_t)sqlite3_column_int64(stmt, 14);
+		tallies.max_open_ns = (uint64_t)sqlite3_column_int64(stmt, 15);
 	}
 	tallies_merge(&figures->tallies, &tallies);
 	sqlite3_reset(stmt);
@@ -205,7 +207,7 @@ static void write_window_row(struct paths *paths, struct path *path, bool subtre
 			     sql_run(paths->sql,
 				     "SELECT " STORED_COLUMNS
 				     ", culprits, self_ns, idle_ns, unknown_ns,"
-				     " throttled_ns FROM t_window_latency"
+				     " throttled_ns, open, max_open_ns FROM t_window_latency"
 				     " WHERE window_id = ? AND path_id = ? AND subtree = ?",
 				     SQL_INT(window_id), SQL_INT(path->id), SQL_INT(subtree)),
 			     figures);

@@ -260,8 +260,8 @@ static void put_window(struct store *store, const struct result *result)
 	paths_close_window(&store->paths, id, result->window < 0);
 	sql_run(&store->sql,
 		"INSERT INTO t_window VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9) ON CONFLICT (id)"
-		" DO UPDATE SET duration_ns = ?5, complete = ?6, traced_ns = traced_ns + ?7,"
-		" gap_ns = gap_ns + ?8",
+		" DO UPDATE SET duration_ns = max(coalesce(duration_ns, 0), ?5),"
+		" complete = max(complete, ?6), traced_ns = traced_ns + ?7, gap_ns = gap_ns + ?8",
 		SQL_INT(id), SQL_INT(store->run_id), SQL_TEXT(kinds[window->kind]),
 		SQL_INT(result->label_ns), SQL_INT_IF(window->duration_ns, window->duration_ns),
 		SQL_INT(window->complete), SQL_INT(window->traced_ns), SQL_INT(window->gap_ns),
@@ -332,16 +332,47 @@ static void put_resume(struct store *store, const struct result *result)
 		SQL_INT(store->run_id), SQL_INT(result->label_ns));
 }
 
+/* Time that is not held has no waits, but may have windows, counters, errors and gaps. */
+static void put_redo(struct store *store, const struct result *result)
+{
+#define ENDS_WITHIN "start_ns + duration_ns BETWEEN ?2 + 1 AND ?3"
+#define WINDOWS "(SELECT id FROM t_window WHERE run_id = ?1 AND " ENDS_WITHIN ")"
+	static const char *const steps[] = {
+		"DELETE FROM t_sample WHERE window_id IN " WINDOWS " AND " ENDS_WITHIN,
+		"DELETE FROM t_cpu_stat WHERE window_id IN " WINDOWS,
+		"DELETE FROM t_window WHERE run_id = ?1 AND start_ns >= ?2 AND " ENDS_WITHIN
+		" AND NOT EXISTS (SELECT 1 FROM t_window_latency WHERE window_id = id)"
+		" AND NOT EXISTS (SELECT 1 FROM t_sample WHERE window_id = id)",
+		"UPDATE t_window SET gap_ns = max(0, min(gap_ns, ?2 - start_ns - traced_ns),"
+		" gap_ns - (min(start_ns + duration_ns, ?3) - max(start_ns, ?2)))"
+		" WHERE run_id = ?1 AND start_ns < ?3 AND start_ns + duration_ns > ?2",
+		"UPDATE t_window SET complete = 0, duration_ns = ?2 - start_ns"
+		" WHERE run_id = ?1 AND start_ns <= ?2 AND " ENDS_WITHIN,
+		"DELETE FROM t_error WHERE run_id = ?1 AND time_ns BETWEEN ?2 + 1 AND ?3",
+		"INSERT INTO t_gap SELECT run_id, ?3, end_ns, cpu, reason, NULL FROM t_gap"
+		" WHERE run_id = ?1 AND start_ns < ?3 AND end_ns > ?3",
+		"DELETE FROM t_gap WHERE run_id = ?1 AND start_ns BETWEEN ?2 AND ?3 - 1"
+		" AND end_ns > ?2",
+		"UPDATE t_gap SET end_ns = ?2 WHERE run_id = ?1 AND start_ns < min(?2, ?3)"
+		" AND end_ns > ?2",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(steps); i++)
+		sql_run(&store->sql, steps[i], SQL_INT(store->run_id), SQL_INT(result->label_ns),
+			label(result, result->held.to_ns));
+}
+
 static void put_held(struct store *store, const struct result *result)
 {
 	const struct held *held = &result->held;
 
 	/* A stretch that ends where this one starts grows instead. */
-	sql_run(&store->sql,
-		"REPLACE INTO t_held VALUES (?1, coalesce((SELECT from_ns FROM t_held"
-		" WHERE run_id = ?1 AND to_ns = ?2), ?2), ?3, nullif(?4, 0))",
-		SQL_INT(store->run_id), SQL_INT(held->from_ns), SQL_INT(held->to_ns),
-		SQL_INT(window_id(store, held->last_window)));
+	if (held->from_ns < held->to_ns)
+		sql_run(&store->sql,
+			"REPLACE INTO t_held VALUES (?1, coalesce((SELECT from_ns FROM t_held"
+			" WHERE run_id = ?1 AND to_ns = ?2), ?2), ?3, nullif(?4, 0))",
+			SQL_INT(store->run_id), SQL_INT(held->from_ns), SQL_INT(held->to_ns),
+			SQL_INT(window_id(store, held->last_window)));
 	for (size_t id = 0; id < store->cgroup_capacity; id++) {
 		const struct known_cgroup *known = &store->cgroups[id];
 
@@ -390,6 +421,9 @@ int store_put(struct store *store, const struct result *result)
 	case RESULT_RESUME:
 		put_resume(store, result);
 		break;
+	case RESULT_REDO:
+		put_redo(store, result);
+		break;
 	case RESULT_HELD:
 		put_held(store, result);
 		break;
@@ -403,12 +437,17 @@ int store_put(struct store *store, const struct result *result)
 int store_find_held(struct store *store, const struct input_info *info, struct held **out,
 		    size_t *out_count)
 {
-	sqlite3_stmt *row = sql_run(&store->sql,
-				    "SELECT h.from_ns, h.to_ns, w.id, w.start_ns FROM v_run r"
-				    " JOIN t_held h ON h.run_id = r.id"
-				    " LEFT JOIN t_window w ON w.id = h.last_window_id"
-				    " WHERE r.host = ? AND r.uid = ? ORDER BY h.from_ns",
-				    SQL_NAME(info->host), SQL_TEXT(info->uid));
+	sqlite3_stmt *row = sql_run(
+		&store->sql,
+		"SELECT h.from_ns, h.to_ns, w.id, w.start_ns, f.id, f.start_ns FROM v_run r"
+		" JOIN t_held h ON h.run_id = r.id LEFT JOIN t_window w ON w.id = h.last_window_id"
+		"  AND (w.duration_ns NOT NULL OR NOT w.complete)"
+		" LEFT JOIN t_window f ON f.id = CASE WHEN h.from_ns > ?3 THEN (SELECT id FROM t_window"
+		"  WHERE run_id = r.id AND kind != 'between' AND key_ns < h.from_ns"
+		"  AND key_ns + duration_ns > h.from_ns ORDER BY kind, id DESC) END"
+		" WHERE r.host = ?1 AND r.uid = ?2 ORDER BY h.from_ns",
+		SQL_NAME(info->host), SQL_TEXT(info->uid),
+		SQL_INT_IF(info->has_extent, info->start_ns));
 	size_t capacity = 0;
 
 	*out = NULL;
@@ -420,6 +459,8 @@ int store_find_held(struct store *store, const struct input_info *info, struct h
 			.to_ns = (uint64_t)sqlite3_column_int64(row, 1),
 			.last_window = sqlite3_column_int(row, 2) & INT32_MAX,
 			.last_window_ns = sqlite3_column_int64(row, 3),
+			.first_window = sqlite3_column_int(row, 4) & INT32_MAX,
+			.first_window_ns = sqlite3_column_int64(row, 5),
 		};
 	}
 	return store->sql.status;

@@ -60,6 +60,8 @@ static void print_event(struct tape *tape, const struct event *e)
 		print(tape, "clock %lld", (long long)e->wall_offset_ns);
 	else if (e->type == EVENT_TRACING)
 		print(tape, "tracing %s", e->state ? "on" : "off");
+	else if (e->type == EVENT_TRACE_CUT)
+		print(tape, "trace cut");
 	else if (e->type == EVENT_CGROUP)
 		print(tape, "cgroup %u %s", e->new_cgroup->id, e->new_cgroup->path);
 	else if (e->type == EVENT_CPU_STAT)

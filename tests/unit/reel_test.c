@@ -423,6 +423,7 @@ START_TEST(an_unfinished_run_ends_where_both_lanes_do)
 	capture_messages();
 	play(path);
 	assert_lines("gap", "2000 gap damaged cpu-1 3000\n");
+	assert_lines("trace cut", "2000 trace cut\n");
 	assert_contains(messages(), "/a: the file is cut short in the chunk at offset ");
 	ck_assert(tape.damaged);
 }
