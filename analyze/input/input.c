@@ -176,7 +176,8 @@ static void drop_copies(struct input_list *list, bool quiet)
 			continue;
 		}
 		if (!quiet)
-			message("skipped: %s is a copy of %s", input->info.path, last->info.path);
+			message("skipped: %s is a copy of %s, or of its beginning",
+				input->info.path, last->info.path);
 		input->ops->free(input);
 	}
 	list->count = kept;

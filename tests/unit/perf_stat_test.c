@@ -80,6 +80,18 @@ START_TEST(parts_are_summed_and_statuses_kept)
 		{ "3,,cpu_atom/cycles/u,5,100.00\n4,,cpu_core/cycles:u/,5,100.00", "/ cycles:u 7" },
 		{ "<not counted>,,cpu_atom/cycles/,0,0.00\n7,,cpu_core/cycles/,5,100.00",
 		  "/ cycles 7" },
+		/* A command spent a quarter of its time on one kind of core: 100 + 600 cycles. */
+		{ "400,,cpu_atom/cycles/,250,25.00\n800,,cpu_core/cycles/,750,75.00",
+		  "/ cycles 700" },
+		{ "5000,,cpu_atom/cycles/,2,0.00\n500,,cpu_core/cycles/,998,99.00",
+		  "/ cycles 509" },
+		/* A whole host, whose kinds of core count side by side. */
+		{ "400,,cpu_atom/cycles/,540,54.00\n800,,cpu_core/cycles/,1000,100.00",
+		  "/ cycles 1200" },
+		{ "400,,cpu_atom/cycles/,200,40.00\n800,,cpu_core/cycles/,400,40.00",
+		  "/ cycles 1200" },
+		{ "7,,cycles,5,100.00\n,5,100.00,,,,TopdownL1 (cpu_core)\n,,,,,9.1,%  tma_retiring",
+		  "/ cycles 7" },
 		{ "CPU0,7,,cycles,5,50.00\nCPU1,<not counted>,,cycles,0,0.00",
 		  "/ cycles 7 partial" },
 		{ "<not counted>,,cycles,a,0,100.00", "/a cycles 0" },
@@ -128,6 +140,20 @@ START_TEST(time_comes_from_the_text_or_from_flags)
 			       "0 clock 9000000000\n0 open\n/ duration_time 40ns\n40 close\n")
 				.messages,
 			"taken as UTC");
+}
+END_TEST
+
+START_TEST(a_file_without_its_top_does_not_begin_at_0)
+{
+	const char *text = "60.000000000,1,cycles\n61.000000000,2,cycles\n61.500000000,3,cycles\n";
+	struct input_options options = { .duration_ns = NS_PER_S };
+	struct imported got = import_text(text);
+
+	assert_contains(got.events, "60000000000 open\n/ cycles 1\n60000000000 close\n"
+				    "60000000000 open\n/ cycles 2\n61000000000 close\n");
+	assert_contains(got.messages, "were cut off");
+	assert_contains(import_bytes(text, strlen(text), &options).events,
+			"59000000000 open\n/ cycles 1\n60000000000 close\n");
 }
 END_TEST
 
@@ -182,4 +208,4 @@ END_TEST
 TEST_MAIN(columns_are_known_by_their_look, parts_are_summed_and_statuses_kept,
 	  intervals_are_windows_and_totals_are_not_counted_again,
 	  time_comes_from_the_text_or_from_flags, a_cut_file_is_read_as_far_as_it_goes,
-	  doubt_is_an_error_with_its_line)
+	  a_file_without_its_top_does_not_begin_at_0, doubt_is_an_error_with_its_line)

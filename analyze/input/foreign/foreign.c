@@ -105,17 +105,24 @@ static void foreign_free(struct input *input)
 }
 
 /* The same text on another host, or at another time, is another run. */
-static void set_uid(struct foreign *foreign, struct cursor head)
+static int identify(struct foreign *foreign, struct cursor head, struct error *err)
 {
 	const struct input_options *options = foreign->options;
+	const char *host = foreign->input.info.host;
 	uint64_t seed = options->has_start ? (uint64_t)options->start_ns + 1 : 0;
-	XXH128_hash_t hash;
+	/* Opening may read on, which ends the life of @head. */
+	XXH128_hash_t hash = XXH3_128bits(head.at, cursor_left(&head));
+	struct cursor mark = head;
+	int ret = foreign->kind->open(foreign, &mark, err);
 
-	if (options->host)
-		seed = XXH3_64bits_withSeed(options->host, strlen(options->host), seed);
-	hash = XXH3_128bits_withSeed(head.at, cursor_left(&head), seed);
+	if (ret < 0)
+		return ret;
+	if (cursor_left(&mark) < cursor_left(&head))
+		hash = XXH3_128bits(mark.at, cursor_left(&mark));
 	snprintf(foreign->input.info.uid, sizeof(foreign->input.info.uid),
-		 "%016" PRIx64 "%016" PRIx64, hash.high64, hash.low64);
+		 "%016" PRIx64 "%016" PRIx64, hash.high64,
+		 hash.low64 ^ XXH3_64bits_withSeed(host, strlen(host), seed));
+	return 0;
 }
 
 int foreign_open(const struct foreign_kind *kind, struct infile *file,
@@ -140,9 +147,8 @@ int foreign_open(const struct foreign_kind *kind, struct infile *file,
 	ret = infile_peek(file, FOREIGN_HEAD_BYTES, &head, err);
 	if (ret == 0) {
 		head.end = head.at + min_u64(cursor_left(&head), FOREIGN_HEAD_BYTES);
-		set_uid(foreign, head);
 		foreign->size_hint = infile_size_hint(file);
-		ret = kind->open ? kind->open(foreign, head, err) : 0;
+		ret = identify(foreign, head, err);
 	}
 	if (ret < 0) {
 		foreign_free(&foreign->input);

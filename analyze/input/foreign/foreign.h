@@ -27,11 +27,14 @@ struct foreign {
 struct foreign_kind {
 	const char *name;
 	bool (*recognizes)(struct cursor head);
-	/* Learns what struct input_info needs. May be NULL, as may done(). */
-	int (*open)(struct foreign *foreign, struct cursor head, struct error *err);
+	/*
+	 * Learns what struct input_info needs. May narrow @head to a part that tells this run from
+	 * others and stays as the file grows, unless it reads on.
+	 */
+	int (*open)(struct foreign *foreign, struct cursor *head, struct error *err);
 	/* Seeks to where it starts, since the file was suspended, and sends the stream. */
 	int (*run)(struct foreign *foreign, struct sink *sink, struct error *err);
-	void (*done)(struct foreign *foreign);
+	void (*done)(struct foreign *foreign); /* may be NULL */
 };
 
 extern const struct foreign_kind perf_data_kind, trace_text_kind, perf_stat_kind;

@@ -286,7 +286,7 @@ static int perf_run(struct foreign *foreign, struct sink *sink, struct error *er
 	return ret;
 }
 
-static int perf_open(struct foreign *foreign, struct cursor head, struct error *err)
+static int perf_open(struct foreign *foreign, struct cursor *head, struct error *err)
 {
 	struct perf_file *perf = calloc(1, sizeof(*perf));
 	int ret;

@@ -10,6 +10,8 @@
 #include "format/units.h"
 
 #define HEAD_LINE_BYTES 8192
+#define LATE_START_NS (100 * NS_PER_MS) /* by which a busy host may stretch the first interval */
+#define TYPICAL_ROW_BYTES 60
 #define REMEDY "perf stat -x ';' -I 1000 -a -o stat.csv -- sleep 10"
 
 /* Times count from the start of the first run. */
@@ -29,6 +31,7 @@ struct reading_stat {
 	uint64_t sent_ns;     /* when the last window ended */
 	uint64_t summary_rows;
 	bool lacks_duration;
+	bool lacks_top; /* the open interval is the first, and others came before it */
 	struct stat_window window;
 	struct outlet outlet;
 };
@@ -57,11 +60,53 @@ static bool stat_recognizes(struct cursor head)
 	return is_dated;
 }
 
-static int stat_open(struct foreign *foreign, struct cursor head, struct error *err)
+/* What the head of a file tells. */
+struct survey {
+	char separator[STAT_SEPARATOR_BYTES]; /* the first row may be too plain to tell it by */
+	size_t first_window_bytes;	      /* up to the end of its last row */
+	uint64_t times_ns[3];		      /* of the first run's first intervals */
+	size_t time_count;
+};
+
+static void survey_head(struct survey *survey, struct cursor head)
 {
-	(void)head;
+	const uint8_t *start = head.at;
+	char text[HEAD_LINE_BYTES];
+	struct stat_row row;
+
+	*survey = (struct survey){ 0 };
+	for (struct cursor rest = head;
+	     head_next_line(&rest, text, sizeof(text)) && !is_json(text);)
+		if (stat_row_find_separator(text, survey->separator))
+			break;
+	for (const uint8_t *at = start; head_next_line(&head, text, sizeof(text)); at = head.at) {
+		size_t end = (size_t)(at - start) + strlen(text), count = survey->time_count;
+
+		if (count == ARRAY_SIZE(survey->times_ns) ||
+		    (survey->first_window_bytes && strstr(text, "# started on ")))
+			break;
+		if (is_json(text) ? stat_row_parse_json(text, &row) != NULL :
+				    !*survey->separator ||
+					    stat_row_parse_csv(text, survey->separator, &row))
+			continue;
+		if (row.has_count && row.has_time &&
+		    (!count || row.time_ns > survey->times_ns[count - 1]))
+			survey->times_ns[survey->time_count++] = row.time_ns;
+		if (row.has_count && survey->time_count == row.has_time)
+			survey->first_window_bytes = end;
+	}
+}
+
+static int stat_open(struct foreign *foreign, struct cursor *head, struct error *err)
+{
+	struct survey survey;
+
 	(void)err;
+	survey_head(&survey, *head);
+	if (survey.first_window_bytes)
+		head->end = head->at + survey.first_window_bytes;
 	foreign->input.info.has_windows = true;
+	foreign->input.info.events = foreign->size_hint / TYPICAL_ROW_BYTES;
 	return 0;
 }
 
@@ -77,13 +122,24 @@ static int send_window(struct reading_stat *reading)
 
 	if (!reading->window.totals)
 		return 0;
-	if (reading->has_intervals)
+	if (reading->has_intervals && !reading->lacks_top)
 		duration_ns = reading->interval_ns - start_ns;
 	else if (!duration_ns)
 		duration_ns = reading->foreign->options->duration_ns;
+	if (reading->lacks_top) {
+		duration_ns = min_u64(duration_ns, reading->interval_ns);
+		start_ns = reading->sent_ns = reading->interval_ns - duration_ns;
+		if (!duration_ns)
+			foreign_notice(
+				reading->foreign, 0,
+				"its first intervals were cut off, so the first that is left "
+				"has no length and no rates; give that with --duration");
+	} else {
+		reading->lacks_duration |= !duration_ns;
+	}
+	reading->lacks_top = false;
 	if (duration_ns >= LIMIT_TIME_NS - start_ns)
 		return fail(reading, "the time is too large");
-	reading->lacks_duration |= !duration_ns;
 	reading->sent_ns += duration_ns;
 	return stat_window_send(&reading->window, &reading->outlet, start_ns, duration_ns);
 }
@@ -299,22 +355,31 @@ static int finish(struct reading_stat *reading)
 		foreign_notice(foreign, 0,
 			       "it does not say how long it counted, so there are no rates; "
 			       "give --duration");
+	if (reading->window.shared_time)
+		foreign_notice(
+			foreign, 0,
+			"the kinds of core shared the counted time, and perf scaled each to all "
+			"of it, so their values are weighted by their shares, not added");
 	source.end_ns = reading->sent_ns;
 	return outlet_send(&reading->outlet,
 			   &(struct event){ .type = EVENT_SOURCE, .source = &source });
 }
 
-/* The first row may be too plain to tell the separator by. */
-static int find_separator(struct reading_stat *reading)
+static int look_ahead(struct reading_stat *reading)
 {
-	char text[HEAD_LINE_BYTES];
+	struct survey survey;
 	struct cursor head;
+	const uint64_t *times_ns = survey.times_ns;
 	int ret = infile_peek(reading->foreign->file, FOREIGN_HEAD_BYTES, &head, reading->err);
 
-	while (ret == 0 && head_next_line(&head, text, sizeof(text)) && !is_json(text))
-		if (stat_row_find_separator(text, reading->separator))
-			break;
-	return ret;
+	if (ret < 0)
+		return ret;
+	survey_head(&survey, head);
+	memcpy(reading->separator, survey.separator, sizeof(survey.separator));
+	/* A last interval may be short, so only a third shows that the second is whole. */
+	reading->lacks_top = survey.time_count == 3 &&
+			     times_ns[0] > (times_ns[1] - times_ns[0]) / 4 * 7 + LATE_START_NS;
+	return 0;
 }
 
 static int stat_run(struct foreign *foreign, struct sink *sink, struct error *err)
@@ -325,7 +390,7 @@ static int stat_run(struct foreign *foreign, struct sink *sink, struct error *er
 	int ret = infile_seek(foreign->file, 0, err);
 
 	if (ret == 0)
-		ret = find_separator(&reading);
+		ret = look_ahead(&reading);
 	while (ret == 0 && (ret = infile_line(foreign->file, &reading.line, err)) > 0)
 		ret = read_line(&reading);
 	if (ret == 0)

@@ -252,6 +252,17 @@ static const char *take_names(struct columns *columns, size_t names, struct stat
 	return NULL;
 }
 
+/* The row that heads a group of metrics, such as TopdownL1, has a running time and no count. */
+static bool holds_only_metrics(struct columns *columns)
+{
+	struct stat_row unused;
+
+	if (columns->at >= columns->fields.count || *column(columns, 0))
+		return false;
+	return (!*column(columns, 1) && !*column(columns, 2)) ||
+	       take_running(columns, is_spread(column(columns, 1)) ? 2 : 1, true, &unused);
+}
+
 const char *stat_row_parse_csv(char *line, const char *separator, struct stat_row *row)
 {
 	struct columns columns = { .separator = separator, .by_comma = !strcmp(separator, ",") };
@@ -266,8 +277,7 @@ const char *stat_row_parse_csv(char *line, const char *separator, struct stat_ro
 		return fault;
 	take_time(&columns, row);
 	take_part(&columns, row);
-	if (columns.at < columns.fields.count && !*column(&columns, 0) && !*column(&columns, 1) &&
-	    !*column(&columns, 2))
+	if (holds_only_metrics(&columns))
 		return NULL;
 	if (!take_value(&columns, row))
 		return "no count stands where one should: a number in plain digits, "

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "analyze/input/foreign/stat_window.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
@@ -22,6 +23,11 @@ struct stat_total {
 	bool unsupported; /* some row could not be opened */
 	bool lacks_running;
 	bool has_parts;
+	/* Of the rows for the kinds of core of a hybrid CPU that have a value: */
+	uint32_t kinds;
+	double weighted;       /* the sum of value times running time */
+	double least_whole_ns; /* the bounds on an enabled time that is the same for all */
+	double most_whole_ns;
 	UT_hash_handle hh;
 	char key[]; /* three strings */
 };
@@ -164,6 +170,35 @@ static bool accumulate(struct stat_total *total, const struct stat_row *row)
 	return true;
 }
 
+/* The percentage may have been cut down to a whole number. */
+static void note_kind_of_core(struct stat_total *total, const struct stat_row *row)
+{
+	double running_ns = (double)row->running_ns, percent = real_of(row->percent);
+	double least_ns = running_ns * 100 / (percent + 1);
+	double most_ns = percent > 0.01 ? running_ns * 100 / (percent - 0.01) : INFINITY;
+
+	total->least_whole_ns = fmax(total->least_whole_ns, least_ns);
+	total->most_whole_ns = total->kinds++ ? fmin(total->most_whole_ns, most_ns) : most_ns;
+	total->weighted += real_of(row->value) * running_ns;
+}
+
+/*
+ * A command's counters are enabled on every kind of core for as long as it runs on any, and perf
+ * scales each to that whole time. Their sum would count the time once for each kind.
+ */
+static bool weigh_kinds_of_core(struct stat_total *total)
+{
+	double running_ns = (double)total->running_ns, value;
+
+	if (total->kinds < 2 || total->lacks_running || !total->running_ns ||
+	    fmax(total->least_whole_ns, running_ns) > total->most_whole_ns)
+		return false;
+	value = fmin(total->weighted / running_ns + 0.5, real_of(total->value));
+	total->value = (struct decimal){ .whole = (uint64_t)value };
+	total->enabled_ns = fmax(total->least_whole_ns, running_ns);
+	return true;
+}
+
 int stat_window_add(struct stat_window *window, const struct stat_row *given, struct error *err)
 {
 	char path[LIMIT_PATH_BYTES], name[EVENT_BYTES];
@@ -194,6 +229,8 @@ int stat_window_add(struct stat_window *window, const struct stat_row *given, st
 	/* A task that stayed on one kind of core was not missed by the other's counters. */
 	if (*pmu && row.status != SAMPLE_OK && !*row.cgroup)
 		row.percent.whole = 100;
+	if (*pmu && row.status == SAMPLE_OK && !*row.cgroup && !*row.part)
+		note_kind_of_core(total, &row);
 	return accumulate(total, &row) ? 0 : error_set(err, -EBADMSG, "the value is too large");
 }
 
@@ -247,6 +284,7 @@ int stat_window_send(struct stat_window *window, struct outlet *outlet, uint64_t
 		return 0;
 	for (total = window->totals; total && ret == 0; total = total->hh.next) {
 		total->missed |= window->is_cut && total->has_parts;
+		window->shared_time |= weigh_kinds_of_core(total);
 		ret = outlet_cgroup(outlet, start_ns, total->key, &total->cgroup);
 	}
 	if (ret == 0)

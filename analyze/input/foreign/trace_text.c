@@ -43,15 +43,21 @@ static bool text_recognizes(struct cursor head)
 	return false;
 }
 
-/* perf script --header names the host and its kernel. */
-static int text_open(struct foreign *foreign, struct cursor head, struct error *err)
+/* perf script --header names the host and its kernel. The first switch identifies the run. */
+static int text_open(struct foreign *foreign, struct cursor *head, struct error *err)
 {
 	char text[HEAD_LINE_BYTES];
+	struct trace_line line;
 
 	(void)err;
-	while (head_next_line(&head, text, sizeof(text))) {
+	for (struct cursor rest = *head, before = rest; head_next_line(&rest, text, sizeof(text));
+	     before = rest) {
 		const char *at = text;
 
+		if (strstr(text, " ==> ") && trace_line_split(text, &line) && line.sched) {
+			*head = cursor_over(before.at, strlen(text));
+			break;
+		}
 		if (scan_text(&at, "# hostname : "))
 			snprintf(foreign->host, sizeof(foreign->host), "%.255s", at);
 		else if (scan_text(&at, "# os release : "))
