@@ -57,6 +57,15 @@ class ReportCase(TestCase):
 
 
 class FindingsTest(ReportCase):
+    def test_traces_of_the_same_time_get_a_warning(self):
+        for name, start in ("a", "5."), ("copy", "5."), ("later", "6."):
+            text = PREEMPTIONS.format(comm=name, tid=11).replace(" 5.", " " + start)
+            (self.tmp / name).write_text(text.replace("next_comm=web", f"next_comm={name}"))
+        self.report(self.analyze("a", "later"))
+        self.assertNotIn("overlap", self.text)
+        self.report(self.analyze("a", "copy", "later"))
+        self.says("Two traces of one host overlap in time")
+
     def test_a_neighbor(self):
         self.report(self.load(contended()))
         self.says("synth,", "2.00 s from 2023-11-14 22:13:20 UTC",
@@ -180,6 +189,16 @@ class RowsTest(ReportCase):
         self.report(db, "--top", "0")
         self.assertEqual(self.names(), ["/b", "/a/x", "/c", "/a/y"])
 
+    def test_chosen_cgroups_that_never_ran_do_not_hide_the_others(self):
+        scene = Scene().waits(10, "/busy", MS)
+        for i in range(20):
+            scene.cgroup(f"/asleep{i}")
+        db = self.load(scene)
+        alter(db, "UPDATE t_cgroup SET matched = "
+              "path_id IN (SELECT id FROM t_path WHERE path LIKE '/asleep%')")
+        self.report(db)
+        self.assertEqual(self.names()[0], "/busy")
+
     def test_chosen_cgroups_come_first(self):
         db = self.three()
         alter(db, "UPDATE t_cgroup SET matched = "
@@ -268,7 +287,7 @@ class CountersTest(ReportCase):
         alter(db, """UPDATE t_sample SET status = 1, self_only = 1, origin = window_id;
             UPDATE t_sample SET status = 3, value = NULL WHERE event_id = 1""")
         self.report(db)
-        self.says("2000/s partial, self only, from threads, from the trace",
+        self.says("2000/s partial (counted for 2.00 s), self only, from threads, from the trace",
                   "Not supported: task-clock")
 
     def test_a_grid_of_many_cgroups_without_a_trace(self):

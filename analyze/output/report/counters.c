@@ -13,7 +13,8 @@
 #define PRESENT_SHARE 20 /* a culprit is there if it used a twentieth of a CPU */
 
 const struct counter_mark_text counter_marks[MARKS] = {
-	[MARK_PARTIAL] = { 'p', "partial", "some samples cover only part of their window" },
+	[MARK_PARTIAL] = { 'p', "partial",
+			   "some samples cover only part of their window, as when a cgroup comes or goes" },
 	[MARK_NOT_COUNTED] = { 'n', "not counted", "in some windows it never got a counter" },
 	[MARK_NOT_SUPPORTED] = { 'u', "not supported", "some hosts or CPUs lack the event" },
 	[MARK_SKIPPED] = { 'k', "skipped", "in some windows other cgroups had their turn" },

@@ -200,6 +200,9 @@ void findings_say_caveats(struct buf *out, const struct blind_spots *blind)
 {
 	if (blind->no_wakeups)
 		say(then(out), "The input has no wakeups, so this covers preemption waits only.");
+	if (blind->overlaps)
+		say(then(out), "Two traces of one host overlap in time, and a wait that is in both "
+			       "counts twice; analyze them apart, or name each one's --host.");
 	if (blind->gaps) {
 		say(then(out), "The data has %" PRIu64 " gap%s", blind->gaps, plural(blind->gaps));
 		if (blind->lost_events)

@@ -49,7 +49,7 @@ static void sort_rows(struct report *report)
 
 		/* Rows that go first lie above 0 and the others below, each in their own order. */
 		row->rank = sort_value(summary, row) + 1;
-		if (summary->options->sort == SORT_WORST && !row->matched)
+		if (summary->options->sort == SORT_WORST && !(row->matched && row_is_traced(row)))
 			row->rank = -1 / row->rank;
 		row->rank = active ? row->rank : -2;
 		report->active += active;

@@ -56,6 +56,9 @@ static void list_line(struct table *table, const struct counter_event *event,
 	for (int mark = 0; mark < MARKS; mark++)
 		if (counter->marks & 1U << mark) {
 			say(cells, "%s%s", comma, counter_marks[mark].word);
+			if (mark == MARK_PARTIAL && counter->duration_ns)
+				say(cells, " (counted for %s)",
+				    units_duration(counter->duration_ns).s);
 			comma = ", ";
 		}
 	table_cells(table, "");

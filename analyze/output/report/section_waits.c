@@ -55,7 +55,7 @@ int section_latency(struct report *report, struct error *err)
 		unseen |= row->unmeasured || row->censored;
 		bounded |= row->max_censored_ns > row->max_ns;
 		gaps |= row->blind.gaps > 0;
-		*(row->matched ? &chosen : &others) = true;
+		*(row->matched && row_is_traced(row) ? &chosen : &others) = true;
 	}
 	fprintf(report->out, "\nWaits for a CPU%s%s\n",
 		summary->options->sort != SORT_WORST ? "" :

@@ -33,6 +33,7 @@ void blind_spots_add(struct blind_spots *sum, const struct blind_spots *more)
 	sum->errors += more->errors;
 	sum->no_wakeups |= more->no_wakeups;
 	sum->no_quotas |= more->no_quotas;
+	sum->overlaps |= more->overlaps;
 }
 
 static void *find(const struct intmap *map, sqlite3_stmt *stmt, int column, struct error *err)
@@ -83,8 +84,12 @@ static int add_host(void *context, sqlite3_stmt *stmt, struct error *err)
 static const char runs_sql[] =
 	"SELECT host_id, w.traced_ns, g.gaps, g.lost_events, g.pauses, g.unfinished, "
 	"	omitted_switches, e.errors, NOT has_wakeups AND w.traced_ns > 0, "
-	"	kind != 'reel' AND w.traced_ns > 0 "
-	"FROM t_run r LEFT JOIN (SELECT run_id, sum(traced_ns) AS traced_ns "
+	"	kind != 'reel' AND w.traced_ns > 0, "
+	"	w.from_ns < max(w.to_ns) OVER (PARTITION BY host_id, clock ORDER BY w.from_ns, r.id "
+	"		ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) "
+	"FROM t_run r LEFT JOIN (SELECT run_id, sum(traced_ns) AS traced_ns, "
+	"		min(start_ns) FILTER (WHERE traced_ns) AS from_ns, "
+	"		max(start_ns + duration_ns) FILTER (WHERE traced_ns) AS to_ns "
 	"		FROM t_window GROUP BY run_id) w ON w.run_id = r.id "
 	"	LEFT JOIN (SELECT run_id, sum(reason NOT IN ('paused', 'unfinished')) AS gaps, "
 	"		sum(lost_events) AS lost_events, sum(reason = 'paused') AS pauses, "
@@ -98,11 +103,11 @@ static int add_run(void *context, sqlite3_stmt *stmt, struct error *err)
 	struct summary *summary = ((struct loader *)context)->summary;
 	struct host *host = find(&summary->hosts, stmt, 0, err);
 	struct blind_spots blind;
-	uint64_t v[9];
+	uint64_t v[10];
 
 	if (!host || query_amounts(stmt, 1, ARRAY_SIZE(v), v, err) < 0)
 		return -EBADMSG;
-	blind = (struct blind_spots){ v[1], v[2], v[3], v[4], v[5], v[6], v[7], v[8] };
+	blind = (struct blind_spots){ v[1], v[2], v[3], v[4], v[5], v[6], v[7], v[8], v[9] };
 	host->traced_ns += v[0];
 	summary->traced |= v[0] > 0;
 	blind_spots_add(&host->blind, &blind);

@@ -42,6 +42,7 @@ struct blind_spots {
 	uint64_t errors;
 	bool no_wakeups;
 	bool no_quotas;
+	bool overlaps; /* two of its traces are of the same time */
 };
 
 struct host {
