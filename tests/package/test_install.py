@@ -52,14 +52,15 @@ class InstallTest(harness.TestCase):
         victim = f"{box.path}/victim"
         self.assertIn(victim, self.command(perfreel, "analyze", "run.reel").stdout)
         self.command(perfreel, "report", "run.db", "--html", "run.html")
-        export = [perfreel, "export", "run.db", "--cgroup", victim, "--format"]
+        export = [perfreel, "export", "run.db", "--format"]
         windows = [json.loads(line)["perf"]
-                   for line in self.command(*export, "json").stdout.splitlines()]
+                   for line in self.command(*export, "json", "-G", victim).stdout.splitlines()]
         waits = harness.scalar(self.tmp / "run.db", "SELECT count(*) FROM waits WHERE cgroup = ?",
                                victim)
         self.assertGreater(waits, 0)
         self.assertEqual(sum(window["sched_latency"]["waits"] for window in windows), waits)
-        message = self.command(*export, "protobuf", "--last", "--bare", text=False).stdout
+        message = self.command(*export, "protobuf", "-G", "/", "--last", "--bare",
+                               text=False).stdout
         decoded = self.command("protoc", "-I", prefix / "share/perfreel", "perfreel.proto",
                                "--decode", "perfreel.PerfStatistics", input=message, text=False)
         self.assertIn(b"timestamp: ", decoded.stdout)
