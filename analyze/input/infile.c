@@ -352,9 +352,9 @@ int infile_line(struct infile *file, struct line *line, struct error *err)
 	infile_consume(file, size + !line->unfinished);
 	while (size && line->text[size - 1] == '\r')
 		size--;
-	line->text[size] = '\0';
-	if (!line->fault && strlen(line->text) < size)
+	if (!line->fault && memchr(line->text, '\0', size))
 		line->fault = "the line holds a NUL byte";
+	line->text[size] = '\0';
 	return 1;
 }
 

@@ -234,6 +234,12 @@ START_TEST(names_are_cut_as_the_kernel_cuts_them)
 	ck_assert_uint_eq(names_intern(names, "a-very-long-thr\0junk", 20), name);
 	ck_assert_uint_ne(names_intern(names, "a-very-long-thr", 14), name);
 	ck_assert_uint_eq(names_intern(names, "", 16), NAME_UNKNOWN);
+	for (size_t length = 1; length < NAME_BYTES; length++) {
+		const char *text =
+			names_text(names, names_intern(names, "0123456789abcdef", length));
+
+		ck_assert(strlen(text) == length && !memcmp(text, "0123456789abcdef", length));
+	}
 	names_free(names);
 }
 END_TEST

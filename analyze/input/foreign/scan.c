@@ -3,21 +3,23 @@
 
 #include "format/limits.h"
 
+#define NS_DIGITS 9
 #define NO_BREAK_SPACE "\xc2\xa0"
 
 bool scan_seconds(const char **at, uint64_t *out_ns)
 {
 	const char *next = *at;
 	uint64_t seconds, fraction = 0;
-	uint32_t unit = NS_PER_S;
+	size_t digits = 0;
 
 	if (!scan_uint(&next, &seconds) || seconds >= LIMIT_TIME_NS / NS_PER_S || *next++ != '.' ||
 	    !is_digit(*next))
 		return false;
-	for (; is_digit(*next); next++) {
-		unit /= 10;
-		fraction += (uint64_t)unit * (unsigned int)(*next - '0');
-	}
+	for (; is_digit(*next); next++)
+		if (digits++ < NS_DIGITS)
+			fraction = fraction * 10 + (unsigned int)(*next - '0');
+	for (; digits < NS_DIGITS; digits++)
+		fraction *= 10;
 	*at = next;
 	*out_ns = seconds * NS_PER_S + fraction;
 	return true;

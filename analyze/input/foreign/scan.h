@@ -27,15 +27,17 @@ static inline const char *skip_blanks(const char *at)
 	return at;
 }
 
-static inline bool scan_text(const char **at, const char *text)
+static inline __attribute__((always_inline)) bool scan_text(const char **at, const char *text)
 {
-	const char *next = *at;
+	size_t length = strlen(text);
 
-	while (*text && *next == *text)
-		next++, text++;
-	if (!*text)
-		*at = next;
-	return !*text;
+	/* For a literal, this leaves one comparison for each byte and nothing else. */
+#pragma GCC unroll 16
+	for (size_t i = 0; i < length; i++)
+		if ((*at)[i] != text[i])
+			return false;
+	*at += length;
+	return true;
 }
 
 /* Decimal digits whose value fits. */

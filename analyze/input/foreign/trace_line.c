@@ -24,7 +24,7 @@ struct thread {
 	uint32_t name;
 };
 
-static bool scan_below(const char **at, uint32_t limit, uint32_t *out)
+static inline bool scan_below(const char **at, uint32_t limit, uint32_t *out)
 {
 	uint64_t value;
 
@@ -42,12 +42,14 @@ static bool find_number(const char *at, const char *key, uint32_t limit, uint32_
 }
 
 /* Scans "NAME<before>TID<after>". */
-static bool scan_thread(const char **at, const char *before, const char *after, struct names *names,
-			struct thread *thread)
+static inline __attribute__((always_inline)) bool scan_thread(const char **at, const char *before,
+							      const char *after,
+							      struct names *names,
+							      struct thread *thread)
 {
 	const char *name = *at, *name_end = NULL;
 
-	for (const char *mark = name; (mark = strchr(mark, *before)) != NULL; mark++) {
+	for (const char *mark = name; *mark; mark++) {
 		const char *next = mark;
 		uint32_t tid;
 
@@ -78,7 +80,7 @@ static bool scan_priority(const char **at)
 static bool scan_subject(const char **at, struct names *names, struct sched_item *item)
 {
 	const char *next = *at;
-	struct thread thread;
+	struct thread thread = { 0 };
 
 	if (!scan_text(&next, "comm=") || !scan_thread(&next, " pid=", " prio=", names, &thread) ||
 	    !scan_priority(&next)) {
@@ -114,7 +116,8 @@ static bool scan_state(const char **at, uint8_t *out)
 		*out = shown_state_of_number(bits);
 	} else if (is_state_letter(*start)) {
 		/* Bits without a letter follow in hex, as in "D|0x400". */
-		*at += strcspn(start, " )");
+		while (**at && **at != ' ' && **at != ')')
+			++*at;
 		*out = shown_state_of_letters(start, (size_t)(*at - start));
 	}
 	return *at != start;
@@ -127,9 +130,13 @@ static bool scan_keyed_switch(const char *at, struct names *names, struct thread
 	    !scan_thread(&at, " prev_pid=", " prev_prio=", names, prev) || !scan_priority(&at) ||
 	    !scan_text(&at, " prev_state=") || !scan_state(&at, state))
 		return false;
-	at = strstr(at, " next_comm=");
-	return at && scan_text(&at, " next_comm=") &&
-	       scan_thread(&at, " next_pid=", " next_prio=", names, next);
+	if (!scan_text(&at, " ==> next_comm=")) {
+		at = strstr(at, " next_comm=");
+		if (!at)
+			return false;
+		at += strlen(" next_comm=");
+	}
+	return scan_thread(&at, " next_pid=", " next_prio=", names, next);
 }
 
 /* "task A:1 [120] (S) ==> B:2 [120]", or without "task" and the parentheses. */
@@ -150,7 +157,7 @@ static bool scan_short_switch(const char *at, struct names *names, struct thread
 
 static bool decode_switch(const char *at, struct names *names, struct sched_item *item)
 {
-	struct thread prev, next;
+	struct thread prev = { 0 }, next = { 0 };
 
 	if (!scan_keyed_switch(at, names, &prev, &item->state, &next) &&
 	    !scan_short_switch(at, names, &prev, &item->state, &next))
@@ -168,6 +175,8 @@ static bool decode_wakeup(const char *at, struct names *names, struct sched_item
 		return false;
 	if (scan_text(&at, " success=0") && item->state == WAKEUP_PLAIN)
 		item->state = WAKEUP_QUEUED;
+	if (scan_text(&at, " target_cpu=") && scan_below(&at, LIMIT_CPUS, &item->other))
+		return true;
 	if (!find_number(at, "cpu=", LIMIT_CPUS, &item->other) &&
 	    !find_number(at, " CPU:", LIMIT_CPUS, &item->other) &&
 	    !find_number(at, " [", LIMIT_CPUS, &item->other))
@@ -189,7 +198,7 @@ static bool decode_fork(const char *at, struct names *names, struct sched_item *
 		{ "parent_comm=", " parent_pid=", " child_comm=", " child_pid=" },
 		{ "parent ", ":", "  child ", ":" },
 	};
-	struct thread parent, child;
+	struct thread parent = { 0 }, child = { 0 };
 
 	for (size_t i = 0; i < ARRAY_SIZE(forms); i++) {
 		if (!scan_text(&at, forms[i][0]))
@@ -251,6 +260,13 @@ const char *trace_line_decode(const struct trace_line *line, struct names *names
 	return syntax->decode(line->fields, names, item) ? NULL : syntax->fault;
 }
 
+static const char *skip_word(const char *at)
+{
+	while (*at && !is_blank(*at))
+		at++;
+	return at;
+}
+
 static void find_event(struct trace_line *line)
 {
 	const char *at = line->rest;
@@ -264,18 +280,18 @@ static void find_event(struct trace_line *line)
 	scan_text(&at, "sched:");
 	if (!scan_text(&at, "sched_"))
 		return;
-	for (size_t i = 0; i < ARRAY_SIZE(syntaxes) && !line->sched; i++) {
+#pragma GCC unroll 8
+	for (size_t i = 0; i < ARRAY_SIZE(syntaxes); i++) {
 		const char *end = at;
 
 		if (scan_text(&end, syntaxes[i].name) && (*end == ':' || *end == '/')) {
 			line->sched = &syntaxes[i];
 			at = end;
+			break;
 		}
 	}
 	/* perf adds any terms and modifiers, as in "sched_switch/period=1/k:". */
-	while (*at && !is_blank(*at))
-		at++;
-	line->fields = skip_blanks(at);
+	line->fields = skip_blanks(skip_word(at));
 	/* libtraceevent then prints the raw fields, which do as well. */
 	scan_text(&line->fields, "[FAILED TO PARSE] ");
 }
@@ -306,7 +322,7 @@ static bool split_after_cpu(const char *at, uint32_t cpu, struct trace_line *lin
 	for (int columns = 0; !scan_time(&at, &time_ns); columns++) {
 		if (columns == 2)
 			return false;
-		at = skip_blanks(at + strcspn(at, " \t"));
+		at = skip_blanks(skip_word(at));
 	}
 	line->time_ns = time_ns;
 	line->cpu = (uint16_t)cpu;
