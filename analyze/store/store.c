@@ -539,7 +539,7 @@ int store_new(sqlite3 *db, struct error *err, struct store **out)
 	if (!store)
 		return error_nomem(err);
 	store->sql = (struct sql){ .db = db, .err = err };
-	ret = db_exec(db, "BEGIN IMMEDIATE", err);
+	ret = wait_rows_register(db) < 0 ? error_nomem(err) : db_exec(db, "BEGIN IMMEDIATE", err);
 	if (ret < 0) {
 		free(store);
 		return ret;

@@ -6,6 +6,9 @@
 #include "analyze/replay/result.h"
 #include "analyze/store/sql.h"
 
+/* Call it once for a connection, before the first insert. Returns 0 or -ENOMEM. */
+int wait_rows_register(sqlite3 *db);
+
 /* The bases are added to the rows' stints and windows. */
 void wait_rows_insert(struct sql *sql, const struct result_waits *waits, int64_t stint_base,
 		      int64_t window_base);
