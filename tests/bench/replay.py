@@ -2,6 +2,7 @@
 """How fast each kind of input replays, against `perf sched latency` on the same events."""
 
 import contextlib
+import subprocess
 from functools import partial
 from pathlib import Path
 from typing import Any, Callable, Dict, Iterator, List
@@ -30,12 +31,19 @@ def analyze(path: Path, *flags: Any) -> process.Cost:
     return process.run(*analysis(path, *flags))
 
 
+def warm(path: Path) -> None:
+    """Brings a file back into the page cache, should it have left."""
+    process.run("cat", path, stdout=subprocess.DEVNULL)
+
+
 def our_rate(path: Path, min_wait: str) -> float:
+    warm(path)
     wall_s = analyze(path, "--min-wait", min_wait).wall_s
     return harness.scalar(database(path), "SELECT events FROM sources") / wall_s / 1e6
 
 
 def peer_rate(path: Path, events: int) -> float:
+    warm(path)
     return events / process.run("perf", "sched", "latency", "-i", path).wall_s / 1e6
 
 
