@@ -208,7 +208,7 @@ static int on_record(struct inspector *inspector, const struct record *record)
 			put_text(dump, field->name, record_text(record, field));
 		else if (field->kind == FIELD_BOOL)
 			put_bool(dump, field->name, record_number(record, field));
-		else
+		else if (field->kind != FIELD_OPTIONAL || record_number(record, field))
 			put_number(dump, field->name, record_number(record, field));
 	}
 	end_line(dump);

@@ -51,7 +51,7 @@ static void put_field(struct buf *out, const struct record *record,
 		put_tids(out, &record->members);
 	else if (field->kind == FIELD_READINGS)
 		put_readings(out, &record->counts);
-	else
+	else if (field->kind != FIELD_OPTIONAL || number)
 		buf_put_varint(out, number);
 }
 
@@ -196,6 +196,9 @@ static int take_field(struct record_list *list, struct cursor *in, struct record
 		break;
 	case FIELD_U64:
 		*(uint64_t *)at = cursor_varint(in);
+		break;
+	case FIELD_OPTIONAL:
+		*(uint64_t *)at = cursor_left(in) ? cursor_varint(in) : 0;
 		break;
 	case FIELD_TIME:
 		*(uint64_t *)at = take_difference(in, record->time_ns);

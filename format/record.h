@@ -99,6 +99,7 @@ struct record_members {
 	uint64_t begin_ns;
 	uint32_t count;
 	const uint32_t *tids; /* ascending */
+	uint64_t unaware_ns;  /* for how long before @begin_ns the recorder was not watching */
 };
 
 /* One thread seen at the record's time. Fields that the source did not give are 0. */
@@ -206,7 +207,8 @@ enum record_field_kind {
 	FIELD_BOOL,
 	FIELD_U32,
 	FIELD_U64,
-	FIELD_TIME, /* a uint64_t, stored relative to the record's time */
+	FIELD_TIME,	/* a uint64_t, stored relative to the record's time */
+	FIELD_OPTIONAL, /* a uint64_t that ends its record, and is left out if 0 */
 	FIELD_TEXT,
 	FIELD_TIDS,	/* members.count and members.tids */
 	FIELD_READINGS, /* counts.count and counts.readings */

@@ -63,6 +63,7 @@ static const struct record_field members_fields[] = {
 	U32(members, flags, UINT32_MAX),
 	TIME(members, begin_ns),
 	FIELD(members, tids, FIELD_TIDS, 0, LIMIT_LIVE_THREADS),
+	FIELD(members, unaware_ns, FIELD_OPTIONAL, 0, LIMIT_TIME_NS - 1),
 };
 
 static const struct record_field sighting_fields[] = {

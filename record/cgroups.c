@@ -34,8 +34,9 @@ struct cgroups {
 	bool changed;	  /* a node's changes were set outside cgroups_work() */
 	bool scan_wanted; /* ahead of the safety net */
 	struct chore rescan;
-	uint64_t debt_ns; /* when the CPU time spent on changes will have been earned */
-	uint64_t hold_ns; /* no change is followed before this; 0 for no hold */
+	uint64_t debt_ns;  /* when the CPU time spent on changes will have been earned */
+	uint64_t hold_ns;  /* no change is followed before this; 0 for no hold */
+	uint64_t aware_ns; /* every write that was heard of before this has had its scan */
 };
 
 static uint64_t now_ns(const struct cgroups *cgroups)
@@ -149,6 +150,7 @@ static void write_missed_scan(struct cgroups *cgroups, const struct node *node)
 	record.members = (struct record_members){ .cgroup = node->cgroup.id,
 						  .flags = MEMBERS_AFTER_WRITE,
 						  .begin_ns = record.time_ns };
+	record.members.unaware_ns = sub_or_zero(record.time_ns, cgroups->aware_ns);
 	if (cgroups->tracing)
 		add_record(cgroups, &record);
 }
@@ -210,6 +212,8 @@ static bool scan_members(struct cgroups *cgroups, struct node *node, uint32_t fl
 	record.members.flags = flags;
 	record.members.count = (uint32_t)files->tid_count;
 	record.members.tids = files->tids;
+	if (flags != MEMBERS_FULL_SCAN)
+		record.members.unaware_ns = sub_or_zero(record.members.begin_ns, cgroups->aware_ns);
 	if (cgroups->tracing && (files->tid_count || (flags & MEMBERS_AFTER_WRITE)))
 		add_record(cgroups, &record);
 
@@ -224,6 +228,8 @@ static bool scan_members(struct cgroups *cgroups, struct node *node, uint32_t fl
 /* Only a scan that missed nothing gets an end, since replay retires the threads that it lacks. */
 static void scan_all(struct cgroups *cgroups)
 {
+	uint64_t began_ns = now_ns(cgroups);
+
 	cgroups->scan_wanted = false;
 	forest_for_each(node, &cgroups->forest, TREE_NAMES)
 		if (node->untold)
@@ -240,12 +246,16 @@ static void scan_all(struct cgroups *cgroups)
 		if (whole && cgroups->tracing)
 			add_record(cgroups, &end);
 	}
+	cgroups->aware_ns = began_ns;
 }
 
 static void follow_changes(struct cgroups *cgroups)
 {
+	uint64_t began_ns = now_ns(cgroups);
+	bool emptied;
+
 	cgroups_drain(cgroups);
-	forest_read_events(&cgroups->forest, false);
+	emptied = forest_read_events(&cgroups->forest, false);
 	cgroups->changed = false;
 	for (int role = 0; role < TREE_ROLES; role++) {
 		forest_for_each(node, &cgroups->forest, role) {
@@ -257,6 +267,8 @@ static void follow_changes(struct cgroups *cgroups)
 				quotas_check(&cgroups->quotas, node);
 		}
 	}
+	if (emptied)
+		cgroups->aware_ns = began_ns;
 }
 
 static void start_sideband(struct cgroups *cgroups)
@@ -492,6 +504,17 @@ void cgroups_work(struct cgroups *cgroups)
 	quotas_work(&cgroups->quotas, now);
 	if (now >= rescan_due_ns(cgroups))
 		rescan(cgroups);
+}
+
+bool cgroups_is_caught_up(const struct cgroups *cgroups)
+{
+	return cgroups->tracing && cgroups_poll_fd(cgroups) >= 0 && !cgroups->changed &&
+	       !forest_has_events(&cgroups->forest);
+}
+
+void cgroups_note_watched(struct cgroups *cgroups)
+{
+	cgroups->aware_ns = now_ns(cgroups);
 }
 
 void cgroups_drain(struct cgroups *cgroups)

@@ -72,6 +72,13 @@ int cgroups_poll_fd(const struct cgroups *cgroups);
 uint64_t cgroups_deadline_ns(const struct cgroups *cgroups);
 void cgroups_work(struct cgroups *cgroups);
 
+/*
+ * Each scan says for how long its move may have waited. So ask before a sleep whether no change is
+ * waiting and the next will end the sleep; if so, and the caller wakes on time, it has watched.
+ */
+bool cgroups_is_caught_up(const struct cgroups *cgroups);
+void cgroups_note_watched(struct cgroups *cgroups);
+
 /* Journals what the kernel has queued. Call between reading the clock and journal_flush(). */
 void cgroups_drain(struct cgroups *cgroups);
 

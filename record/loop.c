@@ -9,6 +9,8 @@
 #define KEY_EVERY_NS (10 * NS_PER_S)
 /* To wake this late is a stall. */
 #define STALL_NS (500 * NS_PER_MS)
+/* To wake this late casts doubt on how soon a change to a cgroup would have been heard. */
+#define TARDY_NS (100 * NS_PER_MS)
 /* Slewing moves both clocks alike, so any real change of the offset is a step. */
 #define CLOCK_STEP_NS NS_PER_MS
 /* Preparing starts this long before a window, plus twice what it last took. */
@@ -330,13 +332,17 @@ static unsigned int wait_for_work(struct loop *loop, const struct bell *signals,
 	struct pollfd fds[] = { { bell_fd(signals), POLLIN, 0 },
 				{ cgroups_poll_fd(loop->session->cgroups), POLLIN, 0 } };
 	uint64_t deadline_ns = max_u64(next_deadline(loop), now(loop));
+	bool caught_up = cgroups_is_caught_up(loop->session->cgroups);
 	int ret = kernel->poll(kernel, fds, ARRAY_SIZE(fds), deadline_ns);
 	unsigned int requests = ret <= 0 || fds[0].revents ? bell_take(signals) : 0;
+	uint64_t late_ns = sub_or_zero(now(loop), deadline_ns);
 
 	if (ret < 0)
 		note_error(loop, "poll", -ret);
-	if (requests & SIGNAL_RESUMED || sub_or_zero(now(loop), deadline_ns) > STALL_NS)
+	if (requests & SIGNAL_RESUMED || late_ns > STALL_NS)
 		note_error(loop, "recorder stalled", 0);
+	else if (caught_up && ret >= 0 && late_ns <= TARDY_NS)
+		cgroups_note_watched(loop->session->cgroups);
 	*out_news = fds[1].revents;
 	return requests;
 }

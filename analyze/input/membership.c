@@ -112,6 +112,7 @@ static int foresee_scan(struct membership *m, struct notice *notice,
 	notice->cgroup = group->id;
 	notice->flags = members->flags;
 	notice->begin_ns = min_u64(members->begin_ns, notice->time_ns);
+	notice->aware_ns = sub_or_zero(notice->begin_ns, members->unaware_ns);
 	ret = add_notice(m, notice, members->tids, members->count);
 	if (ret < 0)
 		return ret;
@@ -151,7 +152,7 @@ int membership_foresee(struct membership *membership, const struct record *recor
 	struct notice notice = { .type = record->type, .time_ns = record->time_ns };
 	int ret;
 
-	notice.begin_ns = record->time_ns;
+	notice.aware_ns = notice.begin_ns = record->time_ns;
 	switch (record->type) {
 	case RECORD_FACT:
 		if (!strcmp(record->fact.key, "cgroups.view")) {

@@ -22,6 +22,7 @@ struct notice {
 	struct notice *next_miss; /* of the same tree */
 	enum record_type type;
 	uint32_t role;
+	uint64_t aware_ns; /* the recorder was not watching from then until @begin_ns */
 	uint64_t begin_ns;
 	uint64_t time_ns;
 	uint32_t cgroup; /* the recorder's id, or 0 */

@@ -6,7 +6,7 @@
 #define KERNEL_CLONE_THREAD 0x10000ULL
 #define KERNEL_CLONE_INTO_CGROUP 0x200000000ULL
 
-/* The longest that the recorder is taken to need from a write to the scan that it prompts. */
+/* The longest that a move is taken to need to wake a recorder that is watching for it. */
 #define REACTION_NS (250 * NS_PER_MS)
 /* Keeps the time linear, however many processes are moved before one scan. */
 #define MAX_SEARCHES 32
@@ -15,13 +15,21 @@
 static bool may_have_moved(const struct membership *m, const struct notice *seen)
 {
 	return (seen->flags & MEMBERS_FULL_SCAN) ||
-	       seen->begin_ns < m->registry.now_ns + REACTION_NS;
+	       seen->aware_ns < m->registry.now_ns + REACTION_NS;
 }
 
-/* Whether @parent is still young at the time of @scan. */
-static bool is_launcher(const struct thread *parent, const struct notice *scan)
+/* Whether @seen is still far off, and bears on the present only because the recorder was held up.
+ */
+static bool is_overdue(const struct membership *m, const struct notice *seen)
 {
-	return parent->born_ns && scan->begin_ns < parent->born_ns + 2 * REACTION_NS;
+	return !(seen->flags & MEMBERS_FULL_SCAN) && may_have_moved(m, seen) &&
+	       seen->begin_ns >= m->registry.now_ns + REACTION_NS;
+}
+
+/* Whether @parent is still young at @time_ns. */
+static bool is_launcher(const struct thread *parent, uint64_t time_ns)
+{
+	return parent->born_ns && time_ns < parent->born_ns + 2 * REACTION_NS;
 }
 
 /* Where a scan that is under way finds @thread, which was moved before that began. Or NULL. */
@@ -51,17 +59,21 @@ static int date_parent_move(struct membership *m, struct thread *parent, struct 
 
 	if (group && group != old)
 		return settle(m, parent, role, group);
-	*in_doubt = !child_seen && miss && may_have_moved(m, miss) && is_launcher(parent, miss);
+	*in_doubt = !child_seen && miss && may_have_moved(m, miss) &&
+		    is_launcher(parent, miss->aware_ns);
 	group = seen ? group_of(m, seen) : NULL;
 	if (*in_doubt || !group || group == old || !may_have_moved(m, seen))
 		return 0;
 	if (child_seen && group_of(m, child_seen) == old)
 		return 0;
-	/* A launcher's second move is as likely to be its leaving, after the work is done. */
-	if (child_seen)
-		*in_doubt = group_of(m, child_seen) != group && !is_launcher(parent, seen);
+	if (!child_seen)
+		/* A launcher's second move is as likely to be its leaving, after the work. */
+		*in_doubt = !is_launcher(parent, seen->begin_ns) || parent->places[role].moved;
+	else if (group_of(m, child_seen) != group)
+		*in_doubt = !is_launcher(parent, seen->begin_ns);
 	else
-		*in_doubt = !is_launcher(parent, seen) || parent->places[role].moved;
+		/* In a long wait for the scan, both may have been moved since. */
+		*in_doubt = is_overdue(m, seen) && !is_launcher(parent, seen->aware_ns);
 	return *in_doubt ? 0 : settle(m, parent, role, group);
 }
 
@@ -74,9 +86,10 @@ static struct group *birthplace(struct membership *m, const struct thread *child
 
 	/* Something was moved into that cgroup first, and it may have been this thread. */
 	if (scan && (scan->flags & MEMBERS_AFTER_WRITE) &&
-	    scan->begin_ns < seen->time_ns + REACTION_NS && scan->begin_ns > m->registry.now_ns)
+	    scan->aware_ns < seen->time_ns + REACTION_NS && scan->begin_ns > m->registry.now_ns)
 		return NULL;
-	return group;
+	/* Writes to a new cgroup go unheard until the recorder gets to watch it. */
+	return group && !m->has_attach && is_overdue(m, seen) ? NULL : group;
 }
 
 /* A scan can list a new thread just before its fork event. */

@@ -4,6 +4,7 @@
 #include <dirent.h>
 #include <limits.h>
 #include <sys/inotify.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 #include <utlist.h>
 
@@ -362,7 +363,15 @@ static void take_event(struct forest *forest, const struct inotify_event *event,
 	free(path);
 }
 
-void forest_read_events(struct forest *forest, bool removals_only)
+bool forest_has_events(const struct forest *forest)
+{
+	int bytes = 0;
+
+	return forest->inotify_fd >= 0 &&
+	       (ioctl(forest->inotify_fd, FIONREAD, &bytes) < 0 || bytes);
+}
+
+bool forest_read_events(struct forest *forest, bool removals_only)
 {
 	char block[4096] __attribute__((aligned(__alignof__(struct inotify_event))));
 
@@ -370,7 +379,7 @@ void forest_read_events(struct forest *forest, bool removals_only)
 		ssize_t size = read(forest->inotify_fd, block, sizeof(block));
 
 		if (size <= 0)
-			break;
+			return true;
 		for (ssize_t at = 0; at < size;) {
 			const struct inotify_event *event = (const void *)(block + at);
 
@@ -378,6 +387,7 @@ void forest_read_events(struct forest *forest, bool removals_only)
 			at += (ssize_t)(sizeof(*event) + event->len);
 		}
 	}
+	return false;
 }
 
 void forest_note_birth(struct forest *forest, const char *path, uint64_t inode)

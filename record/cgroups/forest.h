@@ -73,8 +73,10 @@ struct node *forest_find(const struct forest *forest, enum tree_role role, const
 
 /* Compares the whole mirror with the directories. */
 void forest_walk(struct forest *forest);
-/* Acts on what inotify has queued. With @removals_only, a walk must follow. */
-void forest_read_events(struct forest *forest, bool removals_only);
+/* Whether inotify has queued anything. */
+bool forest_has_events(const struct forest *forest);
+/* Acts on what inotify has queued, and says if that was all. After @removals_only, walk. */
+bool forest_read_events(struct forest *forest, bool removals_only);
 /* The kernel made the naming cgroup @path with this @inode. It may be gone again. */
 void forest_note_birth(struct forest *forest, const char *path, uint64_t inode);
 

@@ -54,7 +54,9 @@ class HotplugTest(FaultTestCase):
 
     def test_a_busy_cpu_leaves_and_returns(self):
         self.check_cpu1_is_back(f"{START_HOG}\ntaskset -p 2 $hog; sleep 1\n"
-                                f"echo 0 >{CPU1}; sleep 1.5; echo 1 >{CPU1}; kill $hog")
+                                f"echo 0 >{CPU1}; sleep 1.5; echo 1 >{CPU1}\n"
+                                # Its SIGCHLD would cut short the shell's next sleep.
+                                "kill $hog; wait $hog || true")
 
     def test_a_cpu_is_back_at_once(self):
         self.check_cpu1_is_back(f"sleep 0.3; echo 0 >{CPU1}; echo 1 >{CPU1}")

@@ -191,9 +191,10 @@ static void spell_record(struct model_step *step, unsigned int kind, const uint8
 		for (int i = 0; i < 3; i++)
 			step->tids[i] = bytes[1 + i] % 16 + 1;
 		record->type = RECORD_MEMBERS;
-		record->members = (struct record_members){ bytes[0] % 33, bytes[1] >> 5,
-							   step->time_ns - bytes[2] * NS_PER_US,
-							   bytes[3] >> 6, step->tids };
+		record->members = (struct record_members){
+			bytes[0] % 33, bytes[1] >> 5, step->time_ns - bytes[2] * NS_PER_US,
+			bytes[3] >> 6, step->tids,    bytes[0] / 64 * 200 * NS_PER_MS
+		};
 	} else if (kind == 7) {
 		record->type = RECORD_SIGHTING;
 		record->sighting = (struct record_sighting){ bytes[0] % 17, bytes[1] % 17,

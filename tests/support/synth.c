@@ -238,9 +238,9 @@ static void add_members(struct synth *synth, uint64_t now_ns, uint32_t cgroup, u
 			tids[count++] = (uint32_t)intmap_key(entry);
 	qsort(tids, count, sizeof(*tids), compare_tids);
 	if (count || flags & MEMBERS_SCAN_END)
-		journal_add(synth->journal,
-			    &(struct record){ RECORD_MEMBERS, now_ns,
-					      .members = { cgroup, flags, now_ns, count, tids } });
+		journal_add(synth->journal, &(struct record){ RECORD_MEMBERS, now_ns,
+							      .members = { cgroup, flags, now_ns,
+									   count, tids, 0 } });
 	free(tids);
 }
 

@@ -53,7 +53,7 @@ static uint32_t add_cgroup(uint32_t parent, const char *above, uint64_t kernel_i
 
 static void add_member(uint32_t cgroup, uint32_t tid)
 {
-	add((struct record){ RECORD_MEMBERS, .members = { cgroup, 0, now_ns, 1, &tid } });
+	add((struct record){ RECORD_MEMBERS, .members = { cgroup, 0, now_ns, 1, &tid, 0 } });
 }
 
 static void add_container(uint32_t tid)

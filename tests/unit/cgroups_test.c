@@ -21,7 +21,8 @@ static struct error err;
 static char *lines;
 static size_t lines_size;
 static FILE *out;
-static int refusals; /* that the observer has yet to make */
+static int refusals;	    /* that the observer has yet to make */
+static uint64_t unaware_ns; /* of the last scan */
 
 static void print_record(const struct record *r)
 {
@@ -36,6 +37,7 @@ static void print_record(const struct record *r)
 	} else if (r->type == RECORD_MEMBERS && (r->members.flags & MEMBERS_SCAN_END)) {
 		fprintf(out, "end %u\n", r->members.cgroup);
 	} else if (r->type == RECORD_MEMBERS) {
+		unaware_ns = r->members.unaware_ns;
 		fprintf(out, "%s%s %u:", r->members.flags & MEMBERS_FULL_SCAN ? "full" : "scan",
 			r->members.flags & MEMBERS_AFTER_WRITE ? " written" : "",
 			r->members.cgroup);
@@ -216,6 +218,27 @@ START_TEST(changes_are_seen_at_once)
 	cgroup_host_make(fake, "/cg/brief", "");
 	cgroup_host_remove(fake, "/cg/brief");
 	expect(0, "cgroup 8 /brief in 1 unread\nscan written 8:\ngone 8\n");
+	finish();
+}
+END_TEST
+
+START_TEST(a_scan_says_how_long_nobody_watched)
+{
+	v2_host();
+	start_tracing("/none");
+	ck_assert(cgroups_is_caught_up(cgroups));
+	fake_kernel_advance(fake, 900 * NS_PER_MS);
+	cgroups_note_watched(cgroups);
+	fake_kernel_put(fake, "10\n", "/cg/web/cgroup.threads");
+	ck_assert(!cgroups_is_caught_up(cgroups));
+	fake_kernel_advance(fake, 700 * NS_PER_MS);
+	expect(0, "scan written 2: 10\n");
+	ck_assert_uint_eq(unaware_ns / NS_PER_MS, 700);
+
+	cgroup_host_make(fake, "/cg/new", "20\n");
+	fake_kernel_advance(fake, 300 * NS_PER_MS);
+	expect(0, "cgroup 3 /new in 1\nscan 3: 20\n");
+	ck_assert_uint_eq(unaware_ns / NS_PER_MS, 300);
 	finish();
 }
 END_TEST
@@ -549,9 +572,9 @@ START_TEST(any_call_may_fail)
 END_TEST
 
 TEST_MAIN(a_v1_list_that_a_fork_cut_short_is_made_whole, start_and_key, no_hierarchy_is_no_obstacle,
-	  changes_are_seen_at_once, a_match_that_was_not_taken_is_told_again,
-	  default_matches_are_stable, pause_costs_nothing_and_misses_nothing,
-	  rescans_stand_in_for_inotify, storm_is_rate_limited, quotas_on_v2,
-	  quotas_follow_the_cpu_hierarchy, bind_mount_keeps_whole_paths,
-	  early_v2_lists_only_processes, side_band_sees_what_is_gone,
+	  changes_are_seen_at_once, a_scan_says_how_long_nobody_watched,
+	  a_match_that_was_not_taken_is_told_again, default_matches_are_stable,
+	  pause_costs_nothing_and_misses_nothing, rescans_stand_in_for_inotify,
+	  storm_is_rate_limited, quotas_on_v2, quotas_follow_the_cpu_hierarchy,
+	  bind_mount_keeps_whole_paths, early_v2_lists_only_processes, side_band_sees_what_is_gone,
 	  side_band_follows_hotplug_and_pauses, any_call_may_fail)

@@ -70,7 +70,7 @@ static void add_scan(uint64_t begin_ms, uint64_t ms, uint32_t cgroup, uint32_t f
 	struct record_members *members = &record(ms, RECORD_MEMBERS)->members;
 	uint32_t *room = steps[step_count - 1].tids;
 
-	*members = (struct record_members){ cgroup, flags, begin_ms * NS_PER_MS, 0, room };
+	*members = (struct record_members){ cgroup, flags, begin_ms * NS_PER_MS, 0, room, 0 };
 	for (; *tids; tids++)
 		room[members->count++] = *tids;
 }
@@ -79,6 +79,12 @@ static void add_scan(uint64_t begin_ms, uint64_t ms, uint32_t cgroup, uint32_t f
 	add_scan(begin_ms, ms, cgroup, flags, (const uint32_t[]){ __VA_ARGS__, 0 })
 #define scan(ms, ...) slow_scan(ms, ms, __VA_ARGS__)
 #define scan_end(ms) scan(ms, ROOT, FULL | MEMBERS_SCAN_END, 0)
+
+/* The recorder had not been watching for the @ms before the last scan. */
+static void held_up(uint64_t ms)
+{
+	steps[step_count - 1].record.members.unaware_ns = ms * NS_PER_MS;
+}
 
 static void sighted(uint64_t ms, uint32_t tid, uint32_t cgroup)
 {
@@ -364,6 +370,56 @@ START_TEST(short_lived_child_of_a_shell_is_in_doubt)
 }
 END_TEST
 
+START_TEST(late_scan_dates_a_launchers_move)
+{
+	begin(false);
+	forks(2000, 1, 20, 0);
+	forks(2050, 20, 21, 0);
+	is_in(2050, 21, WEB);
+	forks(2060, 1, 30, 0);
+	forks(2070, 30, 31, 0);
+	is_in(2070, 31, UNKNOWN);
+	exits(2071, 31);
+	scan(3000, WEB, 0, 20, 21, 30);
+	held_up(1000);
+	play();
+}
+END_TEST
+
+START_TEST(late_scan_leaves_other_children_in_doubt)
+{
+	begin(false);
+	forks(1700, 2, 20, 0);
+	is_in(1700, 20, ROOT);
+	forks(2100, 2, 21, 0);
+	is_in(2100, 21, UNKNOWN);
+	forks(2100, 3, 22, 0);
+	is_in(2100, 22, UNKNOWN);
+	forks(2200, 2, 23, 0);
+	is_in(2200, 23, UNKNOWN);
+	exits(2201, 23);
+	scan(3000, WEB, WRITTEN, 2, 20, 21);
+	held_up(1000);
+	scan(3000, BATCH, 0, 3, 22);
+	held_up(1000);
+	is_in(3000, 21, WEB);
+	is_in(3000, 22, BATCH);
+	play();
+}
+END_TEST
+
+START_TEST(late_scan_finds_the_rest_of_a_process)
+{
+	begin(true);
+	forks(1500, 2, 20, THREAD);
+	attach(2000, 2, "/web");
+	is_in(2000, 20, WEB);
+	scan(3000, WEB, WRITTEN, 2, 20);
+	held_up(1010);
+	play();
+}
+END_TEST
+
 START_TEST(path_made_again_is_a_new_cgroup)
 {
 	begin(true);
@@ -588,9 +644,10 @@ TEST_MAIN(first_scan_reaches_back_to_the_start, attach_moves_a_thread_in_its_own
 	  birth_is_not_dated_from_a_later_move, polled_move_precedes_the_workers,
 	  scan_under_way_dates_a_polled_move, short_lived_child_follows_a_launcher,
 	  launcher_that_may_have_passed_through_is_in_doubt,
-	  short_lived_child_of_a_shell_is_in_doubt, path_made_again_is_a_new_cgroup,
-	  removal_takes_children_and_frees_threads, exec_from_another_thread_keeps_its_cgroup,
-	  untraced_exec_is_found_by_a_later_scan, reused_tid_starts_afresh,
-	  gap_is_mended_from_its_end, restated_records_change_nothing,
+	  short_lived_child_of_a_shell_is_in_doubt, late_scan_dates_a_launchers_move,
+	  late_scan_leaves_other_children_in_doubt, late_scan_finds_the_rest_of_a_process,
+	  path_made_again_is_a_new_cgroup, removal_takes_children_and_frees_threads,
+	  exec_from_another_thread_keeps_its_cgroup, untraced_exec_is_found_by_a_later_scan,
+	  reused_tid_starts_afresh, gap_is_mended_from_its_end, restated_records_change_nothing,
 	  lost_records_are_made_up_for_by_keys, namespace_trusts_only_inodes, misfit_is_refused,
 	  depth_is_limited, numbers_are_limited, any_input_keeps_the_promises)

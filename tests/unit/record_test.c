@@ -16,7 +16,7 @@ static const struct record samples[] = {
 	{ RECORD_TREE, 7, .tree = { TREE_QUOTAS, 1, 9, "cpu,cpuacct" } },
 	{ RECORD_CGROUP, 900, .cgroup = { 5, 4, TREE_NAMES, true, UINT64_MAX, 100, "/a/b" } },
 	{ RECORD_CGROUP_GONE, 901, .gone = { 5 } },
-	{ RECORD_MEMBERS, 902, .members = { 5, MEMBERS_SCAN_END, 890, 4, tids } },
+	{ RECORD_MEMBERS, 902, .members = { 5, MEMBERS_SCAN_END, 890, 4, tids, 0 } },
 	{ RECORD_SIGHTING, 903, .sighting = { 11, 10, 5, 1ULL << 40 } },
 	{ RECORD_CPU_STAT, 904, .cpu_stat = { 5, 50, 100, 8, 3, 77 } },
 	{ RECORD_WINDOW_OPEN, 905, .window = { 905, false } },
@@ -81,10 +81,28 @@ START_TEST(bytes_are_those_of_the_specification)
 	static const uint8_t want[] = { 7, 0xd0, 0x0f, 8, 5, 0, 19, 3, 100, 1, 0xc8, 1 };
 	static const uint32_t some[] = { 100, 101, 301 };
 
-	record_encode(&encoder,
-		      &(struct record){ RECORD_MEMBERS, 1000, .members = { 5, 0, 990, 3, some } });
+	record_encode(&encoder, &(struct record){ RECORD_MEMBERS, 1000,
+						  .members = { 5, 0, 990, 3, some, 0 } });
 	ck_assert_uint_eq(encoder.payload.size, sizeof(want));
 	ck_assert_mem_eq(encoder.payload.data, want, sizeof(want));
+}
+END_TEST
+
+START_TEST(an_optional_field_is_whole_or_absent)
+{
+	uint8_t want[] = { 7, 0, 6, 5, 0, 0, 0, 0xac, 2 };
+
+	record_encode(&encoder, &(struct record){ RECORD_MEMBERS,
+						  .members = { .cgroup = 5, .unaware_ns = 300 } });
+	ck_assert_uint_eq(encoder.payload.size, sizeof(want));
+	ck_assert_mem_eq(encoder.payload.data, want, sizeof(want));
+	assert_ok(record_list_decode(&list, want, sizeof(want), &err), err);
+	ck_assert_uint_eq(list.records[0].members.unaware_ns, 300);
+	want[2] = 5;
+	ck_assert_int_eq(record_list_decode(&list, want, sizeof(want) - 1, &err), -EBADMSG);
+	want[2] = 4;
+	assert_ok(record_list_decode(&list, want, sizeof(want) - 2, &err), err);
+	ck_assert_uint_eq(list.records[0].members.unaware_ns, 0);
 }
 END_TEST
 
@@ -166,6 +184,7 @@ START_TEST(claims_are_bounded_before_allocating)
 }
 END_TEST
 
-TEST_MAIN(every_type_comes_back, bytes_are_those_of_the_specification,
-	  unknown_types_and_trailing_fields_are_stepped_over, a_cut_record_is_refused,
-	  values_out_of_range_are_refused_by_name, claims_are_bounded_before_allocating)
+TEST_MAIN(every_type_comes_back, an_optional_field_is_whole_or_absent,
+	  bytes_are_those_of_the_specification, unknown_types_and_trailing_fields_are_stepped_over,
+	  a_cut_record_is_refused, values_out_of_range_are_refused_by_name,
+	  claims_are_bounded_before_allocating)
