@@ -219,6 +219,17 @@ static void plan_lane(struct plan *plan, const struct reel_lane *lane)
 		add(plan, gap_item(vouched_ns, plan->end_ns, GAP_DAMAGED));
 }
 
+/* Whether the trace ran to the end, however long the recorder then took to close its counters. */
+static bool traced_to_the_end(const struct reel_stream *stream)
+{
+	const struct reel_setup *setup = &stream->setup;
+	const char *window_ns = reel_setup_fact(setup, "window_ns", NULL);
+
+	return lane_has_ended(&stream->run->trace) && window_ns &&
+	       (!strcmp(reel_setup_fact(setup, "sched", ""), "always") ||
+		!strcmp(window_ns, reel_setup_fact(setup, "interval_ns", "")));
+}
+
 /* The trace counts only where the state lane can say whose threads it shows. */
 static void plan_tracing(struct plan *plan, struct reel_stream *stream)
 {
@@ -234,7 +245,8 @@ static void plan_tracing(struct plan *plan, struct reel_stream *stream)
 		add(plan, gap_item(plan->start_ns, start_ns, GAP_PAUSED));
 		start_ns = plan->start_ns;
 	}
-	if (plan->end_ns > end_ns + slack_ns && !tail_is_lost(run, &run->trace) &&
+	if (plan->end_ns > end_ns + slack_ns && !traced_to_the_end(stream) &&
+	    !tail_is_lost(run, &run->trace) &&
 	    (lane_has_ended(&run->trace) || last_file_is_closed(run)))
 		add(plan, gap_item(max_u64(end_ns, start_ns), plan->end_ns, GAP_PAUSED));
 	if (!lane_has_ended(&run->state))

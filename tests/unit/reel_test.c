@@ -349,6 +349,31 @@ START_TEST(pauses_are_gaps_without_events)
 }
 END_TEST
 
+START_TEST(a_slow_teardown_is_no_pause)
+{
+	static const char *const cases[][3] = {
+		{ "window", "1000", "" },
+		{ "always", "9000", "" },
+		{ "window", "9000", "2000 gap paused cpu-1 1000000000\n" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		const char *path = test_path("a");
+		struct synth *s = start_at(path);
+
+		synth_fact(s, 1000, "sched", cases[i][0]);
+		synth_fact(s, 1000, "interval_ns", cases[i][1]);
+		synth_fact(s, 1000, "window_ns", "1000");
+		busy_window(s, 1000);
+		synth_pause(s, 2000);
+		synth_finish(s, NS_PER_S);
+		play(path);
+		assert_lines("gap", cases[i][2]);
+		unlink(path);
+	}
+}
+END_TEST
+
 START_TEST(a_loss_reported_late_comes_on_time)
 {
 	const char *path = test_path("a");
@@ -698,10 +723,11 @@ TEST_MAIN(sends_every_kind_of_event_in_order, reads_every_kernel_and_machine_ali
 	  merges_many_cpus_across_chunks_closed_by_size, rotated_files_read_as_one_in_any_order,
 	  follows_a_change_of_name, looks_ahead_for_the_shifted_encoding,
 	  refuses_chunks_that_all_overlap, a_file_deleted_while_being_read_is_a_gap,
-	  tells_runs_apart, pauses_are_gaps_without_events, a_loss_reported_late_comes_on_time,
-	  repairs_windows_around_a_drop, an_unfinished_run_ends_where_both_lanes_do,
-	  a_bad_payload_costs_its_own_events, two_damaged_copies_make_a_whole,
-	  a_run_past_a_limit_is_named, a_later_key_stands_in_for_the_first,
-	  without_formats_the_trace_is_a_gap, a_sound_checksum_does_not_excuse_a_bad_record,
-	  chunks_cut_out_cleanly_are_damage, survives_a_cut_at_every_byte,
-	  survives_a_flipped_bit_in_every_byte, seeks_without_reading_the_rest)
+	  tells_runs_apart, pauses_are_gaps_without_events, a_slow_teardown_is_no_pause,
+	  a_loss_reported_late_comes_on_time, repairs_windows_around_a_drop,
+	  an_unfinished_run_ends_where_both_lanes_do, a_bad_payload_costs_its_own_events,
+	  two_damaged_copies_make_a_whole, a_run_past_a_limit_is_named,
+	  a_later_key_stands_in_for_the_first, without_formats_the_trace_is_a_gap,
+	  a_sound_checksum_does_not_excuse_a_bad_record, chunks_cut_out_cleanly_are_damage,
+	  survives_a_cut_at_every_byte, survives_a_flipped_bit_in_every_byte,
+	  seeks_without_reading_the_rest)
