@@ -211,7 +211,7 @@ int reel_loader_load(struct reel_loader *loader, struct reel_run *run, struct re
 
 	if (chunk->damaged)
 		return -EBADMSG;
-	if ((loader->file != file || !loader->reader) && (ret = open_file(loader, file, err)) < 0)
+	if ((!loader->reader || loader->file != file) && (ret = open_file(loader, file, err)) < 0)
 		return ret == -ENOENT ? lose_file(run, chunk) : ret;
 	ret = reader_load(loader->reader, &item, &loader->payload, err);
 	if (ret != -EBADMSG)

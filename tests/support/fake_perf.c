@@ -188,11 +188,14 @@ static void ring_put(struct fake_event *owner, uint32_t type, const void *body, 
 	struct perf_event_header header = { .type = type, .size = sizeof(header) + size };
 	uint8_t *data = (uint8_t *)owner->ring + getpagesize();
 	uint64_t head = owner->ring->data_head;
+	size_t before_end;
 
 	memcpy(data + head % owner->ring_bytes, &header, sizeof(header));
 	head += sizeof(header);
-	for (size_t i = 0; i < size; i++)
-		data[head++ % owner->ring_bytes] = ((const uint8_t *)body)[i];
+	before_end = min_u64(size, owner->ring_bytes - head % owner->ring_bytes);
+	memcpy(data + head % owner->ring_bytes, body, before_end);
+	memcpy(data, (const uint8_t *)body + before_end, size - before_end);
+	head += size;
 	__atomic_store_n(&owner->ring->data_head, head, __ATOMIC_RELEASE);
 }
 

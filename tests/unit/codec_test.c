@@ -256,7 +256,7 @@ START_TEST(losses_come_back_and_count_in_the_span)
 	ck_assert_uint_eq(batch.first_ns, 100);
 	ck_assert_uint_eq(batch.last_ns, 900);
 	assert_ok(trace_decode(batch.payload, batch.size, &checker.visitor, &err), err);
-	ck_assert_mem_eq(&checker.loss, &loss, sizeof(loss));
+	ck_assert(!memcmp(&checker.loss, &loss, sizeof(loss)));
 	checker = expect(&sample, 0);
 	ck_assert_int_eq(trace_decode(batch.payload, batch.size, &checker.visitor, &err), -ERANGE);
 	trace_encoder_free(encoder);

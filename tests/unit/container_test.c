@@ -159,10 +159,10 @@ static struct outcome read_forged(size_t at, uint64_t value, size_t size)
 {
 	buf_clear(&copy);
 	buf_put(&copy, file.data, file.size);
-	ck_assert_ptr_nonnull(copy.data);
 	copy.size = starts[2] + at;
 	buf_put_le(&copy, value, size);
 	copy.size = starts[2] + CHUNK_HEADER_BYTES - 8;
+	ck_assert_ptr_nonnull(copy.data);
 	buf_put_le(&copy, XXH64(copy.data + starts[2], CHUNK_HEADER_BYTES - 8, 0), 8);
 	return read_bytes(copy.data, file.size);
 }
@@ -286,6 +286,7 @@ START_TEST(newer_files_are_read_or_refused_by_name)
 	buf_put(&copy, file.data, CHUNK_HEADER_BYTES - 8);
 	copy.data[4] += 8;
 	buf_put_le(&copy, UINT64_MAX, 8);
+	ck_assert_ptr_nonnull(copy.data);
 	buf_put_le(&copy, XXH64(copy.data, copy.size, 0), 8);
 	buf_put(&copy, file.data + CHUNK_HEADER_BYTES, file.size - CHUNK_HEADER_BYTES);
 	ck_assert_uint_eq(read_bytes(copy.data, copy.size).found, ALL_CHUNKS);

@@ -139,7 +139,7 @@ END_TEST
 START_TEST(wakeups_of_every_age)
 {
 	start(HEAD("sched_waking", 3) TASK FIELD("int target_cpu", 32, 4));
-	strcpy((char *)record + 8, "worker");
+	memcpy(record + 8, "worker", sizeof("worker"));
 	store(24, 7, 4);
 	store(32, 1, 4);
 	store(36, 3, 4);
@@ -178,7 +178,7 @@ START_TEST(follows_data_loc_within_the_record)
 	store(12, 7, 4);
 	store(16, 4 << 16 | 24, 4);
 	store(20, 8, 4);
-	strcpy((char *)record + 24, "kid");
+	memcpy(record + 24, "kid", sizeof("kid"));
 	ck_assert_int_eq(decode(4, 28), TRACEPOINT_EVENT);
 	ck_assert_uint_eq(event.tid, 8);
 	ck_assert_uint_eq(event.other_tid, 7);
@@ -196,7 +196,7 @@ START_TEST(notes_moves_and_births)
 	store(16, 99, 8);
 	store(24, 7, 4);
 	store(28, 5 << 16 | 32, 4);
-	strcpy((char *)record + 32, "/web");
+	memcpy(record + 32, "/web", sizeof("/web"));
 	start(ATTACH FIELD("u64 dst_id", 16, 8) FIELD("__data_loc char[] dst_path", 28, 4));
 	ck_assert(tracepoints_has_attach(tracepoints));
 	ck_assert_int_eq(decode(5, 37), TRACEPOINT_ATTACH);
@@ -239,7 +239,7 @@ START_TEST(reads_the_fields_of_any_event)
 			      FIELD("const char * site", 8, 8) FIELD("struct big b", 8, 12));
 	store(8, 0xfffe, 2);
 	store(16, 3 << 16 | 4, 4);
-	strcpy((char *)record + 24, "hi");
+	memcpy(record + 24, "hi", sizeof("hi"));
 	memcpy(record + 60, "tailmore", 9);
 	ck_assert_int_eq((int64_t)read_field("delta", FIELD_SIGNED).number, -2);
 	ck_assert_uint_eq(read_field("port", FIELD_UNSIGNED).number, 0xfffe);
