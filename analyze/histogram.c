@@ -10,23 +10,6 @@ uint64_t histogram_lo_ns(uint32_t bucket)
 	return (uint64_t)(bucket - shift * HISTOGRAM_ROW) << shift;
 }
 
-uint32_t histogram_next(const struct histogram *histogram, uint32_t bucket)
-{
-	uint32_t row = bucket / HISTOGRAM_ROW;
-	uint64_t bits;
-
-	if (histogram->used >> row & 1) {
-		bits = histogram->rows[row]->used >> bucket % HISTOGRAM_ROW;
-		if (bits)
-			return bucket + (uint32_t)__builtin_ctzll(bits);
-	}
-	bits = histogram->used >> ++row;
-	if (!bits)
-		return HISTOGRAM_BUCKETS;
-	row += (uint32_t)__builtin_ctzll(bits);
-	return row * HISTOGRAM_ROW + (uint32_t)__builtin_ctzll(histogram->rows[row]->used);
-}
-
 int histogram_add_bucket(struct histogram *histogram, uint32_t bucket, uint64_t count)
 {
 	struct histogram_row **row = &histogram->rows[bucket / HISTOGRAM_ROW];
@@ -51,12 +34,6 @@ void histogram_add_totals(struct histogram *histogram, uint64_t count, uint64_t 
 	histogram->max_ns = max_u64(histogram->max_ns, max_ns);
 	histogram->count += count;
 	histogram->total_ns += total_ns;
-}
-
-int histogram_add(struct histogram *histogram, uint64_t ns)
-{
-	histogram_add_totals(histogram, 1, ns, ns, ns);
-	return histogram_add_bucket(histogram, histogram_bucket(ns), 1);
 }
 
 int histogram_merge(struct histogram *histogram, const struct histogram *other)

@@ -43,7 +43,22 @@ static inline uint32_t histogram_bucket(uint64_t ns)
 /* A bucket holds the values from its own lo_ns up to, but not including, that of the next. */
 uint64_t histogram_lo_ns(uint32_t bucket);
 
-uint32_t histogram_next(const struct histogram *histogram, uint32_t bucket);
+static inline uint32_t histogram_next(const struct histogram *histogram, uint32_t bucket)
+{
+	uint32_t row = bucket / HISTOGRAM_ROW;
+	uint64_t bits;
+
+	if (histogram->used >> row & 1) {
+		bits = histogram->rows[row]->used >> bucket % HISTOGRAM_ROW;
+		if (bits)
+			return bucket + (uint32_t)__builtin_ctzll(bits);
+	}
+	bits = histogram->used >> ++row;
+	if (!bits)
+		return HISTOGRAM_BUCKETS;
+	row += (uint32_t)__builtin_ctzll(bits);
+	return row * HISTOGRAM_ROW + (uint32_t)__builtin_ctzll(histogram->rows[row]->used);
+}
 
 /* The count of a bucket that is not empty. */
 static inline uint64_t histogram_at(const struct histogram *histogram, uint32_t bucket)
@@ -52,7 +67,6 @@ static inline uint64_t histogram_at(const struct histogram *histogram, uint32_t 
 }
 
 /* These return 0 or -ENOMEM. */
-int histogram_add(struct histogram *histogram, uint64_t ns);
 int histogram_merge(struct histogram *histogram, const struct histogram *other);
 /* Adds to one bucket only. The caller then accounts for the values with histogram_add_totals(). */
 int histogram_add_bucket(struct histogram *histogram, uint32_t bucket, uint64_t count);

@@ -182,6 +182,14 @@ struct usage group_usage(const struct replay *replay, const struct group *group,
 	return self_only ? group->own_usage : group->tree_usage;
 }
 
+void group_count_pending(struct replay *replay, struct group *group)
+{
+	for (size_t i = 0; i < group->pending_count; i++)
+		replay_check(replay,
+			     histogram_add_bucket(&group->figures.waits, group->pending[i], 1));
+	group->pending_count = 0;
+}
+
 static void send_figures(struct replay *replay, struct group *group)
 {
 	const struct histogram *waits = &group->figures.waits;
@@ -224,6 +232,7 @@ void groups_send_figures(struct replay *replay)
 		replay->dirty = group->next_dirty;
 		replay_spend(replay, FIGURES_STEPS);
 		replay->effort.shares -= group->figures.culprits.count;
+		group_count_pending(replay, group);
 		send_figures(replay, group);
 		figures_clear(&group->figures);
 		group->dirty = false;

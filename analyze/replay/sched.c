@@ -299,10 +299,14 @@ static inline void start_row(struct replay *replay, struct cpu *cpu, struct thre
 
 static inline void count_wait(struct replay *replay, struct thread *thread, uint64_t wait_ns)
 {
-	struct figures *figures = group_figures(replay, thread->groups[TREE_NAMES]);
+	struct group *group = thread->groups[TREE_NAMES];
+	struct figures *figures = group_figures(replay, group);
 	struct stint *stint = stint_of(replay, thread);
 
-	replay_check(replay, histogram_add(&figures->waits, wait_ns));
+	histogram_add_totals(&figures->waits, 1, wait_ns, wait_ns, wait_ns);
+	group->pending[group->pending_count++] = (uint16_t)histogram_bucket(wait_ns);
+	if (unlikely(group->pending_count == PENDING_BUCKETS))
+		group_count_pending(replay, group);
 	stint->waits++;
 	stint->total_ns += wait_ns;
 	stint->max_ns = max_u64(stint->max_ns, wait_ns);

@@ -30,13 +30,18 @@ struct usage {
 	uint64_t migrations;
 };
 
+#define PENDING_BUCKETS 128
+
 /* A cgroup. It outlives its removal for as long as a thread or a wait refers to it. */
 struct group {
 	uint32_t id;
-	bool dirty;		 /* it has figures for this window */
+	bool dirty; /* it has figures for this window */
+	uint16_t pending_count;
 	uint64_t worst_floor_ns; /* a wait must be longer to be among the worst */
 	struct usage fresh;	 /* not yet added to the two below */
 	struct figures figures;
+	/* Buckets yet to be counted in @figures. In a batch their cache misses overlap. */
+	uint16_t pending[PENDING_BUCKETS];
 
 	struct group *parent;
 	struct quota *quota;
@@ -259,6 +264,7 @@ void group_make_dirty(struct replay *replay, struct group *group);
 /* Adds the fresh usage to that of the recorded window. */
 void groups_add_usage(struct replay *replay);
 struct usage group_usage(const struct replay *replay, const struct group *group, bool self_only);
+void group_count_pending(struct replay *replay, struct group *group);
 /* Sends and clears the figures of the window that is closing. */
 void groups_send_figures(struct replay *replay);
 void groups_finish(struct replay *replay);

@@ -20,6 +20,12 @@ START_TEST(buckets_tile_the_range)
 }
 END_TEST
 
+static int add_value(struct histogram *histogram, uint64_t ns)
+{
+	histogram_add_totals(histogram, 1, ns, ns, ns);
+	return histogram_add_bucket(histogram, histogram_bucket(ns), 1);
+}
+
 START_TEST(merged_percentiles_are_within_one_percent)
 {
 	struct histogram whole = { 0 }, part = { 0 };
@@ -28,7 +34,7 @@ START_TEST(merged_percentiles_are_within_one_percent)
 	for (size_t i = 0; i < ARRAY_SIZE(values); i++) {
 		values[i] = test_random(&seed) >> (24 + test_random(&seed) % 40);
 		total += values[i];
-		ck_assert_int_eq(histogram_add(&part, values[i]), 0);
+		ck_assert_int_eq(add_value(&part, values[i]), 0);
 		if (i % 100 == 99) {
 			ck_assert_int_eq(histogram_merge(&whole, &part), 0);
 			histogram_clear(&part);
