@@ -18,8 +18,8 @@ SMALL, MEDIUM, LARGE = (2, 4, 100), (8, 100, 1000), (256, 1000, 50_000)
 class Simulated:
     def __init__(self, folder: Path, host: Tuple[int, int, int], length: str, rate: int) -> None:
         self.path = folder / f"{host[0]}-cpus-{length}.reel"
-        self.truth = json.loads(process.run(harness.TOOLS / "sim_reel", self.path, *host, length,
-                                            rate).output)
+        self.truth = json.loads(process.run(*harness.EMULATOR, harness.TOOLS / "sim_reel",
+                                            self.path, *host, length, rate).output)
 
     def check(self) -> None:
         """A fast replay counts only if it is exact."""
@@ -49,6 +49,8 @@ def width(folder: Path, rounds: int) -> Iterator[Row]:
                                  "large": partial(large.ns_per_event, "--min-wait", min_wait)})
         yield Row(f"An event of the large host, {label}", "ns", costs["large"], "the small host",
                   costs["small"], at_most=3)
+    yield Row("Bytes a switch, the large host", "B",
+              [large.path.stat().st_size / large.truth["switches"]])
     yield Row("Replay's peak memory, the large host", "MB", [large.peak_mb()], at_most=100)
 
 
