@@ -125,6 +125,10 @@ static int foresee_scan(struct membership *m, struct notice *notice,
 			m->last_ahead;
 		m->last_miss[role] = m->last_ahead;
 	}
+	if (!m->has_attach && notice->begin_ns - notice->aware_ns > REACTION_NS) {
+		*(m->late ? &m->last_late->next_late : &m->late) = m->last_ahead;
+		m->last_late = m->last_ahead;
+	}
 	return 0;
 }
 
@@ -274,9 +278,35 @@ static int backdate(struct membership *m)
 	return ret;
 }
 
+/* When the recorder began to be held up before the next late scan, as far as replay can act. */
+static uint64_t doubt_due_ns(const struct membership *m)
+{
+	if (!m->late)
+		return UINT64_MAX;
+	return max_u64(m->late->aware_ns, sub_or_zero(m->late->time_ns, MEMBERSHIP_LOOKAHEAD_NS));
+}
+
+/* The threads that it finds to have moved may do so at any time from now. */
+static int doubt_late_scan(struct membership *m)
+{
+	const struct notice *scan = m->late;
+	const struct group *group = group_of(m, scan);
+	int ret = 0;
+
+	m->late = scan->next_late;
+	for (uint32_t i = 0; i < scan->count && ret == 0; i++) {
+		struct thread *thread = scan->glimpses[i].thread;
+		const struct place *place = &thread->places[scan->role];
+
+		if (thread->state == THREAD_LIVE && place->group != group)
+			ret = roster_move(&m->roster, thread, scan->role, NULL);
+	}
+	return ret;
+}
+
 uint64_t membership_deadline_ns(const struct membership *membership)
 {
-	return min_u64(membership->backdate_ns,
+	return min_u64(min_u64(membership->backdate_ns, doubt_due_ns(membership)),
 		       membership->ahead ? membership->ahead->time_ns : UINT64_MAX);
 }
 
@@ -290,7 +320,9 @@ int membership_advance(struct membership *membership, uint64_t now_ns)
 		if (due_ns > now_ns || due_ns == UINT64_MAX)
 			break;
 		set_time(membership, due_ns);
-		if (membership->ahead && membership->ahead->time_ns == due_ns)
+		if (doubt_due_ns(membership) == due_ns)
+			ret = doubt_late_scan(membership);
+		else if (membership->ahead && membership->ahead->time_ns == due_ns)
 			ret = apply_next_notice(membership);
 		else
 			ret = backdate(membership);

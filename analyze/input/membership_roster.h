@@ -20,6 +20,7 @@ struct notice {
 	struct notice *next;
 	struct notice *next_scan; /* of the same cgroup */
 	struct notice *next_miss; /* of the same tree */
+	struct notice *next_late;
 	enum record_type type;
 	uint32_t role;
 	uint64_t aware_ns; /* the recorder was not watching from then until @begin_ns */

@@ -7,6 +7,8 @@
 #include "analyze/input/membership_roster.h"
 #include "format/limits.h"
 
+/* The longest that a move is taken to need to wake a recorder that is watching for it. */
+#define REACTION_NS (250 * NS_PER_MS)
 /* A tid that a scan still lists this long after its exit is alive, as after an untraced exec. */
 #define REVIVAL_NS (100 * NS_PER_MS)
 
@@ -20,6 +22,8 @@ struct membership {
 	size_t ahead_bytes;
 	/* Those of them that came too late: the threads that were written had left again. */
 	struct notice *misses[TREE_ROLES], *last_miss[TREE_ROLES];
+	/* Those for which the recorder was long held up, until the time when that began. */
+	struct notice *late, *last_late;
 	struct notice *last_backdated; /* NULL if none of those ahead was */
 	uint64_t backdate_ns;	       /* the end of a gap, or UINT64_MAX */
 	struct intmap clone_flags;     /* by tid, from task_newtask until the fork event */

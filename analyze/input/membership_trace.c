@@ -6,8 +6,6 @@
 #define KERNEL_CLONE_THREAD 0x10000ULL
 #define KERNEL_CLONE_INTO_CGROUP 0x200000000ULL
 
-/* The longest that a move is taken to need to wake a recorder that is watching for it. */
-#define REACTION_NS (250 * NS_PER_MS)
 /* Keeps the time linear, however many processes are moved before one scan. */
 #define MAX_SEARCHES 32
 
@@ -70,7 +68,7 @@ static int date_parent_move(struct membership *m, struct thread *parent, struct 
 		/* A launcher's second move is as likely to be its leaving, after the work. */
 		*in_doubt = !is_launcher(parent, seen->begin_ns) || parent->places[role].moved;
 	else if (group_of(m, child_seen) != group)
-		*in_doubt = !is_launcher(parent, seen->begin_ns);
+		*in_doubt = !old || !is_launcher(parent, seen->begin_ns);
 	else
 		/* In a long wait for the scan, both may have been moved since. */
 		*in_doubt = is_overdue(m, seen) && !is_launcher(parent, seen->aware_ns);
@@ -90,6 +88,15 @@ static struct group *birthplace(struct membership *m, const struct thread *child
 		return NULL;
 	/* Writes to a new cgroup go unheard until the recorder gets to watch it. */
 	return group && !m->has_attach && is_overdue(m, seen) ? NULL : group;
+}
+
+/* Whether @child will leave @group at an unknown time, while the recorder is held up. */
+static bool leaves_unwatched(const struct membership *m, const struct thread *child, uint32_t role,
+			     const struct group *group)
+{
+	const struct notice *seen = next_seen(m, child, role);
+
+	return !m->has_attach && seen && is_overdue(m, seen) && group_of(m, seen) != group;
 }
 
 /* A scan can list a new thread just before its fork event. */
@@ -135,7 +142,7 @@ static int take_fork(struct membership *m, const struct event *event, struct thr
 		struct group *inherited = parent ? parent->places[role].group : NULL;
 		struct group *group = inherited;
 
-		if (in_doubt[role] || !inherited) {
+		if (in_doubt[role] || !inherited || leaves_unwatched(m, child, role, inherited)) {
 			group = just_seen_in(m, child, role);
 			group = group ? group : birthplace(m, child, role);
 		}

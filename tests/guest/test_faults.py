@@ -82,6 +82,16 @@ class ClockTest(FaultTestCase):
             self.assertLess(max(row["duration_ns"] for row in windows), 2 * 10**9)
 
 
+class StallTest(FaultTestCase):
+    def test_workers_born_while_the_recorder_is_stopped_are_in_their_cgroups(self):
+        (self.db,) = self.record("""
+            sleep 0.3; kill -STOP $PPID
+            schedload neighbor 3 $HIERARCHIES >>truth.tsv &
+            sleep 1; kill -CONT $PPID; wait $!""", "")
+        self.assertGreater(self.errors("recorder stalled"), 0)
+        self.check_switch_ins()
+
+
 class TeardownTest(FaultTestCase):
     """On RHEL 6, rmdir sleeps for as long as anybody has an event open on the cgroup."""
 

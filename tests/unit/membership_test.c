@@ -408,6 +408,32 @@ START_TEST(late_scan_leaves_other_children_in_doubt)
 }
 END_TEST
 
+START_TEST(late_scan_leaves_those_that_moved_in_doubt)
+{
+	begin(false);
+	is_in(1999, 2, ROOT);
+	is_in(2000, 2, UNKNOWN);
+	is_in(2000, 3, ROOT);
+	is_in(2000, 9, BATCH);
+	has_quota_of(2000, 2, CPU_ROOT);
+	forks(2100, 1, 20, 0);
+	is_in(2100, 20, UNKNOWN);
+	/* This one was forked before its parent moved. */
+	forks(2900, 2, 21, 0);
+	is_in(2900, 21, ROOT);
+	scan(3000, BATCH, WRITTEN, 2, 9, 20);
+	held_up(1000);
+	is_in(3000, 2, BATCH);
+	is_in(3000, 20, BATCH);
+	scan(3500, ROOT, FULL, 1, 3, 4, 21);
+	/* A short wait is no reason for doubt. */
+	is_in(3999, 3, ROOT);
+	scan(4000, WEB, WRITTEN, 3);
+	held_up(200);
+	play();
+}
+END_TEST
+
 START_TEST(late_scan_finds_the_rest_of_a_process)
 {
 	begin(true);
@@ -645,9 +671,10 @@ TEST_MAIN(first_scan_reaches_back_to_the_start, attach_moves_a_thread_in_its_own
 	  scan_under_way_dates_a_polled_move, short_lived_child_follows_a_launcher,
 	  launcher_that_may_have_passed_through_is_in_doubt,
 	  short_lived_child_of_a_shell_is_in_doubt, late_scan_dates_a_launchers_move,
-	  late_scan_leaves_other_children_in_doubt, late_scan_finds_the_rest_of_a_process,
-	  path_made_again_is_a_new_cgroup, removal_takes_children_and_frees_threads,
-	  exec_from_another_thread_keeps_its_cgroup, untraced_exec_is_found_by_a_later_scan,
-	  reused_tid_starts_afresh, gap_is_mended_from_its_end, restated_records_change_nothing,
+	  late_scan_leaves_other_children_in_doubt, late_scan_leaves_those_that_moved_in_doubt,
+	  late_scan_finds_the_rest_of_a_process, path_made_again_is_a_new_cgroup,
+	  removal_takes_children_and_frees_threads, exec_from_another_thread_keeps_its_cgroup,
+	  untraced_exec_is_found_by_a_later_scan, reused_tid_starts_afresh,
+	  gap_is_mended_from_its_end, restated_records_change_nothing,
 	  lost_records_are_made_up_for_by_keys, namespace_trusts_only_inodes, misfit_is_refused,
 	  depth_is_limited, numbers_are_limited, any_input_keeps_the_promises)
