@@ -339,7 +339,8 @@ static unsigned int wait_for_work(struct loop *loop, const struct bell *signals,
 
 	if (ret < 0)
 		note_error(loop, "poll", -ret);
-	if (requests & SIGNAL_RESUMED || late_ns > STALL_NS)
+	/* systemd and timeout send SIGCONT after every SIGTERM, so then it proves nothing. */
+	if ((requests & SIGNAL_RESUMED && !(requests & SIGNAL_STOP)) || late_ns > STALL_NS)
 		note_error(loop, "recorder stalled", 0);
 	else if (caught_up && ret >= 0 && late_ns <= TARDY_NS)
 		cgroups_note_watched(loop->session->cgroups);

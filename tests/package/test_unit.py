@@ -84,6 +84,15 @@ class UnitTest(harness.TestCase):
                 self.assertEqual(harness.query(
                     db, "SELECT * FROM errors WHERE errno IN (1, 13)"), [], "EPERM or EACCES")
 
+    def test_being_stopped_as_systemd_does_is_no_error(self):
+        # timeout too sends SIGTERM and then SIGCONT.
+        self.command(*self.with_its_capabilities(), "timeout", "--preserve-status", "4",
+                     *self.exec_start("--window", "100ms"))
+        db = self.analyze(self.tmp / "state")
+        end_ns = harness.scalar(db, "SELECT max(end_ns) FROM sources")
+        self.assertEqual(harness.query(
+            db, "SELECT operation FROM errors WHERE time_ns > ?", end_ns - 100_000_000), [])
+
     def test_its_filter_allows_every_system_call_that_is_made(self):
         allowed: Set[str] = set()
         for rule in self.setting("SystemCallFilter"):
