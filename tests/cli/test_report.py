@@ -57,6 +57,14 @@ class ReportCase(TestCase):
 
 
 class FindingsTest(ReportCase):
+    def test_too_many_threads_is_said_only_of_most_of_the_wait(self):
+        for own, said in (4, False), (6, True):
+            scene = Scene()
+            for i, behind in enumerate(["/web"] * own + ["/a", "/b"] * (5 - own // 2)):
+                scene.wait(US + i * 50 * MS, "/web", 20 * MS, behind)
+            self.report(self.load(scene))
+            self.assertEqual("more runnable threads" in self.text, said)
+
     def test_traces_of_the_same_time_get_a_warning(self):
         for name, start in ("a", "5."), ("copy", "5."), ("later", "6."):
             text = PREEMPTIONS.format(comm=name, tid=11).replace(" 5.", " " + start)

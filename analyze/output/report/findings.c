@@ -91,11 +91,10 @@ static void say_reason(struct buf *out, const struct row *row, enum cause cause,
 	    culprit->label);
 }
 
-/* The largest parts of the blame. Returns the largest one's cause. */
-static enum cause say_reasons(struct buf *out, const struct row *row)
+/* The largest parts of the blame. */
+static void say_reasons(struct buf *out, const struct row *row)
 {
 	uint64_t left_ns[CAUSES], spread_ns = row->cause_ns[CAUSE_NEIGHBOR];
-	enum cause first = CAUSE_UNKNOWN;
 	size_t next = 0;
 
 	memcpy(left_ns, row->cause_ns, sizeof(left_ns));
@@ -111,17 +110,15 @@ static enum cause say_reasons(struct buf *out, const struct row *row)
 		say(out, "%s %s ", i ? "," : ":", layout_share(left_ns[top], row->total_ns).s);
 		say_reason(out, row, top, top == CAUSE_NEIGHBOR ? row->culprits[next++].row : NULL);
 		spread_ns -= top == CAUSE_NEIGHBOR ? left_ns[top] : 0;
-		first = i ? first : top;
 		left_ns[top] = 0;
 	}
 	if (spread_ns > row->total_ns / 4)
 		say(out, ", %s behind %zu %sneighbor%s", layout_share(spread_ns, row->total_ns).s,
 		    row->culprit_count - next, next ? "more " : "",
 		    plural(row->culprit_count - next));
-	return first;
 }
 
-static void say_details(struct buf *out, const struct row *row, enum cause cause)
+static void say_details(struct buf *out, const struct row *row)
 {
 	if (row->max_ns >= STALL_NS && row->percentile_ns[P99] < row->max_ns / 2)
 		say(then(out), "Its longest wait was %s.", units_duration(row->max_ns).s);
@@ -138,7 +135,7 @@ static void say_details(struct buf *out, const struct row *row, enum cause cause
 	    row->max_ns >= THROTTLED_WAIT_NS)
 		say(then(out), "Long waits on an idle CPU usually mean a CPU quota: "
 			       "see its cpu.stat, or use perfreel record.");
-	else if (cause == CAUSE_SELF)
+	else if (row->cause_ns[CAUSE_SELF] > row->total_ns / 2)
 		say(then(out), "It has more runnable threads than CPUs to run them on.");
 	if (count_outliers(row)) {
 		say(then(out), "Its p99 stands out on ");
@@ -150,7 +147,6 @@ static void say_details(struct buf *out, const struct row *row, enum cause cause
 static void describe(struct finding *finding, struct row *row)
 {
 	struct buf *text = &finding->text;
-	enum cause cause = CAUSE_UNKNOWN;
 
 	finding->row = row;
 	row->mentioned = true;
@@ -163,13 +159,13 @@ static void describe(struct finding *finding, struct row *row)
 		say(text, "%s waited %s%s, p99 %s", row->label,
 		    row->blind.gaps || row->blind.no_wakeups ? "at least " : "",
 		    units_duration(row->total_ns).s, units_duration(row->percentile_ns[P99]).s);
-		cause = say_reasons(text, row);
+		say_reasons(text, row);
 		say(text, ".");
 	} else {
 		say(text, "%s starved: a thread waited at least %s and was not seen to get a CPU.",
 		    row->label, units_duration(row->max_censored_ns).s);
 	}
-	say_details(&finding->detail, row, cause);
+	say_details(&finding->detail, row);
 }
 
 static void say_all_clear(struct buf *out, const struct summary *summary)
