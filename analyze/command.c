@@ -17,7 +17,8 @@ int command_usage(struct error *err, const char *command, const char *fmt, ...)
 	va_start(args, fmt);
 	vsnprintf(complaint.text, sizeof(complaint.text), fmt, args);
 	va_end(args);
-	return error_set(err, STATUS_USAGE, "%s (see 'perfreel %s --help')", complaint.text, command);
+	return error_set(err, STATUS_USAGE, "%s (see 'perfreel %s --help')", complaint.text,
+			 command);
 }
 
 int command_bad_option(struct error *err, char **argv, int opt)
@@ -27,7 +28,8 @@ int command_bad_option(struct error *err, char **argv, int opt)
 
 	if (optopt > ' ' && optopt < 0x7f && strncmp(word, "--", 2))
 		word = letter;
-	return command_usage(err, argv[0], opt == ':' ? "%s needs a value" : "unknown option %s", word);
+	return command_usage(err, argv[0], opt == ':' ? "%s needs a value" : "unknown option %s",
+			     word);
 }
 
 static int replay_into_temporary(struct command_db *cdb, char *path, bool every_wait,
@@ -68,8 +70,10 @@ int command_db_open(struct command_db *cdb, char *path, bool every_wait, struct 
 	int ret;
 
 	*cdb = (struct command_db){ 0 };
-	ret = db_is_database(path) ? open_database(cdb, path, err) :
-				     replay_into_temporary(cdb, path, every_wait, err);
+	ret = db_is_database(path, err);
+	if (ret >= 0)
+		ret = ret ? open_database(cdb, path, err) :
+			    replay_into_temporary(cdb, path, every_wait, err);
 	if (ret < 0)
 		command_db_done(cdb);
 	return ret;

@@ -59,18 +59,24 @@ static bool has_initial_inode(struct kernel *kernel)
 }
 
 /* Before Linux 3.8 namespaces have no inode. Only the initial one holds kernel threads. */
-static bool sees_kernel_threads(struct kernel *kernel)
+static int sees_kernel_threads(struct kernel *kernel)
 {
 	struct process kthreadd, self;
+	int ret = host_read_process(kernel, "2", &kthreadd);
 
-	return host_read_process(kernel, "2", &kthreadd) == 0 && kthreadd.kernel_thread &&
-	       host_read_process(kernel, "self", &self) == 0 && self.pid == (uint32_t)getpid();
+	if (ret == 0)
+		ret = host_read_process(kernel, "self", &self);
+	return ret < 0 ? ret : kthreadd.kernel_thread && self.pid == (uint32_t)getpid();
 }
 
 int host_check_pid_namespace(struct kernel *kernel, struct error *err)
 {
-	if (has_initial_inode(kernel) || sees_kernel_threads(kernel))
+	int ret = has_initial_inode(kernel) ? 1 : sees_kernel_threads(kernel);
+
+	if (ret > 0)
 		return 0;
+	if (ret == -ENOMEM || ret == -EMFILE || ret == -ENFILE)
+		return error_from_code(err, ret, "cannot read /proc");
 	return error_set(
 		err, -EPERM,
 		"cannot trace from outside the host's pid namespace, as threads could not be "

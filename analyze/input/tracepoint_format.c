@@ -220,6 +220,7 @@ static int ask_library(struct tracepoint_format *format, const struct checked_te
 	int ret = 0;
 
 	pthread_mutex_lock(&library_lock);
+	errno = 0;
 	tep = tep_alloc();
 	if (tep) {
 		tep_set_file_bigendian(tep,
@@ -233,8 +234,10 @@ static int ask_library(struct tracepoint_format *format, const struct checked_te
 				    true);
 			copy_fields(format, checked->field_count, event->format.fields, false);
 		}
-		/* The library reports success once it has a name and an id. */
-		if (format->field_count != checked->field_count)
+		/* The library reports success once it has a name and an id, even out of memory. */
+		if (format->field_count != checked->field_count && errno == ENOMEM)
+			ret = error_nomem(err);
+		else if (format->field_count != checked->field_count)
 			ret = error_set(err, -EBADMSG,
 					"libtraceevent refuses a tracepoint's format");
 		tep_free(tep);

@@ -23,8 +23,14 @@ static const unsigned char schema[] = {
 int db_error(sqlite3 *db, struct error *err)
 {
 	const char *text = sqlite3_errmsg(db);
+	int code = sqlite3_errcode(db), errnum = 0;
 
-	switch (sqlite3_errcode(db)) {
+	/* SQLite does not say why the system refused, and takes a failed read for corruption. */
+	if (code == SQLITE_IOERR || code == SQLITE_CORRUPT)
+		sqlite3_file_control(db, "main", SQLITE_FCNTL_LAST_ERRNO, &errnum);
+	if (errnum && (code == SQLITE_IOERR || errnum == EIO))
+		return error_set(err, -EIO, "database: %s", strerror(errnum));
+	switch (code) {
 	case SQLITE_NOMEM:
 		return error_nomem(err);
 	case SQLITE_FULL:
@@ -221,24 +227,25 @@ int db_create(int fd, sqlite3 **out, struct error *err)
 	return hand_over(db, ret, out);
 }
 
-bool db_is_database(const char *path)
+int db_is_database(const char *path, struct error *err)
 {
 	static const char magic[] = "SQLite format 3";
-	char start[sizeof(magic)];
+	char start[sizeof(magic)] = "";
 	struct stat st;
-	bool found;
-	int fd;
+	int fd, ret;
 
 	/* Reading from a pipe would take the bytes away from whoever reads next. */
 	if (stat(path, &st) || !S_ISREG(st.st_mode))
-		return false;
+		return 0;
 	fd = open(path, O_RDONLY | O_CLOEXEC);
 	if (fd < 0)
-		return false;
-	found = read(fd, start, sizeof(start)) == sizeof(start) &&
-		!memcmp(start, magic, sizeof(magic));
+		return error_from_errno(err, "cannot open %s", path);
+	if (read(fd, start, sizeof(start)) < 0)
+		ret = error_from_errno(err, "cannot read %s", path);
+	else
+		ret = !memcmp(start, magic, sizeof(magic));
 	close(fd);
-	return found;
+	return ret;
 }
 
 static int read_pragma(sqlite3 *db, const char *sql, int *out, struct error *err)

@@ -11,8 +11,8 @@
 #define DB_APPLICATION_ID 0x5265656c /* "Reel" */
 #define DB_VERSION 1
 
-/* Whether the file @path starts like an SQLite database. */
-bool db_is_database(const char *path);
+/* Returns 1 if the file @path starts like an SQLite database, 0 if not, or -errno. */
+int db_is_database(const char *path, struct error *err);
 
 /*
  * Opens somebody's database, defensively: its tables and views must be ours to the letter, so no

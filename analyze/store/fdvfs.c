@@ -14,6 +14,7 @@
 struct fd_file {
 	sqlite3_file base;
 	int fd;
+	int last_errno;
 };
 
 static int fd_of(sqlite3_file *file)
@@ -21,12 +22,18 @@ static int fd_of(sqlite3_file *file)
 	return container_of(file, struct fd_file, base)->fd;
 }
 
+static int fail(sqlite3_file *file, int code)
+{
+	container_of(file, struct fd_file, base)->last_errno = errno;
+	return code;
+}
+
 static int file_read(sqlite3_file *file, void *data, int size, sqlite3_int64 offset)
 {
 	ssize_t got = pread(fd_of(file), data, (size_t)size, offset);
 
 	if (got < 0)
-		return SQLITE_IOERR_READ;
+		return fail(file, SQLITE_IOERR_READ);
 	memset((char *)data + got, 0, (size_t)(size - got));
 	return got == size ? SQLITE_OK : SQLITE_IOERR_SHORT_READ;
 }
@@ -37,12 +44,14 @@ static int file_write(sqlite3_file *file, const void *data, int size, sqlite3_in
 
 	if (written == size)
 		return SQLITE_OK;
-	return written >= 0 || errno == ENOSPC || errno == EDQUOT ? SQLITE_FULL : SQLITE_IOERR_WRITE;
+	if (written >= 0 || errno == ENOSPC || errno == EDQUOT)
+		return SQLITE_FULL;
+	return fail(file, SQLITE_IOERR_WRITE);
 }
 
 static int file_truncate(sqlite3_file *file, sqlite3_int64 size)
 {
-	return ftruncate(fd_of(file), size) ? SQLITE_IOERR_TRUNCATE : SQLITE_OK;
+	return ftruncate(fd_of(file), size) ? fail(file, SQLITE_IOERR_TRUNCATE) : SQLITE_OK;
 }
 
 static int file_size(sqlite3_file *file, sqlite3_int64 *size)
@@ -50,7 +59,7 @@ static int file_size(sqlite3_file *file, sqlite3_int64 *size)
 	struct stat st;
 
 	if (fstat(fd_of(file), &st))
-		return SQLITE_IOERR_FSTAT;
+		return fail(file, SQLITE_IOERR_FSTAT);
 	*size = st.st_size;
 	return SQLITE_OK;
 }
@@ -76,8 +85,10 @@ static int file_check_lock(sqlite3_file *file, int *locked)
 
 static int file_control(sqlite3_file *file, int op, void *arg)
 {
-	(void)file, (void)op, (void)arg;
-	return SQLITE_NOTFOUND;
+	if (op != SQLITE_FCNTL_LAST_ERRNO)
+		return SQLITE_NOTFOUND;
+	*(int *)arg = container_of(file, struct fd_file, base)->last_errno;
+	return SQLITE_OK;
 }
 
 static int vfs_open(sqlite3_vfs *vfs, const char *name, sqlite3_file *file, int flags,
@@ -104,7 +115,7 @@ static int vfs_open(sqlite3_vfs *vfs, const char *name, sqlite3_file *file, int 
 	if (!(flags & SQLITE_OPEN_MAIN_DB))
 		return system->xOpen(system, name, file, flags, out_flags);
 	*container_of(file, struct fd_file, base) =
-		(struct fd_file){ { &methods }, (int)strtol(name, NULL, 10) };
+		(struct fd_file){ { &methods }, (int)strtol(name, NULL, 10), 0 };
 	if (out_flags)
 		*out_flags = flags;
 	return SQLITE_OK;
