@@ -14,7 +14,7 @@ $(O)/libtest.a: $(SUPPORT_OBJ) $(filter-out %/main.o,$(ANALYZE_OBJ) $(RECORD_OBJ
 	$(call say,AR) rm -f $@ && $(AR) qcsT $@ $^
 
 $(UNIT_TESTS): $(O)/tests/%: $(O)/obj/tests/unit/%.o $(O)/libtest.a
-	$(call say,LINK) $(CC) $(HOST_LDFLAGS) -o $@ $^ $(TEST_LIBS)
+	$(call say,LINK) $(CC) $(HOST_LDFLAGS) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(TEST_LIBS)
 
 $(TEST_TOOLS): $(O)/tests/%: $(O)/obj/tests/tools/%.o $(O)/libtest.a
 	$(call say,LINK) $(CC) $(HOST_LDFLAGS) -o $@ $^ $(TEST_LIBS)
