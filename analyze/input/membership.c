@@ -54,6 +54,8 @@ static int add_notice(struct membership *m, const struct notice *model, const ui
 	if (!notice)
 		return error_nomem(m->registry.err);
 	*notice = *model;
+	notice->breaks = m->breaks_foreseen;
+	m->breaks_foreseen += notice->is_break;
 	*(m->ahead ? &m->last_ahead->next : &m->ahead) = notice;
 	m->last_ahead = notice;
 	m->ahead_bytes += (size_t)notice_bytes(0);
@@ -106,15 +108,15 @@ static int foresee_scan(struct membership *m, struct notice *notice,
 	struct group *group = registry_find(&m->registry, members->cgroup);
 	int ret;
 
-	if (!group)
-		return 0;
-	notice->role = group->role;
-	notice->cgroup = group->id;
-	notice->flags = members->flags;
+	/* The scan of a cgroup whose definition was lost still shows that its threads may be new.
+	 */
+	notice->role = group ? group->role : TREE_NAMES;
+	notice->cgroup = members->cgroup;
+	notice->flags = group ? members->flags : 0;
 	notice->begin_ns = min_u64(members->begin_ns, notice->time_ns);
 	notice->aware_ns = sub_or_zero(notice->begin_ns, members->unaware_ns);
 	ret = add_notice(m, notice, members->tids, members->count);
-	if (ret < 0)
+	if (ret < 0 || !group)
 		return ret;
 	*(group->scans ? &group->latest_scan->next_scan : &group->scans) = m->last_ahead;
 	group->latest_scan = m->last_ahead;
@@ -187,6 +189,15 @@ int membership_foresee(struct membership *membership, const struct record *recor
 	}
 }
 
+int membership_foresee_break(struct membership *membership, uint64_t start_ns, uint64_t end_ns,
+			     bool lost)
+{
+	struct notice notice = { .is_break = true, .time_ns = start_ns };
+
+	notice.lost_until_ns = lost ? end_ns : 0;
+	return add_notice(membership, &notice, NULL, 0);
+}
+
 static int apply_glimpses(struct membership *m, struct notice *notice)
 {
 	struct group *group = group_of(m, notice);
@@ -237,7 +248,10 @@ static int apply_next_notice(struct membership *m)
 	struct group *group = registry_find(&m->registry, notice->cgroup);
 	int ret = 0;
 
-	if (notice->type == RECORD_MEMBERS || notice->type == RECORD_SIGHTING)
+	m->breaks_begun += notice->is_break;
+	if (notice->is_break)
+		m->lost_until_ns = max_u64(m->lost_until_ns, notice->lost_until_ns);
+	else if (notice->type == RECORD_MEMBERS || notice->type == RECORD_SIGHTING)
 		ret = apply_glimpses(m, notice);
 	else if (group && notice->type == RECORD_CGROUP)
 		ret = registry_set_matched(&m->registry, group, notice->matched);
@@ -251,9 +265,24 @@ static int apply_next_notice(struct membership *m)
 	return ret;
 }
 
+/* After a hole, a thread that nothing has placed since may have moved in it. */
+static int doubt_unplaced(struct membership *m)
+{
+	int ret = 0;
+
+	for (struct thread *thread = m->roster.live; thread && ret == 0; thread = thread->next)
+		for (uint32_t role = 0; role < TREE_ROLES && ret == 0; role++)
+			if (thread->places[role].group &&
+			    thread->places[role].since_ns < m->lost_until_ns)
+				ret = roster_move(&m->roster, thread, role, NULL);
+	m->lost_until_ns = 0;
+	return ret;
+}
+
 /*
  * At the end of a gap, a thread is already where the next full scan finds it. One that moves
- * after the gap is left alone, since the scan that its move prompts sees it first.
+ * after the gap is left alone, since the scan that its move prompts sees it first. That
+ * does not hold past the next break.
  */
 static int backdate(struct membership *m)
 {
@@ -261,10 +290,10 @@ static int backdate(struct membership *m)
 	int ret = 0;
 
 	m->backdate_ns = UINT64_MAX;
-	m->last_backdated = m->ahead ? m->last_ahead : NULL;
-	for (; notice && ret == 0; notice = notice->next) {
+	for (; notice && !notice->is_break && ret == 0; notice = notice->next) {
 		struct group *group = group_of(m, notice);
 
+		m->last_backdated = notice;
 		if (!group || (notice->flags & ~MEMBERS_SCAN_END) != MEMBERS_FULL_SCAN)
 			continue;
 		for (uint32_t i = 0; i < notice->count && ret == 0; i++) {
@@ -275,7 +304,7 @@ static int backdate(struct membership *m)
 				ret = settle(m, thread, notice->role, group);
 		}
 	}
-	return ret;
+	return ret == 0 && m->lost_until_ns ? doubt_unplaced(m) : ret;
 }
 
 /* When the recorder began to be held up before the next late scan, as far as replay can act. */

@@ -24,6 +24,12 @@ void membership_free(struct membership *membership); /* accepts NULL */
  * after a gap in the state lane, the caller foresees as far as the end of the next key.
  */
 int membership_foresee(struct membership *membership, const struct record *record);
+/*
+ * Comes between the records on either side of a stretch in which moves went unrecorded: a pause,
+ * or with @lost a hole in the state lane.
+ */
+int membership_foresee_break(struct membership *membership, uint64_t start_ns, uint64_t end_ns,
+			     bool lost);
 
 /* The calls below come in time order. The caller has flushed its own events to the sink. */
 

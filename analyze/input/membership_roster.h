@@ -29,7 +29,10 @@ struct notice {
 	uint32_t cgroup; /* the recorder's id, or 0 */
 	uint32_t flags;	 /* enum members_flag */
 	uint64_t kernel_id;
+	uint64_t lost_until_ns; /* of a break that is a hole */
 	bool matched;
+	bool is_break;	   /* no record, but a stretch without any, from time_ns on */
+	uint32_t breaks;   /* how many come before it */
 	uint32_t searches; /* for the threads of a process that was moved */
 	uint32_t count;
 	struct glimpse glimpses[];

@@ -26,7 +26,9 @@ struct membership {
 	struct notice *late, *last_late;
 	struct notice *last_backdated; /* NULL if none of those ahead was */
 	uint64_t backdate_ns;	       /* the end of a gap, or UINT64_MAX */
-	struct intmap clone_flags;     /* by tid, from task_newtask until the fork event */
+	uint32_t breaks_foreseen, breaks_begun;
+	uint64_t lost_until_ns;	   /* the end of a hole that has begun, until it is backdated */
+	struct intmap clone_flags; /* by tid, from task_newtask until the fork event */
 };
 
 static inline bool is_tid(uint32_t tid)
@@ -37,9 +39,11 @@ static inline bool is_tid(uint32_t tid)
 /* The cgroup of a scan or a sighting. That of a sighting may be defined after it. */
 static inline struct group *group_of(const struct membership *m, const struct notice *notice)
 {
-	if (notice->cgroup)
-		return registry_find(&m->registry, notice->cgroup);
-	return registry_find_inode(&m->registry, TREE_NAMES, notice->kernel_id);
+	struct group *group =
+		notice->cgroup ? registry_find(&m->registry, notice->cgroup) :
+				 registry_find_inode(&m->registry, TREE_NAMES, notice->kernel_id);
+
+	return group && group->role == notice->role ? group : NULL;
 }
 
 /* The next record that sees @thread, or NULL. A scan already under way is the second choice. */
@@ -50,7 +54,8 @@ static inline const struct notice *next_seen(const struct membership *m,
 
 	if (glimpse && glimpse->notice->begin_ns < m->registry.now_ns && glimpse->next)
 		glimpse = glimpse->next;
-	return glimpse ? glimpse->notice : NULL;
+	/* What is seen after a break says nothing of the time before it. */
+	return glimpse && glimpse->notice->breaks == m->breaks_begun ? glimpse->notice : NULL;
 }
 
 /* Puts @thread in @group on evidence that no scan from before now may overrule. */

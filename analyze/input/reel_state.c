@@ -105,6 +105,11 @@ static int load_or_skip(struct reel_stream *stream, struct state_cursor *cursor)
 	return reel_plan_add(stream, &gap, 1);
 }
 
+static bool follows_on(const struct reel_chunk *chunk)
+{
+	return chunk->seq == chunk[-1].seq + 1 && !(chunk->flags & CHUNK_AFTER_DROP);
+}
+
 int reel_scout_due(struct reel_stream *stream, uint64_t *due_ns)
 {
 	struct state_cursor *scout = &stream->scout;
@@ -114,8 +119,7 @@ int reel_scout_due(struct reel_stream *stream, uint64_t *due_ns)
 		const struct reel_chunk *chunk = &stream->run->state.chunks[index];
 		int ret;
 
-		if (!index || chunk->seq != chunk[-1].seq + 1 || chunk->flags & CHUNK_AFTER_DROP ||
-		    chunk[-1].damaged || !scout->loader.file) {
+		if (!index || !follows_on(chunk) || chunk[-1].damaged || !scout->loader.file) {
 			stream->last_hole_ns = chunk->from_ns;
 			hurry_to_key(stream, index);
 		}
@@ -179,11 +183,40 @@ static int repair_windows(struct reel_stream *stream, const struct record *recor
 	return reel_plan_add(stream, repairs, count);
 }
 
+/* Tells membership of the pauses, and the holes in the state lane, that begin before @time_ns. */
+static int foresee_breaks(struct reel_stream *stream, uint64_t time_ns)
+{
+	const struct reel_lane *state = &stream->run->state, *trace = &stream->run->trace;
+	int ret = 0;
+
+	while (!ret && stream->trace_checked + 1 < trace->count &&
+	       trace->chunks[stream->trace_checked].until_ns < time_ns) {
+		const struct reel_chunk *chunk = &trace->chunks[++stream->trace_checked];
+
+		/* A hole in the trace may hide a pause. */
+		if (chunk->from_ns > chunk[-1].until_ns)
+			ret = membership_foresee_break(stream->membership, chunk[-1].until_ns,
+						       chunk->from_ns, false);
+	}
+	while (!ret && stream->state_checked + 1 < stream->scout.next &&
+	       state->chunks[stream->state_checked].until_ns <= time_ns) {
+		const struct reel_chunk *chunk = &state->chunks[++stream->state_checked];
+		uint64_t start_ns = chunk[-1].damaged ? chunk[-1].from_ns : chunk[-1].until_ns;
+		uint64_t end_ns = min_u64(chunk->from_ns, max_u64(chunk->first_ns, start_ns + 1));
+
+		if (!follows_on(chunk) || chunk[-1].damaged)
+			ret = membership_foresee_break(stream->membership, start_ns, end_ns, true);
+	}
+	return ret;
+}
+
 int reel_scout_step(struct reel_stream *stream)
 {
 	const struct record *record = merge_peek(&stream->scout.records, struct record, time_ns);
 	int ret = reel_stream_flush(stream);
 
+	if (!ret)
+		ret = foresee_breaks(stream, record->time_ns);
 	if (!ret)
 		ret = membership_foresee(stream->membership, record);
 	if (!ret && record->type == RECORD_COUNTER)

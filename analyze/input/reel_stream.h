@@ -73,6 +73,8 @@ struct reel_stream {
 	size_t next_key;       /* a chunk that the scout has not passed */
 	uint64_t urgent_ns;    /* the scout goes this far at once */
 	uint64_t last_hole_ns; /* when the state lane's latest hole ended */
+	size_t state_checked;  /* the chunks that the scout has searched for breaks */
+	size_t trace_checked;
 	struct reel_trace *trace;
 
 	size_t batch_count;
