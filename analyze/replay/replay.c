@@ -162,6 +162,7 @@ static void start_counting(struct replay *replay)
 		result = replay_result(replay, RESULT_RESUME, 0);
 	if (result) {
 		result->window = -resumed->last_window;
+		result->waits_were_cut = replay->cut_ns == replay->now_ns;
 		replay_send(replay, result);
 	}
 	sched_credit_all(replay);
@@ -292,6 +293,7 @@ static void take_gap(struct replay *replay, const struct event *event)
 	if (gap.reason == GAP_MISSING)
 		lack_trace(replay, gap.end_ns);
 	sched_lose(replay, gap.cpu, gap.end_ns);
+	replay->cut_ns = replay->now_ns;
 	if (gap.cpu < 0)
 		replay->dark_until_ns = max_u64(replay->dark_until_ns, gap.end_ns);
 	if (gap.end_ns >= replay->blind_until_ns) {

@@ -146,6 +146,7 @@ struct result {
 		struct stint stint;
 		struct worst_wait worst;
 		uint32_t cgroup;
+		bool waits_were_cut; /* of a RESULT_RESUME: by a gap that starts just there */
 		struct held held;
 		struct result_end end;
 	};

@@ -138,6 +138,7 @@ struct replay {
 	bool tracing;
 	bool blind;		 /* now is in a gap */
 	uint64_t quota_serial;	 /* how many quotas there have been */
+	uint64_t cut_ns;	 /* when a gap last cut the waits under way */
 	uint64_t blind_until_ns; /* the end of the latest gap, and of the latest on all CPUs */
 	uint64_t dark_until_ns;
 	int64_t wall_offset_ns;

@@ -322,13 +322,35 @@ static void put_worst(struct store *store, const struct worst_wait *worst)
 	}
 }
 
+static void censor_open_waits(struct store *store, struct value window)
+{
+	sql_run(&store->sql,
+		"UPDATE t_latency AS l SET censored = l.censored + w.open,"
+		" max_censored_ns = max(l.max_censored_ns, w.max_open_ns) FROM t_window_latency w"
+		" WHERE w.window_id = ? AND w.open > 0 AND w.path_id = l.path_id"
+		" AND w.subtree = l.subtree",
+		window);
+	sql_run(&store->sql,
+		"UPDATE t_window_latency SET censored = censored + open,"
+		" max_censored_ns = max(max_censored_ns, max_open_ns) WHERE window_id = ? AND open > 0",
+		window);
+}
+
 static void put_resume(struct store *store, const struct result *result)
 {
+	if (result->waits_were_cut)
+		censor_open_waits(store, SQL_INT(window_id(store, result->window)));
 	sql_run(&store->sql,
 		"UPDATE t_window_latency SET open = 0, max_open_ns = 0 WHERE window_id = ? AND open > 0",
 		SQL_INT(window_id(store, result->window)));
+	/* Replay now tells again of a gap that goes on from here. */
 	sql_run(&store->sql,
-		"DELETE FROM t_gap WHERE run_id = ? AND reason = 'unfinished' AND start_ns <= ?",
+		"DELETE FROM t_gap WHERE run_id = ?1 AND (reason = 'unfinished' AND start_ns <= ?2"
+		" OR start_ns = ?2 AND end_ns > ?2 AND cpu IS NULL)",
+		SQL_INT(store->run_id), SQL_INT(result->label_ns));
+	sql_run(&store->sql,
+		"UPDATE t_gap SET end_ns = ?2 WHERE run_id = ?1 AND start_ns < ?2 AND end_ns > ?2"
+		" AND cpu IS NULL",
 		SQL_INT(store->run_id), SQL_INT(result->label_ns));
 }
 
