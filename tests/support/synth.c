@@ -32,6 +32,7 @@ struct synth {
 	uint64_t drained_ns;
 	bool paused;
 	bool dropping;
+	uint64_t deaf_cpus;
 	bool window_is_open;
 	uint64_t window_ns;
 	uint32_t cgroups;
@@ -385,6 +386,11 @@ void synth_drop(struct synth *synth, bool dropping)
 	synth->dropping = dropping;
 }
 
+void synth_deafen(struct synth *synth, uint64_t cpus)
+{
+	synth->deaf_cpus = cpus;
+}
+
 void synth_wall_offset(struct synth *synth, int64_t wall_offset_ns)
 {
 	synth->options.wall_offset_ns = wall_offset_ns;
@@ -532,7 +538,7 @@ static void emit(struct synth *synth, uint32_t cpu, uint64_t now_ns, enum synth_
 		values.current = map_get(&synth->running, cpu);
 	values.texts[0] = comm_of(synth, (uint32_t)values.numbers[0]);
 	size = synth_layout_pack(&synth->options, event, &values, data);
-	if (size)
+	if (size && !(synth->deaf_cpus >> cpu % 64 & 1))
 		synth_raw(synth, cpu, now_ns, data, size);
 }
 

@@ -83,6 +83,8 @@ void synth_pause(struct synth *synth, uint64_t now_ns);
 void synth_resume(struct synth *synth, uint64_t now_ns);
 /* While @dropping, sealed chunks are lost as they would be behind a stalled disk. */
 void synth_drop(struct synth *synth, bool dropping);
+/* Events on the CPUs of this mask still happen, and later scans show it, but are not traced. */
+void synth_deafen(struct synth *synth, uint64_t cpus);
 /* Steps the wall clock for the chunks sealed from now on. */
 void synth_wall_offset(struct synth *synth, int64_t wall_offset_ns);
 /* The size of the current file, which is the offset of the next chunk. */
