@@ -17,7 +17,7 @@ FIXTURES = TOP / "fixtures"
 # An emulator, for a build of another architecture.
 EMULATOR = shlex.split(os.environ.get("PERFREEL_EMULATOR", ""))
 PERFREEL = BUILD / "perfreel"
-RECORDER = BUILD / "perfreel-record"
+RECORDER = Path(os.environ.get("PERFREEL_RECORDER", BUILD / "perfreel-record"))
 TOOLS = BUILD / "tests"
 
 Result = subprocess.CompletedProcess
