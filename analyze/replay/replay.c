@@ -454,7 +454,8 @@ int replay_feed(struct replay *replay, const struct event *events, size_t count)
 
 int replay_finish(struct replay *replay)
 {
-	bool ends_with_event = replay->tracing || replay->now_ns == replay->held_since_ns;
+	bool ends_with_event = replay->tracing ||
+			       (replay->now_ns == replay->held_since_ns && !replay->options.end_ns);
 	struct result *result;
 
 	/* Unless the input says where it ends, its last event is part of what it holds. */

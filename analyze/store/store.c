@@ -343,14 +343,8 @@ static void put_resume(struct store *store, const struct result *result)
 	sql_run(&store->sql,
 		"UPDATE t_window_latency SET open = 0, max_open_ns = 0 WHERE window_id = ? AND open > 0",
 		SQL_INT(window_id(store, result->window)));
-	/* Replay now tells again of a gap that goes on from here. */
 	sql_run(&store->sql,
-		"DELETE FROM t_gap WHERE run_id = ?1 AND (reason = 'unfinished' AND start_ns <= ?2"
-		" OR start_ns = ?2 AND end_ns > ?2 AND cpu IS NULL)",
-		SQL_INT(store->run_id), SQL_INT(result->label_ns));
-	sql_run(&store->sql,
-		"UPDATE t_gap SET end_ns = ?2 WHERE run_id = ?1 AND start_ns < ?2 AND end_ns > ?2"
-		" AND cpu IS NULL",
+		"DELETE FROM t_gap WHERE run_id = ? AND reason = 'unfinished' AND start_ns <= ?",
 		SQL_INT(store->run_id), SQL_INT(result->label_ns));
 }
 
