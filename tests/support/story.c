@@ -82,7 +82,7 @@ static void move_thread(struct story *story, bool tracing)
 	story->homes[tid] = cgroup;
 	synth_attach(story->synth, 0, moment(story), tid, SYNTH_ROOT + cgroup);
 	if (tracing)
-		synth_member(story->synth, moment(story), SYNTH_ROOT + cgroup, tid);
+		synth_scan_after_write(story->synth, moment(story), SYNTH_ROOT + cgroup);
 }
 
 static void run_tick(struct story *story, uint64_t end_ns, enum mishap mishap)

@@ -256,6 +256,11 @@ void synth_member(struct synth *synth, uint64_t now_ns, uint32_t cgroup, uint32_
 	add_members(synth, now_ns, cgroup, 0);
 }
 
+void synth_scan_after_write(struct synth *synth, uint64_t now_ns, uint32_t cgroup)
+{
+	add_members(synth, now_ns, cgroup, MEMBERS_AFTER_WRITE);
+}
+
 void synth_window_open(struct synth *synth, uint64_t now_ns)
 {
 	synth_record(synth,

@@ -103,6 +103,8 @@ void synth_cgroup_gone(struct synth *synth, uint64_t now_ns, uint32_t cgroup);
 void synth_member(struct synth *synth, uint64_t now_ns, uint32_t cgroup, uint32_t tid);
 /* The same, but writes nothing before the next key. */
 void synth_place(struct synth *synth, uint32_t cgroup, uint32_t tid);
+/* Writes the members of @cgroup as a recorder does that has seen a thread written to it. */
+void synth_scan_after_write(struct synth *synth, uint64_t now_ns, uint32_t cgroup);
 void synth_window_open(struct synth *synth, uint64_t now_ns);
 void synth_window_close(struct synth *synth, uint64_t now_ns);
 /* One reading, on CPU 0 and never multiplexed, from the start of the open window to @now_ns. */
