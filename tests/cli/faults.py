@@ -95,8 +95,8 @@ class FaultCase(harness.TestCase):
                            re.findall("fault: (.*)\n", stderr), files_in(Path(folder)))
 
     def choose(self, census: Outcome, mode: int) -> List[Call]:
-        """The first call from each place in the code, or all of them. Of those, SQLite's allocations
-        are tried once for all tests, since most are for the schema that every command loads."""
+        """The first call from each place in the code, or all of them. SQLite's allocations are
+        tried once for all tests, since most are for the schema that every command loads."""
         calls = [Call(int(thread), int(nth), name, tuple(callers))
                  for thread, nth, name, *callers in map(str.split, census.notes[:-1])]
         self.assertTrue(calls)

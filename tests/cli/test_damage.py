@@ -47,8 +47,8 @@ class Damage(harness.TestCase):
         result = self.perfreel("analyze", *self.files, "-o", "a.db", status=3)
         self.assertRegex(result.stderr, rf"1\.reel: .* offset {offset}\b")
         self.assertEqual(self.waits(self.tmp / "a.db"), [("/web", n) for n in (1, 2, 4, 5, 6)])
-        self.assertEqual(query(self.tmp / "a.db", "SELECT reason, end_ns - start_ns AS ns FROM gaps"),
-                         [{"reason": "damaged", "ns": S}])
+        gaps = query(self.tmp / "a.db", "SELECT reason, end_ns - start_ns AS ns FROM gaps")
+        self.assertEqual(gaps, [{"reason": "damaged", "ns": S}])
         for command in ["report"], ["report", "--html", "-"], ["diff", self.files[0]]:
             self.perfreel(*command, self.files[1], status=3)
 
