@@ -1,7 +1,12 @@
 // SPDX-License-Identifier: Apache-2.0
-#include "tests/fuzz/foreign.h"
+/* perf.data, plain or compressed, from detection to the database. */
+#include "tests/fuzz/support/rig.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	return fuzz_foreign(&perf_data_kind, data, size);
+	static const struct input_options options = { .quiet = true };
+	static struct rig_file file;
+
+	rig_analyze(rig_fill(&file, data, size), &options, rig_options(0));
+	return 0;
 }
