@@ -36,16 +36,14 @@ static void count(struct census *census, const struct record *record)
 	}
 }
 
-static int judge(const struct census *census, struct error *err)
+static int check_count(uint64_t count, int limit, const char *what, struct error *err)
 {
-	bool windows = census->windows > LIMIT_WINDOWS;
-
-	if (!windows && census->cgroups <= LIMIT_CGROUPS)
+	if (count <= (uint64_t)limit)
 		return 0;
 	return error_set(err, -E2BIG,
 			 "it has more than %d %s, which is the limit; analyze it in parts, with "
 			 "--from and --to",
-			 windows ? LIMIT_WINDOWS : LIMIT_CGROUPS, windows ? "windows" : "cgroups");
+			 limit, what);
 }
 
 int reel_census(struct reel_run *run, uint64_t from_ns, uint64_t to_ns, struct error *err)
@@ -69,7 +67,8 @@ int reel_census(struct reel_run *run, uint64_t from_ns, uint64_t to_ns, struct e
 			count(&census, &list.records[i]);
 		record_list_done(&list);
 		if (!ret || ret == -EBADMSG)
-			ret = judge(&census, err);
+			ret = check_count(census.windows, LIMIT_WINDOWS, "windows", err) ?:
+				      check_count(census.cgroups, LIMIT_CGROUPS, "cgroups", err);
 	}
 	reel_loader_done(&loader);
 	return ret;

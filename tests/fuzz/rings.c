@@ -36,7 +36,7 @@ static ssize_t read_file(struct kernel *kernel, int fd, void *data, size_t size)
 
 	(void)fd;
 	size = (size_t)min_u64(size, host->unread);
-	memset(data, '0', size);
+	memcpy(data, "0", size);
 	host->unread -= size;
 	return (ssize_t)size;
 }

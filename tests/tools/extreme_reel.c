@@ -104,7 +104,7 @@ static void cgroups_windows(uint32_t n)
 /* Each cgroup counts one event of many. */
 static void cgroups_events(uint32_t n)
 {
-	uint32_t events = (uint32_t)min_u64(n / 10, LIMIT_COUNTER_EVENTS);
+	uint32_t events = (uint32_t)min_u64(max_u64(n / 10, 1), LIMIT_COUNTER_EVENTS);
 	char name[16];
 
 	cgroups(n);
