@@ -275,10 +275,8 @@ static int open_file(struct perf_file *perf, uint64_t header_size, struct error 
 	uint64_t entry_size, attrs_offset, attrs_size, data_size;
 	struct cursor header;
 	uint32_t features;
-	int ret = infile_make_seekable(perf->foreign->file, err);
+	int ret = view(perf, 0, min_u64(header_size, FILE_HEADER_BYTES), &header, err);
 
-	if (ret == 0)
-		ret = view(perf, 0, min_u64(header_size, FILE_HEADER_BYTES), &header, err);
 	if (ret < 0)
 		return ret;
 	cursor_take(&header, PIPE_HEADER_BYTES);
@@ -355,8 +353,11 @@ int perf_file_open(struct perf_file *perf, struct error *err)
 {
 	struct cursor header;
 	uint64_t size;
-	int ret = view(perf, 0, PIPE_HEADER_BYTES, &header, err);
+	/* In pipe mode too, the first records are read twice: see settle_states(). */
+	int ret = infile_make_seekable(perf->foreign->file, err);
 
+	if (ret == 0)
+		ret = view(perf, 0, PIPE_HEADER_BYTES, &header, err);
 	if (ret < 0)
 		return ret;
 	if (cursor_left(&header) < PIPE_HEADER_BYTES)
