@@ -274,7 +274,7 @@ static int decode_items(struct reel_stream *stream, const struct reel_chunk *chu
 	struct reel_trace *trace = stream->trace;
 	uint64_t last_ns = UINT64_MAX, switches = 0;
 	union step *step = steps->steps;
-	uint32_t last_cpu = 0;
+	uint32_t last_cpu = UINT32_MAX;
 	int count;
 
 	while ((count = read_items(stream)) > 0) {
@@ -293,7 +293,7 @@ static int decode_items(struct reel_stream *stream, const struct reel_chunk *chu
 			if (!ret)
 				continue;
 			if (unlikely(step->time_ns < last_ns) && item->cpu == last_cpu &&
-			    last_ns != UINT64_MAX && keeps_ring_order(step))
+			    keeps_ring_order(step))
 				step->time_ns = last_ns;
 			if (unlikely(step->time_ns < last_ns || item->cpu != last_cpu) &&
 			    merge_block_cut(&steps->block, &step->time_ns, item->cpu) < 0)

@@ -113,7 +113,7 @@ static void cgroups_events(uint32_t n)
 		synth_counter(synth, tick(), name, "");
 	}
 	for (uint32_t i = 0; i < n; i++)
-		synth_count(synth, tick(), SYNTH_ROOT + 1 + i, 1 + i % events, 1);
+		synth_count(synth, tick(), SYNTH_ROOT + 1 + i, 1 + i % max_u64(events, 1), 1);
 }
 
 /* The ids are the highest that there are. */

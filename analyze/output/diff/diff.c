@@ -51,6 +51,8 @@ static struct comparison compare(const struct diff *diff, const struct row *afte
 	const struct row *rows[SIDES] = { partner(diff, B, after), after };
 	struct comparison result;
 
+	if (!rows[A])
+		return (struct comparison){ .obstacle = "only in B" };
 	for (int side = A; side < SIDES; side++)
 		result.readings[side] =
 			metric_read(&diff->sides[side], rows[side], name, diff->options->min_waits);
@@ -203,11 +205,9 @@ struct verdict {
 static int judge_row(struct diff *diff, const struct rule *rule, const struct row *row,
 		     struct verdict *verdict, struct error *err)
 {
-	struct comparison comparison = { .obstacle = "only in B" };
+	struct comparison comparison = compare(diff, row, rule->metric);
 	const struct measure *readings = comparison.readings;
 
-	if (partner(diff, B, row))
-		comparison = compare(diff, row, rule->metric);
 	/* A level concerns B alone. */
 	if (rule->kind == RULE_LEVEL) {
 		comparison.readings[B] =
