@@ -304,12 +304,30 @@ static void take_gap(struct replay *replay, const struct event *event)
 	replay->blind = replay->now_ns < replay->blind_until_ns;
 }
 
+/* The trace starts now. If an earlier part of the run is held, what lies between is a gap. */
+static void send_seam(struct replay *replay)
+{
+	struct event_gap gap = { .end_ns = replay->now_ns, .reason = GAP_MISSING, .cpu = -1 };
+	const struct held *held = replay->options.held;
+	size_t count = replay->options.held_count;
+
+	while (count && held[count - 1].from_ns > gap.end_ns)
+		count--;
+	if (!count || held[count - 1].to_ns >= gap.end_ns || !replay->counting || replay->from_ns)
+		return;
+	/* A gap is sent at its start. */
+	replay->now_ns = held[count - 1].to_ns;
+	send_gap(replay, gap);
+	replay->now_ns = gap.end_ns;
+}
+
 /* Once the stream goes on past the end of tracing, the waits that were under way are cut. */
 static void take_tracing(struct replay *replay, bool on)
 {
 	windows_clock(replay);
 	replay->tracing_is_stated = true;
 	if (on && !replay->tracing) {
+		send_seam(replay);
 		sched_lose(replay, -1, replay->now_ns);
 		replay->dark_until_ns = max_u64(replay->dark_until_ns, replay->now_ns);
 	}

@@ -374,6 +374,27 @@ START_TEST(a_wait_between_windows_is_in_the_totals_only)
 }
 END_TEST
 
+START_TEST(appending_a_later_part_alone_leaves_a_gap)
+{
+	sqlite3 *db;
+
+	host();
+	script_tracing(&s, 100, true);
+	script_tracing(&s, 200, false);
+	script_replay(&s);
+	db = s.db;
+	s.db = NULL;
+	script_done(&s);
+	s.db = db;
+	script_tracing(&s, 250, true);
+	script_tracing(&s, 300, false);
+	script_replay(&s);
+	script_replay(&s);
+	assert_rows(&s, "SELECT start_ns, end_ns, reason FROM gaps", "200,250,missing");
+	script_done(&s);
+}
+END_TEST
+
 START_TEST(a_far_timestamp_makes_one_long_window)
 {
 	host();
@@ -493,6 +514,6 @@ TEST_MAIN(three_kinds_of_wait_and_the_idle_task_has_none,
 	  a_path_made_again_is_a_new_cgroup_of_the_same_name,
 	  windows_are_half_open_and_a_clock_step_moves_only_labels,
 	  a_pause_censors_in_the_window_that_it_ends, a_wait_between_windows_is_in_the_totals_only,
-	  a_far_timestamp_makes_one_long_window, counters_give_statistics_and_metrics,
-	  the_trace_can_stand_in_for_counters,
+	  appending_a_later_part_alone_leaves_a_gap, a_far_timestamp_makes_one_long_window,
+	  counters_give_statistics_and_metrics, the_trace_can_stand_in_for_counters,
 	  a_count_from_the_trace_has_the_duration_that_it_covers)
