@@ -91,7 +91,8 @@ static int parse_start(struct input_options *input, struct error *err)
 
 	if (ret < 0 || start.kind != MOMENT_DATE)
 		return error_set(err, -EINVAL,
-				 "'%s' is not a date and time, such as 2026-01-31T12:00:00", optarg);
+				 "'%s' is not a date and time, such as 2026-01-31T12:00:00",
+				 optarg);
 	input->has_start = true;
 	input->start_ns = start.ns;
 	return 0;
@@ -113,7 +114,8 @@ static int parse_jobs(unsigned int *out, struct error *err)
 	long jobs = strtol(optarg, &end, 10);
 
 	if (*end || jobs < 1 || jobs > MAX_JOBS)
-		return error_set(err, -EINVAL, "'%s' is not a number from 1 to %d", optarg, MAX_JOBS);
+		return error_set(err, -EINVAL, "'%s' is not a number from 1 to %d", optarg,
+				 MAX_JOBS);
 	*out = (unsigned int)jobs;
 	return 0;
 }
@@ -183,7 +185,8 @@ static void name_output(struct arguments *args, char *const *paths, int count)
 	args->output = args->default_output;
 	if (count == 1 && !stat(paths[0], &st) && S_ISREG(st.st_mode) && length < NAME_MAX - 3 &&
 	    strncmp(paths[0], "/dev/", 5))
-		snprintf(args->default_output, sizeof(args->default_output), "%.*s.db", (int)length, name);
+		snprintf(args->default_output, sizeof(args->default_output), "%.*s.db", (int)length,
+			 name);
 	else
 		args->output = "perfreel.db";
 }
@@ -227,13 +230,14 @@ static int open_new(const struct arguments *args, struct input_list *inputs,
 	int ret = tasks ? outfile_check(args->output, &tasks, 1, err) : 0;
 
 	if (!ret)
-		ret = outfile_new(args->output, args->force, inputs->files, inputs->file_count, outfile,
-				  err);
+		ret = outfile_new(args->output, args->force, inputs->files, inputs->file_count,
+				  outfile, err);
 	if (ret == -EEXIST)
-		return error_set(err, ret,
-				 "%s exists; use -f to replace it, --append to add to it, or -o to name "
-				 "another",
-				 args->output);
+		return error_set(
+			err, ret,
+			"%s exists; use -f to replace it, --append to add to it, or -o to name "
+			"another",
+			args->output);
 	if (ret < 0)
 		return ret;
 	if (!outfile_is_file(*outfile))

@@ -22,6 +22,7 @@ int cmd_record(int argc, char **argv, struct error *err)
 		execv(sibling, argv);
 	}
 	execvp(name, argv);
-	error_format_errno(err, errno, "cannot run %s; install it beside perfreel or on PATH", name);
+	error_format_errno(err, errno, "cannot run %s; install it beside perfreel or on PATH",
+			   name);
 	return STATUS_FAILURE;
 }

@@ -54,7 +54,8 @@ static bool parse_date(const char *text, int64_t *out_ns)
 	if (!rest || tm.tm_year < 70 || tm.tm_year > 200)
 		return false;
 	if (*rest == '.' && layout <= 2)
-		for (int64_t digit_ns = NS_PER_S / 10; isdigit((unsigned char)*++rest); digit_ns /= 10)
+		for (int64_t digit_ns = NS_PER_S / 10; isdigit((unsigned char)*++rest);
+		     digit_ns /= 10)
 			fraction_ns += (*rest - '0') * digit_ns;
 	day = tm.tm_mday;
 	seconds = timegm(&tm);
@@ -76,10 +77,11 @@ int moment_parse(const char *text, struct moment *out, struct error *err)
 		return 0;
 	snprintf(duration, sizeof(duration), "%s%s", text + since_epoch, since_epoch ? "s" : "");
 	if (units_parse_duration(duration, &ns, err) < 0)
-		return error_set(err, -EINVAL,
-				 "'%s' is neither an offset, such as 90s, nor a date and time, such as "
-				 "2026-01-31T12:00:00 (UTC) or 2026-01-31T13:00+01:00",
-				 text);
+		return error_set(
+			err, -EINVAL,
+			"'%s' is neither an offset, such as 90s, nor a date and time, such as "
+			"2026-01-31T12:00:00 (UTC) or 2026-01-31T13:00+01:00",
+			text);
 	*out = (struct moment){ since_epoch ? MOMENT_DATE : MOMENT_OFFSET, (int64_t)ns };
 	return 0;
 }

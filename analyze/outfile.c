@@ -32,7 +32,8 @@ static int check_not_input(const char *name, const struct stat *output, char *co
 	struct stat input;
 
 	for (size_t i = 0; i < count && S_ISREG(output->st_mode); i++)
-		if (!(strcmp(inputs[i], "-") ? stat(inputs[i], &input) : fstat(STDIN_FILENO, &input)) &&
+		if (!(strcmp(inputs[i], "-") ? stat(inputs[i], &input) :
+					       fstat(STDIN_FILENO, &input)) &&
 		    input.st_dev == output->st_dev && input.st_ino == output->st_ino)
 			return error_set(err, -EINVAL,
 					 "%s is also an input; choose another name for the output",

@@ -66,7 +66,8 @@ sqlite3_stmt *sql_step(struct sql *sql, const char *text, const struct value *va
 		int code = bind(stmt, (int)i + 1, &values[i]);
 
 		if (code != SQLITE_OK)
-			sql_check(sql, code == SQLITE_NOMEM ? -ENOMEM : db_error(sql->db, sql->err));
+			sql_check(sql,
+				  code == SQLITE_NOMEM ? -ENOMEM : db_error(sql->db, sql->err));
 	}
 	return sql_next(sql, stmt);
 }

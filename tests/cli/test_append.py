@@ -89,5 +89,6 @@ class Append(harness.TestCase):
 
     def test_runs_that_only_begin_alike_are_both_read(self):
         for name, value in ("a", 1), ("b", 2):
-            (self.tmp / name).write_text(f"<not supported>,,cycles,0,100.00\n{value},,cs,9,100.00\n")
+            text = f"<not supported>,,cycles,0,100.00\n{value},,cs,9,100.00\n"
+            (self.tmp / name).write_text(text)
         self.assertEqual(scalar(self.append("a", "b"), "SELECT sum(value) FROM counter_samples"), 3)

@@ -23,8 +23,8 @@ void script_add(struct script *script, struct event event)
 void script_switch(struct script *script, uint64_t ns, int cpu, uint32_t prev,
 		   enum switch_state state, uint32_t next)
 {
-	script_add(script, (struct event){ ns, EVENT_SWITCH, state, (uint16_t)cpu, prev, .name = prev,
-					   .next_tid = next, .next_name = next });
+	script_add(script, (struct event){ ns, EVENT_SWITCH, state, (uint16_t)cpu, prev,
+					   .name = prev, .next_tid = next, .next_name = next });
 }
 
 void script_wakeup(struct script *script, uint64_t ns, int cpu, uint32_t tid, int target_cpu,
@@ -47,7 +47,8 @@ void script_member(struct script *script, uint64_t ns, uint32_t tid, uint32_t cg
 	script_add(script, (struct event){ ns, EVENT_MEMBER, .tid = tid, .cgroup = cgroup });
 }
 
-void script_gap(struct script *script, uint64_t ns, uint64_t end_ns, int cpu, enum gap_reason reason)
+void script_gap(struct script *script, uint64_t ns, uint64_t end_ns, int cpu,
+		enum gap_reason reason)
 {
 	struct event_gap gap = { end_ns, reason, cpu, reason == GAP_LOST ? 7 : 0 };
 
@@ -61,7 +62,8 @@ void script_tracing(struct script *script, uint64_t ns, bool on)
 
 void script_window(struct script *script, uint64_t ns, enum event_type type, uint64_t start_ns)
 {
-	script_add(script, (struct event){ ns, type, .window = &(struct record_window){ start_ns, true } });
+	script_add(script,
+		   (struct event){ ns, type, .window = &(struct record_window){ start_ns, true } });
 }
 
 static uint32_t intern(struct names *names, uint32_t number)
@@ -103,8 +105,8 @@ void script_replay(struct script *script)
 	script->options.quiet = true;
 	if (!script->db)
 		assert_ok(db_create(-1, &script->db, &err), err);
-	assert_ok(pipeline_run(&(struct input_list){ .inputs = &input, .count = 1 }, &script->options,
-			       script->db, &damaged, &err),
+	assert_ok(pipeline_run(&(struct input_list){ .inputs = &input, .count = 1 },
+			       &script->options, script->db, &damaged, &err),
 		  err);
 }
 

@@ -77,10 +77,13 @@ static void switch_cpu(struct sim *sim, uint32_t id, enum switch_state state)
 	next = cpu->queue;
 	if (!next && (!prev || state == SWITCH_RUNNABLE))
 		return;
-	emit(sim, (struct event){ .type = EVENT_SWITCH, .cpu = (uint16_t)id,
+	emit(sim, (struct event){ .type = EVENT_SWITCH,
+				  .cpu = (uint16_t)id,
 				  .state = prev ? state : SWITCH_RUNNABLE,
-				  .tid = prev ? prev->tid : 0, .name = prev ? prev->cgroup : 0,
-				  .next_tid = next ? next->tid : 0, .next_name = next ? next->cgroup : 0 });
+				  .tid = prev ? prev->tid : 0,
+				  .name = prev ? prev->cgroup : 0,
+				  .next_tid = next ? next->tid : 0,
+				  .next_name = next ? next->cgroup : 0 });
 	cpu->current = next;
 	if (next) {
 		DL_DELETE(cpu->queue, next);
@@ -101,7 +104,8 @@ static void switch_cpu(struct sim *sim, uint32_t id, enum switch_state state)
 /* A dead thread's tid goes to a child of whoever runs on the waking CPU. */
 static void wake(struct sim *sim, struct sim_thread *thread)
 {
-	uint32_t from = pick(sim, sim->cpus), to = pick(sim, 8) ? thread->cpu : pick(sim, sim->cpus);
+	uint32_t from = pick(sim, sim->cpus),
+		 to = pick(sim, 8) ? thread->cpu : pick(sim, sim->cpus);
 	const struct sim_thread *waker = sim->state->cpus[from].current;
 	struct event event = { .cpu = (uint16_t)from, .tid = thread->tid };
 
@@ -137,8 +141,11 @@ static void migrate(struct sim *sim, uint32_t from, uint32_t to)
 	if (!thread || from == to)
 		return;
 	tick(sim);
-	emit(sim, (struct event){ .type = EVENT_MIGRATE, .cpu = (uint16_t)to, .tid = thread->tid,
-				  .name = thread->cgroup, .target_cpu = to });
+	emit(sim, (struct event){ .type = EVENT_MIGRATE,
+				  .cpu = (uint16_t)to,
+				  .tid = thread->tid,
+				  .name = thread->cgroup,
+				  .target_cpu = to });
 	cpu = settle(sim, from);
 	DL_DELETE(cpu->queue, thread);
 	enqueue(sim, thread, to);
@@ -157,8 +164,10 @@ static void step(struct sim *sim)
 		wake(sim, &sim->state->threads[pick(sim, sim->threads)]);
 	} else if (sim->churn && dice < 27 && current && current->tid % 2) {
 		tick(sim);
-		emit(sim, (struct event){ .type = EVENT_EXIT, .cpu = (uint16_t)cpu,
-					  .tid = current->tid, .name = current->cgroup });
+		emit(sim, (struct event){ .type = EVENT_EXIT,
+					  .cpu = (uint16_t)cpu,
+					  .tid = current->tid,
+					  .name = current->cgroup });
 		switch_cpu(sim, cpu, SWITCH_DEAD);
 	} else {
 		switch_cpu(sim, cpu, SWITCH_ASLEEP);
@@ -179,9 +188,11 @@ void sim_start(struct sim *sim)
 	for (uint32_t i = 0; i < sim->threads; i++) {
 		struct sim_thread *thread = &state->threads[i];
 
-		*thread = (struct sim_thread){ .tid = FIRST_TID + i, .cgroup = 1 + i % sim->cgroups,
+		*thread = (struct sim_thread){ .tid = FIRST_TID + i,
+					       .cgroup = 1 + i % sim->cgroups,
 					       .cpu = pick(sim, sim->cpus) };
-		emit(sim, (struct event){ .type = EVENT_MEMBER, .tid = thread->tid,
+		emit(sim, (struct event){ .type = EVENT_MEMBER,
+					  .tid = thread->tid,
 					  .cgroup = thread->cgroup });
 	}
 }

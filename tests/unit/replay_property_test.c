@@ -41,9 +41,17 @@ static void on_wait(struct sim *sim, const struct sim_wait *wait)
 /* Cgroup N is "/N". Seeds differ in the length of their run queues, from 1 to 200. */
 static void simulate(uint64_t seed)
 {
-	struct sim sim = { .seed = seed, .cpus = 1 + seed % 4, .cgroups = CGROUPS, .threads = 400,
-			   .start_ns = 1000, .step_ns = 4000, .busy_percent = 1 + seed * 7 % 50,
-			   .churn = true, .event = on_event, .wait = on_wait, .behind = on_behind };
+	struct sim sim = { .seed = seed,
+			   .cpus = 1 + seed % 4,
+			   .cgroups = CGROUPS,
+			   .threads = 400,
+			   .start_ns = 1000,
+			   .step_ns = 4000,
+			   .busy_percent = 1 + seed * 7 % 50,
+			   .churn = true,
+			   .event = on_event,
+			   .wait = on_wait,
+			   .behind = on_behind };
 	char path[16];
 
 	memset(pending_ns, 0, sizeof(pending_ns));
@@ -66,10 +74,11 @@ static int64_t blamed_ns(int victim, int culprit)
 {
 	char sql[256];
 
-	snprintf(sql, sizeof(sql),
-		 "SELECT sum(wait_ns) FROM blame WHERE cgroup = '/%d' AND CASE cause WHEN 'idle' THEN '/0'"
-		 " WHEN 'self' THEN cgroup ELSE culprit END = '/%d'",
-		 victim, culprit);
+	snprintf(
+		sql, sizeof(sql),
+		"SELECT sum(wait_ns) FROM blame WHERE cgroup = '/%d' AND CASE cause WHEN 'idle' THEN '/0'"
+		" WHEN 'self' THEN cgroup ELSE culprit END = '/%d'",
+		victim, culprit);
 	return script_integer(&s, sql);
 }
 
@@ -78,11 +87,13 @@ START_TEST(waits_and_blame_are_exact)
 	for (uint64_t seed = 0; seed < 8; seed++) {
 		simulate(seed);
 		ck_assert_uint_gt(waits, 1000);
-		ck_assert_int_eq(script_integer(&s, "SELECT sum(waits) FROM cgroup_latency"), waits);
+		ck_assert_int_eq(script_integer(&s, "SELECT sum(waits) FROM cgroup_latency"),
+				 waits);
 		ck_assert_int_eq(script_integer(&s, "SELECT sum(wait_ns) FROM waits"), total_ns);
 		for (int victim = 1; victim <= CGROUPS; victim++)
 			for (int culprit = 0; culprit <= CGROUPS; culprit++)
-				ck_assert_int_eq(blamed_ns(victim, culprit), blame_ns[victim][culprit]);
+				ck_assert_int_eq(blamed_ns(victim, culprit),
+						 blame_ns[victim][culprit]);
 		script_done(&s);
 	}
 }
@@ -94,14 +105,16 @@ static void assert_blame_sums(void)
 		    "SELECT count(*) FROM cgroup_latency l WHERE total_ns !="
 		    " (SELECT total(wait_ns) FROM blame WHERE cgroup = l.cgroup)",
 		    "0");
-	assert_rows(&s,
-		    "SELECT count(*) FROM (SELECT window_id, cgroup, total_ns FROM window_latency"
-		    " WHERE total_ns EXCEPT SELECT window_id, cgroup, sum(wait_ns) FROM window_blame"
-		    " GROUP BY 1, 2)",
-		    "0");
+	assert_rows(
+		&s,
+		"SELECT count(*) FROM (SELECT window_id, cgroup, total_ns FROM window_latency"
+		" WHERE total_ns EXCEPT SELECT window_id, cgroup, sum(wait_ns) FROM window_blame"
+		" GROUP BY 1, 2)",
+		"0");
 }
 
-/* Drops events and adds gaps and quotas at random, so that no rule of the stream holds but order. */
+/* Drops events and adds gaps and quotas at random, so that no rule of the stream holds but order.
+ */
 static void disturb(uint64_t seed)
 {
 	struct script whole = s;
@@ -109,8 +122,10 @@ static void disturb(uint64_t seed)
 	s = (struct script){ .options = whole.options };
 	for (size_t i = 0; i < whole.count; i++) {
 		uint64_t ns = whole.events[i].time_ns, dice = test_random(&seed) % 2000;
-		struct record_cpu_stat stat = { .cgroup = 1 + i % (CGROUPS + 1), .period_ns = NS_PER_MS,
-						.quota_ns = 50000, .periods = ns / NS_PER_MS,
+		struct record_cpu_stat stat = { .cgroup = 1 + i % (CGROUPS + 1),
+						.period_ns = NS_PER_MS,
+						.quota_ns = 50000,
+						.periods = ns / NS_PER_MS,
 						.throttled_ns = ns / 2 };
 
 		if (dice > 40 || whole.events[i].type > EVENT_EXIT)
@@ -134,7 +149,8 @@ START_TEST(blame_sums_to_the_total_whatever_happens)
 		disturb(seed);
 		assert_blame_sums();
 		assert_rows(&s, "SELECT count(*) FROM blame WHERE wait_ns <= 0", "0");
-		throttled_ns += script_integer(&s, "SELECT sum(wait_ns) FROM blame WHERE cause = 'throttled'");
+		throttled_ns += script_integer(
+			&s, "SELECT sum(wait_ns) FROM blame WHERE cause = 'throttled'");
 		script_done(&s);
 	}
 	ck_assert_int_gt(throttled_ns, 0);
@@ -144,17 +160,18 @@ END_TEST
 START_TEST(percentiles_are_within_one_percent_of_the_waits_view)
 {
 	simulate(3);
-	assert_rows(&s,
-		    "WITH w AS (SELECT cgroup, wait_ns, count(*) OVER (PARTITION BY cgroup) AS n,"
-		    "  row_number() OVER (PARTITION BY cgroup ORDER BY wait_ns) AS rank FROM waits),"
-		    " p AS (SELECT cgroup, 500 AS at, p50_ns AS ns FROM cgroup_latency"
-		    "  UNION SELECT cgroup, 900, p90_ns FROM cgroup_latency"
-		    "  UNION SELECT cgroup, 950, p95_ns FROM cgroup_latency"
-		    "  UNION SELECT cgroup, 990, p99_ns FROM cgroup_latency"
-		    "  UNION SELECT cgroup, 999, p999_ns FROM cgroup_latency)"
-		    "SELECT sum(abs(ns - wait_ns) <= wait_ns / 100) FROM p JOIN w USING (cgroup)"
-		    " WHERE rank = (n * at + 999) / 1000",
-		    "60");
+	assert_rows(
+		&s,
+		"WITH w AS (SELECT cgroup, wait_ns, count(*) OVER (PARTITION BY cgroup) AS n,"
+		"  row_number() OVER (PARTITION BY cgroup ORDER BY wait_ns) AS rank FROM waits),"
+		" p AS (SELECT cgroup, 500 AS at, p50_ns AS ns FROM cgroup_latency"
+		"  UNION SELECT cgroup, 900, p90_ns FROM cgroup_latency"
+		"  UNION SELECT cgroup, 950, p95_ns FROM cgroup_latency"
+		"  UNION SELECT cgroup, 990, p99_ns FROM cgroup_latency"
+		"  UNION SELECT cgroup, 999, p999_ns FROM cgroup_latency)"
+		"SELECT sum(abs(ns - wait_ns) <= wait_ns / 100) FROM p JOIN w USING (cgroup)"
+		" WHERE rank = (n * at + 999) / 1000",
+		"60");
 	script_done(&s);
 }
 END_TEST

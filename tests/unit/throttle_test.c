@@ -7,8 +7,16 @@
 #define PHASE_MS 37
 #define SLICE_MS 3
 
-enum { ROOT = 1, POD, CAPPED, RIVAL };
-enum { CAPPED_TID = 1, FIRST_RIVAL_TID };
+enum {
+	ROOT = 1,
+	POD,
+	CAPPED,
+	RIVAL
+};
+enum {
+	CAPPED_TID = 1,
+	FIRST_RIVAL_TID
+};
 
 struct model {
 	uint32_t limited; /* the cgroup with the quota */
@@ -23,7 +31,9 @@ static struct script s;
 /* Round robin on one CPU, a millisecond at a time. Returns the time throttled. */
 static int64_t run(struct model model)
 {
-	struct record_cpu_stat stat = { model.limited, model.quota_ms * MS, PERIOD_MS * MS, 0, 0, 0 };
+	struct record_cpu_stat stat = {
+		model.limited, model.quota_ms * MS, PERIOD_MS * MS, 0, 0, 0
+	};
 	uint64_t used_ms = 0, throttled_ms = 0, slice_end_ms = 0;
 	uint32_t current = 0, turn = 0;
 
@@ -47,7 +57,8 @@ static int64_t run(struct model model)
 			used_ms = throttled_ms = 0;
 		}
 		if (ms % model.read_every_ms == 0)
-			script_add(&s, (struct event){ ms * MS, EVENT_CPU_STAT, .cpu_stat = &stat });
+			script_add(&s,
+				   (struct event){ ms * MS, EVENT_CPU_STAT, .cpu_stat = &stat });
 		if (ms % 1000 == 0)
 			script_window(&s, ms * MS, EVENT_WINDOW_OPEN, ms * MS);
 		spent = used_ms >= model.quota_ms;
@@ -79,7 +90,8 @@ static void assert_near(struct model model, int64_t percent)
 	ck_assert_int_gt(truth_ns, 0);
 	ck_assert_int_le(estimate_ns(), truth_ns + truth_ns * percent / 100);
 	ck_assert_int_ge(estimate_ns(), truth_ns - truth_ns * percent / 100);
-	assert_rows(&s, "SELECT DISTINCT cgroup FROM blame WHERE cause = 'throttled'", "/pod/capped");
+	assert_rows(&s, "SELECT DISTINCT cgroup FROM blame WHERE cause = 'throttled'",
+		    "/pod/capped");
 	script_done(&s);
 }
 
