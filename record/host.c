@@ -66,7 +66,7 @@ static int sees_kernel_threads(struct kernel *kernel)
 
 	if (ret == 0)
 		ret = host_read_process(kernel, "self", &self);
-	return ret < 0 ? ret : kthreadd.kernel_thread && self.pid == (uint32_t)getpid();
+	return ret ? ret : kthreadd.kernel_thread && self.pid == (uint32_t)getpid();
 }
 
 int host_check_pid_namespace(struct kernel *kernel, struct error *err)

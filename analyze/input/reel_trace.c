@@ -295,7 +295,8 @@ static int decode_items(struct reel_stream *stream, const struct reel_chunk *chu
 			if (unlikely(step->time_ns < last_ns) && item->cpu == last_cpu &&
 			    keeps_ring_order(step))
 				step->time_ns = last_ns;
-			if (unlikely(step->time_ns < last_ns || item->cpu != last_cpu) &&
+			if (unlikely(!steps->block.runs || step->time_ns < last_ns ||
+				     item->cpu != last_cpu) &&
 			    merge_block_cut(&steps->block, &step->time_ns, item->cpu) < 0)
 				return error_nomem(stream->err);
 			merge_block_extend(&steps->block);

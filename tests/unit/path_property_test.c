@@ -51,6 +51,8 @@ static bool next_seed(void)
 
 static uint64_t roll(uint64_t sides)
 {
+	if (!sides)
+		ck_abort_msg("a die needs a side");
 	return test_random(&dice) % sides;
 }
 

@@ -356,7 +356,7 @@ int perf_file_open(struct perf_file *perf, struct error *err)
 	/* In pipe mode too, the first records are read twice: see settle_states(). */
 	int ret = infile_make_seekable(perf->foreign->file, err);
 
-	if (ret == 0)
+	if (ret >= 0)
 		ret = view(perf, 0, PIPE_HEADER_BYTES, &header, err);
 	if (ret < 0)
 		return ret;
