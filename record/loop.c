@@ -153,7 +153,7 @@ static void check_output(struct loop *loop)
 	if (!errnum)
 		return;
 	note_error(loop, operation, errnum);
-	if (errnum != loop->output_errnum && loop->session->options->to_folder)
+	if (errnum != loop->output_errnum && !output_is_dead(loop->session->output))
 		message("%s: %s: %s; recording goes on", loop->session->options->target, operation,
 			strerror(errnum));
 	loop->output_errnum = errnum;

@@ -26,9 +26,7 @@ class Blame(LiveTestCase):
     def setUp(self):
         super().setUp()
         # The scenarios are about who else is on a CPU, so the rest of the host must give way.
-        for name, weight in (("cpu.shares", 262144), ("cpu.weight", 10000)):
-            if (self.box.cpu_dir / name).exists():
-                (self.box.cpu_dir / name).write_text(str(weight))
+        self.box.favour()
 
     def run_scenario(self, scenario):
         result = self.record("-o", "out.reel", "--", *self.schedload(scenario, 3))

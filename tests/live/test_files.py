@@ -253,7 +253,11 @@ class FilesTest(host.LiveTestCase):
 
     def test_a_stalled_pipe_becomes_a_gap(self):
         recorder = self.start("-o", "-", stdout=subprocess.PIPE)
-        load = self.spawn(sys.executable, "-c", PING_PONG)
+        # Behind other work it would switch too seldom to fill the queue.
+        self.box.favour()
+        (self.box.cpu_dir / "load").mkdir()
+        load = self.spawn(sys.executable, "-c", PING_PONG, preexec_fn=lambda:
+                          (self.box.cpu_dir / "load/cgroup.procs").write_text("0"))
         self.wait_for_message(recorder, b"recording goes on")
         load.kill()
         path = self.tmp / "a.reel"
