@@ -31,17 +31,25 @@ def run_unit(words: List[str]) -> Counter:
     return tally
 
 
-def run_folder(folder: str, words: List[str]) -> Counter:
+def failed_ids(result: unittest.TestResult) -> List[str]:
+    return sorted({getattr(test, "test_case", test).id()
+                   for test, _ in result.failures + result.errors})
+
+
+def run_folder(folder: str, words: List[str], retry: bool) -> Counter:
     loader = unittest.TestLoader()
     loader.testNamePatterns = [f"*{word}*" for word in words] or None
     suite = loader.discover(str(TOP / "tests" / folder), top_level_dir=str(TOP / "tests"))
-    result = unittest.TextTestRunner(stream=sys.stdout).run(suite)
+    runner = unittest.TextTestRunner(stream=sys.stdout)
+    result = runner.run(suite)
     for test, reason in result.skipped:
         print(f"skipped {test.id()}: {reason}")
-    failed = len({getattr(test, "test_case", test).id()
-                  for test, _ in result.failures + result.errors})
+    failed = failed_ids(result)
+    if failed and retry:
+        print("trying once more:", *failed, flush=True)
+        failed = failed_ids(runner.run(loader.loadTestsFromNames(failed)))
     skipped = len(result.skipped)
-    return Counter(passed=max(result.testsRun - failed - skipped, 0), failed=failed,
+    return Counter(passed=max(result.testsRun - len(failed) - skipped, 0), failed=len(failed),
                    skipped=skipped)
 
 
@@ -50,10 +58,13 @@ def main() -> int:
     parser.add_argument("folders", nargs="+", help="folders of tests/, such as unit, cli or live")
     parser.add_argument("-k", action="append", default=[], metavar="WORD",
                         help="only the tests with this word in their name")
+    parser.add_argument("--retry", action="store_true",
+                        help="run a failed test once more, after printing its failure")
     args = parser.parse_args()
     tally: Counter = Counter()
     for folder in args.folders:
-        tally.update(run_unit(args.k) if folder == "unit" else run_folder(folder, args.k))
+        tally.update(run_unit(args.k) if folder == "unit"
+                     else run_folder(folder, args.k, args.retry))
     print(f"{tally['passed']} passed, {tally['failed']} failed, {tally['skipped']} skipped")
     return int(bool(tally["failed"] or not tally["passed"] + tally["skipped"]
                     or (tally["skipped"] and os.environ.get("CI"))))
