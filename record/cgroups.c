@@ -487,6 +487,12 @@ static void charge(struct cgroups *cgroups, uint64_t cost_ns, uint64_t now)
 	cgroups->hold_ns = cgroups->debt_ns > now ? cgroups->debt_ns : 0;
 }
 
+void cgroups_catch_up(struct cgroups *cgroups)
+{
+	if (cgroups->active)
+		follow_changes(cgroups);
+}
+
 void cgroups_work(struct cgroups *cgroups)
 {
 	struct epoll_event events[64];

@@ -79,6 +79,9 @@ void cgroups_work(struct cgroups *cgroups);
 bool cgroups_is_caught_up(const struct cgroups *cgroups);
 void cgroups_note_watched(struct cgroups *cgroups);
 
+/* Follows the changes that are pending, even if cgroups_work() would put them off. */
+void cgroups_catch_up(struct cgroups *cgroups);
+
 /* Journals what the kernel has queued. Call between reading the clock and journal_flush(). */
 void cgroups_drain(struct cgroups *cgroups);
 

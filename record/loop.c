@@ -379,6 +379,8 @@ static void finish(struct loop *loop)
 
 	check_cpus(loop);
 	check_wall_clock(loop);
+	/* A command's last act is often to remove its cgroups. */
+	cgroups_catch_up(loop->session->cgroups);
 	end_ns = loop->tracing ? stop_trace(loop) : now(loop);
 	if (loop->phase == PHASE_OPEN)
 		end_window(loop, end_ns, true);

@@ -69,6 +69,15 @@ class MembershipTest(host.LiveTestCase):
         db, truth = self.run_load(self.box.cpu_dir, self.box.cpu_dir)
         self.check_rows(db, truth)
 
+    def test_a_removal_just_before_the_end_is_recorded(self):
+        # After a burst of changes, the recorder puts the next ones off for a while.
+        (self.box.perf_dir / "last").mkdir()
+        self.record("-e", "none", "-o", "out.reel", "--", "sh", "-c",
+                    f"cd {self.box.perf_dir}; seq 800 | xargs mkdir; sleep 0.2;"
+                    " seq 800 | xargs rmdir; exec rmdir last")
+        self.assertEqual(scalar(self.analyze("out.reel"), "SELECT removed FROM cgroups"
+                                " WHERE cgroup = ?", f"{self.box.path}/last"), 1)
+
     def test_cgroup_made_and_removed_while_the_recorder_sleeps(self):
         tiny = self.box.perf_dir / "tiny"
         script = (f"kill -{signal.SIGSTOP.value} $PPID; sleep 0.1; mkdir -p {tiny}/deep; "
