@@ -9,11 +9,11 @@ COVERAGE_FLAGS := -O0 --coverage -fprofile-update=atomic
 
 # Counting needs gcc's run-time library, which is built for glibc.
 ifneq ($(filter --coverage,$(CFLAGS)),)
-$(O)/perfreel-record-glibc: $(RECORD_OBJ) $(FORMAT_OBJ)
+$(O)/glibc/perfreel-record: $(RECORD_OBJ) $(FORMAT_OBJ)
 	$(call say,LINK) $(CC) $(HOST_LDFLAGS) -o $@ $^ -lzstd
 
-test-programs: $(O)/perfreel-record-glibc
-export PERFREEL_RECORDER := $(abspath $(O)/perfreel-record-glibc)
+test-programs: $(O)/glibc/perfreel-record
+export PERFREEL_RECORDER := $(abspath $(O)/glibc/perfreel-record)
 endif
 
 .PHONY: coverage coverage-report

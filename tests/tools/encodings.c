@@ -142,10 +142,10 @@ static void play(struct world *world, struct synth_options options)
 
 	*world = (struct world){
 		.now_ns = START_NS,
-		.threads = { [KWORKER] = { 50, "system" },
-			     [WEB] = { 101, "web" },
-			     [BATCH] = { 102, "batch" },
-			     [CHILD] = { 103, "batch" } },
+		.threads = { [KWORKER] = { .tid = 50, .cgroup = "system" },
+			     [WEB] = { .tid = 101, .cgroup = "web" },
+			     [BATCH] = { .tid = 102, .cgroup = "batch" },
+			     [CHILD] = { .tid = 103, .cgroup = "batch" } },
 		.running = { &world->threads[IDLE], &world->threads[IDLE] },
 	};
 	options.host = "synthetic";

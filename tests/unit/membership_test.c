@@ -631,7 +631,7 @@ START_TEST(numbers_are_limited)
 	for (uint32_t i = 0; i < ARRAY_SIZE(tids); i++)
 		tids[i] = i + 1;
 	added = (struct record){ .type = RECORD_MEMBERS,
-				 .members = { 1, 0, 0, ARRAY_SIZE(tids), tids } };
+				 .members = { 1, 0, 0, ARRAY_SIZE(tids), tids, 0 } };
 	ck_assert_int_eq(membership_foresee(m, &added), -E2BIG);
 	assert_contains(model.err.text, "more threads than the limit");
 	membership_free(m);

@@ -51,7 +51,7 @@ static char **roots;
 static char *seconds_text;
 static double scene_s;
 
-static void die(const char *what)
+static _Noreturn void die(const char *what)
 {
 	fprintf(stderr, "cgroupload: %s: %s\n", what, strerror(errno));
 	exit(1);

@@ -18,7 +18,7 @@
 #define PAGES 500
 #define NAPS 20
 
-static void die(const char *what)
+static _Noreturn void die(const char *what)
 {
 	perror(what);
 	exit(EXIT_FAILURE);

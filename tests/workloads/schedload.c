@@ -43,7 +43,7 @@ struct group {
 static char **roots;
 static double deadline;
 
-static void die(const char *what)
+static _Noreturn void die(const char *what)
 {
 	fprintf(stderr, "schedload: %s: %s\n", what, strerror(errno));
 	exit(1);
