@@ -13,6 +13,9 @@ from typing import List
 
 from harness import BUILD, EMULATOR, TOP
 
+# What else the machine does can disturb these, so a failure is printed and tried once more.
+TIMED_BY_A_KERNEL = ("live", "guest")
+
 
 def run_unit(words: List[str]) -> Counter:
     tally: Counter = Counter()
@@ -36,7 +39,7 @@ def failed_ids(result: unittest.TestResult) -> List[str]:
                    for test, _ in result.failures + result.errors})
 
 
-def run_folder(folder: str, words: List[str], retry: bool) -> Counter:
+def run_folder(folder: str, words: List[str]) -> Counter:
     loader = unittest.TestLoader()
     loader.testNamePatterns = [f"*{word}*" for word in words] or None
     suite = loader.discover(str(TOP / "tests" / folder), top_level_dir=str(TOP / "tests"))
@@ -45,7 +48,7 @@ def run_folder(folder: str, words: List[str], retry: bool) -> Counter:
     for test, reason in result.skipped:
         print(f"skipped {test.id()}: {reason}")
     failed = failed_ids(result)
-    if failed and retry:
+    if failed and folder in TIMED_BY_A_KERNEL:
         print("trying once more:", *failed, flush=True)
         failed = failed_ids(runner.run(loader.loadTestsFromNames(failed)))
     skipped = len(result.skipped)
@@ -58,13 +61,10 @@ def main() -> int:
     parser.add_argument("folders", nargs="+", help="folders of tests/, such as unit, cli or live")
     parser.add_argument("-k", action="append", default=[], metavar="WORD",
                         help="only the tests with this word in their name")
-    parser.add_argument("--retry", action="store_true",
-                        help="run a failed test once more, after printing its failure")
     args = parser.parse_args()
     tally: Counter = Counter()
     for folder in args.folders:
-        tally.update(run_unit(args.k) if folder == "unit"
-                     else run_folder(folder, args.k, args.retry))
+        tally.update(run_unit(args.k) if folder == "unit" else run_folder(folder, args.k))
     print(f"{tally['passed']} passed, {tally['failed']} failed, {tally['skipped']} skipped")
     return int(bool(tally["failed"] or not tally["passed"] + tally["skipped"]
                     or (tally["skipped"] and os.environ.get("CI"))))

@@ -14,7 +14,7 @@ $(GUEST_ROOT):
 
 check-guest: $(O)/perfreel guest-programs $(if $(KERNEL),,$(GUEST_ROOT))
 	@PERFREEL_BUILD=$(O) PERFREEL_KERNEL="$(or $(KERNEL),$$(echo $(GUEST_ROOT)/boot/vmlinuz-*))" \
-		$(PYTHON) tests/run.py guest --retry $(addprefix -k ,$(T))
+		$(PYTHON) tests/run.py guest $(addprefix -k ,$(T))
 
 test-guest:
 	@tests/install-packages build test live guest

@@ -44,7 +44,7 @@ class LiveTest(machine.GuestTestCase):
     def run_live(self, cgroups):
         command = ["on-host-root", "/usr/bin/env", f"PATH={os.environ['PATH']}:/usr/sbin:/sbin",
                    f"PERFREEL_BUILD={harness.BUILD}", "PERFREEL_GUEST=1", "PYTHONUNBUFFERED=1",
-                   sys.executable, str(harness.TOP / "tests/run.py"), "live", "--retry",
+                   sys.executable, str(harness.TOP / "tests/run.py"), "live",
                    *(f"-k{word}" for word in WORDS)]
         output = self.boot(shlex.join(command), machine.HERE / "inside/on-host-root",
                            *self.modules(), CGROUPS=cgroups, SHARE="/", LIMIT=900)

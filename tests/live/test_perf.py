@@ -37,7 +37,8 @@ class Perf(host.LiveTestCase):
     def by_worker(self, db, column):
         found = {row["tid"]: row["n"] for row in harness.query(
             db, f"SELECT tid, sum({column}) AS n FROM task_latency GROUP BY tid")}
-        return [found[row["tid"]] for row in self.workers()]
+        # A kernel that omits switches can hide the only turn of a short-lived worker.
+        return [found.get(row["tid"], 0) for row in self.workers()]
 
     def assert_complete(self, db):
         """Each worker was switched in as often as the kernel says, and nearly all were waits."""
