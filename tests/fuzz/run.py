@@ -36,22 +36,31 @@ def committed(name: str) -> List[Path]:
     return [path for path in (HERE / "corpus" / name, HERE / "regressions" / name) if path.is_dir()]
 
 
+def cpu_seconds(pid: int) -> float:
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
 def fuzz(name: str, seconds: int) -> bool:
-    corpus, log = BUILD / "corpus" / name, BUILD / f"{name}.log"
+    """libFuzzer's own limit goes by the wall clock, which means little on a busy machine."""
+    corpus, log, stop = BUILD / "corpus" / name, BUILD / f"{name}.log", BUILD / f"{name}.stop"
     if not corpus.exists():
         seeds.write(name, corpus)
+    stop.unlink(missing_ok=True)
     words = [f"-dict={path}" for path in HERE.glob(f"dict/{name}.dict")]
-    started = time.monotonic()
-    with log.open("w") as out:
-        process = subprocess.Popen(
-            command(name, f"-max_total_time={seconds}", f"-max_len={MAX_BYTES.get(name, 4096)}",
-                    *FUZZ_FLAGS, *words, corpus, *committed(name)), stderr=out)
-        _, status, usage = os.wait4(process.pid, 0)
+    used = 0.0
+    with log.open("w") as out, subprocess.Popen(
+            command(name, f"-stop_file={stop}", f"-max_len={MAX_BYTES.get(name, 4096)}",
+                    *FUZZ_FLAGS, *words, corpus, *committed(name)), stderr=out) as process:
+        while process.poll() is None:
+            used = cpu_seconds(process.pid)
+            if used >= seconds:
+                stop.write_text("stop")
+            time.sleep(1)
     runs = re.findall(r"number_of_executed_units: (\d+)", log.read_text(errors="replace"))
-    print(f"{name}: {time.monotonic() - started:.0f} s, {usage.ru_utime + usage.ru_stime:.0f} s of "
-          f"CPU, {''.join(runs) or 0} runs, {f'FAILED: see {log}' if status else 'no finding'}",
-          flush=True)
-    return not status
+    print(f"{name}: {used:.0f} s of CPU, {''.join(runs) or 0} runs,",
+          f"FAILED: see {log}" if process.returncode else "no finding", flush=True)
+    return not process.returncode
 
 
 def replay(name: str) -> bool:
