@@ -15,6 +15,12 @@ RECORD = ("record", "-a", "-c", 1, "-m", "8M", "-N", "-B", "--no-bpf-event", "-e
 # perf needs tracefs mounted. A mount namespace keeps that from the host.
 WITH_TRACEFS = ("unshare", "--mount", "sh", "-c", "test -d /sys/kernel/tracing/events || "
                 'mount -t tracefs nodev /sys/kernel/tracing && exec "$@"', "sh")
+# The two take their own timestamps of an event, one after the other.
+SKEW_NS = 100_000
+
+
+def is_near(one, other):
+    return one[0] == other[0] and max(abs(one[1] - other[1]), abs(one[2] - other[2])) < SKEW_NS
 
 
 class Perf(host.LiveTestCase):
@@ -43,18 +49,29 @@ class Perf(host.LiveTestCase):
     def assert_complete(self, db):
         """Each worker was switched in as often as the kernel says, and nearly all were waits."""
         slices = sum(row["slices"] for row in self.workers())
-        self.assertAlmostEqual(sum(self.by_worker(db, "switch_ins")), slices, delta=slices / 100)
-        self.assertGreater(sum(self.by_worker(db, "waits")), 0.95 * slices)
+        seen = sum(self.by_worker(db, "switch_ins"))
+        omitted = harness.scalar(db, "SELECT omitted_switches FROM sources")
+        self.assertAlmostEqual(seen, slices, delta=slices / 100 + min(omitted, slices / 10))
+        self.assertGreater(sum(self.by_worker(db, "waits")), 0.9 * seen)
+
+    def spans(self, db, view, column):
+        """The workers' waits or runs, as (tid, start, end)."""
+        tids = {row["tid"] for row in self.workers()}
+        rows = [row for row in harness.query(db, f"SELECT * FROM {view}") if row["tid"] in tids]
+        return [(row["tid"], row["start_ns"], row["start_ns"] + row[column]) for row in rows]
 
     def test_perf_and_the_recorder_agree(self):
-        self.perf(*RECORD, "-o", "perf.data", "--", harness.RECORDER, "-e", "none", "--sched",
-                  "always", "-o", "run.reel", "--", *self.workload())
+        """One by one, since a kernel may keep a wakeup from one of the two: see omissions.py."""
+        self.perf(*RECORD, "-k", "mono", "-o", "perf.data", "--", harness.RECORDER, "-e", "none",
+                  "--sched", "always", "-o", "run.reel", "--", *self.workload())
         ours, theirs = self.analyze("run.reel"), self.analyze("perf.data")
+        self.assert_complete(ours)
         self.assert_complete(theirs)
-        for column in ("waits", "total_ns", "run_ns"):
-            expected = sum(self.by_worker(ours, column))
-            self.assertAlmostEqual(sum(self.by_worker(theirs, column)), expected,
-                                   delta=expected / 100, msg=column)
+        for view, column in (("waits", "wait_ns"), ("runs", "run_ns")):
+            mine, other = self.spans(ours, view, column), self.spans(theirs, view, column)
+            alike = [span for span in other if any(is_near(span, twin) for twin in mine)]
+            self.assertGreater(len(alike), 0.95 * len(other), view)
+            self.assertGreater(len(alike), 0.9 * len(mine), view)
 
     def test_sched_record_and_its_script(self):
         self.perf("sched", "record", "-m", "8M", "-N", "-B", "--no-bpf-event", "-o", "perf.data",
