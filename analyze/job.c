@@ -68,6 +68,15 @@ static int start_batch(struct job *job, size_t detail_size)
 	return 0;
 }
 
+static size_t count_plain(const struct event *events, size_t max)
+{
+	size_t count = 0;
+
+	while (count < max && !event_has_detail(&events[count]))
+		count++;
+	return count;
+}
+
 static int put_events(struct sink *sink, const struct event *events, size_t count)
 {
 	struct job *job = container_of(sink, struct job, sink);
@@ -77,7 +86,7 @@ static int put_events(struct sink *sink, const struct event *events, size_t coun
 		size_t size =
 			event_has_detail(event) ? (event_copy(&unused, event, NULL) + 7) & ~7UL : 0;
 		struct batch *batch = job->batch;
-		size_t at;
+		size_t at, plain;
 
 		if (!batch || batch->count == BATCH_EVENTS ||
 		    batch->detail_capacity - batch->detail_size < size) {
@@ -91,9 +100,10 @@ static int put_events(struct sink *sink, const struct event *events, size_t coun
 		if (size)
 			event_copy(&batch->events[at++], event++,
 				   (char *)batch->details + batch->detail_size);
-		while (event < end && at < BATCH_EVENTS && !event_has_detail(event))
-			batch->events[at++] = *event++;
-		batch->count = at;
+		plain = count_plain(event, min_u64((size_t)(end - event), BATCH_EVENTS - at));
+		memcpy(&batch->events[at], event, plain * sizeof(*event));
+		event += plain;
+		batch->count = at + plain;
 		batch->detail_size += size;
 	}
 	return 0;

@@ -233,33 +233,45 @@ int trace_chunk_open(struct trace_chunk *chunk, const void *payload, size_t size
 	return 0;
 }
 
+/* What reading a record needs, apart from the heap, so that it can stay in registers. */
+struct reading {
+	struct cursor *columns;
+	const uint8_t *task_bytes;
+	struct model_task *tasks;
+	uint32_t task_count;
+	uint32_t used_tasks;
+	uint32_t cpu_id;
+	bool big_endian;
+	struct model_cpu cpu;
+};
+
 /* A task that is out of range fails its column, and reads as task 0. */
-static inline uint32_t read_task(struct trace_chunk *chunk, const struct model_cpu *cpu,
-				 size_t slot, unsigned int mode, uint32_t near)
+static inline uint32_t read_task(struct reading *in, size_t slot, unsigned int mode, uint32_t near)
 {
-	struct trace_decoder *decoder = chunk->decoder;
-	struct cursor *refs = &decoder->columns[COLUMN_TASK_REFS + slot];
+	struct cursor *refs = &in->columns[COLUMN_TASK_REFS + slot];
 	enum guess guess = (mode >> slot * GUESS_BITS) % GUESSES;
 	uint64_t task;
 
+	if (guess == GUESS_RUNNING)
+		return in->cpu.running;
 	if (guess == GUESS_NONE)
 		task = near + (uint64_t)zigzag_decode(cursor_varint(refs));
 	else if (guess == GUESS_NEW)
-		task = decoder->used_tasks + 1;
+		task = in->used_tasks + 1;
 	else
-		return model_guess(cpu, decoder->tasks, guess);
-	if (unlikely(task >= chunk->task_count)) {
+		return model_guess(&in->cpu, in->tasks, guess);
+	if (unlikely(task >= in->task_count)) {
 		cursor_fail(refs);
 		return 0;
 	}
-	decoder->used_tasks = max_u64(decoder->used_tasks, task);
+	in->used_tasks = max_u64(in->used_tasks, task);
 	return (uint32_t)task;
 }
 
-static inline uint64_t read_time_delta(struct trace_decoder *decoder, unsigned int class)
+static inline uint64_t read_time_delta(struct cursor *columns, unsigned int class)
 {
-	struct cursor *low = &decoder->columns[COLUMN_TIME_LOW + class];
-	uint64_t high = cursor_varint(&decoder->columns[COLUMN_TIME_HIGH + class]);
+	struct cursor *low = &columns[COLUMN_TIME_LOW + class];
+	uint64_t high = cursor_varint(&columns[COLUMN_TIME_HIGH + class]);
 
 	if (likely(low->at != low->end))
 		return high << 8 | *low->at++;
@@ -267,38 +279,73 @@ static inline uint64_t read_time_delta(struct trace_decoder *decoder, unsigned i
 	return 0;
 }
 
-static inline void read_item(struct trace_chunk *chunk, struct model_cpu *cpu, struct form form,
-			     struct trace_item *item)
+static inline void read_item(struct reading *in, const struct form *form, size_t tasks,
+			     struct trace_item *out)
+{
+	struct trace_item item = { .cpu = in->cpu_id, .shape = form->shape };
+	struct model_cpu *cpu = &in->cpu;
+	unsigned int mode = form->mode;
+
+	cpu->time_ns += read_time_delta(in->columns, model_time_class(cpu, tasks == 2));
+	cpu->switched = tasks == 2;
+	item.time_ns = cpu->time_ns;
+	if (tasks)
+		item.task[0] = read_task(in, 0, mode, cpu->named);
+	if (tasks == 2)
+		cpu->running = item.task[0];
+	if (form->has_pid && (mode & MODE_PID))
+		item.pid = (uint32_t)cursor_varint(&in->columns[COLUMN_PIDS]);
+	else if (form->has_pid)
+		item.pid = model_pid(in->task_bytes, cpu->running, in->big_endian);
+	if (tasks == 2) {
+		item.task[1] = read_task(in, 1, mode, cpu->running);
+		model_switch(cpu, in->tasks, item.task[1]);
+	} else if (tasks) {
+		model_name(cpu, in->tasks, item.task[0]);
+	}
+	if (form->has_target) {
+		uint32_t *target = &in->tasks[item.task[0]].target;
+
+		if (mode & MODE_TARGET)
+			*target = cursor_varint(&in->columns[COLUMN_TARGETS]) ^ item.cpu;
+		item.target = *target;
+	}
+	*out = item;
+}
+
+/* Reads @count records of the present run. Returns whether each had a form. */
+static flattened bool read_items(struct trace_chunk *chunk, struct trace_item *items, size_t count)
 {
 	struct trace_decoder *decoder = chunk->decoder;
+	struct reading in = {
+		.columns = decoder->columns,
+		.task_bytes = chunk->tasks,
+		.tasks = decoder->tasks,
+		.task_count = chunk->task_count,
+		.used_tasks = decoder->used_tasks,
+		.cpu_id = decoder->run_cpu,
+		.big_endian = chunk->big_endian,
+		.cpu = decoder->cpus[decoder->run_cpu],
+	};
 
-	cpu->time_ns += read_time_delta(decoder, model_time_class(cpu, form.tasks == 2));
-	cpu->switched = form.tasks == 2;
-	*item = (struct trace_item){ .time_ns = cpu->time_ns,
-				     .cpu = decoder->run_cpu,
-				     .shape = form.shape };
+	for (struct trace_item *item = items; item < items + count; item++) {
+		uint64_t number = cursor_varint(&decoder->columns[COLUMN_RECORDS]);
+		const struct form *form;
 
-	if (form.tasks)
-		item->task[0] = read_task(chunk, cpu, 0, form.mode, cpu->named);
-	if (form.tasks == 2)
-		cpu->running = item->task[0];
-	if (form.has_pid && (form.mode & MODE_PID))
-		item->pid = (uint32_t)cursor_varint(&decoder->columns[COLUMN_PIDS]);
-	else if (form.has_pid)
-		item->pid = model_pid(chunk->tasks, cpu->running, chunk->big_endian);
-	if (form.tasks == 2) {
-		item->task[1] = read_task(chunk, cpu, 1, form.mode, cpu->running);
-		model_switch(cpu, decoder->tasks, item->task[1]);
-	} else if (form.tasks) {
-		model_name(cpu, decoder->tasks, item->task[0]);
+		if (unlikely(number >= decoder->form_count))
+			return false;
+		form = &decoder->forms[number];
+		if (form->tasks == 2)
+			read_item(&in, form, 2, item);
+		else if (form->tasks)
+			read_item(&in, form, 1, item);
+		else
+			read_item(&in, form, 0, item);
 	}
-	if (form.has_target) {
-		uint32_t *target = &decoder->tasks[item->task[0]].target;
-
-		if (form.mode & MODE_TARGET)
-			*target = cursor_varint(&decoder->columns[COLUMN_TARGETS]) ^ item->cpu;
-		item->target = *target;
-	}
+	decoder->used_tasks = in.used_tasks;
+	decoder->cpus[in.cpu_id] = in.cpu;
+	decoder->run_left -= count;
+	return true;
 }
 
 int trace_chunk_read(struct trace_chunk *chunk, struct trace_item *items, size_t max,
@@ -306,7 +353,6 @@ int trace_chunk_read(struct trace_chunk *chunk, struct trace_item *items, size_t
 {
 	struct trace_decoder *decoder = chunk->decoder;
 	struct cursor *runs = &decoder->columns[COLUMN_RUNS];
-	struct model_cpu cpu;
 	size_t count;
 
 	if (!decoder->run_left && cursor_left(runs)) {
@@ -314,18 +360,8 @@ int trace_chunk_read(struct trace_chunk *chunk, struct trace_item *items, size_t
 		decoder->run_left = (uint32_t)cursor_varint(runs);
 	}
 	count = min_u64(max, decoder->run_left);
-	if (count) {
-		cpu = decoder->cpus[decoder->run_cpu];
-		for (size_t i = 0; i < count; i++) {
-			uint64_t form = cursor_varint(&decoder->columns[COLUMN_RECORDS]);
-
-			if (unlikely(form >= decoder->form_count))
-				return malformed(err, "records");
-			read_item(chunk, &cpu, decoder->forms[form], &items[i]);
-		}
-		decoder->cpus[decoder->run_cpu] = cpu;
-		decoder->run_left -= count;
-	}
+	if (count && !read_items(chunk, items, count))
+		return malformed(err, "records");
 	for (size_t i = 0; i < COLUMNS; i++)
 		if (decoder->columns[i].failed || (!count && cursor_left(&decoder->columns[i])))
 			return malformed(err, "records");

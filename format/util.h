@@ -18,6 +18,10 @@
 #define container_of(ptr, type, member) ((type *)((char *)(ptr)-offsetof(type, member)))
 #define likely(x) __builtin_expect(!!(x), 1)
 #define unlikely(x) __builtin_expect(!!(x), 0)
+/* For the few functions that run once for each event: all that they call is inlined, unless cold.
+ */
+#define flattened __attribute__((flatten))
+#define rarely_called __attribute__((cold, noinline))
 #define printf_like(fmt, first) __attribute__((format(printf, fmt, first)))
 
 /* The exit statuses of both programs. They are a public contract. */

@@ -47,10 +47,10 @@ struct merge {
 /* Starts a run. Equal times go by the lower @rank, then by arrival. Returns 0 or -ENOMEM. */
 int merge_block_cut(struct merge_block *block, const uint64_t *time_ns, uint16_t rank);
 
-/* Counts one more element into the last run. */
-static inline void merge_block_extend(struct merge_block *block)
+/* Counts @count more elements into the last run. */
+static inline void merge_block_extend(struct merge_block *block, size_t count)
 {
-	block->runs[block->run_count - 1].left++;
+	block->runs[block->run_count - 1].left += count;
 }
 
 /* Takes @block, even on failure. Returns 0, -ENOMEM or -E2BIG. */
@@ -89,18 +89,38 @@ static inline void merge_sink(struct merge *merge, struct merge_head head)
 	heap[at] = head;
 }
 
-static inline void merge_pop(struct merge *merge)
+/* The elements of the earliest run that lie before this time are the next of all. */
+static inline uint64_t merge_lead_ns(const struct merge *merge)
+{
+	return merge->count > 1 ? min_u64(merge->heap[1].time_ns, merge->heap[2].time_ns) :
+				  UINT64_MAX;
+}
+
+/* How many elements follow one another from merge_peek() on. */
+static inline size_t merge_run_left(const struct merge *merge)
+{
+	return merge->heap[0].run->left;
+}
+
+/* Drops the next @count elements of the earliest run. */
+static inline void merge_skip(struct merge *merge, size_t count)
 {
 	struct merge_run *run = merge->heap[0].run;
 
-	if (unlikely(!--run->left)) {
+	run->left -= count;
+	if (unlikely(!run->left)) {
 		merge_end_run(merge);
 		return;
 	}
-	run->at += merge->stride;
+	run->at += count * merge->stride;
 	/* The processor's own prefetcher follows far fewer streams than a host has CPUs. */
 	__builtin_prefetch(run->at + 128);
 	merge_sink(merge, (struct merge_head){ *(const uint64_t *)run->at, run });
+}
+
+static inline void merge_pop(struct merge *merge)
+{
+	merge_skip(merge, 1);
 }
 
 #endif

@@ -74,7 +74,7 @@ int reel_plan_add(struct reel_stream *stream, const struct agenda_item *items, s
 			release_items(&copy->block);
 			return error_nomem(stream->err);
 		}
-		merge_block_extend(&copy->block);
+		merge_block_extend(&copy->block, 1);
 	}
 	return merge_add(&stream->agenda, &copy->block, stream->err);
 }

@@ -30,7 +30,7 @@ static int cut_records(struct record_block *records)
 		if ((!i || record->time_ns < record[-1].time_ns) &&
 		    merge_block_cut(&records->block, &record->time_ns, 0) < 0)
 			return -ENOMEM;
-		merge_block_extend(&records->block);
+		merge_block_extend(&records->block, 1);
 	}
 	return 0;
 }

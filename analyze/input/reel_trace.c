@@ -31,6 +31,7 @@ struct step_block {
 	struct merge_block block;
 	struct reel_trace *trace;
 	struct note *notes;
+	uint32_t last_cpu;
 	size_t count;
 	size_t capacity;
 	union step steps[];
@@ -214,7 +215,7 @@ static int bad_record(struct error *err)
 	return error_set(err, -EBADMSG, "a record does not fit its format");
 }
 
-/* These return 1 with @step filled, 0 for a record of no use, or -errno. */
+/* This and decode_item() return 1 with @step filled, 0 for a record of no use, or -errno. */
 static int decode_record(struct reel_stream *stream, struct step_block *steps,
 			 const struct trace_item *item, union step *step)
 {
@@ -232,29 +233,41 @@ static int decode_record(struct reel_stream *stream, struct step_block *steps,
 	return ret == TRACEPOINT_EVENT;
 }
 
-static inline int decode_item(struct reel_stream *stream, struct step_block *steps,
-			      const struct trace_item *item, union step *step)
+/* Fills @step if @item's slots tell all, and returns whether they do. */
+static inline bool decode_slots(const struct shape_plan *plans, const struct task *tasks,
+				const struct trace_item *item, union step *step)
+{
+	const struct shape_plan *plan = &plans[item->shape];
+	const struct task *first = &tasks[item->task[0]];
+	struct task second = tasks[item->task[1]];
+
+	if (unlikely(plan->plan != PLAN_SLOTS || (first->tid | second.tid) >= LIMIT_TID))
+		return false;
+	if (plan->type != EVENT_SWITCH)
+		second = (struct task){ item->target < LIMIT_CPUS ? item->target : CPU_UNKNOWN,
+					NAME_UNKNOWN };
+	step->event.time_ns = item->time_ns;
+	step->event.type = plan->type;
+	step->event.state = plan->state;
+	step->event.cpu = (uint16_t)item->cpu;
+	step->event.tid = first->tid;
+	step->event.name = first->name;
+	step->event.next_tid = second.tid;
+	step->event.next_name = second.name;
+	return true;
+}
+
+static int decode_item(struct reel_stream *stream, struct step_block *steps,
+		       const struct trace_item *item, union step *step)
 {
 	const struct reel_trace *trace = stream->trace;
-	struct shape_plan plan = trace->plans[item->shape];
-	struct task first = trace->tasks[item->task[0]], second = trace->tasks[item->task[1]];
-	uint32_t target = item->target < LIMIT_CPUS ? item->target : CPU_UNKNOWN;
+	enum tracepoint_plan plan = trace->plans[item->shape].plan;
 
-	if (unlikely(plan.plan != PLAN_SLOTS))
-		return plan.plan == PLAN_IGNORE ? 0 : decode_record(stream, steps, item, step);
-	if (unlikely((first.tid | second.tid) >= LIMIT_TID))
-		return bad_record(stream->err);
-	step->event = (struct event){
-		.time_ns = item->time_ns,
-		.type = plan.type,
-		.state = plan.state,
-		.cpu = item->cpu,
-		.tid = first.tid,
-		.name = first.name,
-		.next_tid = plan.type == EVENT_SWITCH ? second.tid : target,
-		.next_name = plan.type == EVENT_SWITCH ? second.name : NAME_UNKNOWN,
-	};
-	return 1;
+	if (plan == PLAN_SLOTS)
+		return decode_slots(trace->plans, trace->tasks, item, step) ?
+			       1 :
+			       bad_record(stream->err);
+	return plan == PLAN_IGNORE ? 0 : decode_record(stream, steps, item, step);
 }
 
 /*
@@ -268,44 +281,71 @@ static bool keeps_ring_order(const union step *step)
 	       step->type == EVENT_MIGRATE;
 }
 
+/* Adds any item, and starts a run if need be. */
+static int add_item(struct reel_stream *stream, const struct reel_chunk *chunk,
+		    struct step_block *steps, const struct trace_item *item)
+{
+	union step *step = steps->steps + steps->count;
+	bool follows = steps->count && steps->last_cpu == item->cpu;
+	int ret;
+
+	if (item->time_ns < chunk->first_ns)
+		return error_set(stream->err, -EBADMSG, "a record is older than its header allows");
+	if (item->time_ns < stream->trace_start_ns || item->time_ns >= stream->trace_end_ns)
+		return 0;
+	ret = decode_item(stream, steps, item, step);
+	if (ret <= 0)
+		return ret;
+	if (follows && keeps_ring_order(step))
+		step->time_ns = max_u64(step->time_ns, step[-1].time_ns);
+	if ((!follows || step->time_ns < step[-1].time_ns) &&
+	    merge_block_cut(&steps->block, &step->time_ns, item->cpu) < 0)
+		return error_nomem(stream->err);
+	merge_block_extend(&steps->block, 1);
+	steps->count++;
+	steps->last_cpu = item->cpu;
+	stream->trace->switches += step->type == EVENT_SWITCH;
+	return 0;
+}
+
+/* Adds the items that simply continue the last run, as nearly all do. Returns the first other. */
+static const struct trace_item *add_run(const struct reel_stream *stream, struct step_block *steps,
+					const struct trace_item *item, const struct trace_item *end)
+{
+	struct reel_trace *trace = stream->trace;
+	const struct shape_plan *plans = trace->plans;
+	const struct task *tasks = trace->tasks;
+	union step *first = steps->steps + steps->count, *step = first;
+	uint64_t end_ns = stream->trace_end_ns, switches = 0;
+
+	if (!steps->count || steps->last_cpu != item->cpu)
+		return item;
+	for (; item < end && item->time_ns >= step[-1].time_ns && item->time_ns < end_ns &&
+	       decode_slots(plans, tasks, item, step);
+	     item++)
+		switches += step++->type == EVENT_SWITCH;
+	merge_block_extend(&steps->block, (size_t)(step - first));
+	steps->count += (size_t)(step - first);
+	trace->switches += switches;
+	return item;
+}
+
 static int decode_items(struct reel_stream *stream, const struct reel_chunk *chunk,
 			struct step_block *steps)
 {
-	struct reel_trace *trace = stream->trace;
-	uint64_t last_ns = UINT64_MAX, switches = 0;
-	union step *step = steps->steps;
-	uint32_t last_cpu = UINT32_MAX;
 	int count;
 
+	stream->trace->switches = 0;
 	while ((count = read_items(stream)) > 0) {
-		for (const struct trace_item *item = trace->items; count--; item++) {
-			int ret;
+		const struct trace_item *item = stream->trace->items, *end = item + count;
 
-			if (unlikely(item->time_ns < chunk->first_ns))
-				return error_set(stream->err, -EBADMSG,
-						 "a record is older than its header allows");
-			if (unlikely(item->time_ns < stream->trace_start_ns ||
-				     item->time_ns >= stream->trace_end_ns))
-				continue;
-			ret = decode_item(stream, steps, item, step);
-			if (unlikely(ret < 0))
+		while (item < end && (item = add_run(stream, steps, item, end)) < end) {
+			int ret = add_item(stream, chunk, steps, item++);
+
+			if (ret < 0)
 				return ret;
-			if (!ret)
-				continue;
-			if (unlikely(step->time_ns < last_ns) && item->cpu == last_cpu &&
-			    keeps_ring_order(step))
-				step->time_ns = last_ns;
-			if (unlikely(!steps->block.runs || step->time_ns < last_ns ||
-				     item->cpu != last_cpu) &&
-			    merge_block_cut(&steps->block, &step->time_ns, item->cpu) < 0)
-				return error_nomem(stream->err);
-			merge_block_extend(&steps->block);
-			last_ns = step->time_ns;
-			last_cpu = item->cpu;
-			switches += step++->type == EVENT_SWITCH;
 		}
 	}
-	trace->switches = switches;
 	return count;
 }
 
@@ -470,29 +510,51 @@ static int tell_membership(struct reel_stream *stream, const union step *step)
 			       &step->note->note);
 }
 
+/* Whether replay takes it as it is, and membership has no use for it. */
+static inline bool is_plain(const union step *step)
+{
+	return step->type <= EVENT_MIGRATE;
+}
+
+/* Batches the earliest step, which is plain, and those of its run that may follow it at once. */
+static inline int play_plain(struct reel_stream *stream, struct merge *steps, uint64_t limit_ns)
+{
+	const union step *first = merge_peek(steps, union step, time_ns), *step = first;
+	size_t room = STREAM_BATCH_EVENTS - stream->batch_count;
+	const union step *end = first + min_u64(merge_run_left(steps), room);
+	struct event *event = stream->batch + stream->batch_count;
+
+	limit_ns = min_u64(limit_ns, merge_lead_ns(steps));
+	/* Tracing starts a little before a window, and stops a little after. */
+	if (unlikely(step->time_ns < stream->pause_end_ns)) {
+		step++;
+	} else {
+		do
+			*event++ = step++->event;
+		while (step < end && step->time_ns < limit_ns && is_plain(step));
+	}
+	stream->now_ns = step[-1].time_ns;
+	stream->batch_count = (size_t)(event - stream->batch);
+	merge_skip(steps, (size_t)(step - first));
+	return unlikely(stream->batch_count == STREAM_BATCH_EVENTS) ? reel_stream_flush(stream) : 0;
+}
+
 int reel_trace_play(struct reel_stream *stream, uint64_t limit_ns)
 {
 	struct merge *steps = &stream->trace->steps;
+	int ret = 0;
 
-	while (merge_next_ns(steps) < limit_ns) {
+	while (!ret && merge_next_ns(steps) < limit_ns) {
 		const union step *step = merge_peek(steps, union step, time_ns);
-		int ret = 0;
 
-		stream->now_ns = step->time_ns;
-		if (likely(step->type <= EVENT_MIGRATE)) {
-			/* Tracing starts a little before a window, and stops a little after. */
-			stream->batch[stream->batch_count] = step->event;
-			stream->batch_count += step->time_ns >= stream->pause_end_ns;
-			if (unlikely(stream->batch_count == STREAM_BATCH_EVENTS))
-				ret = reel_stream_flush(stream);
-		} else {
-			ret = tell_membership(stream, step);
-			if (!ret)
-				ret = membership_deadline_ns(stream->membership) < limit_ns;
+		if (likely(is_plain(step))) {
+			ret = play_plain(stream, steps, limit_ns);
+			continue;
 		}
+		stream->now_ns = step->time_ns;
+		ret = tell_membership(stream, step) ?:
+			      membership_deadline_ns(stream->membership) < limit_ns;
 		merge_pop(steps);
-		if (unlikely(ret))
-			return ret;
 	}
-	return 0;
+	return ret;
 }
