@@ -1,39 +1,11 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "analyze/histogram.h"
 
-#include <stdlib.h>
-
 uint64_t histogram_lo_ns(uint32_t bucket)
 {
 	uint32_t shift = bucket < HISTOGRAM_ROW ? 0 : bucket / HISTOGRAM_ROW - 1;
 
 	return (uint64_t)(bucket - shift * HISTOGRAM_ROW) << shift;
-}
-
-int histogram_add_bucket(struct histogram *histogram, uint32_t bucket, uint64_t count)
-{
-	struct histogram_row **row = &histogram->rows[bucket / HISTOGRAM_ROW];
-
-	if (unlikely(!*row)) {
-		*row = calloc(1, sizeof(**row));
-		if (!*row)
-			return -ENOMEM;
-	}
-	histogram->used |= 1ULL << bucket / HISTOGRAM_ROW;
-	(*row)->used |= 1ULL << bucket % HISTOGRAM_ROW;
-	(*row)->counts[bucket % HISTOGRAM_ROW] += count;
-	return 0;
-}
-
-void histogram_add_totals(struct histogram *histogram, uint64_t count, uint64_t total_ns,
-			  uint64_t min_ns, uint64_t max_ns)
-{
-	if (!count)
-		return;
-	histogram->min_ns = histogram->count ? min_u64(histogram->min_ns, min_ns) : min_ns;
-	histogram->max_ns = max_u64(histogram->max_ns, max_ns);
-	histogram->count += count;
-	histogram->total_ns += total_ns;
 }
 
 int histogram_merge(struct histogram *histogram, const struct histogram *other)
@@ -46,25 +18,42 @@ int histogram_merge(struct histogram *histogram, const struct histogram *other)
 	return 0;
 }
 
+static uint64_t middle_ns(const struct histogram *histogram, uint32_t bucket)
+{
+	uint64_t lo_ns = histogram_lo_ns(bucket);
+	uint64_t ns = lo_ns + (histogram_lo_ns(bucket + 1) - lo_ns) / 2;
+
+	return min_u64(max_u64(ns, histogram->min_ns), histogram->max_ns);
+}
+
+void histogram_percentiles(const struct histogram *histogram, const uint32_t *permilles,
+			   size_t count, uint64_t *out_ns)
+{
+	uint32_t bucket = histogram_next(histogram, 0);
+	uint64_t all = histogram->count, below = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		uint64_t rank =
+			all / 1000 * permilles[i] + (all % 1000 * permilles[i] + 999) / 1000;
+
+		while (rank < all && bucket < HISTOGRAM_BUCKETS &&
+		       below + histogram_at(histogram, bucket) < rank) {
+			below += histogram_at(histogram, bucket);
+			bucket = histogram_next(histogram, bucket + 1);
+		}
+		if (rank >= all || bucket == HISTOGRAM_BUCKETS)
+			out_ns[i] = histogram->max_ns;
+		else
+			out_ns[i] = rank <= 1 ? histogram->min_ns : middle_ns(histogram, bucket);
+	}
+}
+
 uint64_t histogram_percentile(const struct histogram *histogram, uint32_t permille)
 {
-	uint64_t count = histogram->count, seen = 0;
-	uint64_t rank = count / 1000 * permille + (count % 1000 * permille + 999) / 1000;
+	uint64_t ns;
 
-	if (rank >= count)
-		return histogram->max_ns;
-	if (rank <= 1)
-		return histogram->min_ns;
-	histogram_for_each(bucket, histogram) {
-		seen += histogram_at(histogram, bucket);
-		if (seen >= rank) {
-			uint64_t lo_ns = histogram_lo_ns(bucket);
-			uint64_t middle_ns = lo_ns + (histogram_lo_ns(bucket + 1) - lo_ns) / 2;
-
-			return min_u64(max_u64(middle_ns, histogram->min_ns), histogram->max_ns);
-		}
-	}
-	return histogram->max_ns;
+	histogram_percentiles(histogram, &permille, 1, &ns);
+	return ns;
 }
 
 void histogram_clear(struct histogram *histogram)

@@ -7,6 +7,8 @@
 #ifndef PERFREEL_ANALYZE_HISTOGRAM_H
 #define PERFREEL_ANALYZE_HISTOGRAM_H
 
+#include <stdlib.h>
+
 #include "format/buf.h"
 
 #define HISTOGRAM_ROW 64
@@ -68,12 +70,34 @@ static inline uint64_t histogram_at(const struct histogram *histogram, uint32_t 
 
 /* These return 0 or -ENOMEM. */
 int histogram_merge(struct histogram *histogram, const struct histogram *other);
-/* Adds to one bucket only. The caller then accounts for the values with histogram_add_totals(). */
-int histogram_add_bucket(struct histogram *histogram, uint32_t bucket, uint64_t count);
-void histogram_add_totals(struct histogram *histogram, uint64_t count, uint64_t total_ns,
-			  uint64_t min_ns, uint64_t max_ns);
 
-/* The nearest-rank percentile, given in thousandths: 500 is the median. 0 when empty. */
+/* Adds to one bucket only. The caller then accounts for the values with histogram_add_totals(). */
+static inline int histogram_add_bucket(struct histogram *histogram, uint32_t bucket, uint64_t count)
+{
+	struct histogram_row **slot = &histogram->rows[bucket / HISTOGRAM_ROW], *row = *slot;
+
+	if (unlikely(!row) && !(row = *slot = calloc(1, sizeof(*row))))
+		return -ENOMEM;
+	histogram->used |= 1ULL << bucket / HISTOGRAM_ROW;
+	row->used |= 1ULL << bucket % HISTOGRAM_ROW;
+	row->counts[bucket % HISTOGRAM_ROW] += count;
+	return 0;
+}
+
+static inline void histogram_add_totals(struct histogram *histogram, uint64_t count,
+					uint64_t total_ns, uint64_t min_ns, uint64_t max_ns)
+{
+	if (!count)
+		return;
+	histogram->min_ns = histogram->count ? min_u64(histogram->min_ns, min_ns) : min_ns;
+	histogram->max_ns = max_u64(histogram->max_ns, max_ns);
+	histogram->count += count;
+	histogram->total_ns += total_ns;
+}
+
+/* Nearest-rank percentiles, given ascending and in thousandths: 500 is the median. 0 when empty. */
+void histogram_percentiles(const struct histogram *histogram, const uint32_t *permilles,
+			   size_t count, uint64_t *out_ns);
 uint64_t histogram_percentile(const struct histogram *histogram, uint32_t permille);
 
 void histogram_clear(struct histogram *histogram);

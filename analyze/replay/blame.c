@@ -34,7 +34,8 @@ static void rank_part(struct worst_wait *worst, struct worst_part part)
 		worst->part_count++;
 }
 
-static void keep_worst(struct replay *replay, struct wait *wait, uint64_t throttled_ns)
+static rarely_called void keep_worst(struct replay *replay, struct wait *wait,
+				     uint64_t throttled_ns)
 {
 	struct group *group = wait->group;
 	struct worst_wait *worst;
@@ -96,7 +97,7 @@ static inline void account(struct replay *replay, struct wait *wait, uint64_t th
 		if (cause != CAUSE_NEIGHBOR)
 			figures->tallies.blame_ns[cause] += part->ns;
 		else if (part->ns)
-			replay_check(replay, figures_blame(figures, part->owner, part->ns));
+			replay_check(replay, pairs_add(&figures->culprits, part->owner, part->ns));
 	}
 	replay->effort.shares += figures->culprits.count - culprits;
 	if (unlikely(replay->effort.shares > LIMIT_BLAME_SHARES))
@@ -191,7 +192,7 @@ static bool is_suspect(struct replay *replay, const struct wait *wait)
 }
 
 /* The wait's own group is dirty, which keeps it until the window is settled. */
-static void defer(struct replay *replay, const struct wait *wait)
+static rarely_called void defer(struct replay *replay, const struct wait *wait)
 {
 	size_t size = wait->parts.count * sizeof(*wait->parts.items);
 	struct part *items = malloc(size);

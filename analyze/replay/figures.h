@@ -34,10 +34,10 @@ struct pair {
 };
 
 /*
- * Nanoseconds for each neighbor. New ones are appended, and repeats are summed only when room runs
- * out: with a thousand victims, a hash lookup for every part of every wait would miss the cache.
+ * A sum for each key. New amounts are appended, and repeats are summed only when room runs out:
+ * with a thousand cgroups, a lookup for every part of every wait would miss the cache.
  */
-struct culprits {
+struct pairs {
 	struct pair *items;
 	size_t count;
 	size_t capacity;
@@ -46,7 +46,9 @@ struct culprits {
 /* Starts zeroed. */
 struct figures {
 	struct tallies tallies;
-	struct culprits culprits;
+	struct pairs culprits; /* nanoseconds for each neighbor */
+	struct pairs
+		uncounted; /* buckets that are in the totals of @waits, and not yet in its rows */
 	struct histogram waits;
 };
 
@@ -54,23 +56,22 @@ void tallies_merge(struct tallies *tallies, const struct tallies *other);
 
 /* These return 0 or -ENOMEM. */
 
-/* Leaves each culprit once, where it first stood. */
-int culprits_compact(struct culprits *culprits);
-int culprits_make_room(struct culprits *culprits);
+/* Leaves each key once, where it first stood. */
+int pairs_compact(struct pairs *pairs);
+int pairs_make_room(struct pairs *pairs);
 
-static inline int figures_blame(struct figures *figures, uint64_t culprit, uint64_t ns)
+static inline int pairs_add(struct pairs *pairs, uint64_t key, uint64_t value)
 {
-	struct culprits *culprits = &figures->culprits;
-
-	if (unlikely(culprits->count == culprits->capacity) && culprits_make_room(culprits) < 0)
+	if (unlikely(pairs->count == pairs->capacity) && pairs_make_room(pairs) < 0)
 		return -ENOMEM;
-	culprits->items[culprits->count++] = (struct pair){ culprit, ns };
+	pairs->items[pairs->count++] = (struct pair){ key, value };
 	return 0;
 }
 
-/* Leaves the culprits out, unless @with_culprits. */
+/* Counts what @other has left uncounted. Leaves the culprits out, unless @with_culprits. */
 int figures_merge(struct figures *figures, const struct figures *other, bool with_culprits);
 
+void pairs_done(struct pairs *pairs);
 void figures_clear(struct figures *figures);
 void figures_done(struct figures *figures);
 

@@ -193,14 +193,13 @@ void group_count_pending(struct replay *replay, struct group *group)
 static void send_figures(struct replay *replay, struct group *group)
 {
 	const struct histogram *waits = &group->figures.waits;
-	struct culprits *culprits = &group->figures.culprits;
-	uint32_t buckets = 0;
+	const struct pairs *culprits = &group->figures.culprits;
+	uint32_t buckets = group->pending_count;
 	struct result *result;
 	struct pair *pair;
 
 	histogram_for_each(bucket, waits)
 		buckets++;
-	replay_check(replay, culprits_compact(culprits));
 	result = replay_result(replay, RESULT_FIGURES, (buckets + culprits->count) * sizeof(*pair));
 	if (!result)
 		return;
@@ -218,6 +217,8 @@ static void send_figures(struct replay *replay, struct group *group)
 	};
 	histogram_for_each(bucket, waits)
 		*pair++ = (struct pair){ bucket, histogram_at(waits, bucket) };
+	for (size_t i = 0; i < group->pending_count; i++)
+		*pair++ = (struct pair){ group->pending[i], 1 };
 	for (size_t i = 0; i < culprits->count; i++)
 		*pair++ = culprits->items[i];
 	replay_send(replay, result);
@@ -232,8 +233,8 @@ void groups_send_figures(struct replay *replay)
 		replay->dirty = group->next_dirty;
 		replay_spend(replay, FIGURES_STEPS);
 		replay->effort.shares -= group->figures.culprits.count;
-		group_count_pending(replay, group);
 		send_figures(replay, group);
+		group->pending_count = 0;
 		figures_clear(&group->figures);
 		group->dirty = false;
 		group_put(replay, group);

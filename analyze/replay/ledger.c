@@ -15,6 +15,11 @@ struct account {
 	struct part total;
 	uint64_t first_fold;
 	uint64_t last_fold;
+	/* The name that has run the most, if one has the majority; by how much, and when it last
+	 * ran. */
+	uint32_t main_name;
+	uint64_t lead_ns;
+	uint64_t main_fold;
 };
 
 /* The accounts as they stood after a fold. */
@@ -110,6 +115,21 @@ static inline int take_turns(const struct ledger *ledger, struct claim *claim)
 	return 0;
 }
 
+/* Boyer and Moore's majority vote, by time. */
+static void vote(struct account *account, struct part turn, uint64_t fold)
+{
+	if (turn.name == account->main_name) {
+		account->lead_ns += turn.ns;
+	} else if (turn.ns > account->lead_ns) {
+		account->main_name = turn.name;
+		account->lead_ns = turn.ns - account->lead_ns;
+	} else {
+		account->lead_ns -= turn.ns;
+		return;
+	}
+	account->main_fold = fold;
+}
+
 static int add_to_account(struct ledger *ledger, struct part turn)
 {
 	size_t low = 0, high = ledger->account_count;
@@ -131,6 +151,7 @@ static int add_to_account(struct ledger *ledger, struct part turn)
 		*account =
 			(struct account){ .total.owner = turn.owner, .first_fold = ledger->folds };
 	}
+	vote(account, turn, ledger->folds);
 	account->total.name = turn.name;
 	account->total.ns += turn.ns;
 	account->last_fold = ledger->folds;
@@ -167,16 +188,10 @@ static int check_shares(const struct ledger *ledger)
 	return ledger->effort->shares > LIMIT_BLAME_SHARES ? -E2BIG : 0;
 }
 
-static int fold(struct ledger *ledger)
+static int mark_young(struct ledger *ledger)
 {
 	struct mark *mark = NULL;
 
-	ledger->folds++;
-	ledger->effort->steps += ledger->account_count;
-	for (uint32_t i = 0; ledger->marks && i < ledger->turn_count; i++)
-		if (add_to_account(ledger, ledger->turns[i]) < 0)
-			return -ENOMEM;
-	close_old_accounts(ledger);
 	for (size_t i = 0; i < ledger->young_count; i++) {
 		struct claim *claim = ledger->young[i];
 
@@ -188,38 +203,41 @@ static int fold(struct ledger *ledger)
 			return -ENOMEM;
 		claim->mark = mark;
 		mark->claims++;
+		ledger->young[i] = NULL;
 	}
 	ledger->young_count = 0;
-	ledger->turn_count = 0;
-	return check_shares(ledger);
-}
-
-int ledger_log_turn(struct ledger *ledger, uint64_t now_ns, uint32_t owner, uint32_t name)
-{
-	if (ledger->turn_count == LEDGER_TURNS)
-		return -ENOMEM; /* the last fold failed */
-	ledger->turns[ledger->turn_count++] =
-		(struct part){ owner, name, now_ns - ledger->charged_ns };
-	ledger->charged_ns = now_ns;
-	/* Now, while every claim began within the log: a mark cannot hold part of a turn. */
-	return ledger->turn_count == LEDGER_TURNS ? fold(ledger) : 0;
-}
-
-int ledger_join(struct ledger *ledger, struct claim *claim, uint64_t now_ns)
-{
-	if (!ledger->waiters) {
-		ledger->turn_count = 0;
-		ledger->young_count = 0;
-		ledger->charged_ns = now_ns;
-	}
-	if (array_reserve(&ledger->young, &ledger->young_capacity, ledger->young_count + 1))
-		return -ENOMEM;
-	claim->since_ns = now_ns;
-	claim->mark = NULL;
-	claim->slot = (uint32_t)ledger->young_count;
-	ledger->young[ledger->young_count++] = claim;
-	ledger->waiters++;
 	return 0;
+}
+
+int ledger_fold(struct ledger *ledger)
+{
+	int ret = 0;
+
+	ledger->folds++;
+	ledger->effort->steps += ledger->account_count;
+	for (uint32_t i = 0; !ret && ledger->marks && i < ledger->turn_count; i++)
+		ret = add_to_account(ledger, ledger->turns[i]);
+	close_old_accounts(ledger);
+	ret = ret ?: mark_young(ledger);
+	ledger->turn_count = 0;
+	return ret ?: check_shares(ledger);
+}
+
+/* Closes the holes that claims have left among the young. */
+int ledger_make_room(struct ledger *ledger)
+{
+	uint32_t kept = 0;
+
+	for (size_t i = 0; i < ledger->young_count; i++) {
+		struct claim *claim = ledger->young[i];
+
+		if (claim) {
+			claim->slot = kept;
+			ledger->young[kept++] = claim;
+		}
+	}
+	ledger->young_count = kept;
+	return array_reserve(&ledger->young, &ledger->young_capacity, 2 * (size_t)kept + 1);
 }
 
 /* Moves what the accounts gained since the claim's mark into its parts. */
@@ -234,6 +252,8 @@ static int take_accounts(const struct ledger *ledger, struct claim *claim)
 
 		if (account->last_fold <= mark->fold)
 			continue;
+		if (account->main_fold > mark->fold)
+			gain.name = account->main_name;
 		/* An account that is older than the mark is in it. */
 		if (account->first_fold <= mark->fold) {
 			while (then->owner != gain.owner)

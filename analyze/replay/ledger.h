@@ -37,7 +37,7 @@ struct claim {
 	struct mark *mark; /* or NULL while the wait's start is in the log */
 	uint32_t slot;
 	uint32_t shares;    /* what it adds to the effort */
-	struct parts parts; /* grows over every CPU that the wait passes through */
+	struct parts parts; /* from the CPUs that the wait has left, and from folds */
 };
 
 /* What a replay does and keeps that is not bounded for each event, to hold it to its limits. */
@@ -69,20 +69,71 @@ int parts_add(struct parts *parts, struct part part);
 /* Sorts by owner, and leaves each once. */
 void parts_compact(struct parts *parts);
 
-int ledger_log_turn(struct ledger *ledger, uint64_t now_ns, uint32_t owner, uint32_t name);
+int ledger_fold(struct ledger *ledger);
+int ledger_make_room(struct ledger *ledger);
 
 /* @owner held the CPU from the last charge until @now_ns. */
 static inline int ledger_charge(struct ledger *ledger, uint64_t now_ns, uint32_t owner,
 				uint32_t name)
 {
-	if (!ledger->waiters || now_ns == ledger->charged_ns)
+	struct part *turn = ledger->turns + ledger->turn_count;
+	uint64_t ns = now_ns - ledger->charged_ns;
+
+	if (!ledger->waiters || !ns)
 		return 0;
-	return ledger_log_turn(ledger, now_ns, owner, name);
+	ledger->charged_ns = now_ns;
+	if (ledger->turn_count && turn[-1].owner == owner && turn[-1].name == name) {
+		turn[-1].ns += ns;
+		return 0;
+	}
+	*turn = (struct part){ owner, name, ns };
+	/* Now, while every claim began within the log: a mark cannot hold part of a turn. */
+	return unlikely(++ledger->turn_count == LEDGER_TURNS) ? ledger_fold(ledger) : 0;
 }
 
-int ledger_join(struct ledger *ledger, struct claim *claim, uint64_t now_ns);
+static inline int ledger_join(struct ledger *ledger, struct claim *claim, uint64_t now_ns)
+{
+	if (!ledger->waiters) {
+		ledger->turn_count = 0;
+		ledger->young_count = 0;
+		ledger->charged_ns = now_ns;
+	}
+	if (unlikely(ledger->young_count == ledger->young_capacity) && ledger_make_room(ledger) < 0)
+		return -ENOMEM;
+	claim->since_ns = now_ns;
+	claim->mark = NULL;
+	claim->slot = (uint32_t)ledger->young_count;
+	ledger->young[ledger->young_count++] = claim;
+	ledger->waiters++;
+	return 0;
+}
+
 /* Adds the time up to the last charge to the claim's parts. It leaves even on failure. */
 int ledger_leave(struct ledger *ledger, struct claim *claim);
+
+/* Whether the log holds all that is known of the claim's wait, as it does of most. */
+static inline bool claim_is_brief(const struct claim *claim)
+{
+	return !claim->mark && !claim->parts.count;
+}
+
+/* Lets a brief claim leave, and fills @out instead. That must have room for LEDGER_TURNS. */
+static inline void ledger_leave_brief(struct ledger *ledger, const struct claim *claim,
+				      struct parts *out)
+{
+	uint64_t left_ns = sub_or_zero(ledger->charged_ns, claim->since_ns);
+	const struct part *turn = ledger->turns + ledger->turn_count;
+	struct part *part = out->items;
+
+	for (; left_ns && turn > ledger->turns; part++) {
+		turn--;
+		*part = (struct part){ turn->owner, turn->name, min_u64(turn->ns, left_ns) };
+		left_ns -= part->ns;
+	}
+	out->count = (uint32_t)(part - out->items);
+	ledger->young[claim->slot] = NULL;
+	ledger->waiters--;
+}
 
 void claim_drop_shares(struct claim *claim, struct effort *effort);
 

@@ -448,7 +448,6 @@ static inline void prefetch(const struct replay *replay, const struct event *eve
 	thread = intmap_get(threads, tid_needed(event + PREFETCH_EVENTS / 3));
 	if (!thread)
 		return;
-	__builtin_prefetch(thread->claim.parts.items);
 	__builtin_prefetch(thread->groups[TREE_NAMES]);
 	__builtin_prefetch(&thread->groups[TREE_NAMES]->figures.culprits);
 }

@@ -62,7 +62,7 @@ struct result_figures {
 	uint64_t total_ns;
 	uint64_t min_ns;
 	uint64_t max_ns;
-	const struct pair *pairs; /* the buckets, then the culprits */
+	const struct pair *pairs; /* the buckets, then the culprits; either may repeat */
 };
 
 enum window_kind {

@@ -7,7 +7,7 @@
 /* How far the clocks of two CPUs may disagree. */
 #define MAX_SKEW_NS NS_PER_MS
 
-static struct cpu *add_cpu(struct replay *replay, uint32_t id)
+static rarely_called struct cpu *add_cpu(struct replay *replay, uint32_t id)
 {
 	struct cpu *cpu = calloc(1, sizeof(*cpu));
 
@@ -28,7 +28,7 @@ static inline struct cpu *cpu_at(struct replay *replay, uint32_t id)
 								       add_cpu(replay, id);
 }
 
-static void rename_thread(struct replay *replay, struct thread *thread, uint32_t name)
+static rarely_called void rename_thread(struct replay *replay, struct thread *thread, uint32_t name)
 {
 	if (thread->stint.name != NAME_UNKNOWN)
 		thread_end_stint(replay, thread);
@@ -196,24 +196,31 @@ static inline void enqueue(struct replay *replay, struct thread *thread, uint32_
 	enter_quotas(replay, thread, cpu, 1, 0);
 }
 
-static inline void dequeue(struct replay *replay, struct thread *thread)
+/* Gives the parts of the wait so far: its claim's, or @brief if that is given and will do. */
+static inline struct parts *dequeue(struct replay *replay, struct thread *thread,
+				    struct parts *brief)
 {
+	struct parts *parts = &thread->claim.parts;
 	uint64_t queued_ns = replay->now_ns - thread->claim.since_ns;
 	struct cpu *cpu;
 
 	if (thread->cpu == CPU_UNKNOWN)
-		return;
+		return parts;
 	cpu = replay->cpus[thread->cpu];
 	charge(replay, cpu);
-	replay_check(replay, ledger_leave(&cpu->ledger, &thread->claim));
+	if (likely(brief && claim_is_brief(&thread->claim)))
+		ledger_leave_brief(&cpu->ledger, &thread->claim, parts = brief);
+	else
+		replay_check(replay, ledger_leave(&cpu->ledger, &thread->claim));
 	leave_quotas(replay, thread, cpu, 1, 0);
 	if (queued_ns >= thread->longest_ns) {
 		thread->longest_ns = queued_ns;
 		thread->longest_cpu = thread->cpu;
 	}
+	return parts;
 }
 
-static int add_waiter_slot(struct replay *replay)
+static rarely_called int add_waiter_slot(struct replay *replay)
 {
 	if (array_reserve(&replay->waiters, &replay->waiter_capacity, replay->waiter_count + 1) ||
 	    array_reserve(&replay->free_slots, &replay->free_capacity, replay->waiter_count + 1))
@@ -238,10 +245,8 @@ static inline void start_wait(struct replay *replay, struct thread *thread, enum
 	enqueue(replay, thread, cpu_id);
 }
 
-/* Keeps the parts of the wait. */
 static inline void stop_waiting(struct replay *replay, struct thread *thread)
 {
-	dequeue(replay, thread);
 	replay->waiters[thread->waiter_slot] = NULL;
 	replay->free_slots[replay->free_count++] = thread->waiter_slot;
 	thread->state = THREAD_UNKNOWN;
@@ -249,12 +254,13 @@ static inline void stop_waiting(struct replay *replay, struct thread *thread)
 
 static inline void end_wait(struct replay *replay, struct thread *thread)
 {
+	dequeue(replay, thread, NULL);
 	stop_waiting(replay, thread);
 	claim_clear(&thread->claim, &replay->effort);
 }
 
 /* Gives up on a wait that is known to have lasted until @seen_ns. */
-static void censor(struct replay *replay, struct thread *thread, uint64_t seen_ns)
+static rarely_called void censor(struct replay *replay, struct thread *thread, uint64_t seen_ns)
 {
 	struct tallies *tallies;
 
@@ -271,7 +277,7 @@ static void censor(struct replay *replay, struct thread *thread, uint64_t seen_n
 }
 
 /* Whatever @thread was thought to be doing, it is not. */
-static void forget(struct replay *replay, struct thread *thread)
+static rarely_called void forget(struct replay *replay, struct thread *thread)
 {
 	if (thread->state == THREAD_WAITING)
 		end_wait(replay, thread);
@@ -314,9 +320,14 @@ static inline void count_wait(struct replay *replay, struct thread *thread, uint
 
 static inline void measure(struct replay *replay, struct cpu *cpu, struct thread *thread)
 {
-	struct parts *parts = &thread->claim.parts;
 	uint64_t wait_ns = replay->now_ns - thread->since_ns, unclaimed_ns = wait_ns;
+	struct part room[LEDGER_TURNS + 1];
+	struct parts brief = { room, 0, ARRAY_SIZE(room) },
+		     *parts = dequeue(replay, thread, &brief);
 
+	stop_waiting(replay, thread);
+	/* This ends the stall that the wait's blame depends on. */
+	enter_quotas(replay, thread, cpu, 0, 1);
 	count_wait(replay, thread, wait_ns);
 	start_row(replay, cpu, thread, wait_ns);
 	/* What is left was spent on no known CPU. */
@@ -346,7 +357,7 @@ static inline void measure(struct replay *replay, struct cpu *cpu, struct thread
 /* The events. */
 
 /* @thread leaves @cpu, where it was not known to be. */
-static void correct_cpu(struct replay *replay, struct cpu *cpu, struct thread *thread)
+static rarely_called void correct_cpu(struct replay *replay, struct cpu *cpu, struct thread *thread)
 {
 	uint64_t since_ns = cpu->since_ns, now_ns = replay->now_ns;
 
@@ -368,7 +379,7 @@ static void correct_cpu(struct replay *replay, struct cpu *cpu, struct thread *t
 								     replay->counting_since_ns)));
 }
 
-static void bury(struct replay *replay, struct cpu *cpu, struct thread *thread)
+static rarely_called void bury(struct replay *replay, struct cpu *cpu, struct thread *thread)
 {
 	/* Up to Linux 4.4 at least, a leader that an exec has killed shares its tid with its heir.
 	 */
@@ -409,26 +420,21 @@ static inline void switch_out(struct replay *replay, struct cpu *cpu, struct thr
 /* Returns the flags that the thread runs with. */
 static inline uint8_t switch_in(struct replay *replay, struct cpu *cpu, struct thread *thread)
 {
-	bool unwoken = is_asleep(replay, thread), waited;
+	bool unwoken = is_asleep(replay, thread);
 
 	/* A second wakeup, with switches omitted: it may have run and slept unseen. */
 	if (unlikely(thread->flags & THREAD_REWOKEN) && thread->state == THREAD_WAITING &&
 	    replay->omitted_ns > thread->since_ns)
 		censor(replay, thread, thread->since_ns);
-	waited = thread->state == THREAD_WAITING;
-	if (likely(waited && replay->counting))
-		stop_waiting(replay, thread);
-	else
-		forget(replay, thread);
-	if (!replay->counting)
-		return 0;
-	stint_of(replay, thread)->switch_ins++;
-	if (likely(waited)) {
-		/* This ends the stall that the wait's blame depends on. */
-		enter_quotas(replay, thread, cpu, 0, 1);
+	if (likely(thread->state == THREAD_WAITING && replay->counting)) {
+		stint_of(replay, thread)->switch_ins++;
 		measure(replay, cpu, thread);
 		return 0;
 	}
+	forget(replay, thread);
+	if (!replay->counting)
+		return 0;
+	stint_of(replay, thread)->switch_ins++;
 	start_row(replay, cpu, thread, NOT_SEEN);
 	if (thread->flags & THREAD_CENSORED)
 		return 0;
@@ -455,7 +461,7 @@ static inline struct thread *find_prev(struct replay *replay, struct cpu *cpu,
 	return thread;
 }
 
-void sched_switch(struct replay *replay, const struct event *event)
+flattened void sched_switch(struct replay *replay, const struct event *event)
 {
 	struct cpu *cpu = cpu_at(replay, event->cpu);
 	struct thread *thread;
@@ -483,7 +489,8 @@ void sched_switch(struct replay *replay, const struct event *event)
 }
 
 /* A wakeup stamped just after its own switch-in: the wait was negative, which counts as 0. */
-static void wake_late(struct replay *replay, struct thread *thread, enum wait_kind kind)
+static rarely_called void wake_late(struct replay *replay, struct thread *thread,
+				    enum wait_kind kind)
 {
 	struct tallies *tallies = &thread->groups[TREE_NAMES]->figures.tallies;
 	struct cpu *cpu = replay->cpus[thread->cpu];
@@ -500,7 +507,7 @@ static void wake_late(struct replay *replay, struct thread *thread, enum wait_ki
 }
 
 /* Where clocks are skewed, a brief thread's whole life can be stamped before its first wakeup. */
-static bool has_died_already(struct replay *replay, const struct event *event)
+static rarely_called bool has_died_already(struct replay *replay, const struct event *event)
 {
 	const struct cpu *cpu =
 		event->target_cpu == CPU_UNKNOWN ? NULL : cpu_at(replay, event->target_cpu);
@@ -509,7 +516,7 @@ static bool has_died_already(struct replay *replay, const struct event *event)
 	       replay->now_ns - cpu->unborn_ns <= MAX_SKEW_NS;
 }
 
-void sched_wakeup(struct replay *replay, const struct event *event)
+flattened void sched_wakeup(struct replay *replay, const struct event *event)
 {
 	struct thread *thread = thread_at(replay, event->tid, event->name);
 	uint64_t since_ns;
@@ -560,14 +567,14 @@ void sched_migrate(struct replay *replay, const struct event *event)
 		thread->groups[TREE_NAMES]->fresh.migrations++;
 	}
 	if (thread->state == THREAD_WAITING) {
-		dequeue(replay, thread);
+		dequeue(replay, thread, NULL);
 		enqueue(replay, thread, event->target_cpu);
 	} else {
 		thread->cpu = (uint16_t)event->target_cpu;
 	}
 }
 
-void sched_retire(struct replay *replay, uint32_t tid)
+rarely_called void sched_retire(struct replay *replay, uint32_t tid)
 {
 	struct thread *thread = intmap_get(&replay->threads, tid);
 

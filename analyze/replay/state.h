@@ -30,7 +30,7 @@ struct usage {
 	uint64_t migrations;
 };
 
-#define PENDING_BUCKETS 128
+#define PENDING_BUCKETS 512
 
 /* A cgroup. It outlives its removal for as long as a thread or a wait refers to it. */
 struct group {
@@ -40,7 +40,8 @@ struct group {
 	uint64_t worst_floor_ns; /* a wait must be longer to be among the worst */
 	struct usage fresh;	 /* not yet added to the two below */
 	struct figures figures;
-	/* Buckets yet to be counted in @figures. In a batch their cache misses overlap. */
+	/* Buckets yet to be counted in @figures. A quiet group's never are, which spares the cache.
+	 */
 	uint16_t pending[PENDING_BUCKETS];
 
 	struct group *parent;

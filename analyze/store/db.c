@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "analyze/store/db.h"
 
-#include <ctype.h>
 #include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -10,6 +9,7 @@
 #include <unistd.h>
 
 #include "analyze/store/fdvfs.h"
+#include "analyze/store/pair_text.h"
 #include "format/limits.h"
 #include "format/pattern.h"
 
@@ -97,32 +97,6 @@ const char *db_text(sqlite3_stmt *stmt, int column)
 	return text ? text : "";
 }
 
-static bool take_number(const char **text, const char *before, uint64_t *out)
-{
-	size_t length = strlen(before);
-	const char *at = *text + length;
-
-	if (strncmp(*text, before, length) || !isdigit((unsigned char)*at))
-		return false;
-	for (*out = 0; isdigit((unsigned char)*at); at++) {
-		if (*out > INT64_MAX / 10)
-			return false;
-		*out = *out * 10 + (uint64_t)(*at - '0');
-	}
-	*text = at;
-	return true;
-}
-
-int db_next_pair(const char **text, uint64_t *key, uint64_t *value)
-{
-	if (!strcmp(*text, "}") || !strcmp(*text, "{}"))
-		return 0;
-	if (!take_number(text, **text == '{' ? "{\"" : ",\"", key) ||
-	    !take_number(text, "\":", value))
-		return -EBADMSG;
-	return 1;
-}
-
 int db_merge_histogram(sqlite3_stmt *stmt, int column, struct histogram *histogram,
 		       struct error *err)
 {
@@ -134,7 +108,7 @@ int db_merge_histogram(sqlite3_stmt *stmt, int column, struct histogram *histogr
 	uint64_t bucket, count, seen = 0;
 	int ret;
 
-	while ((ret = db_next_pair(&text, &bucket, &count)) > 0 && bucket < HISTOGRAM_BUCKETS) {
+	while ((ret = pair_text_next(&text, &bucket, &count)) > 0 && bucket < HISTOGRAM_BUCKETS) {
 		if (histogram_add_bucket(histogram, (uint32_t)bucket, count) < 0)
 			return error_nomem(err);
 		seen += count;
@@ -177,22 +151,6 @@ static int configure(sqlite3 *db, int code, struct error *err)
 	return code == SQLITE_OK ? 0 : db_error(db, err);
 }
 
-static int fill_buckets(sqlite3 *db, struct error *err)
-{
-	sqlite3_stmt *stmt = NULL;
-	int ret = db_query(db, &stmt, err, "INSERT INTO t_bucket VALUES (?, ?, ?)", "");
-
-	for (uint32_t bucket = 0; !ret && bucket <= histogram_bucket(LIMIT_TIME_NS); bucket++) {
-		sqlite3_bind_int64(stmt, 1, bucket);
-		sqlite3_bind_int64(stmt, 2, (int64_t)histogram_lo_ns(bucket));
-		sqlite3_bind_int64(stmt, 3, (int64_t)histogram_lo_ns(bucket + 1));
-		ret = db_step(stmt, err);
-		sqlite3_reset(stmt);
-	}
-	sqlite3_finalize(stmt);
-	return ret;
-}
-
 static int hand_over(sqlite3 *db, int ret, sqlite3 **out)
 {
 	if (ret < 0)
@@ -220,8 +178,6 @@ int db_create(int fd, sqlite3 **out, struct error *err)
 		ret = configure(db, code, err);
 	if (!ret)
 		ret = db_exec(db, (const char *)schema, err);
-	if (!ret)
-		ret = fill_buckets(db, err);
 	if (!ret)
 		ret = db_exec(db, "COMMIT", err);
 	return hand_over(db, ret, out);

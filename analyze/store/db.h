@@ -49,9 +49,6 @@ static inline bool db_is_null(sqlite3_stmt *stmt, int column)
 	return sqlite3_column_type(stmt, column) == SQLITE_NULL;
 }
 
-/* Steps through JSON such as {"12":34}, from *@text on. Returns 1, 0 at the end, or -EBADMSG. */
-int db_next_pair(const char **text, uint64_t *key, uint64_t *value);
-
 /* Merges the columns DB_HISTOGRAM, from @column on, into @histogram. */
 #define DB_HISTOGRAM "waits, total_ns, min_ns, max_ns, buckets"
 int db_merge_histogram(sqlite3_stmt *stmt, int column, struct histogram *histogram,

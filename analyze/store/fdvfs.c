@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "analyze/store/fdvfs.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,11 +11,13 @@
 #include "format/util.h"
 
 #define VFS_NAME "perfreel-fd"
+#define WRITEBACK_BYTES (4 << 20)
 
 struct fd_file {
 	sqlite3_file base;
 	int fd;
 	int last_errno;
+	off_t sent_bytes; /* on their way to the disk */
 };
 
 static int fd_of(sqlite3_file *file)
@@ -38,12 +41,26 @@ static int file_read(sqlite3_file *file, void *data, int size, sqlite3_int64 off
 	return got == size ? SQLITE_OK : SQLITE_IOERR_SHORT_READ;
 }
 
+/*
+ * Lets the disk work meanwhile, so that the owner's fsync() has little to wait for. That reports
+ * any failure. The newest pages are left, since SQLite may yet write them again.
+ */
+static void start_writeback(struct fd_file *file, off_t offset)
+{
+	if (offset < file->sent_bytes + 2 * WRITEBACK_BYTES)
+		return;
+	sync_file_range(file->fd, file->sent_bytes, WRITEBACK_BYTES, SYNC_FILE_RANGE_WRITE);
+	file->sent_bytes += WRITEBACK_BYTES;
+}
+
 static int file_write(sqlite3_file *file, const void *data, int size, sqlite3_int64 offset)
 {
 	ssize_t written = pwrite(fd_of(file), data, (size_t)size, offset);
 
-	if (written == size)
+	if (written == size) {
+		start_writeback(container_of(file, struct fd_file, base), offset);
 		return SQLITE_OK;
+	}
 	if (written >= 0 || errno == ENOSPC || errno == EDQUOT)
 		return SQLITE_FULL;
 	return fail(file, SQLITE_IOERR_WRITE);
@@ -115,7 +132,7 @@ static int vfs_open(sqlite3_vfs *vfs, const char *name, sqlite3_file *file, int 
 	if (!(flags & SQLITE_OPEN_MAIN_DB))
 		return system->xOpen(system, name, file, flags, out_flags);
 	*container_of(file, struct fd_file, base) =
-		(struct fd_file){ { &methods }, (int)strtol(name, NULL, 10), 0 };
+		(struct fd_file){ { &methods }, (int)strtol(name, NULL, 10), 0, 0 };
 	if (out_flags)
 		*out_flags = flags;
 	return SQLITE_OK;

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "analyze/store/pair_text.h"
 #include "format/hash.h"
 #include "format/text.h"
 
@@ -11,6 +12,7 @@
 
 /* The columns that t_latency and t_window_latency share, from path_id to run_ns. */
 #define SHARED_COLUMNS 17
+#define SUBTREE_COLUMN 1
 #define SHARED_PLACES "?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?"
 #define STORED_COLUMNS DB_HISTOGRAM ", unmeasured, censored, max_censored_ns, run_ns"
 
@@ -102,36 +104,21 @@ void path_set_cgroup(struct path *path, int64_t cgroup_id)
 	path->cgroup_id = cgroup_id;
 }
 
-/* Writes backwards from @end, and returns the start. */
-static char *spell_number(char *end, uint64_t value)
-{
-	do
-		*--end = (char)('0' + value % 10);
-	while (value /= 10);
-	return end;
-}
-
-static void put_pair(struct buf *json, uint64_t key, uint64_t value)
-{
-	char text[48], *end = text + sizeof(text), *at = spell_number(end, value);
-
-	*--at = ':';
-	*--at = '"';
-	at = spell_number(at, key);
-	*--at = '"';
-	*--at = json->size ? ',' : '{';
-	buf_put(json, at, (size_t)(end - at));
-}
-
 /* Valid until @json is next written. */
 static struct value end_pairs(struct paths *paths, struct buf *json)
 {
-	if (!json->size)
-		buf_put_u8(json, '{');
-	buf_put(json, "}", 2);
-	sql_check(paths->sql, json->failed ? -ENOMEM : 0);
-	buf_clear(json);
-	return SQL_TEXT((const char *)json->data);
+	const char *text = pair_text_end(json);
+
+	sql_check(paths->sql, text ? 0 : -ENOMEM);
+	return SQL_TEXT(text);
+}
+
+static struct value spell_culprits(struct paths *paths, struct pairs *culprits)
+{
+	sql_check(paths->sql, pairs_compact(culprits));
+	for (size_t i = 0; i < culprits->count; i++)
+		pair_text_put(&paths->culprits, culprits->items[i].key, culprits->items[i].value);
+	return end_pairs(paths, &paths->culprits);
 }
 
 static void fill_shared(struct paths *paths, struct value *row, struct path *path, bool subtree,
@@ -139,9 +126,11 @@ static void fill_shared(struct paths *paths, struct value *row, struct path *pat
 {
 	static const uint32_t permilles[] = { 500, 900, 950, 990, 999 };
 	const struct histogram *waits = &figures->waits;
+	uint64_t percentiles_ns[ARRAY_SIZE(permilles)];
 
+	histogram_percentiles(waits, permilles, ARRAY_SIZE(permilles), percentiles_ns);
 	histogram_for_each(bucket, waits)
-		put_pair(&paths->buckets, bucket, histogram_at(waits, bucket));
+		pair_text_put(&paths->buckets, bucket, histogram_at(waits, bucket));
 	*row++ = SQL_INT(paths_id(paths, path));
 	*row++ = SQL_INT(subtree);
 	*row++ = SQL_INT(path->cgroup_id);
@@ -151,7 +140,7 @@ static void fill_shared(struct paths *paths, struct value *row, struct path *pat
 	*row++ = SQL_INT_IF(waits->count, waits->max_ns);
 	*row++ = end_pairs(paths, &paths->buckets);
 	for (size_t i = 0; i < ARRAY_SIZE(permilles); i++)
-		*row++ = SQL_INT_IF(waits->count, histogram_percentile(waits, permilles[i]));
+		*row++ = SQL_INT_IF(waits->count, percentiles_ns[i]);
 	*row++ = SQL_INT(figures->tallies.unmeasured);
 	*row++ = SQL_INT(figures->tallies.censored);
 	*row++ = SQL_INT(figures->tallies.max_censored_ns);
@@ -172,8 +161,8 @@ static void merge_stored(struct paths *paths, sqlite3_stmt *stmt, struct figures
 	tallies.max_censored_ns = (uint64_t)sqlite3_column_int64(stmt, 7);
 	tallies.run_ns = (uint64_t)sqlite3_column_int64(stmt, 8);
 	if (sqlite3_column_count(stmt) > 9) {
-		for (const char *text = db_text(stmt, 9); db_next_pair(&text, &culprit, &ns) > 0;)
-			sql_check(paths->sql, figures_blame(figures, culprit, ns));
+		for (const char *text = db_text(stmt, 9); pair_text_next(&text, &culprit, &ns) > 0;)
+			sql_check(paths->sql, pairs_add(&figures->culprits, culprit, ns));
 		for (int cause = 0; cause < CAUSE_NEIGHBOR; cause++)
 			tallies.blame_ns[cause] = (uint64_t)sqlite3_column_int64(stmt, 10 + cause);
 		tallies.open = (uint64_t)sqlite3_column_int64(stmt, 14);
@@ -194,41 +183,44 @@ static struct figures *combine(struct paths *paths, const struct figure_pair *pa
 	return &paths->scratch;
 }
 
-static void write_window_row(struct paths *paths, struct path *path, bool subtree,
-			     int64_t window_id, bool resumed)
+static sqlite3_stmt *find_window_row(struct paths *paths, const struct path *path, bool subtree,
+				     int64_t window_id)
 {
-	struct figures *figures = &path->window.own;
-	struct value row[1 + SHARED_COLUMNS + 7], *next = row + 1 + SHARED_COLUMNS;
+	return sql_run(paths->sql,
+		       "SELECT " STORED_COLUMNS ", culprits, self_ns, idle_ns, unknown_ns,"
+		       " throttled_ns, open, max_open_ns FROM t_window_latency"
+		       " WHERE window_id = ? AND path_id = ? AND subtree = ?",
+		       SQL_INT(window_id), SQL_INT(path->id), SQL_INT(subtree));
+}
 
-	if (resumed || (subtree && path->window.has_below))
-		figures = combine(paths, &path->window, subtree, !subtree);
-	if (resumed)
-		merge_stored(paths,
-			     sql_run(paths->sql,
-				     "SELECT " STORED_COLUMNS
-				     ", culprits, self_ns, idle_ns, unknown_ns,"
-				     " throttled_ns, open, max_open_ns FROM t_window_latency"
-				     " WHERE window_id = ? AND path_id = ? AND subtree = ?",
-				     SQL_INT(window_id), SQL_INT(path->id), SQL_INT(subtree)),
-			     figures);
-	row[0] = SQL_INT(window_id);
-	fill_shared(paths, row + 1, path, subtree, figures);
-	*next++ = SQL_INT(figures->tallies.open);
-	*next++ = SQL_INT(figures->tallies.max_open_ns);
-	for (int cause = 0; cause < CAUSE_NEIGHBOR; cause++)
-		*next++ = SQL_INT_IF(!subtree, figures->tallies.blame_ns[cause]);
-	if (!subtree) {
-		struct culprits *culprits = &figures->culprits;
+static void write_window_rows(struct paths *paths, struct path *path, int64_t window_id,
+			      bool resumed)
+{
+	struct value row[1 + SHARED_COLUMNS + 7] = { SQL_INT(window_id) };
+	struct figures *figures = NULL;
 
-		sql_check(paths->sql, culprits_compact(culprits));
-		for (size_t i = 0; i < culprits->count; i++)
-			put_pair(&paths->culprits, culprits->items[i].key,
-				 culprits->items[i].value);
+	for (int subtree = !path->window.has_own; subtree <= 1; subtree++) {
+		struct value *next = row + 1 + SHARED_COLUMNS;
+
+		/* A leaf's subtree has the figures of its own row. */
+		if (!figures || resumed || path->window.has_below) {
+			figures = combine(paths, &path->window, subtree, !subtree);
+			if (resumed)
+				merge_stored(paths,
+					     find_window_row(paths, path, subtree, window_id),
+					     figures);
+			fill_shared(paths, row + 1, path, subtree, figures);
+		}
+		row[1 + SUBTREE_COLUMN] = SQL_INT(subtree);
+		*next++ = SQL_INT(figures->tallies.open);
+		*next++ = SQL_INT(figures->tallies.max_open_ns);
+		for (int cause = 0; cause < CAUSE_NEIGHBOR; cause++)
+			*next++ = SQL_INT_IF(!subtree, figures->tallies.blame_ns[cause]);
+		*next = subtree ? SQL_NULL : spell_culprits(paths, &figures->culprits);
+		sql_step(paths->sql,
+			 "REPLACE INTO t_window_latency VALUES (" SHARED_PLACES ",?,?,?,?,?,?,?,?)",
+			 row, ARRAY_SIZE(row));
 	}
-	*next = subtree ? SQL_NULL : end_pairs(paths, &paths->culprits);
-	sql_step(paths->sql,
-		 "REPLACE INTO t_window_latency VALUES (" SHARED_PLACES ",?,?,?,?,?,?,?,?)", row,
-		 ARRAY_SIZE(row));
 }
 
 static void write_total_row(struct paths *paths, struct path *path, bool subtree)
@@ -247,49 +239,22 @@ static void write_total_row(struct paths *paths, struct path *path, bool subtree
 		 ARRAY_SIZE(row));
 }
 
-#define BLAME_INSERT(rows)                                                                     \
-	"INSERT OR FAIL INTO t_blame VALUES " rows " ON CONFLICT (path_id, cause, culprit_id)" \
-	" DO UPDATE SET wait_ns = wait_ns + excluded.wait_ns"
-#define BLAME_ROW "(?1,?2,?,?)"
-#define MANY_BLAME_ROWS 16
-
-static void write_blame(struct paths *paths, const struct path *path, enum cause cause,
-			const struct pair *pairs, size_t count)
+/* Writes the blame that has built up, and forgets it. */
+static void write_blame(struct paths *paths, struct path *path)
 {
-	struct value values[2 + 2 * MANY_BLAME_ROWS] = { SQL_INT(path->id),
-							 SQL_TEXT(cause_name(cause)) };
+	struct figures *total = &path->total.own;
+	uint64_t *blame_ns = total->tallies.blame_ns;
 
-	for (size_t rows; count; count -= rows) {
-		rows = count >= MANY_BLAME_ROWS ? MANY_BLAME_ROWS : 1;
-		for (size_t i = 1; i <= rows; i++, pairs++) {
-			values[2 * i] = SQL_INT(pairs->key);
-			values[2 * i + 1] = SQL_INT(pairs->value);
-		}
-		sql_step(paths->sql,
-			 rows > 1 ? BLAME_INSERT(SQL_FOUR(SQL_FOUR(BLAME_ROW))) :
-				    BLAME_INSERT(BLAME_ROW),
-			 values, 2 + 2 * rows);
-	}
-}
-
-static int compare_keys(const void *left, const void *right)
-{
-	const struct pair *a = left, *b = right;
-
-	return (a->key > b->key) - (a->key < b->key);
-}
-
-static void write_culprits(struct paths *paths, struct path *path)
-{
-	struct culprits *culprits = &path->total.own.culprits;
-
-	paths->blame_pairs -= culprits->count;
-	sql_check(paths->sql, culprits_compact(culprits));
-	if (culprits->count)
-		qsort(culprits->items, culprits->count, sizeof(*culprits->items), compare_keys);
-	write_blame(paths, path, CAUSE_NEIGHBOR, culprits->items, culprits->count);
-	free(culprits->items);
-	*culprits = (struct culprits){ 0 };
+	paths->blame_pairs -= total->culprits.count;
+	if (total->culprits.count || blame_ns[CAUSE_SELF] || blame_ns[CAUSE_IDLE] ||
+	    blame_ns[CAUSE_UNKNOWN] || blame_ns[CAUSE_THROTTLED])
+		sql_run(paths->sql, "INSERT INTO t_blame VALUES (?, ?, ?, ?, ?, ?)",
+			SQL_INT(path->id), SQL_INT(blame_ns[CAUSE_SELF]),
+			SQL_INT(blame_ns[CAUSE_IDLE]), SQL_INT(blame_ns[CAUSE_UNKNOWN]),
+			SQL_INT(blame_ns[CAUSE_THROTTLED]),
+			spell_culprits(paths, &total->culprits));
+	memset(blame_ns, 0, sizeof(total->tallies.blame_ns));
+	pairs_done(&total->culprits);
 }
 
 static void write_totals(struct paths *paths, struct path *path)
@@ -298,12 +263,7 @@ static void write_totals(struct paths *paths, struct path *path)
 		write_total_row(paths, path, false);
 	if (path->total.has_own || path->total.has_below)
 		write_total_row(paths, path, true);
-	write_culprits(paths, path);
-	for (int cause = 0; cause < CAUSE_NEIGHBOR; cause++) {
-		struct pair pair = { 0, path->total.own.tallies.blame_ns[cause] };
-
-		write_blame(paths, path, cause, &pair, pair.value > 0);
-	}
+	write_blame(paths, path);
 }
 
 void paths_put(struct paths *paths, struct path *path)
@@ -373,16 +333,14 @@ void paths_close_window(struct paths *paths, int64_t window_id, bool resumed)
 	for (size_t i = 0; i < paths->dirty_count; i++) {
 		struct path *path = paths->dirty[i];
 
-		if (path->window.has_own)
-			write_window_row(paths, path, false, window_id, resumed);
-		write_window_row(paths, path, true, window_id, resumed);
+		write_window_rows(paths, path, window_id, resumed);
 		add_up(paths, path);
 		paths_put(paths, path);
 	}
 	paths->dirty_count = 0;
 	if (paths->blame_pairs > MAX_BLAME_PAIRS)
 		for (struct path *path = paths->by_name; path; path = path->hh.next)
-			write_culprits(paths, path);
+			write_blame(paths, path);
 }
 
 void paths_finish(struct paths *paths)

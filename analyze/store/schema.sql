@@ -151,20 +151,16 @@ CREATE TABLE t_latency (
 	UNIQUE (path_id, subtree)
 );
 
-CREATE TABLE t_bucket (
-	id INTEGER PRIMARY KEY,
-	lo_ns INTEGER NOT NULL,
-	hi_ns INTEGER NOT NULL
-);
-
--- culprit_id is a t_path.id for the cause 'neighbor', and otherwise 0.
+-- A path's blame over all windows is the sum of its rows here: about one for each run.
 CREATE TABLE t_blame (
 	path_id INTEGER NOT NULL,
-	cause TEXT NOT NULL,
-	culprit_id INTEGER NOT NULL,
-	wait_ns INTEGER NOT NULL,
-	PRIMARY KEY (path_id, cause, culprit_id)
-) WITHOUT ROWID;
+	self_ns INTEGER NOT NULL,
+	idle_ns INTEGER NOT NULL,
+	unknown_ns INTEGER NOT NULL,
+	throttled_ns INTEGER NOT NULL,
+	culprits TEXT NOT NULL
+);
+CREATE INDEX t_blame_path ON t_blame (path_id);
 
 -- A stretch of a thread's life in one cgroup under one name. task_id is the id of its first.
 CREATE TABLE t_stint (
@@ -182,14 +178,13 @@ CREATE TABLE t_stint (
 );
 
 -- A wait and the run that followed it; either is NULL if it was not measured, and a run stops at
--- a gap. place is the CPU times 4 plus the kind. It has the most rows by far, so it has few columns
--- and no index.
+-- a gap. It has the most rows by far, so it has few columns and no index: place holds the kind in
+-- its lowest 2 bits, the CPU in the next 13, and the window's id in the rest.
 CREATE TABLE t_wait (
 	start_ns INTEGER,
 	wait_ns INTEGER,
 	run_ns INTEGER,
 	stint_id INTEGER,
-	window_id INTEGER,
 	place INTEGER
 );
 
@@ -293,6 +288,10 @@ SELECT l.*, p.host, p.cgroup, p.depth, w.kind, w.start_ns, w.duration_ns, w.gap_
 	total_ns / waits AS mean_ns
 FROM t_window_latency l JOIN t_window w ON w.id = l.window_id JOIN v_path p ON p.id = l.path_id;
 
+CREATE VIEW v_blame AS
+SELECT b.*, l.host, l.cgroup_id, l.cgroup
+FROM v_latency l JOIN t_blame b USING (path_id) WHERE l.subtree = 0;
+
 CREATE VIEW v_window_blame AS
 SELECT l.window_id, l.path_id, l.cgroup_id, 'neighbor' AS cause,
 	CAST(j.key AS INTEGER) AS culprit_id, j.value AS wait_ns
@@ -343,17 +342,16 @@ SELECT host, cgroup_id, window_id, cgroup, start_ns, duration_ns, waits, unmeasu
 FROM v_window_latency WHERE subtree = 1 AND kind != 'between';
 
 CREATE VIEW latency_histogram AS
-SELECT l.host, l.cgroup_id, l.cgroup, b.lo_ns, b.hi_ns, j.value AS count
-FROM v_latency l CROSS JOIN json_each(l.buckets) j
-	CROSS JOIN t_bucket b ON b.id = CAST(j.key AS INTEGER)
-WHERE l.subtree = 0;
+SELECT host, cgroup_id, cgroup, (bucket - 64 * shift) << shift AS lo_ns,
+	(bucket - 64 * shift + 1) << shift AS hi_ns, count
+FROM (SELECT l.*, j.key + 0 AS bucket, max(j.key / 64 - 1, 0) AS shift, j.value AS count
+	FROM v_latency l CROSS JOIN json_each(l.buckets) j WHERE l.subtree = 0);
 
 CREATE VIEW window_histogram AS
-SELECT l.host, l.cgroup_id, l.window_id, l.cgroup, l.start_ns, l.duration_ns, b.lo_ns, b.hi_ns,
-	j.value AS count
-FROM v_window_latency l CROSS JOIN json_each(l.buckets) j
-	CROSS JOIN t_bucket b ON b.id = CAST(j.key AS INTEGER)
-WHERE l.subtree = 0;
+SELECT host, cgroup_id, window_id, cgroup, start_ns, duration_ns,
+	(bucket - 64 * shift) << shift AS lo_ns, (bucket - 64 * shift + 1) << shift AS hi_ns, count
+FROM (SELECT l.*, j.key + 0 AS bucket, max(j.key / 64 - 1, 0) AS shift, j.value AS count
+	FROM v_window_latency l CROSS JOIN json_each(l.buckets) j WHERE l.subtree = 0);
 
 CREATE VIEW task_latency AS
 SELECT c.host, t.cgroup_id, t.task_id, s.tid, s.comm, c.cgroup, t.waits, t.unmeasured, t.total_ns,
@@ -365,8 +363,8 @@ FROM (SELECT task_id, cgroup_id, max(id) AS last_id, sum(waits) AS waits,
 	JOIN t_stint s ON s.id = t.last_id JOIN cgroups c ON c.cgroup_id = t.cgroup_id;
 
 CREATE VIEW waits AS
-SELECT c.host, s.cgroup_id, s.task_id, w.window_id, w.start_ns, w.wait_ns, s.tid, s.comm, c.cgroup,
-	w.place >> 2 AS cpu,
+SELECT c.host, s.cgroup_id, s.task_id, w.place >> 15 AS window_id, w.start_ns, w.wait_ns, s.tid,
+	s.comm, c.cgroup, w.place >> 2 & 8191 AS cpu,
 	CASE w.place & 3 WHEN 0 THEN 'wakeup' WHEN 1 THEN 'new' ELSE 'preempt' END AS kind
 FROM t_wait w CROSS JOIN t_stint s ON s.id = w.stint_id
 	CROSS JOIN cgroups c ON c.cgroup_id = s.cgroup_id
@@ -374,7 +372,7 @@ WHERE w.wait_ns IS NOT NULL;
 
 CREATE VIEW runs AS
 SELECT c.host, s.cgroup_id, s.task_id, w.start_ns + coalesce(w.wait_ns, 0) AS start_ns, w.run_ns,
-	s.tid, s.comm, c.cgroup, w.place >> 2 AS cpu
+	s.tid, s.comm, c.cgroup, w.place >> 2 & 8191 AS cpu
 FROM t_wait w CROSS JOIN t_stint s ON s.id = w.stint_id
 	CROSS JOIN cgroups c ON c.cgroup_id = s.cgroup_id
 WHERE w.run_ns IS NOT NULL;
@@ -390,9 +388,14 @@ FROM worst_waits w JOIN t_worst_part b ON b.worst_id = w.wait_id
 	LEFT JOIN t_path p ON p.id = b.culprit_id;
 
 CREATE VIEW blame AS
-SELECT l.host, l.cgroup_id, l.cgroup, b.cause, c.path AS culprit, b.wait_ns
-FROM t_blame b JOIN v_latency l ON l.path_id = b.path_id AND l.subtree = 0
-	LEFT JOIN t_path c ON c.id = b.culprit_id;
+SELECT host, cgroup_id, cgroup, 'neighbor' AS cause, c.path AS culprit, sum(j.value) AS wait_ns
+FROM v_blame b CROSS JOIN json_each(b.culprits) j CROSS JOIN t_path c ON c.id = j.key + 0
+GROUP BY cgroup_id, host, cgroup, c.path
+UNION ALL
+SELECT host, cgroup_id, cgroup, cause, NULL, sum(CASE cause WHEN 'self' THEN self_ns
+	WHEN 'idle' THEN idle_ns WHEN 'unknown' THEN unknown_ns ELSE throttled_ns END) AS wait_ns
+FROM v_blame, (SELECT 'self' AS cause UNION ALL VALUES ('idle'), ('unknown'), ('throttled'))
+GROUP BY cgroup_id, host, cgroup, cause HAVING wait_ns > 0;
 
 CREATE VIEW window_blame AS
 SELECT p.host, b.cgroup_id, b.window_id, p.cgroup, w.start_ns, w.duration_ns, b.cause,

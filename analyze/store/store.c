@@ -236,16 +236,15 @@ static void put_figures(struct store *store, const struct result_figures *given)
 	histogram_add_totals(&figures->waits, given->waits, given->total_ns, given->min_ns,
 			     given->max_ns);
 	for (uint32_t i = 0; i < given->bucket_count; i++, pair++)
-		sql_check(&store->sql,
-			  histogram_add_bucket(&figures->waits, (uint32_t)pair->key, pair->value));
+		sql_check(&store->sql, pairs_add(&figures->uncounted, pair->key, pair->value));
 	for (uint32_t i = 0; i < given->culprit_count; i++, pair++) {
 		enum cause cause = cause_by_path(store, given->cgroup, (uint32_t)pair->key);
 
 		if (cause == CAUSE_NEIGHBOR)
 			sql_check(&store->sql,
-				  figures_blame(figures,
-						(uint64_t)store->cgroups[pair->key].path_id,
-						pair->value));
+				  pairs_add(&figures->culprits,
+					    (uint64_t)store->cgroups[pair->key].path_id,
+					    pair->value));
 		else
 			figures->tallies.blame_ns[cause] += pair->value;
 	}
@@ -491,10 +490,10 @@ static void forget_run(struct store *store)
 	store->cgroup_capacity = 0;
 }
 
-/* Kept well short of where adding to it could overflow. */
+/* Kept well short of where adding to it, or packing it into t_wait.place, could overflow. */
 static int64_t last_id(struct store *store, const char *sql)
 {
-	return sql_integer(sql_step(&store->sql, sql, NULL, 0)) & (INT64_MAX >> 2);
+	return sql_integer(sql_step(&store->sql, sql, NULL, 0)) & (INT64_MAX >> 17);
 }
 
 int store_begin_run(struct store *store, const struct input_info *info, const struct names *names,

@@ -5,14 +5,20 @@
  */
 #include "analyze/store/wait_rows.h"
 
+#include "format/limits.h"
+
 #define FUNCTION "wait_batch"
+
+/* Of t_wait.place. */
+#define CPU_SHIFT 2
+#define WINDOW_SHIFT 15
+_Static_assert(LIMIT_CPUS << CPU_SHIFT <= 1 << WINDOW_SHIFT, "a CPU must fit its bits");
 
 enum column {
 	COLUMN_START,
 	COLUMN_WAIT,
 	COLUMN_RUN,
 	COLUMN_STINT,
-	COLUMN_WINDOW,
 	COLUMN_PLACE,
 	COLUMN_ARGUMENT,
 };
@@ -38,7 +44,7 @@ static int connect_table(sqlite3 *db, void *context, int argc, const char *const
 			 sqlite3_vtab **out, char **out_message)
 {
 	int code = sqlite3_declare_vtab(
-		db, "CREATE TABLE x (start_ns, wait_ns, run_ns, stint, slice, place, p HIDDEN)");
+		db, "CREATE TABLE x (start_ns, wait_ns, run_ns, stint, place, p HIDDEN)");
 
 	(void)context, (void)argc, (void)argv, (void)out_message;
 	if (code != SQLITE_OK)
@@ -108,6 +114,13 @@ static int is_at_end(sqlite3_vtab_cursor *cursor)
 	return batch_of(cursor)->row == batch_of(cursor)->end;
 }
 
+static int64_t place_of(const struct batch *batch, const struct wait_row *row)
+{
+	int64_t window = row->window > 0 ? batch->window_base + row->window : -row->window;
+
+	return window << WINDOW_SHIFT | row->cpu << CPU_SHIFT | row->kind;
+}
+
 /* A column that is given no result is NULL. */
 static int give_column(sqlite3_vtab_cursor *cursor, sqlite3_context *result, int column)
 {
@@ -122,11 +135,8 @@ static int give_column(sqlite3_vtab_cursor *cursor, sqlite3_context *result, int
 		sqlite3_result_int64(result, (int64_t)row->run_ns);
 	else if (column == COLUMN_STINT)
 		sqlite3_result_int64(result, batch->stint_base + (int64_t)row->stint);
-	else if (column == COLUMN_WINDOW)
-		sqlite3_result_int64(result, row->window > 0 ? batch->window_base + row->window :
-							       -row->window);
 	else if (column == COLUMN_PLACE)
-		sqlite3_result_int64(result, row->cpu << 2 | row->kind);
+		sqlite3_result_int64(result, place_of(batch, row));
 	return SQLITE_OK;
 }
 

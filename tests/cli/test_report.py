@@ -119,7 +119,7 @@ class FindingsTest(ReportCase):
 
     def test_throttling_is_called_an_estimate(self):
         db = self.load(Scene().waits(10, "/api", 50 * MS))
-        alter(db, """UPDATE t_blame SET cause = 'throttled' WHERE cause = 'idle';
+        alter(db, """UPDATE t_blame SET throttled_ns = idle_ns, idle_ns = 0;
             INSERT INTO t_cpu_stat SELECT 1, id, 1, 2, 10, 10, 490e6 FROM t_path
             WHERE path = '/api'""")
         self.report(db)
@@ -339,9 +339,10 @@ class RefusalsTest(ReportCase):
         good, page = self.load(scene), ["--html", "page.html"]
         for change, flags in [
                 ("t_latency SET run_ns = -1", []), ("t_latency SET unmeasured = 'x'", []),
-                ("t_latency SET buckets = '{'", []), ("t_blame SET wait_ns = wait_ns + 1", []),
-                ("t_blame SET cause = cause || 'x'", []), ("t_path SET host_id = 9", []),
-                ("t_blame SET culprit_id = -culprit_id", []), ("t_cgroup SET path_id = 99", []),
+                ("t_latency SET buckets = '{'", []), ("t_blame SET self_ns = self_ns + 1", []),
+                ("t_blame SET culprits = culprits || 'x'", []), ("t_path SET host_id = 9", []),
+                ("t_blame SET culprits = replace(culprits, '{\"', '{\"9')", []),
+                ("t_cgroup SET path_id = 99", []),
                 ("t_sample SET status = 9", []), ("t_sample SET value = 9e999", []),
                 ("t_sample SET event_id = 9", []), ("t_worst SET cgroup_id = 99", []),
                 ("t_worst_part SET wait_ns = 0.5", []), ("t_run SET host_id = 9", []),

@@ -214,6 +214,22 @@ START_TEST(a_starved_thread_is_a_lower_bound)
 }
 END_TEST
 
+START_TEST(a_long_wait_names_the_thread_that_ran_the_most)
+{
+	uint64_t ns = 100;
+
+	host();
+	script_switch(&s, ns, 0, 0, SWITCH_RUNNABLE, 1);
+	script_wakeup(&s, ns, 0, 2, 0, WAKEUP_PLAIN);
+	for (int turn = 0; turn < 100; turn++) {
+		script_switch(&s, ns += 1000, 0, 1, SWITCH_ASLEEP, 3);
+		script_switch(&s, ns += 10, 0, 3, SWITCH_ASLEEP, turn < 99 ? 1 : 2);
+	}
+	assert_rows(&s, "SELECT culprit, comm, wait_ns FROM worst_wait_blame", "/a,t1,101000");
+	script_done(&s);
+}
+END_TEST
+
 START_TEST(an_omitted_switch_resets_only_its_two_threads)
 {
 	host();
@@ -508,6 +524,7 @@ TEST_MAIN(three_kinds_of_wait_and_the_idle_task_has_none,
 	  a_wait_is_the_woken_threads_in_the_cgroup_where_it_ends, a_reused_tid_is_a_new_thread,
 	  exec_gives_a_thread_its_leaders_tid, no_wait_is_measured_across_or_within_lost_events,
 	  a_cpu_that_loses_events_runs_nobody_known, a_starved_thread_is_a_lower_bound,
+	  a_long_wait_names_the_thread_that_ran_the_most,
 	  an_omitted_switch_resets_only_its_two_threads, a_thread_that_ran_unseen_gets_no_long_wait,
 	  a_wait_made_negative_by_skew_is_zero, waking_stands_in_even_before_the_switch_out,
 	  doubtful_states_are_settled_by_what_follows,

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "analyze/output/report/query.h"
+#include "analyze/store/pair_text.h"
 
 #define MIN_BINS 12
 #define MAX_CELLS 36000
@@ -148,44 +149,26 @@ static int close_bin(struct builder *builder, struct error *err)
 	return 0;
 }
 
-/* Takes a number of at most 18 digits and the @after that follows it. */
-static bool take_number(const char **at, char after, uint64_t *out)
-{
-	const char *start = *at;
-
-	for (*out = 0; **at >= '0' && **at <= '9' && *at - start < 18; ++*at)
-		*out = *out * 10 + (uint64_t)(**at - '0');
-	if (*at == start || (after && **at != after))
-		return false;
-	*at += after != 0;
-	return true;
-}
-
-/* Reads {"path id":ns,...}. json_each() would cost a query for each window of each cgroup. */
+/* json_each() would cost a query for each window of each cgroup. */
 static int add_culprits(struct builder *builder, const struct path *victim, struct tally *tally,
 			sqlite3_stmt *stmt, int column, struct error *err)
 {
-	const char *at = db_text(stmt, column);
+	const char *text = db_text(stmt, column);
+	uint64_t id, wait_ns;
+	int ret;
 
-	if (!*at || !strcmp(at, "{}"))
-		return 0;
-	for (char before = '{'; strcmp(at, "}") != 0; before = ',') {
-		const struct path *culprit;
-		uint64_t id, wait_ns;
+	while ((ret = pair_text_next(&text, &id, &wait_ns)) > 0) {
+		const struct path *culprit = intmap_get(&builder->summary->paths, id);
 
-		if (*at++ != before || *at++ != '"' || !take_number(&at, '"', &id) ||
-		    *at++ != ':' || !take_number(&at, 0, &wait_ns))
-			return query_damaged(stmt, column, err);
-		culprit = intmap_get(&builder->summary->paths, id);
 		if (!culprit)
-			return query_damaged(stmt, column, err);
+			break;
 		tally->cause_ns[path_is_same(culprit, victim) ? CAUSE_SELF : CAUSE_NEIGHBOR] +=
 			wait_ns;
 		if (!path_is_same(culprit, victim) &&
 		    add_culprit(tally, line_of(builder->series, culprit->row), wait_ns) < 0)
 			return error_nomem(err);
 	}
-	return 0;
+	return ret ? query_damaged(stmt, column, err) : 0;
 }
 
 static const char latency_sql[] =

@@ -4,6 +4,7 @@
 
 #include "analyze/output/report/query.h"
 #include "analyze/output/report/summary.h"
+#include "analyze/store/pair_text.h"
 
 #define MIN_HOST_WAITS 100 /* with fewer, a host's p99 is only its longest wait */
 
@@ -13,6 +14,9 @@ const uint32_t percentile_permille[PERCENTILES] = { 500, 900, 950, 990, 999 };
 static const char latency_sql[] =
 	"SELECT " DB_HISTOGRAM ", unmeasured, censored, open, max_censored_ns, max_open_ns, run_ns "
 	"FROM t_latency WHERE path_id = ?1 AND subtree = 0";
+/* A column for each enum cause. */
+static const char blame_sql[] =
+	"SELECT culprits, self_ns, throttled_ns, idle_ns, unknown_ns FROM t_blame WHERE path_id = ?1";
 
 struct loader {
 	struct summary *summary;
@@ -55,35 +59,41 @@ static int add_latency(void *context, sqlite3_stmt *stmt, struct error *err)
 	return merge_histogram(&loader->of_host, stmt, err);
 }
 
+static int add_culprit(struct loader *loader, const struct path *culprit, uint64_t wait_ns)
+{
+	bool is_self = path_is_same(culprit, loader->path);
+	struct intmap_entry *entry;
+
+	loader->path->row->cause_ns[is_self ? CAUSE_SELF : CAUSE_NEIGHBOR] += wait_ns;
+	if (is_self)
+		return 0;
+	entry = intmap_obtain(&loader->culprits, culprit->row->index);
+	if (!entry)
+		return -ENOMEM;
+	entry->value += wait_ns;
+	return 0;
+}
+
 static int add_blame(void *context, sqlite3_stmt *stmt, struct error *err)
 {
 	struct loader *loader = context;
-	enum cause cause = 0;
-	uint64_t wait_ns;
+	const char *text = db_text(stmt, CAUSE_NEIGHBOR);
+	uint64_t cause_ns[CAUSES], id, wait_ns;
+	int ret;
 
-	while (cause < CAUSES && strcmp(cause_names[cause], db_text(stmt, 0)))
-		cause++;
-	if (cause == CAUSES)
-		return query_damaged(stmt, 0, err);
-	if (query_amounts(stmt, 2, 1, &wait_ns, err) < 0)
+	if (query_amounts(stmt, CAUSE_SELF, CAUSES - CAUSE_SELF, cause_ns + CAUSE_SELF, err) < 0)
 		return -EBADMSG;
-	if (cause == CAUSE_NEIGHBOR) {
-		const struct path *culprit = summary_path(&loader->summary->paths, stmt, 1, err);
-		struct intmap_entry *entry;
+	for (int cause = CAUSE_SELF; cause < CAUSES; cause++)
+		loader->path->row->cause_ns[cause] += cause_ns[cause];
+	while ((ret = pair_text_next(&text, &id, &wait_ns)) > 0) {
+		const struct path *culprit = intmap_get(&loader->summary->paths, id);
 
 		if (!culprit)
-			return -EBADMSG;
-		if (path_is_same(culprit, loader->path)) {
-			cause = CAUSE_SELF;
-		} else {
-			entry = intmap_obtain(&loader->culprits, culprit->row->index);
-			if (!entry)
-				return error_nomem(err);
-			entry->value += wait_ns;
-		}
+			break;
+		if (add_culprit(loader, culprit, wait_ns) < 0)
+			return error_nomem(err);
 	}
-	loader->path->row->cause_ns[cause] += wait_ns;
-	return 0;
+	return ret ? query_damaged(stmt, CAUSE_NEIGHBOR, err) : 0;
 }
 
 static int finish_host(struct loader *loader, struct row *row, const struct host *host)
@@ -131,8 +141,7 @@ static int finish_row(struct loader *loader, struct row *row)
 	row->waits = waits->count;
 	row->total_ns = waits->total_ns;
 	row->max_ns = waits->max_ns;
-	for (int p = 0; p < PERCENTILES; p++)
-		row->percentile_ns[p] = histogram_percentile(waits, percentile_permille[p]);
+	histogram_percentiles(waits, percentile_permille, PERCENTILES, row->percentile_ns);
 	histogram_for_each(bucket, waits)
 		row->buckets++;
 	histogram_clear(waits);
@@ -197,9 +206,7 @@ int summary_load_latency(struct summary *summary, struct error *err)
 	int ret = db_query(summary->db, &summary->latency, err, latency_sql, "");
 
 	if (ret >= 0)
-		ret = db_query(summary->db, &loader.blame, err,
-			       "SELECT cause, culprit_id, wait_ns FROM t_blame WHERE path_id = ?1",
-			       "");
+		ret = db_query(summary->db, &loader.blame, err, blame_sql, "");
 	for (size_t i = 0; i < summary->row_count && ret >= 0; i++)
 		if (summary->rows[i]->selected)
 			ret = load_row(&loader, summary->rows[i], err);

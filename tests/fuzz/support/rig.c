@@ -151,7 +151,7 @@ static void empty_database(sqlite3 *db)
 	if (!sql) {
 		require(!db_query(db, &stmt, &err,
 				  "SELECT group_concat('DELETE FROM ' || name, ';') "
-				  "FROM sqlite_master WHERE type = 'table' AND name != 't_bucket'",
+				  "FROM sqlite_master WHERE type = 'table'",
 				  ""));
 		require(db_step(stmt, &err) == 1);
 		sql = strdup(db_text(stmt, 0));
