@@ -18,6 +18,8 @@
 #define BLANKS " \t\r"
 #define DIGITS "0123456789"
 #define WORD_CHARS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_" DIGITS
+/* Goes before each name. The library takes a few for macros or keywords, and then leaks. */
+#define SHIELD "x"
 
 /* The library's tokenizer keeps its state in globals. */
 static pthread_mutex_t library_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -100,7 +102,7 @@ static void put_text(struct checked_text *checked, const char *text)
 
 static bool check_field(struct checked_text *checked, char *line)
 {
-	char name[TRACEPOINT_NAME_BYTES], plain[2 * TRACEPOINT_NAME_BYTES];
+	char name[TRACEPOINT_NAME_BYTES], plain[3 * TRACEPOINT_NAME_BYTES];
 	unsigned long offset, size, is_signed;
 	char *rest = strchr(line, ';');
 	const char *place = "";
@@ -127,17 +129,17 @@ static bool check_field(struct checked_text *checked, char *line)
 		put_text(checked, "\n");
 		checked->past_common = true;
 	}
-	snprintf(plain, sizeof(plain), "\tfield:%s%s%s %s%s;\toffset:%lu;\tsize:%lu;\tsigned:%d;\n",
-		 place, has_word(line, "char") && !strchr(line, '*') ? "char" : "int",
-		 *place ? "[]" : "", name, is_array && !*place ? "[1]" : "", offset, size,
-		 is_signed != 0);
+	snprintf(plain, sizeof(plain),
+		 "\tfield:%s%s%s " SHIELD "%s%s;\toffset:%lu;\tsize:%lu;\tsigned:%d;\n", place,
+		 has_word(line, "char") && !strchr(line, '*') ? "char" : "int", *place ? "[]" : "",
+		 name, is_array && !*place ? "[1]" : "", offset, size, is_signed != 0);
 	put_text(checked, plain);
 	return true;
 }
 
 static bool check_line(struct checked_text *checked, size_t index, char *line)
 {
-	char plain[2 * TRACEPOINT_NAME_BYTES];
+	char plain[3 * TRACEPOINT_NAME_BYTES];
 	unsigned long id;
 	size_t length;
 
@@ -146,7 +148,7 @@ static bool check_line(struct checked_text *checked, size_t index, char *line)
 		if (!take_label(&line, "name:"))
 			return false;
 		length = strspn(line, WORD_CHARS);
-		snprintf(plain, sizeof(plain), "name: %.*s\n", (int)length, line);
+		snprintf(plain, sizeof(plain), "name: " SHIELD "%.*s\n", (int)length, line);
 		put_text(checked, plain);
 		return length && length < TRACEPOINT_NAME_BYTES &&
 		       !line[length + strspn(line + length, BLANKS)];
@@ -201,7 +203,7 @@ static void copy_fields(struct tracepoint_format *format, size_t capacity,
 	for (; field && format->field_count < capacity; field = field->next) {
 		struct tracepoint_field *copy = &format->fields[format->field_count++];
 
-		snprintf(copy->name, sizeof(copy->name), "%s", field->name);
+		snprintf(copy->name, sizeof(copy->name), "%s", field->name + strlen(SHIELD));
 		copy->type = type_of(field);
 		if (field->flags & TEP_FIELD_IS_DYNAMIC)
 			copy->place =
@@ -228,7 +230,8 @@ static int ask_library(struct tracepoint_format *format, const struct checked_te
 		if (!tep_parse_format(tep, &event, (const char *)checked->text.data,
 				      checked->text.size, "kernel") &&
 		    event) {
-			snprintf(format->name, sizeof(format->name), "%s", event->name);
+			snprintf(format->name, sizeof(format->name), "%s",
+				 event->name + strlen(SHIELD));
 			format->id = (uint16_t)event->id;
 			copy_fields(format, checked->field_count, event->format.common_fields,
 				    true);

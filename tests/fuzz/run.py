@@ -58,7 +58,7 @@ def fuzz(name: str, seconds: int) -> bool:
                 stop.write_text("stop")
             time.sleep(1)
     runs = re.findall(r"number_of_executed_units: (\d+)", log.read_text(errors="replace"))
-    print(f"{name}: {used:.0f} s of CPU, {''.join(runs) or 0} runs,",
+    print(f"{name}: {used:.0f} s of CPU, {runs[0] if runs else 0} runs,",
           f"FAILED: see {log}" if process.returncode else "no finding", flush=True)
     return not process.returncode
 
