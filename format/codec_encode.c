@@ -15,6 +15,7 @@
 
 /* Direct-mapped caches in front of the tables. A hit is checked, so a clash costs only time. */
 #define SHAPE_CACHE_BITS 6
+#define FORM_CACHE_SIZE 256
 #define LAYOUT_CACHE_SIZE 64
 #define TASK_CACHE_SIZE 4096
 
@@ -29,6 +30,11 @@ struct cached_shape {
 	uint32_t key[LAYOUT_KEY_WORDS];
 };
 
+struct cached_form {
+	uint32_t key; /* the shape and mode, plus one */
+	uint32_t number;
+};
+
 struct trace_encoder {
 	bool big_endian;
 	struct intmap layouts; /* by common_type */
@@ -40,6 +46,7 @@ struct trace_encoder {
 	struct intmap tasks;  /* likewise */
 	struct intmap forms;  /* by shape and mode: its number */
 	struct cached_shape shape_cache[1 << SHAPE_CACHE_BITS];
+	struct cached_form form_cache[FORM_CACHE_SIZE];
 	uint32_t task_cache[TASK_CACHE_SIZE]; /* by pid */
 	uint32_t used_tasks;
 	struct model_task *task_models;
@@ -67,6 +74,7 @@ static void start_chunk(struct trace_encoder *encoder)
 	if (encoder->cpus)
 		memset(encoder->cpus, 0, encoder->cpu_capacity * sizeof(struct model_cpu));
 	memset(encoder->shape_cache, 0, sizeof(encoder->shape_cache));
+	memset(encoder->form_cache, 0, sizeof(encoder->form_cache));
 	memset(encoder->task_cache, 0, sizeof(encoder->task_cache));
 	intmap_clear(&encoder->shapes);
 	intmap_clear(&encoder->tasks);
@@ -263,11 +271,8 @@ HOT int find_shape(struct trace_encoder *encoder, const struct layout *layout,
 		return intern_shape(encoder, layout, record, size);
 #pragma GCC unroll 4
 	for (size_t i = 0; i < LAYOUT_KEY_WORDS; i++) {
-		uint32_t keep;
-
 		memcpy(&key[i], record + layout->key_at[i], sizeof(key[i]));
-		memcpy(&keep, layout->keep + layout->key_at[i], sizeof(keep));
-		key[i] &= keep;
+		key[i] &= layout->key_keep[i];
 		hash += key[i] << 3 * i;
 	}
 	cached = &encoder->shape_cache[hash * 0x9e3779b1 >> (32 - SHAPE_CACHE_BITS)];
@@ -298,7 +303,7 @@ static int intern_nameless_task(struct trace_encoder *encoder, const struct layo
 	return intern_task(encoder, task);
 }
 
-static int reserve_records(struct trace_encoder *encoder)
+static rarely_called int reserve_records(struct trace_encoder *encoder)
 {
 	static const uint8_t no_task[TRACE_TASK_BYTES];
 
@@ -385,12 +390,11 @@ HOT unsigned int choose_mode(const struct trace_encoder *encoder, const struct t
 	return mode;
 }
 
-HOT int intern_form(struct trace_encoder *encoder, uint32_t shape, unsigned int mode)
+static rarely_called int intern_form(struct trace_encoder *encoder, uint32_t form)
 {
-	uint64_t form = (uint64_t)shape << 8 | mode;
 	struct intmap_entry *entry = intmap_find(&encoder->forms, form);
 
-	if (unlikely(!entry)) {
+	if (!entry) {
 		entry = intmap_obtain(&encoder->forms, form);
 		if (!entry)
 			return -ENOMEM;
@@ -398,6 +402,20 @@ HOT int intern_form(struct trace_encoder *encoder, uint32_t shape, unsigned int 
 		buf_put_varint(&encoder->columns[COLUMN_FORMS], form);
 	}
 	return (int)entry->value;
+}
+
+HOT int find_form(struct trace_encoder *encoder, uint32_t shape, unsigned int mode)
+{
+	struct cached_form *cached = &encoder->form_cache[(shape * 67 + mode) % FORM_CACHE_SIZE];
+	uint32_t form = shape << 8 | mode;
+	int ret;
+
+	if (likely(cached->key == form + 1))
+		return (int)cached->number;
+	ret = intern_form(encoder, form);
+	if (ret >= 0)
+		*cached = (struct cached_form){ form + 1, (uint32_t)ret };
+	return ret;
 }
 
 static void end_run(struct trace_encoder *encoder)
@@ -462,7 +480,7 @@ HOT int add_record(struct trace_encoder *encoder, const struct layout *layout, s
 	if (ret < 0)
 		return ret;
 	mode = choose_mode(encoder, &layout->slots, tasks, &item);
-	ret = intern_form(encoder, item.shape, mode);
+	ret = find_form(encoder, item.shape, mode);
 	if (ret < 0)
 		return ret;
 

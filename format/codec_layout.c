@@ -135,6 +135,7 @@ static void find_key(struct layout *layout)
 			layout->key_count = 0;
 			return;
 		}
+		memcpy(&layout->key_keep[layout->key_count], layout->keep + at, sizeof(nothing));
 		layout->key_at[layout->key_count++] = (uint8_t)at;
 	}
 }

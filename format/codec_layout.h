@@ -16,6 +16,7 @@ struct layout {
 	/* If only a few words are kept, where they lie. Otherwise the count is 0. */
 	uint8_t key_count;
 	uint8_t key_at[LAYOUT_KEY_WORDS];
+	uint32_t key_keep[LAYOUT_KEY_WORDS]; /* those words of @keep */
 	/* Zero over the slots and over what no field covers. Bytes beyond it are all kept. */
 	uint8_t keep[LAYOUT_BYTES];
 };

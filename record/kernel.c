@@ -13,6 +13,7 @@
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include "format/error.h"
@@ -81,6 +82,17 @@ static ssize_t real_read(struct kernel *kernel, int fd, void *data, size_t size)
 {
 	(void)kernel;
 	return result_of(read(fd, data, size));
+}
+
+/* A trace gives out one page for each read, and readv() makes several reads in one system call. */
+static ssize_t real_read_pages(struct kernel *kernel, int fd, void *data, size_t page_size)
+{
+	struct iovec pages[KERNEL_READ_PAGES];
+
+	(void)kernel;
+	for (size_t i = 0; i < ARRAY_SIZE(pages); i++)
+		pages[i] = (struct iovec){ (char *)data + i * page_size, page_size };
+	return result_of(readv(fd, pages, ARRAY_SIZE(pages)));
 }
 
 static ssize_t real_write(struct kernel *kernel, int fd, const void *data, size_t size)
@@ -189,6 +201,7 @@ void kernel_init(struct kernel *kernel)
 		.open = real_open,
 		.close = real_close,
 		.read = real_read,
+		.read_pages = real_read_pages,
 		.write = real_write,
 		.ioctl = real_ioctl,
 		.mmap = real_mmap,

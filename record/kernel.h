@@ -13,6 +13,8 @@
 
 #include "format/buf.h"
 
+#define KERNEL_READ_PAGES 8
+
 /* Calls return what the system call does, or -errno. Descriptors are close-on-exec. */
 struct kernel {
 	/* Goes before every absolute path: "" on a real host, a tree of files in a test. */
@@ -24,6 +26,8 @@ struct kernel {
 	int (*open)(struct kernel *kernel, const char *path, int flags);
 	void (*close)(struct kernel *kernel, int fd);
 	ssize_t (*read)(struct kernel *kernel, int fd, void *data, size_t size);
+	/* As up to KERNEL_READ_PAGES reads of @page_size in a row, until one fails or is short. */
+	ssize_t (*read_pages)(struct kernel *kernel, int fd, void *data, size_t page_size);
 	ssize_t (*write)(struct kernel *kernel, int fd, const void *data, size_t size);
 	int (*ioctl)(struct kernel *kernel, int fd, unsigned long request, unsigned long arg);
 	/* Shared and writable, from offset 0. */

@@ -24,7 +24,7 @@ struct instance {
 	int free_buffer_fd; /* however this is closed, the kernel stops the trace */
 	int switch_fd;
 	struct page_layout layout;
-	uint8_t *page;
+	uint8_t *pages;
 };
 
 static struct instance *instance_of(struct source *source)
@@ -84,27 +84,47 @@ static int instance_enable(struct source *source, struct ring *rings, size_t cou
 	return ret < 0 ? (int)ret : 0;
 }
 
+/* Returns the bytes of events in the @size bytes of pages that were read. */
+static ssize_t feed_pages(struct instance *instance, size_t size, struct ring *ring,
+			  struct feed *feed)
+{
+	size_t page_size = instance->layout.size;
+	ssize_t total = 0;
+
+	for (size_t at = 0; at < size; at += page_size) {
+		ssize_t ret = page_feed(&instance->layout, instance->pages + at,
+					min_u64(size - at, page_size), feed, &ring->stream);
+
+		if (ret < 0)
+			return ret;
+		total += ret;
+		feed_breathe(feed);
+	}
+	return total;
+}
+
 static ssize_t instance_drain(struct source *source, struct ring *ring, struct feed *feed,
 			      uint64_t now_ns)
 {
 	struct instance *instance = instance_of(source);
 	struct kernel *kernel = source->config.kernel;
+	size_t page_size = instance->layout.size;
 	/* More than the ring can hold, so that a CPU that never rests cannot keep us here. */
-	size_t reads_left = 2 * source->config.ring_bytes / instance->layout.size + 4;
+	size_t pages_left = 2 * source->config.ring_bytes / page_size + 4;
 	ssize_t total = 0;
 
-	while (reads_left-- && ring->stream.last_ns <= now_ns) {
-		ssize_t ret = kernel->read(kernel, ring->fd, instance->page, instance->layout.size);
+	while (pages_left && ring->stream.last_ns <= now_ns) {
+		ssize_t ret = kernel->read_pages(kernel, ring->fd, instance->pages, page_size);
 
 		if (ret == -EAGAIN || ret == 0)
 			break;
-		if (ret > 0)
-			ret = page_feed(&instance->layout, instance->page, (size_t)ret, feed,
-					&ring->stream);
+		if (ret < 0)
+			return ret;
+		pages_left = sub_or_zero(pages_left, ((size_t)ret + page_size - 1) / page_size);
+		ret = feed_pages(instance, (size_t)ret, ring, feed);
 		if (ret < 0)
 			return ret;
 		total += ret;
-		feed_breathe(feed);
 	}
 	return total;
 }
@@ -137,7 +157,7 @@ static void instance_free(struct source *source)
 	if (instance->made)
 		kernel->rmdir(kernel, instance->path);
 	janitor_dismiss(&instance->janitor);
-	free(instance->page);
+	free(instance->pages);
 	free(instance);
 }
 
@@ -279,8 +299,8 @@ static int open_files(struct instance *instance)
 	buf_done(&text);
 	if (ret < 0)
 		return ret;
-	instance->page = malloc(instance->layout.size);
-	return instance->page ? 0 : -ENOMEM;
+	instance->pages = malloc(KERNEL_READ_PAGES * instance->layout.size);
+	return instance->pages ? 0 : -ENOMEM;
 }
 
 static int set_up(struct instance *instance, struct error *err)

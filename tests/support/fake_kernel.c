@@ -262,6 +262,18 @@ static ssize_t fake_read(struct kernel *kernel, int fd, void *data, size_t size)
 	return leave(m, ret);
 }
 
+/* As the kernel's, it keeps quiet about a failure that follows a page. */
+static ssize_t fake_read_pages(struct kernel *kernel, int fd, void *data, size_t page_size)
+{
+	ssize_t total = 0, ret = (ssize_t)page_size;
+
+	for (size_t i = 0; i < KERNEL_READ_PAGES && ret == (ssize_t)page_size; i++) {
+		ret = fake_read(kernel, fd, (char *)data + total, page_size);
+		total += ret > 0 ? ret : 0;
+	}
+	return total ?: ret;
+}
+
 static ssize_t fake_write(struct kernel *kernel, int fd, const void *data, size_t size)
 {
 	struct machine *m = enter(kernel);
@@ -433,8 +445,8 @@ struct fake_kernel *fake_kernel_new(uint32_t cpus)
 	kernel_init(&m->real);
 	m->real.root = root;
 	m->fake = (struct fake_kernel){
-		.kernel = { root, fake_perf_open, fake_open, fake_close, fake_read, fake_write,
-			    fake_ioctl, fake_mmap, fake_munmap, fake_mkdir, fake_rmdir,
+		.kernel = { root, fake_perf_open, fake_open, fake_close, fake_read, fake_read_pages,
+			    fake_write, fake_ioctl, fake_mmap, fake_munmap, fake_mkdir, fake_rmdir,
 			    fake_mount_detached, fake_poll, fake_clock_ns },
 		.now_ns = FAKE_START_NS,
 		.wall_offset_ns = FAKE_WALL_OFFSET_NS,
