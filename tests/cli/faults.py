@@ -18,6 +18,7 @@ import harness
 
 FAULTY = harness.TOOLS / "perfreel-faulty"
 EVERY_CALL = os.environ.get("PERFREEL_FAULTS") == "all"
+SQLITE_STRIDE = int(os.environ.get("PERFREEL_SQLITE_STRIDE", 23))
 ONCE, ONWARD, KILL = range(3)  # enum fault_mode
 NOTHING_LEFT = "left 0 blocks, 0 bytes in SQLite, 0 descriptors"
 ALLOCATORS = {"malloc", "calloc", "realloc", "strdup", "strndup", "asprintf", "tsearch",
@@ -95,8 +96,8 @@ class FaultCase(harness.TestCase):
                            re.findall("fault: (.*)\n", stderr), files_in(Path(folder)))
 
     def choose(self, census: Outcome, mode: int) -> List[Call]:
-        """The first call from each place in the code, or all of them. SQLite's allocations are
-        tried once for all tests, since most are for the schema that every command loads."""
+        """The first call from each place in the code, or all of them. SQLite's own allocations are
+        nine in ten, and one place makes thousands to parse the schema, so those are sampled."""
         calls = [Call(int(thread), int(nth), name, tuple(callers))
                  for thread, nth, name, *callers in map(str.split, census.notes[:-1])]
         self.assertTrue(calls)
@@ -107,11 +108,12 @@ class FaultCase(harness.TestCase):
         for call in calls:
             place = mode, call.name, call.callers
             seen[place] += 1
-            deep = EVERY_CALL and (mode == ONCE or call.name != "sqlite_malloc")
-            if seen[place] > self.tried[place] and (deep or seen[place] == 1):
-                self.tried[place] = seen[place]
+            nth = seen[place]
+            if EVERY_CALL and call.name != "sqlite_malloc":
                 chosen.append(call)
-            elif deep and call.name != "sqlite_malloc":
+            elif nth > self.tried[place] and (nth == 1 or (EVERY_CALL and mode == ONCE and (
+                    nth <= SQLITE_STRIDE or nth % SQLITE_STRIDE == 0))):
+                self.tried[place] = nth
                 chosen.append(call)
         return chosen
 
