@@ -30,6 +30,7 @@ void membership_free(struct membership *membership)
 		free(notice);
 	}
 	intmap_done(&membership->clone_flags);
+	intmap_done(&membership->rebirths);
 	roster_done(&membership->roster);
 	registry_done(&membership->registry);
 	free(membership);
@@ -108,11 +109,10 @@ static int foresee_scan(struct membership *m, struct notice *notice,
 	struct group *group = registry_find(&m->registry, members->cgroup);
 	int ret;
 
-	/* The scan of a cgroup whose definition was lost still shows that its threads may be new.
-	 */
+	/* The scan of a cgroup whose definition was lost still shows its threads may be new. */
 	notice->role = group ? group->role : TREE_NAMES;
 	notice->cgroup = members->cgroup;
-	notice->flags = group ? members->flags : 0;
+	notice->flags = members->flags & (group ? UINT32_MAX : MEMBERS_AFTER_WRITE);
 	notice->begin_ns = min_u64(members->begin_ns, notice->time_ns);
 	notice->aware_ns = sub_or_zero(notice->begin_ns, members->unaware_ns);
 	ret = add_notice(m, notice, members->tids, members->count);
@@ -126,6 +126,10 @@ static int foresee_scan(struct membership *m, struct notice *notice,
 		*(m->misses[role] ? &m->last_miss[role]->next_miss : &m->misses[role]) =
 			m->last_ahead;
 		m->last_miss[role] = m->last_ahead;
+	}
+	if (group->role == TREE_NAMES && (members->flags & MEMBERS_SCAN_END)) {
+		*(m->scan_ends ? &m->last_scan_end->next_end : &m->scan_ends) = m->last_ahead;
+		m->last_scan_end = m->last_ahead;
 	}
 	if (!m->has_attach && notice->begin_ns - notice->aware_ns > REACTION_NS) {
 		*(m->late ? &m->last_late->next_late : &m->late) = m->last_ahead;
@@ -190,12 +194,26 @@ int membership_foresee(struct membership *membership, const struct record *recor
 }
 
 int membership_foresee_break(struct membership *membership, uint64_t start_ns, uint64_t end_ns,
-			     bool lost)
+			     enum membership_break kind)
 {
 	struct notice notice = { .is_break = true, .time_ns = start_ns };
 
-	notice.lost_until_ns = lost ? end_ns : 0;
+	notice.is_pause = kind == BREAK_PAUSE;
+	notice.lost_until_ns = kind == BREAK_STATE_HOLE ? end_ns : 0;
 	return add_notice(membership, &notice, NULL, 0);
+}
+
+/* What a full scan shows makes up for the gaps before it. */
+static void note_full_scan(struct membership *m, const struct notice *notice)
+{
+	m->scanning = m->scan_ends != notice;
+	m->paused = false;
+	if (m->unseen_ns > LAP_NS)
+		m->last_tid = 0;
+	if (m->scanning)
+		return;
+	m->scan_ends = notice->next_end;
+	m->unscanned_ns = m->backdate_ns == UINT64_MAX ? UINT64_MAX : m->registry.now_ns;
 }
 
 static int apply_glimpses(struct membership *m, struct notice *notice)
@@ -207,11 +225,15 @@ static int apply_glimpses(struct membership *m, struct notice *notice)
 		group->scans = notice->next_scan;
 	if (m->misses[notice->role] == notice)
 		m->misses[notice->role] = notice->next_miss;
+	if (notice->role == TREE_NAMES && (notice->flags & (MEMBERS_FULL_SCAN | MEMBERS_SCAN_END)))
+		note_full_scan(m, notice);
 	for (uint32_t i = 0; i < notice->count; i++) {
 		struct thread *thread = notice->glimpses[i].thread;
 		struct place *place = &thread->places[notice->role];
 
 		place->ahead = notice->glimpses[i].next;
+		if (thread->state == THREAD_LIVE)
+			roster_set_exposed(&m->roster, thread, true);
 		if (notice->role == TREE_NAMES)
 			thread->missed_scans = 0;
 		if (ret == 0 && group && !is_stale(thread, notice)) {
@@ -249,6 +271,7 @@ static int apply_next_notice(struct membership *m)
 	int ret = 0;
 
 	m->breaks_begun += notice->is_break;
+	m->paused |= notice->is_pause;
 	if (notice->is_break)
 		m->lost_until_ns = max_u64(m->lost_until_ns, notice->lost_until_ns);
 	else if (notice->type == RECORD_MEMBERS || notice->type == RECORD_SIGHTING)
@@ -263,48 +286,6 @@ static int apply_next_notice(struct membership *m)
 	m->ahead_bytes -= (size_t)notice_bytes(notice->count);
 	free(notice);
 	return ret;
-}
-
-/* After a hole, a thread that nothing has placed since may have moved in it. */
-static int doubt_unplaced(struct membership *m)
-{
-	int ret = 0;
-
-	for (struct thread *thread = m->roster.live; thread && ret == 0; thread = thread->next)
-		for (uint32_t role = 0; role < TREE_ROLES && ret == 0; role++)
-			if (thread->places[role].group &&
-			    thread->places[role].since_ns < m->lost_until_ns)
-				ret = roster_move(&m->roster, thread, role, NULL);
-	m->lost_until_ns = 0;
-	return ret;
-}
-
-/*
- * At the end of a gap, a thread is already where the next full scan finds it. One that moves
- * after the gap is left alone, since the scan that its move prompts sees it first. That
- * does not hold past the next break.
- */
-static int backdate(struct membership *m)
-{
-	struct notice *notice = m->last_backdated ? m->last_backdated->next : m->ahead;
-	int ret = 0;
-
-	m->backdate_ns = UINT64_MAX;
-	for (; notice && !notice->is_break && ret == 0; notice = notice->next) {
-		struct group *group = group_of(m, notice);
-
-		m->last_backdated = notice;
-		if (!group || (notice->flags & ~MEMBERS_SCAN_END) != MEMBERS_FULL_SCAN)
-			continue;
-		for (uint32_t i = 0; i < notice->count && ret == 0; i++) {
-			struct thread *thread = notice->glimpses[i].thread;
-
-			if (thread->places[notice->role].ahead == &notice->glimpses[i] &&
-			    !is_stale(thread, notice))
-				ret = settle(m, thread, notice->role, group);
-		}
-	}
-	return ret == 0 && m->lost_until_ns ? doubt_unplaced(m) : ret;
 }
 
 /* When the recorder began to be held up before the next late scan, as far as replay can act. */
@@ -354,19 +335,9 @@ int membership_advance(struct membership *membership, uint64_t now_ns)
 		else if (membership->ahead && membership->ahead->time_ns == due_ns)
 			ret = apply_next_notice(membership);
 		else
-			ret = backdate(membership);
+			ret = membership_end_gap(membership);
 	}
 	return flush(membership, ret);
-}
-
-int membership_gap(struct membership *membership, uint64_t start_ns, uint64_t end_ns)
-{
-	struct roster *roster = &membership->roster;
-
-	set_time(membership, start_ns);
-	roster->gap_end_ns = max_u64(roster->gap_end_ns, min_u64(end_ns, LIMIT_TIME_NS - 1));
-	membership->backdate_ns = max_u64(roster->gap_end_ns, membership->registry.now_ns);
-	return 0;
 }
 
 int membership_cgroup(struct membership *membership, uint64_t now_ns, uint32_t id, uint32_t *out)

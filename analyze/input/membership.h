@@ -24,12 +24,16 @@ void membership_free(struct membership *membership); /* accepts NULL */
  * after a gap in the state lane, the caller foresees as far as the end of the next key.
  */
 int membership_foresee(struct membership *membership, const struct record *record);
-/*
- * Comes between the records on either side of a stretch in which moves went unrecorded: a pause,
- * or with @lost a hole in the state lane.
- */
+
+enum membership_break {
+	BREAK_PAUSE,
+	BREAK_TRACE_HOLE, /* which may hide a pause */
+	BREAK_STATE_HOLE,
+};
+
+/* Comes between the records on either side of a stretch in which moves may be unrecorded. */
 int membership_foresee_break(struct membership *membership, uint64_t start_ns, uint64_t end_ns,
-			     bool lost);
+			     enum membership_break kind);
 
 /* The calls below come in time order. The caller has flushed its own events to the sink. */
 
@@ -44,6 +48,17 @@ int membership_note(struct membership *membership, uint64_t time_ns, enum tracep
 		    const struct tracepoint_note *note);
 /* Forks and moves may have gone unseen up to @end_ns. Also called where the stream starts. */
 int membership_gap(struct membership *membership, uint64_t start_ns, uint64_t end_ns);
+
+/*
+ * When a gap ends, more must be foreseen before membership_advance() to @now_ns: the state lane as
+ * far as the next key if it lacks a scan, and then the trace as far as the time given, or 0.
+ */
+bool membership_lacks_scan(const struct membership *membership, uint64_t now_ns);
+uint64_t membership_trace_wanted_ns(const struct membership *membership, uint64_t now_ns);
+/* These two take what the trace holds after @now_ns, in any order. */
+int membership_foresee_fork(struct membership *membership, uint64_t now_ns, uint64_t time_ns,
+			    uint32_t tid);
+void membership_foresee_gap(struct membership *membership, uint64_t now_ns, uint64_t start_ns);
 
 /*
  * Gives the stream's id for the recorder's cgroup @id, sending its definition first if need be.

@@ -63,6 +63,17 @@ void roster_set_group(struct thread *thread, uint32_t role, struct group *group)
 		DL_APPEND(group->places, place);
 }
 
+void roster_set_exposed(struct roster *roster, struct thread *thread, bool exposed)
+{
+	if (exposed && !thread->prev_exposed) {
+		DL_APPEND2(roster->exposed, thread, prev_exposed, next_exposed);
+		roster->exposures++;
+	} else if (!exposed && thread->prev_exposed) {
+		DL_DELETE2(roster->exposed, thread, prev_exposed, next_exposed);
+		thread->prev_exposed = NULL;
+	}
+}
+
 /* Back to THREAD_FORESEEN. */
 static void reset(struct roster *roster, struct thread *thread)
 {
@@ -73,6 +84,7 @@ static void reset(struct roster *roster, struct thread *thread)
 		DL_DELETE(roster->exited, thread);
 		roster->exited_count--;
 	}
+	roster_set_exposed(roster, thread, false);
 	thread->state = THREAD_FORESEEN;
 	thread->born_ns = 0;
 	thread->missed_scans = 0;
@@ -82,14 +94,15 @@ static void reset(struct roster *roster, struct thread *thread)
 
 int roster_set_live(struct roster *roster, struct thread *thread)
 {
-	if (thread->state == THREAD_LIVE)
-		return 0;
-	if (roster->live_count >= LIMIT_LIVE_THREADS)
-		return too_many(roster);
-	reset(roster, thread);
-	thread->state = THREAD_LIVE;
-	DL_APPEND(roster->live, thread);
-	roster->live_count++;
+	if (thread->state != THREAD_LIVE) {
+		if (roster->live_count >= LIMIT_LIVE_THREADS)
+			return too_many(roster);
+		reset(roster, thread);
+		thread->state = THREAD_LIVE;
+		DL_APPEND(roster->live, thread);
+		roster->live_count++;
+	}
+	roster_set_exposed(roster, thread, true);
 	return 0;
 }
 
@@ -100,6 +113,7 @@ void roster_set_exited(struct roster *roster, struct thread *thread)
 	thread->exit_ns = roster->registry->now_ns;
 	DL_APPEND(roster->exited, thread);
 	roster->exited_count++;
+	roster_set_exposed(roster, thread, true);
 }
 
 int roster_move(struct roster *roster, struct thread *thread, uint32_t role, struct group *group)
@@ -121,7 +135,7 @@ int roster_move(struct roster *roster, struct thread *thread, uint32_t role, str
 	return registry_send(roster->registry, event);
 }
 
-static int forget(struct roster *roster, struct thread *thread, bool retire)
+int roster_forget(struct roster *roster, struct thread *thread, bool retire)
 {
 	struct event event = { .type = EVENT_RETIRE, .tid = thread->tid };
 
@@ -138,7 +152,8 @@ int roster_expire(struct roster *roster)
 	while (ret == 0 && roster->exited &&
 	       (roster->exited_count > MAX_EXITED ||
 		roster->registry->now_ns - roster->exited->exit_ns > EXIT_MEMORY_NS))
-		ret = forget(roster, roster->exited, roster->exited->exit_ns <= roster->gap_end_ns);
+		ret = roster_forget(roster, roster->exited,
+				    roster->exited->exit_ns <= roster->gap_end_ns);
 	return ret;
 }
 
@@ -150,7 +165,8 @@ int roster_end_scan(struct roster *roster, bool partial)
 	for (struct thread *thread = roster->live, *next; thread && ret == 0; thread = next) {
 		next = thread->next;
 		if (++thread->missed_scans > SCANS_TO_RETIRE)
-			ret = forget(roster, thread, !partial || thread->places[TREE_NAMES].group);
+			ret = roster_forget(roster, thread,
+					    !partial || thread->places[TREE_NAMES].group);
 	}
 	return ret < 0 ? ret : roster_expire(roster);
 }

@@ -21,6 +21,7 @@ struct notice {
 	struct notice *next_scan; /* of the same cgroup */
 	struct notice *next_miss; /* of the same tree */
 	struct notice *next_late;
+	struct notice *next_end; /* of a full scan */
 	enum record_type type;
 	uint32_t role;
 	uint64_t aware_ns; /* the recorder was not watching from then until @begin_ns */
@@ -30,6 +31,7 @@ struct notice {
 	uint32_t flags;	 /* enum members_flag */
 	uint64_t kernel_id;
 	uint64_t lost_until_ns; /* of a break that is a hole */
+	bool is_pause;
 	bool matched;
 	bool is_break;	   /* no record, but a stretch without any, from time_ns on */
 	uint32_t breaks;   /* how many come before it */
@@ -61,6 +63,7 @@ struct thread {
 	uint64_t born_ns; /* 0 unless its fork was seen, and no exec since */
 	uint64_t exit_ns;
 	struct thread *prev, *next; /* of its state */
+	struct thread *prev_exposed, *next_exposed;
 	struct place places[TREE_ROLES];
 };
 
@@ -70,6 +73,9 @@ struct roster {
 	struct intmap by_tid;
 	struct thread *live;
 	struct thread *exited; /* the oldest first */
+	/* Those whose cgroup replay may know, and that no record ahead is known to vouch for. */
+	struct thread *exposed;
+	uint64_t exposures; /* how often one was added */
 	size_t live_count;
 	size_t exited_count;
 	uint64_t gap_end_ns; /* of the latest gap: up to then, replay may have missed a death */
@@ -92,7 +98,8 @@ int roster_obtain(struct roster *roster, uint32_t tid, struct thread **out);
 /* Frees @thread if it is only foreseen, and no glimpse of it is left. */
 void roster_release(struct roster *roster, struct thread *thread);
 
-/* These three send nothing. */
+/* These send nothing. */
+void roster_set_exposed(struct roster *roster, struct thread *thread, bool exposed);
 int roster_set_live(struct roster *roster, struct thread *thread);
 void roster_set_exited(struct roster *roster, struct thread *thread);
 void roster_set_group(struct thread *thread, uint32_t role, struct group *group);
@@ -100,6 +107,8 @@ void roster_set_group(struct thread *thread, uint32_t role, struct group *group)
 /* Makes @thread live and puts it in @group, which may be NULL, and tells replay. */
 int roster_move(struct roster *roster, struct thread *thread, uint32_t role, struct group *group);
 
+/* May free @thread. With @retire, replay forgets it too. */
+int roster_forget(struct roster *roster, struct thread *thread, bool retire);
 /* Forgets the threads that exited long ago. */
 int roster_expire(struct roster *roster);
 /* A scan of the whole tree has ended. With @partial it could not see all of the host. */

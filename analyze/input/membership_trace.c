@@ -82,6 +82,8 @@ static struct group *birthplace(struct membership *m, const struct thread *child
 	struct group *group = seen ? group_of(m, seen) : NULL;
 	const struct notice *scan = group ? group->scans : NULL;
 
+	if (seen && (seen->flags & MEMBERS_AFTER_WRITE) && seen->begin_ns > m->registry.now_ns)
+		scan = seen;
 	/* Something was moved into that cgroup first, and it may have been this thread. */
 	if (scan && (scan->flags & MEMBERS_AFTER_WRITE) &&
 	    scan->aware_ns < seen->time_ns + REACTION_NS && scan->begin_ns > m->registry.now_ns)
@@ -152,6 +154,10 @@ static int take_fork(struct membership *m, const struct event *event, struct thr
 			ret = roster_move(&m->roster, child, role, group);
 		child->places[role].moved = false;
 	}
+	if (m->registry.now_ns >= m->roster.gap_end_ns) {
+		m->last_tid = child->tid;
+		m->unseen_ns = 0;
+	}
 	child->born_ns = m->registry.now_ns;
 	child->missed_scans = 0;
 	child->tgid = !(flags & KERNEL_CLONE_THREAD) ? child->tid : parent ? parent->tgid : 0;
@@ -198,6 +204,22 @@ int membership_lifecycle(struct membership *membership, const struct event *even
 	return flush(membership, registry_send(&membership->registry, *event));
 }
 
+/* The scan that the move of @leader into @to has prompted, or NULL. */
+static struct notice *prompted_scan(const struct membership *m, const struct thread *leader,
+				    const struct group *to)
+{
+	const struct glimpse *glimpse = leader->places[to->role].ahead;
+	struct notice *scan = to->scans, *seen = glimpse ? glimpse->notice : NULL;
+
+	/* The cgroup lacks those that were read while its definition was lost. */
+	if (scan && seen && seen->type == RECORD_MEMBERS && seen->time_ns < scan->time_ns &&
+	    seen->begin_ns >= m->registry.now_ns && group_of(m, seen) == to)
+		return seen;
+	if (scan && scan->begin_ns < m->registry.now_ns && scan->next_scan)
+		return scan->next_scan;
+	return scan;
+}
+
 /*
  * An attach event names only the leader of a process that moves as a whole. The rest of it are
  * those threads that shared its cgroup, and that the scan prompted by the move finds with it.
@@ -205,11 +227,9 @@ int membership_lifecycle(struct membership *membership, const struct event *even
 static int move_siblings(struct membership *m, const struct thread *leader, struct group *from,
 			 struct group *to)
 {
-	struct notice *scan = to->scans;
+	struct notice *scan = prompted_scan(m, leader, to);
 	int ret = 0;
 
-	if (scan && scan->begin_ns < m->registry.now_ns && scan->next_scan)
-		scan = scan->next_scan;
 	if (!scan || !may_have_moved(m, scan) || scan->searches >= MAX_SEARCHES)
 		return 0;
 	scan->searches++;

@@ -193,10 +193,10 @@ static int foresee_breaks(struct reel_stream *stream, uint64_t time_ns)
 	       trace->chunks[stream->trace_checked].until_ns < time_ns) {
 		const struct reel_chunk *chunk = &trace->chunks[++stream->trace_checked];
 
-		/* A hole in the trace may hide a pause. */
 		if (chunk->from_ns > chunk[-1].until_ns)
-			ret = membership_foresee_break(stream->membership, chunk[-1].until_ns,
-						       chunk->from_ns, false);
+			ret = membership_foresee_break(
+				stream->membership, chunk[-1].until_ns, chunk->from_ns,
+				follows_on(chunk) ? BREAK_PAUSE : BREAK_TRACE_HOLE);
 	}
 	while (!ret && stream->state_checked + 1 < stream->scout.next &&
 	       state->chunks[stream->state_checked].until_ns <= time_ns) {
@@ -205,7 +205,8 @@ static int foresee_breaks(struct reel_stream *stream, uint64_t time_ns)
 		uint64_t end_ns = min_u64(chunk->from_ns, max_u64(chunk->first_ns, start_ns + 1));
 
 		if (!follows_on(chunk) || chunk[-1].damaged)
-			ret = membership_foresee_break(stream->membership, start_ns, end_ns, true);
+			ret = membership_foresee_break(stream->membership, start_ns, end_ns,
+						       BREAK_STATE_HOLE);
 	}
 	return ret;
 }
@@ -225,6 +226,18 @@ int reel_scout_step(struct reel_stream *stream)
 		ret = repair_windows(stream, record);
 	merge_pop(&stream->scout.records);
 	return ret < 0 ? ret : 0;
+}
+
+int reel_scout_to_key(struct reel_stream *stream)
+{
+	uint64_t due_ns;
+	int ret;
+
+	hurry_to_key(stream, stream->player.next);
+	while (!(ret = reel_scout_due(stream, &due_ns)) && due_ns <= stream->now_ns)
+		if ((ret = reel_scout_step(stream)) < 0)
+			break;
+	return ret;
 }
 
 int reel_player_close(struct reel_stream *stream, struct record_window window)

@@ -81,10 +81,19 @@ static void show_progress(const struct reel_stream *stream, uint64_t to_ns)
 				       min_u64(stream->now_ns - stream->start_ns, total), total);
 }
 
+static int step_membership(struct reel_stream *stream)
+{
+	int ret = reel_stream_flush(stream);
+
+	if (!ret && membership_lacks_scan(stream->membership, stream->now_ns))
+		ret = reel_scout_to_key(stream);
+	if (!ret)
+		ret = reel_trace_foresee(stream);
+	return ret < 0 ? ret : membership_advance(stream->membership, stream->now_ns);
+}
+
 static int take_turn(struct reel_stream *stream, enum turn turn)
 {
-	int ret;
-
 	switch (turn) {
 	case TURN_SCOUT:
 		return reel_scout_step(stream);
@@ -93,8 +102,7 @@ static int take_turn(struct reel_stream *stream, enum turn turn)
 	case TURN_PLAYER:
 		return reel_player_step(stream);
 	case TURN_MEMBERSHIP:
-		ret = reel_stream_flush(stream);
-		return ret < 0 ? ret : membership_advance(stream->membership, stream->now_ns);
+		return step_membership(stream);
 	default:
 		return step_agenda(stream);
 	}

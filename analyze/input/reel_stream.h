@@ -105,6 +105,8 @@ int reel_player_due(struct reel_stream *stream, uint64_t *due_ns);
 /* These take one record. */
 int reel_scout_step(struct reel_stream *stream);
 int reel_player_step(struct reel_stream *stream);
+/* Takes the scout to the end of the next key at once. */
+int reel_scout_to_key(struct reel_stream *stream);
 /* Opens or closes a window now, unless that has been done. */
 int reel_player_open(struct reel_stream *stream, uint64_t start_ns);
 int reel_player_close(struct reel_stream *stream, struct record_window window);
@@ -115,6 +117,8 @@ void reel_trace_free(struct reel_trace *trace); /* accepts NULL */
 /* When the next chunk must be loaded, or UINT64_MAX. */
 uint64_t reel_trace_due(const struct reel_stream *stream);
 int reel_trace_load(struct reel_stream *stream);
+/* Tells membership of the forks and gaps ahead, as far as it wants to know. */
+int reel_trace_foresee(struct reel_stream *stream);
 /* Sends the events before @limit_ns. Returns 1 early if membership's deadline has come forward. */
 int reel_trace_play(struct reel_stream *stream, uint64_t limit_ns);
 

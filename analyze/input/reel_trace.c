@@ -55,7 +55,8 @@ struct known_name {
 };
 
 struct reel_trace {
-	size_t next; /* chunk */
+	size_t next;	 /* chunk */
+	size_t foreseen; /* likewise, for membership */
 	struct reel_loader loader;
 	struct merge steps;
 	struct step_block *spare;	/* so that each chunk does not fault in its memory anew */
@@ -496,6 +497,64 @@ int reel_trace_load(struct reel_stream *stream)
 {
 	stream->run->trace.chunks[stream->trace->next].part->was_read = true;
 	return with_chunk(stream, stream->trace->next++, decode_chunk);
+}
+
+static int foresee_record(struct reel_stream *stream, const struct trace_item *item)
+{
+	struct trace_chunk *chunk = &stream->trace->chunk;
+	struct event event = { 0 };
+	struct tracepoint_note note;
+
+	if (tracepoints_decode(stream->setup.tracepoints, trace_chunk_record(chunk, item),
+			       chunk->shapes[item->shape].size, &event,
+			       &note) != TRACEPOINT_EVENT ||
+	    event.type != EVENT_FORK)
+		return 0;
+	return membership_foresee_fork(stream->membership, stream->now_ns, item->time_ns,
+				       event.tid);
+}
+
+static int foresee_chunk(struct reel_stream *stream, struct reel_chunk *chunk)
+{
+	const struct reel_trace *trace = stream->trace;
+	int count = 0, ret = settle(stream);
+
+	(void)chunk;
+	if (ret < 0 || (ret = interpret_tables(stream)) < 0)
+		return ret;
+	for (size_t i = 0; i < trace->chunk.loss_count; i++)
+		membership_foresee_gap(stream->membership, stream->now_ns,
+				       trace->chunk.losses[i].start_ns);
+	while (!ret && (count = read_items(stream)) > 0)
+		for (const struct trace_item *item = trace->items; !ret && count--; item++)
+			if (unlikely(trace->plans[item->shape].plan == PLAN_DECODE))
+				ret = foresee_record(stream, item);
+	return ret < 0 ? ret : count;
+}
+
+int reel_trace_foresee(struct reel_stream *stream)
+{
+	const struct reel_lane *lane = &stream->run->trace;
+	struct reel_trace *trace = stream->trace;
+	uint64_t now_ns = stream->now_ns;
+	int ret = 0;
+
+	if (!reel_setup_can_decode(&stream->setup))
+		return 0;
+	while (!ret && trace->foreseen < lane->count &&
+	       lane->chunks[trace->foreseen].due_ns <
+		       membership_trace_wanted_ns(stream->membership, now_ns)) {
+		const struct reel_chunk *chunk = &lane->chunks[trace->foreseen++];
+
+		/* Step over those that hold nothing new enough. */
+		if (trace->foreseen < lane->count && chunk[1].whole_ns <= now_ns &&
+		    chunk->until_ns <= now_ns)
+			continue;
+		ret = with_chunk(stream, trace->foreseen - 1, foresee_chunk);
+		if (chunk->damaged)
+			membership_foresee_gap(stream->membership, now_ns, chunk->first_ns);
+	}
+	return ret;
 }
 
 static int tell_membership(struct reel_stream *stream, const union step *step)

@@ -131,6 +131,29 @@ static int take_step(struct member_model *model, struct membership *m, struct mo
 	}
 }
 
+/* Does what is due before @steps, and shows membership as many of them as it asks for. */
+static int advance(struct membership *m, const struct model_step *steps, size_t count)
+{
+	uint64_t now_ns;
+	int ret = 0;
+
+	while (ret == 0 && (now_ns = membership_deadline_ns(m)) <= steps->time_ns) {
+		for (const struct model_step *step = steps;
+		     ret == 0 && step < steps + count &&
+		     step->time_ns < membership_trace_wanted_ns(m, now_ns);
+		     step++) {
+			if (step->kind == STEP_GAP)
+				membership_foresee_gap(m, now_ns, step->time_ns);
+			else if (step->kind == STEP_LIFECYCLE && step->event.type == EVENT_FORK)
+				ret = membership_foresee_fork(m, now_ns, step->time_ns,
+							      step->event.tid);
+		}
+		if (ret == 0)
+			ret = membership_advance(m, now_ns);
+	}
+	return ret;
+}
+
 int member_model_run(struct member_model *model, struct model_step *steps, size_t count)
 {
 	struct membership *m = NULL;
@@ -150,7 +173,7 @@ int member_model_run(struct member_model *model, struct model_step *steps, size_
 				ret = membership_foresee(m, &steps[ahead].record);
 		}
 		if (ret == 0)
-			ret = membership_advance(m, now_ns);
+			ret = advance(m, steps + i, count - i);
 		require(ret < 0 || membership_deadline_ns(m) > now_ns);
 		if (ret == 0)
 			ret = take_step(model, m, &steps[i]);

@@ -162,7 +162,7 @@ static void step(struct sim *sim)
 		switch_cpu(sim, cpu, SWITCH_RUNNABLE);
 	} else if (sim->state->runnable * 100ULL <= (uint64_t)sim->threads * sim->busy_percent) {
 		wake(sim, &sim->state->threads[pick(sim, sim->threads)]);
-	} else if (sim->churn && dice < 27 && current && current->tid % 2) {
+	} else if (dice < 25 + sim->exit_percent && current && current->tid % 2) {
 		tick(sim);
 		emit(sim, (struct event){ .type = EVENT_EXIT,
 					  .cpu = (uint16_t)cpu,

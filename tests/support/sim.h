@@ -23,7 +23,7 @@ struct sim {
 	uint64_t start_ns;
 	uint64_t step_ns;      /* the mean time between steps on the whole host */
 	uint32_t busy_percent; /* the share of threads that are runnable */
-	bool churn;	       /* threads exit and are replaced, and tids are used again */
+	uint32_t exit_percent; /* of steps, at most; a new thread then takes the tid */
 
 	/*
 	 * A scheduler event, or at the start an EVENT_MEMBER. A thread's name is its cgroup's id.

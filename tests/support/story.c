@@ -11,6 +11,7 @@
 #define TICK_NS (250 * NS_PER_MS)
 #define TICKS_PER_WINDOW 4
 #define COUNTER 1
+#define LAP_NS (3 * NS_PER_S)
 
 static uint32_t roll(struct story *story, uint64_t sides)
 {
@@ -31,6 +32,26 @@ static enum synth_state state_of(const struct event *event)
 	return event->state == SWITCH_DEAD ? SYNTH_DEAD : SYNTH_SLEEPING;
 }
 
+/*
+ * Hands out tids in a circle, as a kernel does. With churn it often leaps to a tid that has just
+ * been freed, as if other forks had failed, but takes a few seconds for a lap.
+ */
+static uint32_t take_tid(struct story *story)
+{
+	uint64_t now_ns = story->sim.now_ns;
+	uint32_t aim = story->freed_tid;
+
+	if (!story->has_churn || story->threads[aim].alive ||
+	    story->threads[aim].passed_ns + LAP_NS > now_ns)
+		aim = 0;
+	do {
+		story->last_tid = story->last_tid % (STORY_MAX_TID - 1) + 1;
+		story->threads[story->last_tid].passed_ns = now_ns;
+	} while (aim ? story->last_tid != aim : story->threads[story->last_tid].alive);
+	story->threads[story->last_tid].alive = true;
+	return story->last_tid;
+}
+
 static void on_event(struct sim *sim, const struct event *event)
 {
 	struct story *story = container_of(sim, struct story, sim);
@@ -39,20 +60,22 @@ static void on_event(struct sim *sim, const struct event *event)
 	uint64_t ns = event->time_ns;
 
 	if (event->type == EVENT_MEMBER || event->type == EVENT_FORK)
-		story->tids[event->tid] = ++story->last_tid;
+		story->tids[event->tid] = take_tid(story);
 	tid = story->tids[event->tid];
 	if (event->type == EVENT_MEMBER) {
-		story->homes[tid] = event->cgroup;
+		story->threads[tid].home = event->cgroup;
 		synth_member(synth, ns, SYNTH_ROOT + event->cgroup, tid);
 	} else if (event->type == EVENT_SWITCH) {
 		synth_switch(synth, cpu, ns, tid, state_of(event), story->tids[event->next_tid]);
+		if (event->state == SWITCH_DEAD)
+			story->threads[story->freed_tid = tid].alive = false;
 	} else if (event->type == EVENT_WAKEUP) {
 		(event->state == WAKEUP_NEW ? synth_wakeup_new : synth_wakeup)(synth, cpu, ns, tid,
 									       event->target_cpu);
 	} else if (event->type == EVENT_MIGRATE) {
 		synth_migrate(synth, cpu, ns, tid, cpu, event->target_cpu);
 	} else if (event->type == EVENT_FORK) {
-		story->homes[tid] = story->homes[story->tids[event->other_tid]];
+		story->threads[tid].home = story->threads[story->tids[event->other_tid]].home;
 		synth_fork(synth, cpu, ns, story->tids[event->other_tid], tid, 0);
 	} else {
 		synth_exit(synth, cpu, ns, tid);
@@ -67,7 +90,7 @@ static void on_wait(struct sim *sim, const struct sim_wait *wait)
 	if (array_reserve(&story->waits, &story->wait_capacity, story->wait_count + 1) < 0)
 		abort();
 	story->waits[story->wait_count++] =
-		(struct sim_wait){ wait->start_ns, wait->end_ns, tid, story->homes[tid] };
+		(struct sim_wait){ wait->start_ns, wait->end_ns, tid, story->threads[tid].home };
 }
 
 /* Somebody moves a thread. A recorder that is tracing then lists the cgroup that it went to. */
@@ -79,7 +102,7 @@ static void move_thread(struct story *story, bool tracing)
 
 	if (!tid || !story->has_moves)
 		return;
-	story->homes[tid] = cgroup;
+	story->threads[tid].home = cgroup;
 	synth_attach(story->synth, 0, moment(story), tid, SYNTH_ROOT + cgroup);
 	if (tracing)
 		synth_scan_after_write(story->synth, moment(story), SYNTH_ROOT + cgroup);
@@ -144,6 +167,7 @@ static void begin(struct story *story, uint64_t seed)
 					 .kernel = seed % SYNTH_KERNELS,
 					 .big_endian = seed % 7 == 3,
 					 .short_longs = seed % 3 == 1 };
+	bool has_churn = seed % 8 >= 3 && seed % 8 <= 5;
 	char path[16];
 
 	*story = (struct story){
@@ -154,10 +178,11 @@ static void begin(struct story *story, uint64_t seed)
 			 .start_ns = START_NS,
 			 .step_ns = 8 * NS_PER_MS,
 			 .busy_percent = 5 + seed * 7 % 40,
-			 .churn = true,
+			 .exit_percent = has_churn ? 40 : 2,
 			 .event = on_event,
 			 .wait = on_wait },
 		.dice = ~seed,
+		.has_churn = has_churn,
 		.has_moves = options.kernel <= SYNTH_LINUX_4_19,
 		.ticks[0].start_ns = START_NS,
 	};
@@ -188,6 +213,7 @@ void story_write(struct story *story, uint64_t seed, unsigned int mishaps)
 		if (i)
 			turn(story, i, past, mishap);
 		ticks[i].troubled = mishap;
+		ticks[i].lost_events = mishap == MISHAP_LOSS;
 		run_tick(story, START_NS + (i + 1) * TICK_NS, mishap);
 		ticks[i].end_ns = moment(story);
 		if ((i + 1) % TICKS_PER_WINDOW == 0)

@@ -13,7 +13,7 @@
 #define STORY_TICKS 48
 #define STORY_TICKS_PER_KEY 8
 #define STORY_TICKS_PER_FILE (STORY_TICKS / STORY_FILES)
-#define STORY_MAX_TID 512
+#define STORY_MAX_TID 128
 
 /* What befalls the recorder. */
 enum mishap {
@@ -29,6 +29,7 @@ struct tick {
 	uint64_t end_ns;
 	uint64_t start_offset; /* in its file */
 	uint64_t end_offset;
+	bool lost_events;
 	bool troubled; /* by a mishap, or as a test sees fit */
 };
 
@@ -36,9 +37,15 @@ struct story {
 	struct sim sim;
 	struct synth *synth;
 	uint64_t dice;
-	uint32_t tids[STORY_MAX_TID]; /* by the simulator's, which it reuses faster than a kernel */
+	uint32_t tids[STORY_MAX_TID * 2]; /* by the simulator's, which are in no kernel's order */
 	uint32_t last_tid;
-	uint32_t homes[STORY_MAX_TID];
+	uint32_t freed_tid;
+	struct {
+		uint32_t home;
+		bool alive;
+		uint64_t passed_ns; /* when the tid was last handed out, or stepped over */
+	} threads[STORY_MAX_TID];
+	bool has_churn; /* threads come and go several times a second, and tids are used again */
 	bool has_moves;
 
 	const char *paths[STORY_FILES];

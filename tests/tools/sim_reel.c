@@ -156,7 +156,7 @@ static bool parse(int argc, char **argv, struct sim *sim, uint64_t *out_length_n
 int main(int argc, char **argv)
 {
 	struct host host = { .sim = { .start_ns = START_NS,
-				      .churn = true,
+				      .exit_percent = 2,
 				      .event = write_event,
 				      .wait = count_wait } };
 	uint64_t length_ns;

@@ -530,7 +530,7 @@ START_TEST(gap_is_mended_from_its_end)
 	scan(60040, WEB, FULL, 2);
 	scan(60040, BATCH, FULL, 30);
 	scan_end(60040);
-	is_in(60041, 3, ROOT);
+	is_in(60041, 3, UNKNOWN);
 	scan(70000, ROOT, FULL, 1);
 	scan_end(70000);
 	is_in(70000, 3, NOBODY);
@@ -539,6 +539,95 @@ START_TEST(gap_is_mended_from_its_end)
 	play();
 	/* Thread 4 too, since the gap may have swallowed its last switch. */
 	ck_assert_uint_eq(model.counts[EVENT_RETIRE], 3);
+}
+END_TEST
+
+START_TEST(tids_handed_out_in_a_gap_are_in_doubt)
+{
+	begin(true);
+	forks(1500, 1, 20, 0);
+	forks(1600, 1, 8, 0);
+	gap(2000, 2100);
+	is_in(2100, 8, ROOT);
+	is_in(2100, 9, UNKNOWN);
+	is_in(2100, 20, ROOT);
+	forks(2200, 1, 10, 0);
+	play();
+}
+END_TEST
+
+START_TEST(tids_wrap_around_in_a_gap)
+{
+	begin(true);
+	forks(1600, 1, 8, 0);
+	exits(1700, 4);
+	gap(2000, 2100);
+	is_in(2100, 9, UNKNOWN);
+	is_in(2100, 2, UNKNOWN);
+	is_in(2100, 8, ROOT);
+	forks(2200, 8, 4, 0);
+	play();
+}
+END_TEST
+
+START_TEST(next_scan_clears_or_places_a_suspect)
+{
+	begin(true);
+	forks(1400, 1, 11, 0);
+	forks(1500, 1, 12, 0);
+	forks(1600, 1, 8, 0);
+	gap(2000, 2100);
+	is_in(2100, 8, ROOT);
+	is_in(2100, 9, WEB);
+	is_in(2100, 11, ROOT);
+	is_in(2100, 12, UNKNOWN);
+	exits(2110, 8);
+	exits(2110, 12);
+	forks(2200, 1, 20, 0);
+	scan(2300, ROOT, FULL, 1, 2, 3, 4, 11, 20);
+	scan(2300, WEB, FULL, 9);
+	scan_end(2300);
+	play();
+}
+END_TEST
+
+START_TEST(scan_says_nothing_of_a_tids_earlier_owner)
+{
+	begin(true);
+	forks(1600, 1, 8, 0);
+	gap(2000, 2100);
+	is_in(2100, 9, BATCH);
+	exits(2150, 9);
+	forks(2200, 1, 9, 0);
+	scan(2300, ROOT, FULL, 1, 2, 3, 4, 8, 9);
+	scan_end(2300);
+	play();
+}
+END_TEST
+
+START_TEST(later_gap_may_hide_the_fork_of_what_a_scan_finds)
+{
+	begin(true);
+	gap(2000, 2100);
+	is_in(2100, 1, ROOT);
+	is_in(2100, 9, UNKNOWN);
+	gap(2200, 2250);
+
+	scan(2300, ROOT, FULL, 1, 2, 3, 4);
+	scan(2300, WEB, FULL, 9);
+	scan_end(2300);
+	is_in(2300, 9, WEB);
+	play();
+}
+END_TEST
+
+START_TEST(gap_on_a_host_without_forks_costs_no_cgroup)
+{
+	begin(true);
+	gap(2000, 2100);
+	is_in(2100, 1, ROOT);
+	is_in(2100, 9, BATCH);
+	play();
 }
 END_TEST
 
@@ -675,6 +764,10 @@ TEST_MAIN(first_scan_reaches_back_to_the_start, attach_moves_a_thread_in_its_own
 	  late_scan_finds_the_rest_of_a_process, path_made_again_is_a_new_cgroup,
 	  removal_takes_children_and_frees_threads, exec_from_another_thread_keeps_its_cgroup,
 	  untraced_exec_is_found_by_a_later_scan, reused_tid_starts_afresh,
-	  gap_is_mended_from_its_end, restated_records_change_nothing,
+	  gap_is_mended_from_its_end, tids_handed_out_in_a_gap_are_in_doubt,
+	  tids_wrap_around_in_a_gap, next_scan_clears_or_places_a_suspect,
+	  scan_says_nothing_of_a_tids_earlier_owner,
+	  later_gap_may_hide_the_fork_of_what_a_scan_finds,
+	  gap_on_a_host_without_forks_costs_no_cgroup, restated_records_change_nothing,
 	  lost_records_are_made_up_for_by_keys, namespace_trusts_only_inodes, misfit_is_refused,
 	  depth_is_limited, numbers_are_limited, any_input_keeps_the_promises)

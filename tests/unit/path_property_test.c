@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 /*
  * The whole path against a simulated scheduler: write, drop or damage, read, replay. PERFREEL_SEEDS
- * sets how many runs each test makes.
+ * sets how many runs each test makes, and PERFREEL_SEED picks a single one.
  */
 #include <fcntl.h>
 #include <stdio.h>
@@ -34,17 +34,18 @@ static size_t gap_count;
 
 static bool next_seed(void)
 {
-	/* These bring rare cases: a move, or the end of a growing run, at the edge of a gap. */
-	static const uint64_t hard_seeds[] = { 16, 18, 25, 26, 31, 56, 63, 86 };
+	/* These bring rare cases, such as a move or the end of a growing run at a gap's edge. */
+	static const uint64_t hard_seeds[] = { 16, 18, 25, 26, 31, 56, 63, 86, 121 };
 	static uint64_t next;
-	const char *setting = getenv("PERFREEL_SEEDS");
+	const char *setting = getenv("PERFREEL_SEEDS"), *only = getenv("PERFREEL_SEED");
 	uint64_t count = setting ? strtoull(setting, NULL, 10) : 10;
 
 	story_done(&story);
 	script_done(&s);
-	if (next >= count + ARRAY_SIZE(hard_seeds))
+	if (next >= (only ? 1 : count + ARRAY_SIZE(hard_seeds)))
 		return false;
-	dice = seed = next < count ? next : hard_seeds[next - count];
+	seed = next < count ? next : hard_seeds[next - count];
+	dice = seed = only ? strtoull(only, NULL, 10) : seed;
 	next++;
 	return true;
 }
@@ -141,11 +142,19 @@ static struct span check_extent(void)
 	return extent;
 }
 
+/* Without attach events, a scan that finds a parent's tid used again looks like a move. */
+static bool reuse_sows_doubt(void)
+{
+	return story.has_churn && !story.has_moves;
+}
+
 static void check_cgroup(const struct sim_wait *wait, const char *cgroup)
 {
 	check(strcmp(cgroup, "(unknown)") ?
 		      strtoul(cgroup + 1, NULL, 10) == wait->cgroup :
-		      is_near_trouble((struct span){ wait->end_ns, wait->end_ns + 1 }, true),
+		      reuse_sows_doubt() ||
+			      is_near_trouble((struct span){ wait->end_ns, wait->end_ns + 1 },
+					      true),
 	      "the wait of %u until %llu was in /%u, not %s", wait->tid,
 	      (unsigned long long)wait->end_ns, wait->cgroup, cgroup);
 }
@@ -299,6 +308,7 @@ START_TEST(undamaged_every_wait_is_found)
 		check_truth();
 		ck_assert_int_eq(script_integer(&s, "SELECT count(*) FROM waits"),
 				 story.wait_count);
+		assert_rows(&s, "SELECT avg(cgroup = '(unknown)') < 0.05 FROM waits", "1");
 		assert_rows(&s, "SELECT count(*) FROM gaps", "0");
 		assert_rows(&s, "SELECT count(value) FROM counter_samples", "60");
 	}
@@ -310,6 +320,7 @@ START_TEST(what_the_recorder_misses_is_a_gap_and_no_damage)
 	while (next_seed()) {
 		story_write(&story, seed, 1 + roll(15));
 		check(!analyze(story.paths, STORY_FILES), "taken for damaged");
+		assert_rows(&s, "SELECT avg(cgroup = '(unknown)') < 0.05 FROM waits", "1");
 		check_truth();
 	}
 }
@@ -401,9 +412,22 @@ START_TEST(files_read_alike_in_any_order_and_joined)
 }
 END_TEST
 
+/* Whether what is held ends between a loss and its scan, which may put a cgroup in doubt. */
+static bool ends_before_scan(void)
+{
+	uint64_t end_ns = (uint64_t)script_integer(&s, "SELECT max(end_ns) FROM sources");
+
+	for (const struct tick *tick = story.ticks; tick < story.ticks + STORY_TICKS; tick++)
+		if (tick->lost_events && end_ns > tick->start_ns && end_ns <= tick->end_ns)
+			return true;
+	return false;
+}
+
 START_TEST(appending_a_growing_run_gives_what_one_replay_does)
 {
 	while (next_seed()) {
+		bool scan_may_be_unwritten = false;
+
 		story_write(&story, seed, seed % 2 ? roll(16) : 0);
 		for (size_t i = 0; i < STORY_FILES; i++) {
 			struct buf bytes = load(story.paths[i]);
@@ -411,13 +435,16 @@ START_TEST(appending_a_growing_run_gives_what_one_replay_does)
 			store(story.paths[i], true, bytes.data,
 			      chunk_edge(&bytes, 1 + roll(bytes.size)));
 			check(!analyze(story.paths, i + 1), "taken for damaged");
+			scan_may_be_unwritten |= ends_before_scan();
 			store(story.paths[i], true, bytes.data, bytes.size);
 			if (i == STORY_FILES - 1 || roll(2))
 				analyze(story.paths, i + 1);
+			scan_may_be_unwritten |= ends_before_scan();
 			buf_done(&bytes);
 		}
 		check_truth();
-		check_as_one_replay();
+		if (!story.has_churn || (!scan_may_be_unwritten && !reuse_sows_doubt()))
+			check_as_one_replay();
 	}
 }
 END_TEST

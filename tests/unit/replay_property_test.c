@@ -48,7 +48,7 @@ static void simulate(uint64_t seed)
 			   .start_ns = 1000,
 			   .step_ns = 4000,
 			   .busy_percent = 1 + seed * 7 % 50,
-			   .churn = true,
+			   .exit_percent = 2,
 			   .event = on_event,
 			   .wait = on_wait,
 			   .behind = on_behind };
