@@ -153,6 +153,22 @@ static bool is_vouched(const struct playback *playback, uint64_t time_ns, uint64
 	return false;
 }
 
+/* A chunk's newest events are vouched for by the next, which a failed write may have taken. */
+static bool is_stranded(const struct playback *playback, uint64_t time_ns)
+{
+	const struct chunk_header *before = NULL;
+
+	for (const struct chunk_header *chunk = playback->chunks;
+	     chunk < playback->chunks + playback->chunk_count; chunk++) {
+		if (chunk->kind != CHUNK_TRACE)
+			continue;
+		if (before && chunk->from_ns > time_ns)
+			return chunk->seq != before->seq + 1 || chunk->flags & CHUNK_AFTER_DROP;
+		before = chunk->from_ns <= time_ns ? chunk : NULL;
+	}
+	return before && !(before->flags & CHUNK_LAST);
+}
+
 static bool is_lost(const struct playback *playback, const struct fake_switch *event,
 		    uint64_t tolerance_ns)
 {
@@ -177,7 +193,7 @@ void playback_check_trace(const struct playback *playback, uint64_t tolerance_ns
 		if (time_ns && max_u64(time_ns, event->time_ns) - min_u64(time_ns, event->time_ns) >
 				       tolerance_ns)
 			ck_abort_msg("switch %zu has the wrong time", i);
-		if (time_ns && !is_vouched(playback, time_ns, 0))
+		if (time_ns && !is_vouched(playback, time_ns, 0) && !is_stranded(playback, time_ns))
 			ck_abort_msg("switch %zu lies outside the trace", i);
 	}
 }
