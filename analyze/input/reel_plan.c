@@ -230,6 +230,14 @@ static bool traced_to_the_end(const struct reel_stream *stream)
 		!strcmp(window_ns, reel_setup_fact(setup, "interval_ns", "")));
 }
 
+static void cut_trace(struct plan *plan, uint64_t time_ns)
+{
+	const struct reel_run *run = plan->run;
+
+	if (time_ns < plan->end_ns || tail_is_lost(run, &run->trace))
+		add(plan, (struct agenda_item){ time_ns, .type = AGENDA_TRACE_CUT });
+}
+
 /* The trace counts only where the state lane can say whose threads it shows. */
 static void plan_tracing(struct plan *plan, struct reel_stream *stream)
 {
@@ -253,9 +261,8 @@ static void plan_tracing(struct plan *plan, struct reel_stream *stream)
 		end_ns = min_u64(end_ns, lane_end_ns(&run->state));
 	stream->trace_start_ns = max_u64(start_ns, stream->start_ns);
 	stream->trace_end_ns = max_u64(end_ns, stream->trace_start_ns);
-	if (stream->trace_end_ns < plan->end_ns &&
-	    !(lane_has_ended(&run->trace) && end_ns == lane_end_ns(&run->trace)))
-		add(plan, (struct agenda_item){ stream->trace_end_ns, .type = AGENDA_TRACE_CUT });
+	if (!(lane_has_ended(&run->trace) && end_ns == lane_end_ns(&run->trace)))
+		cut_trace(plan, max_u64(end_ns, stream->start_ns));
 	if (stream->trace_end_ns == stream->trace_start_ns)
 		return;
 	add(plan, (struct agenda_item){ stream->trace_start_ns, .type = AGENDA_TRACING_ON });
@@ -270,8 +277,11 @@ static void plan_trace(struct plan *plan, struct reel_stream *stream)
 	if (!run->is_traced)
 		return;
 	plan_lane(plan, &run->trace);
-	if (!run->trace.count)
+	if (!run->trace.count) {
+		if (tail_is_lost(run, &run->trace))
+			cut_trace(plan, stream->start_ns);
 		return;
+	}
 	if (reel_setup_can_decode(&stream->setup)) {
 		plan_tracing(plan, stream);
 		return;

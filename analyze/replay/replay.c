@@ -138,6 +138,17 @@ static bool trace_is_absent(const struct replay *replay)
 	return replay->now_ns < replay->absent_until_ns;
 }
 
+/* When the present stretch of wanted time began, which may be before the first event. */
+static uint64_t wanted_since_ns(const struct replay *replay)
+{
+	uint64_t since_ns = max_u64(replay->options.origin_ns, replay->from_ns);
+
+	for (size_t i = 0; i < replay->options.held_count; i++)
+		if (replay->options.held[i].to_ns <= replay->now_ns)
+			since_ns = max_u64(since_ns, replay->options.held[i].to_ns);
+	return since_ns;
+}
+
 /* An earlier replay may have stored, without holding it, some of what now follows. */
 static void send_redo(struct replay *replay)
 {
@@ -146,7 +157,8 @@ static void send_redo(struct replay *replay)
 		to_ns > replay->now_ns ? replay_result(replay, RESULT_REDO, 0) : NULL;
 
 	if (result) {
-		result->held = (struct held){ .from_ns = replay->now_ns, .to_ns = to_ns };
+		result->held = (struct held){ .from_ns = wanted_since_ns(replay), .to_ns = to_ns };
+		result->label_ns = replay_label(replay, result->held.from_ns);
 		replay_send(replay, result);
 	}
 }
@@ -186,8 +198,19 @@ static void send_held(struct replay *replay, uint64_t to_ns, int32_t window)
 	}
 }
 
+static bool held_begins_at(const struct replay *replay, uint64_t time_ns)
+{
+	for (size_t i = 0; i < replay->options.held_count; i++)
+		if (replay->options.held[i].from_ns == time_ns)
+			return true;
+	return false;
+}
+
 static void stop_counting(struct replay *replay, uint64_t to_ns)
 {
+	/* A wait is counted where it ends, if only as unmeasured. */
+	if (!held_begins_at(replay, to_ns))
+		sched_count_open(replay);
 	sched_stop_counting(replay);
 	send_held(replay, to_ns, windows_stop_counting(replay));
 	replay->counting = false;
@@ -201,8 +224,9 @@ static void lack_trace(struct replay *replay, uint64_t end_ns)
 {
 	bool counting = replay->counting;
 
-	if (counting && !trace_is_absent(replay)) {
+	if (counting && replay->held_since_ns < replay->now_ns) {
 		sched_credit_all(replay);
+		sched_count_open(replay);
 		sched_stop_counting(replay);
 		send_held(replay, replay->now_ns, window_id(replay, replay->window));
 	}
@@ -314,6 +338,9 @@ static void send_seam(struct replay *replay)
 	while (count && held[count - 1].from_ns > gap.end_ns)
 		count--;
 	if (!count || held[count - 1].to_ns >= gap.end_ns || !replay->counting || replay->from_ns)
+		return;
+	/* What is held is nothing, or the part of this input before its trace. */
+	if (!held[count - 1].to_ns || held[count - 1].from_ns >= replay->options.origin_ns)
 		return;
 	/* A gap is sent at its start. */
 	replay->now_ns = held[count - 1].to_ns;

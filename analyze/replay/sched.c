@@ -670,7 +670,7 @@ void sched_lose(struct replay *replay, int32_t cpu, uint64_t end_ns)
 		lose_cpu(replay, replay->cpus[id], end_ns);
 }
 
-void sched_stop_counting(struct replay *replay)
+void sched_count_open(struct replay *replay)
 {
 	for (size_t slot = 0; slot < replay->waiter_count; slot++) {
 		const struct thread *thread = replay->waiters[slot];
@@ -683,6 +683,10 @@ void sched_stop_counting(struct replay *replay)
 		tallies->max_open_ns =
 			max_u64(tallies->max_open_ns, replay->now_ns - thread->since_ns);
 	}
+}
+
+void sched_stop_counting(struct replay *replay)
+{
 	for (size_t id = 0; id < replay->cpu_capacity; id++) {
 		struct cpu *cpu = replay->cpus[id];
 

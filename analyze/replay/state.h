@@ -237,7 +237,9 @@ void sched_retire(struct replay *replay, uint32_t tid);
 bool sched_credit_all(struct replay *replay);
 /* Events of @cpu, or of all if it is negative, may be missing from now until @end_ns. */
 void sched_lose(struct replay *replay, int32_t cpu, uint64_t end_ns);
-/* Counts the waits under way as open, and ends the rows of the runs under way. */
+/* Counts the waits under way as open. */
+void sched_count_open(struct replay *replay);
+/* Ends the rows of the runs under way. */
 void sched_stop_counting(struct replay *replay);
 void sched_done(struct replay *replay);
 

@@ -340,6 +340,10 @@ static void put_resume(struct store *store, const struct result *result)
 	if (result->waits_were_cut)
 		censor_open_waits(store, SQL_INT(window_id(store, result->window)));
 	sql_run(&store->sql,
+		"DELETE FROM t_window_latency WHERE window_id = ? AND open > 0"
+		" AND waits + unmeasured + censored + run_ns = 0",
+		SQL_INT(window_id(store, result->window)));
+	sql_run(&store->sql,
 		"UPDATE t_window_latency SET open = 0, max_open_ns = 0 WHERE window_id = ? AND open > 0",
 		SQL_INT(window_id(store, result->window)));
 	sql_run(&store->sql,
@@ -367,7 +371,7 @@ static void put_redo(struct store *store, const struct result *result)
 		"INSERT INTO t_gap SELECT run_id, ?3, end_ns, cpu, reason, NULL FROM t_gap"
 		" WHERE run_id = ?1 AND start_ns < ?3 AND end_ns > ?3",
 		"DELETE FROM t_gap WHERE run_id = ?1 AND start_ns BETWEEN ?2 AND ?3 - 1"
-		" AND end_ns > ?2",
+		" AND (end_ns > ?2 OR reason = 'damaged')",
 		"UPDATE t_gap SET end_ns = ?2 WHERE run_id = ?1 AND start_ns < min(?2, ?3)"
 		" AND end_ns > ?2",
 	};
@@ -455,7 +459,7 @@ int store_find_held(struct store *store, const struct input_info *info, struct h
 	sqlite3_stmt *row = sql_run(
 		&store->sql,
 		"SELECT h.from_ns, h.to_ns, w.id, w.start_ns, f.id, f.start_ns FROM v_run r"
-		" JOIN t_held h ON h.run_id = r.id LEFT JOIN t_window w ON w.id = h.last_window_id"
+		" LEFT JOIN t_held h ON h.run_id = r.id LEFT JOIN t_window w ON w.id = h.last_window_id"
 		"  AND (w.duration_ns NOT NULL OR NOT w.complete)"
 		" LEFT JOIN t_window f ON f.id = CASE WHEN h.from_ns > ?3 THEN (SELECT id FROM t_window"
 		"  WHERE run_id = r.id AND kind != 'between' AND key_ns < h.from_ns"

@@ -17,7 +17,10 @@ int store_new(sqlite3 *db, struct error *err, struct store **out);
 /* Undoes what was not committed. Accepts NULL. */
 void store_free(struct store *store);
 
-/* What the database already holds of the run @info, in order, as an array to free(). */
+/*
+ * What the database already holds of the run @info, in order, as an array to free(). A run that
+ * was stored with none of its time held has one stretch, from 0 to 0.
+ */
 int store_find_held(struct store *store, const struct input_info *info, struct held **out,
 		    size_t *out_count);
 

@@ -9,7 +9,8 @@ FIGURES = ("SELECT cgroup, waits, unmeasured, censored, total_ns, run_ns FROM cg
            "SELECT cgroup, cause, culprit, wait_ns FROM blame",
            "SELECT start_ns, duration_ns, complete, traced_ns, gap_ns FROM windows",
            "SELECT cgroup, event, start_ns, duration_ns, value, status FROM counter_samples",
-           "SELECT start_ns, end_ns, reason FROM gaps WHERE end_ns > start_ns")
+           "SELECT start_ns, end_ns, reason FROM gaps"
+           " WHERE start_ns < (SELECT max(end_ns) FROM sources)")
 
 
 def figures(db):
@@ -57,10 +58,27 @@ class Append(harness.TestCase):
     def test_a_copy_that_was_cut_is_completed(self):
         data = self.write_run().read_bytes()
         whole = figures(self.analyze("0"))
-        for size in range(len(data) - 1400, len(data), 100):
+        for size in range(len(data) - 2100, len(data), 100):
             with self.subTest(size=size):
                 (self.tmp / "cut").write_bytes(data[:size])
                 self.assertEqual(figures(self.append(["cut"], ["cut"], ["0"], status=None)), whole)
+
+    def test_a_copy_that_was_cut_in_its_first_second_is_completed(self):
+        data = (harness.FIXTURES / "4.19/neighbor.reel").read_bytes()
+        (self.tmp / "0").write_bytes(data)
+        whole = figures(self.analyze("0"))
+        for size in range(len(data) // 4, len(data) // 2, 300):
+            with self.subTest(size=size):
+                (self.tmp / "cut").write_bytes(data[:size])
+                self.assertEqual(figures(self.append(["cut"], ["cut"], ["0"], status=None)), whole)
+
+    def test_a_wait_across_an_earlier_from_is_counted_once(self):
+        self.write_run()
+        whole = figures(self.analyze("0"))[:2]
+        middle = "1.011s"  # of a wait
+        for second in ["0"], ["0", "--to", middle]:
+            db = self.append(["0", "--from", middle], second, ["0"])
+            self.assertEqual(figures(db)[:2], whole)
 
     def grow(self, text, size):
         """The databases of a file that was read at two sizes, and of one that was read whole."""

@@ -35,7 +35,7 @@ static size_t gap_count;
 static bool next_seed(void)
 {
 	/* These bring rare cases, such as a move or the end of a growing run at a gap's edge. */
-	static const uint64_t hard_seeds[] = { 16, 18, 25, 26, 31, 56, 63, 86, 121 };
+	static const uint64_t hard_seeds[] = { 16, 18, 25, 26, 31, 56, 63, 86, 121, 285 };
 	static uint64_t next;
 	const char *setting = getenv("PERFREEL_SEEDS"), *only = getenv("PERFREEL_SEED");
 	uint64_t count = setting ? strtoull(setting, NULL, 10) : 10;
@@ -57,9 +57,10 @@ static uint64_t roll(uint64_t sides)
 	return test_random(&dice) % sides;
 }
 
-/* Adds the files to the database. Returns whether any was damaged. */
-static bool analyze(const char *const *paths, size_t count)
+/* Adds the files to the database, from @from on. Returns whether any was damaged. */
+static bool analyze_from(const char *const *paths, size_t count, struct moment from)
 {
+	struct pipeline_options range = { .from = from, .quiet = true };
 	struct input_options options = { .quiet = true };
 	struct input_list inputs = { 0 };
 	struct error err;
@@ -68,11 +69,15 @@ static bool analyze(const char *const *paths, size_t count)
 	if (!s.db)
 		assert_ok(db_create(-1, &s.db, &err), err);
 	check(input_list_open(&inputs, (char *const *)paths, count, &options, &err) == 0 &&
-		      pipeline_run(&inputs, &(struct pipeline_options){ .quiet = true }, s.db,
-				   &damaged, &err) == 0,
+		      pipeline_run(&inputs, &range, s.db, &damaged, &err) == 0,
 	      "%s", err.text);
 	input_list_done(&inputs);
 	return damaged;
+}
+
+static bool analyze(const char *const *paths, size_t count)
+{
+	return analyze_from(paths, count, (struct moment){ MOMENT_NONE, 0 });
 }
 
 static sqlite3_stmt *select_rows(const char *sql)
@@ -359,27 +364,29 @@ START_TEST(a_missing_file_costs_only_itself)
 }
 END_TEST
 
+#define VIEWS_WITHOUT_WINDOWS 5
+
 static const char *const views[] = {
 	"SELECT start_ns, wait_ns, tid, comm, cgroup, cpu, kind FROM waits ORDER BY 1, 3",
 	"SELECT cgroup, waits, total_ns, min_ns, p50_ns, p99_ns, max_ns FROM cgroup_latency ORDER BY 1",
 	"SELECT cgroup, unmeasured, censored, max_censored_ns FROM cgroup_latency ORDER BY 1",
 	"SELECT cgroup, run_ns FROM cgroup_latency ORDER BY 1",
-	"SELECT start_ns, duration_ns, cgroup, waits, total_ns FROM window_latency ORDER BY 1, 3",
 	"SELECT cgroup, cause, culprit, wait_ns FROM blame ORDER BY 1, 2, 3",
+	"SELECT start_ns, duration_ns, cgroup, waits, total_ns FROM window_latency ORDER BY 1, 3",
 	"SELECT cgroup, start_ns, duration_ns, value, status FROM counter_samples ORDER BY 1, 2",
 	"SELECT start_ns, end_ns, cpu, reason FROM gaps ORDER BY 1, 3",
 };
 
-/* Compares the database with one replay of the story's files. */
-static void check_as_one_replay(void)
+/* Compares the first @count views with those of one replay of the story's files. */
+static void check_views(size_t count)
 {
 	char *rows[ARRAY_SIZE(views)];
 
-	for (size_t i = 0; i < ARRAY_SIZE(views); i++)
+	for (size_t i = 0; i < count; i++)
 		rows[i] = strdup(script_rows(&s, views[i]));
 	script_forget_db(&s);
 	analyze(story.paths, STORY_FILES);
-	for (size_t i = 0; i < ARRAY_SIZE(views); i++) {
+	for (size_t i = 0; i < count; i++) {
 		const char *expected = script_rows(&s, views[i]);
 		size_t same = 0;
 
@@ -389,6 +396,11 @@ static void check_as_one_replay(void)
 		      rows[i] + sub_or_zero(same, 60), expected + sub_or_zero(same, 60));
 		free(rows[i]);
 	}
+}
+
+static void check_as_one_replay(void)
+{
+	check_views(ARRAY_SIZE(views));
 }
 
 START_TEST(files_read_alike_in_any_order_and_joined)
@@ -449,7 +461,42 @@ START_TEST(appending_a_growing_run_gives_what_one_replay_does)
 }
 END_TEST
 
+START_TEST(appending_after_from_gives_the_waits_of_one_replay)
+{
+	while (next_seed()) {
+		struct moment from = { MOMENT_OFFSET, (int64_t)(1 + roll(9 * NS_PER_S)) };
+
+		story_write(&story, seed, seed % 2 ? roll(16) : 0);
+		analyze_from(story.paths, STORY_FILES, from);
+		analyze(story.paths, STORY_FILES);
+		check_views(VIEWS_WITHOUT_WINDOWS);
+	}
+}
+END_TEST
+
+START_TEST(appending_completes_a_copy_that_was_cut)
+{
+	while (next_seed()) {
+		size_t cut = roll(STORY_FILES);
+		struct buf bytes;
+
+		story_write(&story, seed, 0);
+		bytes = load(story.paths[cut]);
+		store(story.paths[cut], true, bytes.data, bytes.size / 2 + roll(bytes.size / 2));
+		analyze(story.paths, cut + 1);
+		store(story.paths[cut], true, bytes.data, bytes.size);
+		buf_done(&bytes);
+		analyze(story.paths, STORY_FILES);
+		check_truth();
+		if (!reuse_sows_doubt())
+			check_as_one_replay();
+	}
+}
+END_TEST
+
 TEST_MAIN(undamaged_every_wait_is_found, what_the_recorder_misses_is_a_gap_and_no_damage,
 	  damage_costs_only_its_neighborhood, a_missing_file_costs_only_itself,
 	  files_read_alike_in_any_order_and_joined,
-	  appending_a_growing_run_gives_what_one_replay_does)
+	  appending_a_growing_run_gives_what_one_replay_does,
+	  appending_after_from_gives_the_waits_of_one_replay,
+	  appending_completes_a_copy_that_was_cut)
