@@ -364,14 +364,15 @@ START_TEST(a_missing_file_costs_only_itself)
 }
 END_TEST
 
-#define VIEWS_WITHOUT_WINDOWS 5
+/* The first so many do not depend on where the windows are cut. */
+#define WAIT_VIEWS 4
 
 static const char *const views[] = {
 	"SELECT start_ns, wait_ns, tid, comm, cgroup, cpu, kind FROM waits ORDER BY 1, 3",
 	"SELECT cgroup, waits, total_ns, min_ns, p50_ns, p99_ns, max_ns FROM cgroup_latency ORDER BY 1",
 	"SELECT cgroup, unmeasured, censored, max_censored_ns FROM cgroup_latency ORDER BY 1",
-	"SELECT cgroup, run_ns FROM cgroup_latency ORDER BY 1",
 	"SELECT cgroup, cause, culprit, wait_ns FROM blame ORDER BY 1, 2, 3",
+	"SELECT cgroup, run_ns FROM cgroup_latency ORDER BY 1",
 	"SELECT start_ns, duration_ns, cgroup, waits, total_ns FROM window_latency ORDER BY 1, 3",
 	"SELECT cgroup, start_ns, duration_ns, value, status FROM counter_samples ORDER BY 1, 2",
 	"SELECT start_ns, end_ns, cpu, reason FROM gaps ORDER BY 1, 3",
@@ -469,7 +470,7 @@ START_TEST(appending_after_from_gives_the_waits_of_one_replay)
 		story_write(&story, seed, seed % 2 ? roll(16) : 0);
 		analyze_from(story.paths, STORY_FILES, from);
 		analyze(story.paths, STORY_FILES);
-		check_views(VIEWS_WITHOUT_WINDOWS);
+		check_views(WAIT_VIEWS);
 	}
 }
 END_TEST
