@@ -290,8 +290,9 @@ static int visit_chunk(struct walk *walk, const struct reader_item *item, struct
 static void visit_damage(struct walk *walk, const struct reader_item *item)
 {
 	if (item->type == READER_JUNK)
-		report_fault(walk, "%" PRIu64 " bytes at offset %" PRIu64 " are damaged",
-			     item->size, item->offset);
+		report_fault(walk, "%" PRIu64 " bytes at offset %" PRIu64 " are damaged%s",
+			     item->size, item->offset,
+			     item->is_oversized ? ": a chunk is past " READER_LIMITS : "");
 	else if (!walk->inspector->file.is_live)
 		report_fault(walk, "the file is cut short inside the chunk at offset %" PRIu64,
 			     item->offset);

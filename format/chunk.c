@@ -89,10 +89,13 @@ static bool is_in_range(const struct chunk_header *header)
 	return header->seq < LIMIT_TIME_NS && header->from_ns <= header->until_ns &&
 	       header->until_ns < LIMIT_TIME_NS && header->first_ns < LIMIT_TIME_NS &&
 	       header->whole_ns < LIMIT_TIME_NS && header->wall_offset_ns < max_offset_ns &&
-	       header->wall_offset_ns > -max_offset_ns && header->frame_bytes >= FRAME_MIN_BYTES &&
-	       header->frame_bytes <= FRAME_MAX_BYTES &&
-	       header->payload_bytes <= LIMIT_CHUNK_BYTES &&
-	       header->payload_bytes <= (uint64_t)header->frame_bytes * CHUNK_MAX_RATIO;
+	       header->wall_offset_ns > -max_offset_ns && header->frame_bytes >= FRAME_MIN_BYTES;
+}
+
+static bool is_oversized(const struct chunk_header *header)
+{
+	return header->frame_bytes > FRAME_MAX_BYTES || header->payload_bytes > LIMIT_CHUNK_BYTES ||
+	       header->payload_bytes > (uint64_t)header->frame_bytes * CHUNK_MAX_RATIO;
 }
 
 static void unpack_fields(struct cursor *in, struct chunk_header *header)
@@ -132,5 +135,7 @@ int chunk_unpack_header(const void *data, size_t size, struct chunk_header *head
 		return -EBADMSG;
 	unpack_fields(&in, header);
 	memcpy(framing->tail, cursor_take(&in, CHUNK_TAIL_BYTES), CHUNK_TAIL_BYTES);
-	return is_in_range(header) ? 0 : -EBADMSG;
+	if (!is_in_range(header))
+		return -EBADMSG;
+	return is_oversized(header) ? -EMSGSIZE : 0;
 }

@@ -92,8 +92,8 @@ void chunk_pack_header(const struct chunk *chunk, uint8_t out[CHUNK_HEADER_BYTES
 
 /*
  * Checks and decodes the header at the start of @size untrusted bytes. Returns 0, -EBADMSG if
- * there is none, -ENODATA if they end inside what may be one, or -ENOTSUP if it is too new, with
- * @framing saying why.
+ * there is none, -ENODATA if they end inside what may be one, -EMSGSIZE if its chunk is past a
+ * limit, or -ENOTSUP if it is too new, with @framing saying why.
  */
 int chunk_unpack_header(const void *data, size_t size, struct chunk_header *header,
 			struct chunk_framing *framing);

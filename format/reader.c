@@ -176,6 +176,7 @@ static int inspect(struct reader *reader, uint64_t offset, struct reader_item *i
 		return refuse(&framing, err);
 	if (ret < 0) {
 		item->type = ret == -ENODATA ? READER_CUT : READER_JUNK;
+		item->is_oversized = ret == -EMSGSIZE;
 		return 0;
 	}
 

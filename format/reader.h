@@ -12,6 +12,8 @@
 
 struct reader;
 
+#define READER_LIMITS "the limit of 16 MiB, or of 128 times its compressed size"
+
 enum reader_item_type {
 	READER_CHUNK,
 	READER_JUNK, /* bytes that are no chunk */
@@ -20,6 +22,7 @@ enum reader_item_type {
 
 struct reader_item {
 	enum reader_item_type type;
+	bool is_oversized; /* the READER_JUNK starts as a chunk that is past READER_LIMITS */
 	uint64_t offset;
 	uint64_t size;
 	struct chunk_header header; /* of a READER_CHUNK: checked, though its payload is not yet */

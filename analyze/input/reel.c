@@ -139,14 +139,19 @@ static int add_chunk(struct reel_set *set, struct scan *scan, const struct reade
 	return 0;
 }
 
+static const char *describe_junk(const struct reader_item *item)
+{
+	if (item->is_oversized)
+		return "a chunk is past " READER_LIMITS ", and counts as damaged";
+	return item->type == READER_CUT ? "the file is cut short in the chunk" :
+					  "the file is damaged";
+}
+
 static void add_junk(struct scan *scan, const struct reader_item *item)
 {
 	if (scan->reports++ < MAX_REPORTS)
 		message("%s: %s at offset %" PRIu64 "; %" PRIu64 " bytes are left out",
-			scan->file->path,
-			item->type == READER_CUT ? "the file is cut short in the chunk" :
-						   "the file is damaged",
-			item->offset, item->size);
+			scan->file->path, describe_junk(item), item->offset, item->size);
 	if (scan->run)
 		blame_junk(scan->run, item->offset);
 	scan->junk_pending = true;
