@@ -235,7 +235,8 @@ static int take_body(struct record_list *list, struct cursor body, struct record
 	return 0;
 }
 
-static int take_records(struct record_list *list, struct cursor in, struct error *err)
+static int take_records(struct record_list *list, struct cursor in, uint64_t types,
+			struct error *err)
 {
 	uint64_t time_ns = 0;
 	size_t capacity = 0;
@@ -251,7 +252,7 @@ static int take_records(struct record_list *list, struct cursor in, struct error
 		body = cursor_take(&in, size);
 		if (in.failed)
 			return error_set(err, -EBADMSG, "a record runs past the end of its chunk");
-		if (!record_layout(type))
+		if (type >= 64 || !(types >> type & 1) || !record_layout(type))
 			continue;
 		if (list->count == RECORD_MAX_PER_CHUNK)
 			return error_set(err, -EBADMSG, "a chunk holds more than %d records",
@@ -266,8 +267,8 @@ static int take_records(struct record_list *list, struct cursor in, struct error
 	return ret;
 }
 
-int record_list_decode(struct record_list *list, const void *payload, size_t size,
-		       struct error *err)
+int record_list_decode_types(struct record_list *list, const void *payload, size_t size,
+			     uint64_t types, struct error *err)
 {
 	void *copy;
 	int ret;
@@ -278,8 +279,14 @@ int record_list_decode(struct record_list *list, const void *payload, size_t siz
 	copy = list_allocate(list, size);
 	if (!copy)
 		return error_nomem(err);
-	ret = take_records(list, cursor_over(memcpy(copy, payload, size), size), err);
+	ret = take_records(list, cursor_over(memcpy(copy, payload, size), size), types, err);
 	if (ret < 0)
 		record_list_done(list);
 	return ret;
+}
+
+int record_list_decode(struct record_list *list, const void *payload, size_t size,
+		       struct error *err)
+{
+	return record_list_decode_types(list, payload, size, UINT64_MAX, err);
 }

@@ -267,6 +267,9 @@ struct record_list {
  */
 int record_list_decode(struct record_list *list, const void *payload, size_t size,
 		       struct error *err);
+/* The same for the types whose bits are set in @types. The others are stepped over unchecked. */
+int record_list_decode_types(struct record_list *list, const void *payload, size_t size,
+			     uint64_t types, struct error *err);
 void record_list_done(struct record_list *list);
 
 #endif

@@ -3,12 +3,12 @@
 #include "analyze/input/reel_stream.h"
 #include "format/limits.h"
 
-/* Chunks with larger records are mostly readings, and not worth decoding one more time. */
-#define MAX_MEAN_RECORD_BYTES 24
+#define COUNTED_TYPES (1 << RECORD_WINDOW_OPEN | 1 << RECORD_CGROUP)
 
 struct census {
 	uint64_t from_ns;
 	uint64_t to_ns;
+	uint64_t unread; /* records */
 	uint64_t windows;
 	uint64_t cgroups;
 	uint64_t last_window_ns;
@@ -17,8 +17,13 @@ struct census {
 
 static bool is_wanted(const struct census *census, const struct reel_chunk *chunk)
 {
-	return chunk->first_ns >= census->from_ns && chunk->first_ns < census->to_ns &&
-	       chunk->payload_bytes / MAX_MEAN_RECORD_BYTES < chunk->items;
+	return chunk->first_ns >= census->from_ns && chunk->first_ns < census->to_ns;
+}
+
+static bool may_pass_a_limit(const struct census *census)
+{
+	return census->windows + census->unread > LIMIT_WINDOWS ||
+	       census->cgroups + census->unread > LIMIT_CGROUPS;
 }
 
 /* What a key restates is not new, so the counts are never too high. */
@@ -46,30 +51,38 @@ static int check_count(uint64_t count, int limit, const char *what, struct error
 			 limit, what);
 }
 
+/* A damaged chunk counts as empty. */
+static int count_chunk(struct census *census, struct reel_loader *loader, struct reel_run *run,
+		       struct reel_chunk *chunk, struct error *err)
+{
+	struct record_list list = { 0 };
+	int ret = reel_loader_load(loader, run, chunk, err);
+
+	if (!ret)
+		ret = record_list_decode_types(&list, loader->payload.data, loader->payload.size,
+					       COUNTED_TYPES, err);
+	for (size_t i = 0; i < list.count; i++)
+		count(census, &list.records[i]);
+	record_list_done(&list);
+	census->unread -= chunk->items;
+	if (ret < 0 && ret != -EBADMSG)
+		return ret;
+	return check_count(census->windows, LIMIT_WINDOWS, "windows", err) ?:
+		       check_count(census->cgroups, LIMIT_CGROUPS, "cgroups", err);
+}
+
 int reel_census(struct reel_run *run, uint64_t from_ns, uint64_t to_ns, struct error *err)
 {
-	struct census census = { from_ns, to_ns, .windows = 0 };
-	struct reel_chunk *end = run->state.chunks + run->state.count;
+	struct census census = { from_ns, to_ns, .unread = 0 };
+	const struct reel_lane *lane = &run->state;
 	struct reel_loader loader = { 0 };
-	uint64_t records = 0;
 	int ret = 0;
 
-	for (const struct reel_chunk *chunk = run->state.chunks; chunk < end; chunk++)
-		records += is_wanted(&census, chunk) ? chunk->items : 0;
-	if (records <= min_u64(LIMIT_WINDOWS, LIMIT_CGROUPS))
-		return 0;
-	for (struct reel_chunk *chunk = run->state.chunks; !ret && chunk < end; chunk++) {
-		struct record_list list = { 0 };
-
-		if (is_wanted(&census, chunk))
-			ret = reel_load_records(&loader, run, chunk, &list, err);
-		for (size_t i = 0; !ret && i < list.count; i++)
-			count(&census, &list.records[i]);
-		record_list_done(&list);
-		if (!ret || ret == -EBADMSG)
-			ret = check_count(census.windows, LIMIT_WINDOWS, "windows", err) ?:
-				      check_count(census.cgroups, LIMIT_CGROUPS, "cgroups", err);
-	}
+	for (size_t i = 0; i < lane->count; i++)
+		census.unread += is_wanted(&census, &lane->chunks[i]) ? lane->chunks[i].items : 0;
+	for (size_t i = 0; !ret && i < lane->count && may_pass_a_limit(&census); i++)
+		if (is_wanted(&census, &lane->chunks[i]))
+			ret = count_chunk(&census, &loader, run, &lane->chunks[i], err);
 	reel_loader_done(&loader);
 	return ret;
 }
