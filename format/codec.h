@@ -128,7 +128,8 @@ void trace_chunk_done(struct trace_chunk *chunk);
 int trace_chunk_read(struct trace_chunk *chunk, struct trace_item *items, size_t max,
 		     struct error *err);
 
-/* The record of @item, as long as its shape. Valid until the next call on @chunk. */
+/* The record of @item, as long as its shape, in constant time. Valid until the next call on @chunk.
+ */
 const void *trace_chunk_record(struct trace_chunk *chunk, const struct trace_item *item);
 
 #endif

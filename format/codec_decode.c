@@ -26,7 +26,9 @@ struct trace_decoder {
 	size_t cpu_capacity;
 	uint32_t run_cpu;
 	uint32_t run_left;
-	uint8_t record[TRACE_MAX_RECORD_BYTES];
+	/* A copy of the shapes' column, in which a record is rebuilt by filling in its slots. */
+	struct buf records;
+	const uint8_t *shapes_at;
 };
 
 void trace_chunk_done(struct trace_chunk *chunk)
@@ -35,6 +37,7 @@ void trace_chunk_done(struct trace_chunk *chunk)
 		free(chunk->decoder->forms);
 		free(chunk->decoder->tasks);
 		free(chunk->decoder->cpus);
+		buf_done(&chunk->decoder->records);
 	}
 	free(chunk->decoder);
 	free(chunk->shapes);
@@ -114,6 +117,11 @@ static int read_shapes(struct trace_chunk *chunk)
 	struct trace_decoder *decoder = chunk->decoder;
 	struct cursor *in = &decoder->columns[COLUMN_SHAPES];
 
+	buf_clear(&decoder->records);
+	buf_put(&decoder->records, in->at, cursor_left(in));
+	if (decoder->records.failed)
+		return -ENOMEM;
+	decoder->shapes_at = in->at;
 	for (chunk->shape_count = 0; cursor_left(in); chunk->shape_count++) {
 		const uint8_t *header = cursor_take(in, SHAPE_HEADER_BYTES);
 		struct trace_shape shape;
@@ -378,11 +386,9 @@ const void *trace_chunk_record(struct trace_chunk *chunk, const struct trace_ite
 {
 	const struct trace_shape *shape = &chunk->shapes[item->shape];
 	const struct trace_slots *slots = &shape->slots;
-	uint8_t *record = chunk->decoder->record;
+	uint8_t *record = chunk->decoder->records.data + (shape->data - chunk->decoder->shapes_at);
 	size_t skipped = skipped_bytes(slots);
 
-	if (shape->size)
-		memcpy(record, shape->data, shape->size);
 	if (slots->pid_at)
 		store_u32(record + slots->pid_at, item->pid, chunk->big_endian);
 	if (slots->target_at)

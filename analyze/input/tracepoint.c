@@ -273,13 +273,16 @@ static void classify(const struct tracepoints *tracepoints, const struct tracepo
 static bool read_name(struct tracepoints *tracepoints, const struct tracepoint *tracepoint,
 		      enum role role, const void *data, size_t size, uint32_t *name)
 {
+	struct tracepoint_field field;
 	struct field_value value;
 
 	*name = NAME_UNKNOWN;
 	if (!tracepoint->fields[role])
 		return true;
-	if (!tracepoint_field_read(tracepoint->format, tracepoint->fields[role], data, size,
-				   &value))
+	/* Only its start is kept, so the end of what may be 64 KiB is not searched for. */
+	field = *tracepoint->fields[role];
+	field.type = FIELD_BYTES;
+	if (!tracepoint_field_read(tracepoint->format, &field, data, size, &value))
 		return false;
 	*name = names_intern(tracepoints->names, value.data, value.size);
 	return true;
