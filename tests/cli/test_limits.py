@@ -59,11 +59,22 @@ class PastALimit(LimitCase):
 
     def test_chunk_size_and_ratio(self):
         for shape, size in [("chunk", 16 * MIB + 1), ("bomb", 16 * MIB), ("bomb", 200 * MIB)]:
-            self.left_out(self.reel(shape, size), "damaged at offset")
+            self.left_out(self.reel(shape, size), "16 MiB, or of 128 times.*damaged at offset")
+            self.assertIn("16 MiB", self.perfreel("verify", "in.reel", status=3).stderr)
 
     def test_line_size(self):
         trace = self.file(TRACE + "x" * (MIB + 1) + "\n" + switch("2.000000", 1, 2))
         self.left_out(trace, ":3: .*longer than 1 MiB")
+        self.assertEqual(scalar(self.tmp / "out.db", "SELECT reason FROM gaps"), "damaged")
+
+    def test_line_size_in_perf_stat(self):
+        rows = "1,,cycles,a,1000,100.00,,\n" + "x" * (MIB + 1) + "\n"
+        self.refused(self.file(rows), ":2: .*longer than 1 MiB")
+
+    def test_rows_in_an_interval(self):
+        rows = (f"CPU{cpu},1,,r{event},1000,100.00,,\n" for cpu in range(4097)
+                for event in range(512))
+        self.refused(self.file("".join(rows)), ":2097153: .*more than 2097152 rows")
 
     def test_decompression_ratio(self):
         for fill in [b"\0", b"\n"]:
@@ -97,14 +108,11 @@ class PastALimit(LimitCase):
         self.refused(reel, "more than 16777216 windows.*--from")
         self.assertEqual(windows(self.analyze(reel, "--to", "1s")), 1000)
 
+    def test_windows_among_readings(self):
+        self.refused(self.reel("counted-windows", (1 << 24) + 1), "more than 16777216 windows")
+
     def test_facts(self):
         self.refused(self.reel("facts", 17), "facts take more than 16 MiB")
-
-    def test_cells_of_a_table_of_counters(self):
-        db = self.analyze("-q", self.reel("cgroups-events", 8000))
-        for args in [["report", "--html", "-"], ["diff", db]]:
-            self.assertRegex(self.perfreel(*args, db, status=1).stderr, "4194304 cells.*--cgroup")
-            self.perfreel(*args, db, "--cgroup", "/1??")
 
     def test_work_for_each_event(self):
         self.refused(self.reel("spinners", 1024), "4096 steps.*--interval")
@@ -123,6 +131,20 @@ class WithinTheLimits(LimitCase):
     def test_tids_that_are_made_to_collide(self):
         db = self.analyze("-q", self.reel("colliding-tids", 130000))
         self.assertEqual(scalar(db, "SELECT sum(waits) FROM cgroup_latency"), 130000)
+
+    def test_a_long_record_that_is_repeated(self):
+        copies = (self.tmp / self.reel("long-records", 20000)).read_bytes() * 1000
+        said = self.perfreel("verify", self.file(copies), status=None).stdout
+        self.assertIn(" 20000000 events", said)
+
+    def test_cgroups_that_each_count_one_of_many_events(self):
+        db = self.analyze("-q", self.reel("cgroups-events", 20000))
+        self.assertIn('"r0"', self.perfreel("report", "--html", "-", db).stdout)
+        rows = "".join(f"1,,r{n % 2000},c{n},1000,100.00,,\n" for n in range(20000))
+        db = self.analyze("-q", self.file(rows), "--duration", "1s")
+        for args in ["report", db], ["diff", db, db]:
+            said = self.perfreel(*args, "--top", 0).stdout
+            self.assertEqual(len(re.findall(r" r\d+ .* 1(\.0+)?/s", said)), 20000)
 
     def test_a_crowded_cpu_is_blamed_in_full(self):
         db = self.analyze("-q", self.reel("crowd", 500))

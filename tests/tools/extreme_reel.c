@@ -19,6 +19,7 @@
 #define START_NS NS_PER_S
 #define WALL_OFFSET_NS (1700000000 * (int64_t)NS_PER_S)
 #define FIRST_TID 100
+#define READING_CPUS 8
 
 static struct synth *synth;
 static uint64_t now_ns = START_NS;
@@ -209,6 +210,16 @@ static void colliding_tids(uint32_t n)
 	}
 }
 
+/* Records that are as long as can be, and all alike, so that each takes three bytes. */
+static void long_records(uint32_t n)
+{
+	static uint8_t record[TRACE_MAX_RECORD_BYTES];
+
+	memset(record, 0xff, sizeof(record));
+	for (uint32_t i = 0; i < n; i++)
+		synth_raw(synth, 0, ++now_ns, record, sizeof(record));
+}
+
 static void facts(uint32_t n)
 {
 	static char value[LIMIT_LINE_BYTES];
@@ -290,15 +301,24 @@ static int seal(struct lane *lane, const struct record_encoder *encoder, uint8_t
 						    .wall_offset_ns = WALL_OFFSET_NS });
 }
 
-/* A state lane with nothing but N windows or N short-lived cgroups, which can be written fast. */
-static void write_bare(bool cgroups, uint32_t n, const char *path)
+/*
+ * A state lane with N windows or N short-lived cgroups, which can be written fast. Each comes with
+ * a counter's readings on so many @cpus, if any.
+ */
+static void write_bare(bool cgroups, uint32_t cpus, uint32_t n, const char *path)
 {
 	struct bare_file file = { .sink = { put_chunk } };
 	struct record root = { RECORD_CGROUP, now_ns, .cgroup = { SYNTH_ROOT, .path = "/" } };
 	struct record_encoder encoder = { 0 };
 	int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+	struct reading readings[READING_CPUS];
 	struct lane *lane;
 
+	for (uint32_t cpu = 0; cpu < cpus; cpu++)
+		readings[cpu] = (struct reading){ .cpu = cpu,
+						  .value = 1000000 + cpu,
+						  .enabled_ns = NS_PER_MS / 2,
+						  .running_ns = NS_PER_MS / 2 };
 	if (writer_new(fd, &(struct reel_identity){ 0 }, 0, &file.writer) ||
 	    lane_new(CHUNK_STATE, &file.sink, &lane) || record_encode(&encoder, &root))
 		abort();
@@ -311,8 +331,15 @@ static void write_bare(bool cgroups, uint32_t n, const char *path)
 				       .cgroup = { i + 1, SYNTH_ROOT, .first_ns = now_ns,
 						   .path = "/a" } };
 		struct record gone = { RECORD_CGROUP_GONE, now_ns, .gone.id = i + 1 };
+		struct record counts = { RECORD_COUNTS, now_ns,
+					 .counts = { .cgroup = SYNTH_ROOT,
+						     .counter = 1,
+						     .start_ns = now_ns,
+						     .count = cpus,
+						     .readings = readings } };
 
 		if (record_encode(&encoder, cgroups ? &born : &open) ||
+		    (cpus && record_encode(&encoder, &counts)) ||
 		    record_encode(&encoder, cgroups ? &gone : &shut))
 			abort();
 		if (i % 4096 && i < n)
@@ -373,6 +400,7 @@ static bool write_shape(const char *shape, uint32_t n, const char *path)
 		{ "spinners", spinners },
 		{ "crowd", crowd },
 		{ "colliding-tids", colliding_tids },
+		{ "long-records", long_records },
 		{ "facts", facts },
 		{ "future", future },
 	};
@@ -396,7 +424,9 @@ int main(int argc, char **argv)
 	if (!strcmp(shape, "runs")) {
 		write_runs(n, argv[3]);
 	} else if (!strcmp(shape, "bare-windows") || !strcmp(shape, "bare-cgroups")) {
-		write_bare(!strcmp(shape, "bare-cgroups"), n, argv[3]);
+		write_bare(!strcmp(shape, "bare-cgroups"), 0, n, argv[3]);
+	} else if (!strcmp(shape, "counted-windows")) {
+		write_bare(false, READING_CPUS, n, argv[3]);
 	} else if (!strcmp(shape, "chunk") || !strcmp(shape, "bomb")) {
 		write_large_chunk(n, !strcmp(shape, "chunk") ? 16 : n, argv[3]);
 	} else if (argc != 4 || !write_shape(shape, n, argv[3])) {

@@ -119,6 +119,26 @@ static void add_line(struct table *table, const struct diff *diff, const struct 
 		metric_line(table, &comparison, title);
 }
 
+/* The events of the row in A, and then those that it has only in B. */
+static void add_counter_lines(struct table *table, const struct diff *diff, const struct row *row)
+{
+	const struct row *rows[SIDES] = { partner(diff, B, row), row };
+
+	for (int side = A; side < SIDES; side++) {
+		const struct row_counters *counters = rows[side]->counters;
+
+		for (size_t i = 0; counters && i < counters->count; i++) {
+			const char *name =
+				said(&diff->sides[side].events[counters->items[i].event].name);
+			struct counter in_a =
+				counters_get(rows[A], counters_find(&diff->sides[A], name));
+
+			if (side == A || (!in_a.windows && !in_a.marks))
+				add_line(table, diff, row, name, name);
+		}
+	}
+}
+
 static void say_side(struct buf *out, int side, const struct row *row)
 {
 	if (!row_is_traced(row))
@@ -152,13 +172,7 @@ static int print_row(struct diff *diff, const struct row *row, struct error *err
 	table_cells(&table, "METRIC                |           A|           B|    CHANGE|");
 	for (size_t i = 0; i < ARRAY_SIZE(lines); i++)
 		add_line(&table, diff, row, lines[i][0], lines[i][1]);
-	for (int side = A; side < SIDES; side++)
-		for (size_t i = 0; i < diff->sides[side].event_count; i++) {
-			const char *name = said(&diff->sides[side].events[i].name);
-
-			if (side == A || counters_find(&diff->sides[A], name) < 0)
-				add_line(&table, diff, row, name, name);
-		}
+	add_counter_lines(&table, diff, row);
 	say_side(&diff->text, A, partner(diff, B, row));
 	say_side(&diff->text, B, row);
 	return table_finish(&table, diff->out, err) ?: flush_text(diff, "  ", err);

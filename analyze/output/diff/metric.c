@@ -72,14 +72,15 @@ static struct measure read_counter(const struct summary *summary, const struct r
 				   const char *name)
 {
 	int event = counters_find(summary, name);
+	struct counter counter = counters_get(row, event);
 	struct measure reading = { 0 };
 
-	if (event < 0 || !row->counters || !row->counters[event].windows)
+	if (!counter.windows)
 		return nothing("not counted");
-	reading.value = counter_rate(&summary->events[event], &row->counters[event]);
+	reading.value = counter_rate(&summary->events[event], &counter);
 	if (isnan(reading.value))
 		return nothing("no duration");
-	reading.marks = row->counters[event].marks;
+	reading.marks = counter.marks;
 	reading.text = counter_rate_text(&summary->events[event], reading.value);
 	return reading;
 }

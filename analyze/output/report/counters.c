@@ -26,10 +26,6 @@ const struct counter_mark_text counter_marks[MARKS] = {
 	[MARK_UNTIMED] = { 'x', "no duration", "a total, as the input does not tell for how long" },
 };
 
-/* Each row has a cell for every event, though it may have counted only one. */
-#define FREE_CELLS (1 << 22)
-#define CELLS_PER_SAMPLE 32
-
 struct sample {
 	const struct path *path;
 	size_t event;
@@ -48,6 +44,32 @@ struct walk {
 	struct intmap firsts;  /* which sample holds the sum for a row and an event, plus one */
 };
 
+/* How many of the first @count events have a name that sorts before @name, or with @also as it. */
+static size_t rank_name(const struct counter_event *events, size_t count, const char *name,
+			bool also)
+{
+	size_t low = 0;
+
+	while (low < count) {
+		size_t middle = (low + count) / 2;
+
+		if (strcmp(said(&events[events[middle].by_name].name), name) < also)
+			low = middle + 1;
+		else
+			count = middle;
+	}
+	return low;
+}
+
+static void index_event(struct counter_event *events, size_t last)
+{
+	size_t rank = rank_name(events, last, said(&events[last].name), true);
+
+	for (size_t i = last; i > rank; i--)
+		events[i].by_name = events[i - 1].by_name;
+	events[rank].by_name = last;
+}
+
 static int add_event(void *context, sqlite3_stmt *stmt, struct error *err)
 {
 	struct summary *summary = context;
@@ -64,6 +86,7 @@ static int add_event(void *context, sqlite3_stmt *stmt, struct error *err)
 	event->gauge = sqlite3_column_int(stmt, 3);
 	if (event->name.failed || event->unit.failed)
 		return error_nomem(err);
+	index_event(summary->events, summary->event_count - 1);
 	return query_amounts(stmt, 0, 1, &event->id, err);
 }
 
@@ -75,10 +98,13 @@ int counters_load_events(struct summary *summary, struct error *err)
 
 int counters_find(const struct summary *summary, const char *name)
 {
-	for (size_t i = 0; i < summary->event_count; i++)
-		if (!strcmp(said(&summary->events[i].name), name))
-			return (int)i;
-	return -1;
+	const struct counter_event *events = summary->events;
+	size_t rank = rank_name(events, summary->event_count, name, false);
+
+	if (rank == summary->event_count ||
+	    strcmp(said(&events[events[rank].by_name].name), name) != 0)
+		return -1;
+	return (int)events[rank].by_name;
 }
 
 static uint64_t pair(uint64_t owner, size_t event)
@@ -276,27 +302,67 @@ void counter_add(struct counter *sum, const struct counter *more)
 	sum->marks |= more->marks;
 }
 
+/* Where @event is in @counters, or would go. */
+static size_t place_of(const struct row_counters *counters, size_t event)
+{
+	size_t low = 0, high = counters ? counters->count : 0;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (counters->items[middle].event < event)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+static bool is_at(const struct row_counters *counters, size_t place, size_t event)
+{
+	return counters && place < counters->count && counters->items[place].event == event;
+}
+
+struct counter counters_get(const struct row *row, int event)
+{
+	size_t place = place_of(row->counters, (size_t)event);
+
+	return is_at(row->counters, place, (size_t)event) ? row->counters->items[place].sum :
+							    (struct counter){ 0 };
+}
+
+static int insert_counter(struct row *row, size_t place, size_t event)
+{
+	struct row_counters *counters = row->counters;
+	size_t count = counters ? counters->count : 0;
+
+	if (!counters || count == counters->capacity) {
+		size_t capacity = 2 * count + 1;
+
+		counters =
+			realloc(counters, sizeof(*counters) + capacity * sizeof(*counters->items));
+		if (!counters)
+			return -ENOMEM;
+		counters->capacity = capacity;
+		row->counters = counters;
+	}
+	memmove(counters->items + place + 1, counters->items + place,
+		(count - place) * sizeof(*counters->items));
+	counters->items[place] = (struct row_counter){ .event = event };
+	counters->count = count + 1;
+	return 0;
+}
+
 int counters_sum(void *context, uint64_t window_id, struct row *row, size_t event,
 		 const struct counter *counter, struct error *err)
 {
-	struct summary *summary = context;
+	size_t place = place_of(row->counters, event);
 
+	(void)context;
 	(void)window_id;
-	summary->counter_samples++;
-	if (!row->counters) {
-		summary->counter_cells += summary->event_count;
-		if (summary->counter_cells >
-		    FREE_CELLS + summary->counter_samples * CELLS_PER_SAMPLE)
-			return error_set(
-				err, -E2BIG,
-				"a table of these cgroups by %zu events would be almost empty, "
-				"and past the limit of %d cells; choose fewer with --cgroup",
-				summary->event_count, FREE_CELLS);
-		row->counters = calloc(summary->event_count, sizeof(*row->counters));
-	}
-	if (!row->counters)
+	if (!is_at(row->counters, place, event) && insert_counter(row, place, event) < 0)
 		return error_nomem(err);
-	counter_add(&row->counters[event], counter);
+	counter_add(&row->counters->items[place].sum, counter);
 	return 0;
 }
 
@@ -427,8 +493,7 @@ int counters_contrast(struct summary *summary, struct row *victim, const struct 
 						 counters_find(summary, "cache-misses") } };
 	int ret = 0;
 
-	if (contrast.events[INSTRUCTIONS] >= 0 && victim->counters &&
-	    victim->counters[contrast.events[INSTRUCTIONS]].windows) {
+	if (counters_get(victim, contrast.events[INSTRUCTIONS]).windows) {
 		for (size_t i = 0; i < summary->row_count; i++)
 			summary->rows[i]->wanted = summary->rows[i] == victim;
 		close_contrast_window(&contrast);

@@ -32,6 +32,7 @@ struct counter_event {
 	uint64_t id;
 	struct buf name, unit;
 	bool gauge;
+	size_t by_name; /* the event that has this one's index in the order of their names */
 };
 
 /* Over one window or many. */
@@ -40,6 +41,15 @@ struct counter {
 	uint64_t duration_ns;
 	uint64_t windows; /* that gave a value */
 	uint32_t marks;	  /* a bit for each enum counter_mark */
+};
+
+/* One heap block with just the events that a row has, since that may be one of thousands. */
+struct row_counters {
+	size_t count, capacity;
+	struct row_counter {
+		size_t event;
+		struct counter sum;
+	} items[]; /* in the order of their events */
 };
 
 typedef int counter_fn(void *context, uint64_t window_id, struct row *row, size_t event,
@@ -56,6 +66,9 @@ int counters_walk(struct summary *summary, counter_fn *fn, void *context, struct
 /* Sums the counters of each wanted row into row->counters, by calling counters_sum(summary). */
 int counters_load(struct summary *summary, struct error *err);
 counter_fn counters_sum;
+
+/* The sum of @event in @row, which is all zero if it has none or @event is -1. */
+struct counter counters_get(const struct row *row, int event);
 
 void counter_add(struct counter *sum, const struct counter *more);
 

@@ -12,7 +12,7 @@ static double counted(const struct summary *summary, const struct row *row)
 {
 	int clock = counters_find(summary, "task-clock");
 
-	return row->counters ? fabs(row->counters[clock < 0 ? 0 : clock].value) : 0;
+	return fabs(counters_get(row, clock < 0 ? 0 : clock).value);
 }
 
 static double sort_value(const struct summary *summary, const struct row *row)

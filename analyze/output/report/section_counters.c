@@ -1,32 +1,55 @@
 // SPDX-License-Identifier: Apache-2.0
-/* The counters: a line for each if they are few, and otherwise a grid of rates. */
+/* The counters: a line for each if they are few or scattered, and otherwise a grid of rates. */
 #include <math.h>
+#include <stdlib.h>
 
 #include "analyze/output/report/counters.h"
 #include "analyze/output/report/layout.h"
 #include "analyze/output/report/sections.h"
 
 #define MAX_LIST_LINES 24
+#define MAX_GRID_SPARSENESS 32 /* cells for each that is filled */
 #define EVENT_COLUMNS 32
 #define GRID_COLUMNS 68
 #define MIN_CELL_COLUMNS 14
 
-/* The marks of @event over the rows shown, and whether any of them has a value. */
-static struct counter over_rows(const struct report *report, size_t event)
-{
-	struct counter sum = { 0 };
+/* The rows that are shown, taken together. */
+struct overview {
+	struct counter *sums; /* by event */
+	size_t rows, cells;
+};
 
-	for (size_t i = 0; i < report->shown; i++)
-		if (report->summary.rows[i]->counters)
-			counter_add(&sum, &report->summary.rows[i]->counters[event]);
-	return sum;
+static int survey(const struct report *report, struct overview *overview)
+{
+	overview->sums = calloc(report->summary.event_count + 1, sizeof(*overview->sums));
+	if (!overview->sums)
+		return -ENOMEM;
+	for (size_t i = 0; i < report->shown; i++) {
+		const struct row_counters *counters = report->summary.rows[i]->counters;
+
+		if (!counters)
+			continue;
+		overview->rows++;
+		overview->cells += counters->count;
+		for (size_t j = 0; j < counters->count; j++)
+			counter_add(&overview->sums[counters->items[j].event],
+				    &counters->items[j].sum);
+	}
+	return 0;
 }
 
-static bool is_shown(const struct report *report, size_t event)
+static bool is_shown(const struct overview *overview, size_t event)
 {
-	struct counter sum = over_rows(report, event);
+	const struct counter *sum = &overview->sums[event];
 
-	return sum.windows || sum.marks & ~(1U << MARK_NOT_SUPPORTED | 1U << MARK_DESCENDANTS);
+	return sum->windows || sum->marks & ~(1U << MARK_NOT_SUPPORTED | 1U << MARK_DESCENDANTS);
+}
+
+static bool suits_a_grid(const struct overview *overview, size_t events)
+{
+	uint64_t cells = (uint64_t)overview->rows * events;
+
+	return cells > MAX_LIST_LINES && cells <= (uint64_t)overview->cells * MAX_GRID_SPARSENESS;
 }
 
 static struct units_text total_text(const struct counter_event *event, double value)
@@ -64,7 +87,7 @@ static void list_line(struct table *table, const struct counter_event *event,
 	table_cells(table, "");
 }
 
-static int print_list(struct report *report, struct error *err)
+static int print_list(struct report *report, const struct overview *overview, struct error *err)
 {
 	const struct summary *summary = &report->summary;
 	struct table table = { .align = "llrrl" };
@@ -74,13 +97,14 @@ static int print_list(struct report *report, struct error *err)
 		const struct row *row = summary->rows[i];
 		const char *label = row->label;
 
-		for (size_t event = 0; row->counters && event < summary->event_count; event++) {
-			const struct counter *counter = &row->counters[event];
+		for (size_t j = 0; row->counters && j < row->counters->count; j++) {
+			const struct row_counter *item = &row->counters->items[j];
 
-			if ((!counter->windows && !counter->marks) || !is_shown(report, event))
+			if ((!item->sum.windows && !item->sum.marks) ||
+			    !is_shown(overview, item->event))
 				continue;
 			table_cell(&table, "%s", label);
-			list_line(&table, &summary->events[event], counter);
+			list_line(&table, &summary->events[item->event], &item->sum);
 			label = "";
 		}
 	}
@@ -105,7 +129,8 @@ static void grid_cell(struct table *table, const struct counter_event *event,
 }
 
 /* Prints as many events as fit side by side, from *@next on. */
-static int print_grid(struct report *report, size_t *next, struct error *err)
+static int print_grid(struct report *report, const struct overview *overview, size_t *next,
+		      struct error *err)
 {
 	const struct summary *summary = &report->summary;
 	char align[TABLE_MAX_COLUMNS] = "l";
@@ -116,7 +141,7 @@ static int print_grid(struct report *report, size_t *next, struct error *err)
 	for (; *next < summary->event_count; ++*next) {
 		const char *name = said(&summary->events[*next].name);
 
-		if (!is_shown(report, *next))
+		if (!is_shown(overview, *next))
 			continue;
 		width += max_u64(min_u64(layout_width(name), EVENT_COLUMNS), MIN_CELL_COLUMNS) + 2;
 		if (width > GRID_COLUMNS)
@@ -132,21 +157,24 @@ static int print_grid(struct report *report, size_t *next, struct error *err)
 		if (!row->counters)
 			continue;
 		table_cell(&table, "%s", row->label);
-		for (size_t column = 0; column < count; column++)
-			grid_cell(&table, &summary->events[events[column]],
-				  &row->counters[events[column]]);
+		for (size_t column = 0; column < count; column++) {
+			struct counter counter = counters_get(row, (int)events[column]);
+
+			grid_cell(&table, &summary->events[events[column]], &counter);
+		}
 	}
 	return table_finish(&table, report->out, err);
 }
 
-static int print_grids(struct report *report, uint32_t marks, struct error *err)
+static int print_grids(struct report *report, const struct overview *overview, uint32_t marks,
+		       struct error *err)
 {
 	size_t next = 0;
-	int ret = print_grid(report, &next, err);
+	int ret = print_grid(report, overview, &next, err);
 
 	while (!ret && next < report->summary.event_count) {
 		fputc('\n', report->out);
-		ret = print_grid(report, &next, err);
+		ret = print_grid(report, overview, &next, err);
 	}
 	for (int mark = 0; mark < MARKS; mark++)
 		if (marks & 1U << mark)
@@ -155,23 +183,19 @@ static int print_grids(struct report *report, uint32_t marks, struct error *err)
 	return ret;
 }
 
-int section_counters(struct report *report, struct error *err)
+static int print_counters(struct report *report, const struct overview *overview, struct error *err)
 {
 	const struct summary *summary = &report->summary;
-	size_t rows = 0, events = 0;
 	struct buf missing = { 0 };
 	uint32_t marks = 0;
+	size_t events = 0;
 	int ret = 0;
 
-	for (size_t i = 0; i < report->shown; i++)
-		rows += summary->rows[i]->counters != NULL;
-	if (!rows)
-		return 0;
 	for (size_t event = 0; event < summary->event_count; event++) {
-		if (is_shown(report, event)) {
+		if (is_shown(overview, event)) {
 			events++;
-			marks |= over_rows(report, event).marks;
-		} else if (over_rows(report, event).marks) {
+			marks |= overview->sums[event].marks;
+		} else if (overview->sums[event].marks) {
 			say(&missing, "%s%s", missing.size ? ", " : "",
 			    said(&summary->events[event].name));
 		}
@@ -180,12 +204,23 @@ int section_counters(struct report *report, struct error *err)
 		summary->hosts.count > 1 && !summary->rows[0]->host ? "; rates are for one host" :
 								      "");
 	if (events)
-		ret = rows * events <= MAX_LIST_LINES ? print_list(report, err) :
-							print_grids(report, marks, err);
+		ret = suits_a_grid(overview, events) ? print_grids(report, overview, marks, err) :
+						       print_list(report, overview, err);
 	if (missing.size)
 		layout_wrap(report->out, "  Not supported: ", said(&missing));
 	if (!ret && missing.failed)
 		ret = error_nomem(err);
 	buf_done(&missing);
+	return ret;
+}
+
+int section_counters(struct report *report, struct error *err)
+{
+	struct overview overview = { 0 };
+	int ret = survey(report, &overview) < 0 ? error_nomem(err) : 0;
+
+	if (overview.rows)
+		ret = print_counters(report, &overview, err);
+	free(overview.sums);
 	return ret;
 }

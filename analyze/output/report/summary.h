@@ -97,7 +97,7 @@ struct row {
 	struct host_p99 *host_p99s; /* of the hosts with enough waits, the highest first */
 	size_t host_p99_count, host_p99_capacity;
 
-	struct counter *counters; /* by event, once counters_load() has found any */
+	struct row_counters *counters; /* once counters_load() has found any */
 	double rank;
 	UT_hash_handle hh;
 };
@@ -119,7 +119,6 @@ struct summary {
 
 	struct counter_event *events;
 	size_t event_count, event_capacity;
-	uint64_t counter_cells, counter_samples; /* in all rows' counters, and summed into them */
 };
 
 /* Borrows @db and @options. Call summary_done() even after a failure. */
