@@ -162,6 +162,11 @@ static int parse_bound(const char *text, struct output_bound *bound, struct erro
 	if (units_parse_size(text, &bound->bytes, err) < 0 || !bound->bytes)
 		return error_set(err, -EINVAL,
 				 "'%s' is neither a size like 64M nor a time like 10m", text);
+	/* Taken as bytes, a number of files or of seconds would delete nearly all. */
+	if (!text[strspn(text, "0123456789.")])
+		return error_set(err, -EINVAL,
+				 "'%s' needs a unit: give a size like 64M or a time like 10m",
+				 text);
 	return 0;
 }
 

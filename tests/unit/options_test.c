@@ -89,6 +89,8 @@ START_TEST(mistakes_are_named)
 		{ "-o x --source bpf", "'bpf'" },
 		{ "-o x --rotate 1M", "need a folder" },
 		{ "-o d/ --keep lots", "'lots'" },
+		{ "-o d/ --keep 7", "needs a unit" },
+		{ "-o d/ --rotate 3600", "needs a unit" },
 		{ "-o d/ --keep 0", "'0'" },
 		{ "-o x --max-fds -1", "'-1'" },
 		{ "-o x --max-fds 9x", "'9x'" },
