@@ -403,6 +403,8 @@ void loop_run(struct session *session, const struct bell *signals, struct child 
 	loop.slot = schedule_slot(&loop.schedule, loop.opened_ns);
 	loop.end_ns = options->time_ns ? loop.opened_ns + options->time_ns : UINT64_MAX;
 	loop.flush_at_ns = loop.opened_ns + FLUSH_EVERY_NS;
+	/* Until there is a second key, damage to the first would cost the whole trace. */
+	loop.key_at_ns = loop.opened_ns;
 	if (child)
 		child_release(child);
 	while (step(&loop, signals, child))

@@ -202,11 +202,12 @@ START_TEST(lanes_are_sealed_each_second_and_keys_recur)
 		const struct chunk_header *chunk = &playback->chunks[i];
 
 		ck_assert_uint_le(chunk->until_ns - chunk->from_ns, MS(1050));
-		keys += !!(chunk->flags & CHUNK_KEY);
+		if (chunk->flags & CHUNK_KEY && ++keys == 2)
+			ck_assert_uint_le(chunk->from_ns - playback->chunks[0].from_ns, MS(1050));
 		lasts += !!(chunk->flags & CHUNK_LAST);
 	}
 	ck_assert(playback->chunks[0].flags & CHUNK_KEY);
-	ck_assert_uint_eq(keys, 3);
+	ck_assert_uint_eq(keys, 4); /* at 0, 1, 11 and 21 s */
 	ck_assert_uint_eq(lasts, 2);
 	ck_assert_uint_eq(playback_count(playback, RECORD_FORMAT), 3 * keys);
 	ck_assert_uint_eq(playback_count(playback, RECORD_WINDOW_OPEN), keys);
