@@ -96,6 +96,8 @@ START_TEST(parts_are_summed_and_statuses_kept)
 		  "/ cycles 7 partial" },
 		{ "<not counted>,,cycles,a,0,100.00", "/a cycles 0" },
 		{ "<not counted>,cycles,a", "/a cycles 0" },
+		{ "<not counted>,cycles,a\n5,cs,a\n<not counted>,cycles,b",
+		  "/a cycles 0 not_counted\n/a context-switches 5\n/b cycles 0" },
 		{ "<not counted>  cycles a 0 0.00", "/a cycles 0 not_counted" },
 		{ "<not counted>,,cycles,0,100.00", "/ cycles 0 not_counted" },
 		{ "<not supported>,,cycles,a,0,100.00,,,,", "/a cycles 0 not_supported" },
@@ -104,6 +106,8 @@ START_TEST(parts_are_summed_and_statuses_kept)
 	expect_samples(cases, ARRAY_SIZE(cases));
 	assert_contains(expect("7,cycles\n8,cycles\n", "0 open\n/ cycles 7\n0 close\n").messages,
 			"in:2: skipped, since a row above counts the same cycles");
+	assert_contains(import_text("7,cycles\n1,cs\n8,cycles\n2,cs\n").err.text,
+			"in:4: the rows above have come again");
 }
 END_TEST
 
@@ -154,6 +158,11 @@ START_TEST(a_file_without_its_top_does_not_begin_at_0)
 	assert_contains(got.messages, "were cut off");
 	assert_contains(import_bytes(text, strlen(text), &options).events,
 			"59000000000 open\n/ cycles 1\n60000000000 close\n");
+	/* One interval does not show it. */
+	text = "60.000000000,1,cycles\n";
+	assert_contains(import_text(text).messages, "taken to begin at 0");
+	ck_assert_str_eq(import_bytes(text, strlen(text), &options).events,
+			 "59000000000 open\n/ cycles 1\n60000000000 close\n");
 }
 END_TEST
 

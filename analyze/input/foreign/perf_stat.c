@@ -31,7 +31,8 @@ struct reading_stat {
 	uint64_t sent_ns;     /* when the last window ended */
 	uint64_t summary_rows;
 	bool lacks_duration;
-	bool lacks_top; /* the open interval is the first, and others came before it */
+	bool lacks_top;	   /* the open interval is the first, and others came before it */
+	bool may_lack_top; /* there are too few intervals to tell */
 	struct stat_window window;
 	struct outlet outlet;
 };
@@ -355,6 +356,10 @@ static int finish(struct reading_stat *reading)
 		foreign_notice(foreign, 0,
 			       "it does not say how long it counted, so there are no rates; "
 			       "give --duration");
+	if (reading->may_lack_top && !reading->has_date)
+		foreign_notice(foreign, 0,
+			       "its first interval is taken to begin at 0; if rows were cut off "
+			       "the top, give its length with --duration");
 	if (reading->window.shared_time)
 		foreign_notice(
 			foreign, 0,
@@ -370,6 +375,7 @@ static int look_ahead(struct reading_stat *reading)
 	struct survey survey;
 	struct cursor head;
 	const uint64_t *times_ns = survey.times_ns;
+	uint64_t interval_ns = min_u64(reading->foreign->options->duration_ns, LIMIT_TIME_NS);
 	int ret = infile_peek(reading->foreign->file, FOREIGN_HEAD_BYTES, &head, reading->err);
 
 	if (ret < 0)
@@ -377,8 +383,10 @@ static int look_ahead(struct reading_stat *reading)
 	survey_head(&survey, head);
 	memcpy(reading->separator, survey.separator, sizeof(survey.separator));
 	/* A last interval may be short, so only a third shows that the second is whole. */
-	reading->lacks_top = survey.time_count == 3 &&
-			     times_ns[0] > (times_ns[1] - times_ns[0]) / 4 * 7 + LATE_START_NS;
+	if (survey.time_count == 3)
+		interval_ns = times_ns[1] - times_ns[0];
+	reading->lacks_top = interval_ns && times_ns[0] > interval_ns / 4 * 7 + LATE_START_NS;
+	reading->may_lack_top = !interval_ns && survey.time_count;
 	return 0;
 }
 

@@ -9,6 +9,7 @@
 #include "analyze/input/foreign/scan.h"
 #include "format/event_names.h"
 #include "format/hash.h"
+#include "format/intmap.h"
 
 #define EVENT_BYTES 1024
 #define MAX_ROWS (1 << 21)
@@ -18,9 +19,10 @@ struct stat_total {
 	struct decimal value;
 	uint64_t running_ns;
 	double enabled_ns;
-	bool counted;	  /* some row has a value */
-	bool missed;	  /* some row was enabled and never got a counter */
-	bool unsupported; /* some row could not be opened */
+	bool counted;	    /* some row has a value */
+	bool missed;	    /* some row was enabled and never got a counter */
+	bool unsupported;   /* some row could not be opened */
+	bool may_be_missed; /* some row was not counted, and does not say whether it was enabled */
 	bool lacks_running;
 	bool has_parts;
 	/* Of the rows for the kinds of core of a hybrid CPU that have a value: */
@@ -31,6 +33,11 @@ struct stat_total {
 	UT_hash_handle hh;
 	char key[]; /* three strings */
 };
+
+static const char *event_of(const struct stat_total *total)
+{
+	return total->key + strlen(total->key) + 1;
+}
 
 static void free_all(struct stat_total **table)
 {
@@ -47,7 +54,7 @@ void stat_window_clear(struct stat_window *window)
 {
 	free_all(&window->totals);
 	free_all(&window->rows);
-	window->duration_ns = 0;
+	window->duration_ns = window->repeats = 0;
 }
 
 /* Returns 1 if it is new, 0 if not, or -ENOMEM. */
@@ -155,6 +162,7 @@ static bool accumulate(struct stat_total *total, const struct stat_row *row)
 
 	total->counted |= row->status == SAMPLE_OK || (idle && *row->cgroup);
 	total->missed |= row->status == SAMPLE_NOT_COUNTED && !idle;
+	total->may_be_missed |= idle && !row->has_running;
 	total->unsupported |= row->status == SAMPLE_NOT_SUPPORTED;
 	total->has_parts |= *row->part != 0;
 	total->lacks_running |= !row->has_running;
@@ -217,6 +225,10 @@ int stat_window_add(struct stat_window *window, const struct stat_row *given, st
 	if (fault)
 		return error_set(err, -EBADMSG, "%s", fault);
 	ret = obtain(&window->rows, path, *pmu ? row.event : event, row.part, &total);
+	if (ret == 0 && ++window->repeats >= max_u64(HASH_COUNT(window->rows), 2))
+		return error_set(err, -EBADMSG,
+				 "the rows above have come again, as from another run; give each "
+				 "run in a file of its own, or use perf stat --append -o");
 	if (ret == 0)
 		return -EEXIST;
 	if (ret < 0 || obtain(&window->totals, path, event, row.unit, &total) < 0)
@@ -254,7 +266,7 @@ static int send_total(const struct stat_total *total, struct outlet *outlet, uin
 				       .running_ns = total->running_ns };
 	struct event event = { .time_ns = start_ns + duration_ns, .type = EVENT_SAMPLE };
 
-	sample.event = total->key + strlen(total->key) + 1;
+	sample.event = event_of(total);
 	sample.unit = sample.event + strlen(sample.event) + 1;
 	if (total->value.billionths)
 		sample.flags |= SAMPLE_REAL;
@@ -272,6 +284,24 @@ static int send_total(const struct stat_total *total, struct outlet *outlet, uin
 	return outlet_send(outlet, &event);
 }
 
+/* A cgroup that counted anything did run, so its events that were not counted are no true 0. */
+static int find_missed(struct stat_window *window)
+{
+	struct intmap ran = { 0 };
+	struct stat_total *total;
+	int ret = 0;
+
+	for (total = window->totals; total && ret == 0; total = total->hh.next)
+		if (total->lacks_running && total->value.whole &&
+		    strcmp(event_of(total), "duration_time") != 0)
+			ret = intmap_set(&ran, total->cgroup, total);
+	for (total = window->totals; total; total = total->hh.next)
+		total->missed |= total->may_be_missed && !total->value.whole &&
+				 intmap_get(&ran, total->cgroup);
+	intmap_done(&ran);
+	return ret;
+}
+
 int stat_window_send(struct stat_window *window, struct outlet *outlet, uint64_t start_ns,
 		     uint64_t duration_ns)
 {
@@ -287,6 +317,8 @@ int stat_window_send(struct stat_window *window, struct outlet *outlet, uint64_t
 		window->shared_time |= weigh_kinds_of_core(total);
 		ret = outlet_cgroup(outlet, start_ns, total->key, &total->cgroup);
 	}
+	if (ret == 0 && find_missed(window) < 0)
+		ret = error_nomem(outlet->err);
 	if (ret == 0)
 		ret = outlet_send(outlet, &event);
 	for (total = window->totals; total && ret == 0; total = total->hh.next)

@@ -11,6 +11,7 @@ struct stat_window {
 	struct stat_total *totals; /* by cgroup and event, in the order of the rows */
 	struct stat_total *rows;   /* those seen, by all that tells them apart */
 	uint64_t duration_ns;	   /* what a duration_time event says, or 0 */
+	uint64_t repeats;	   /* rows that it had already */
 	bool shared_time;	   /* some hybrid rows were weighted, in this window or before */
 	bool is_cut;		   /* so a sum may lack some of its parts */
 };
