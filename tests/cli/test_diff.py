@@ -41,7 +41,8 @@ class DiffTest(TestCase):
         self.diff(after, before, "--fail-on", "p99>+20%")
         for rule, status in [("p99>+50%", 0), ("mean>+999us", 4), ("max>3ms", 0), ("p50>2.9ms", 4),
                              ("neighbor>+99ms", 4), ("self>+0%", 0), ("ipc<-30%", 4),
-                             ("cycles>+60%", 0), ("waits>+1%,cycles>+40%", 4), ("cpu>0.31", 0)]:
+                             ("cycles>+60%", 0), ("waits>+1%,cycles>+40%", 4), ("cpu>0.31", 0),
+                             ("cpu-cycles>+40%", 4)]:
             with self.subTest(rule):
                 self.diff(before, after, "--fail-on", rule, status=status)
 

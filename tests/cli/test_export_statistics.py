@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Dict, List
 
 from cli.exports import HOSTILE, ExportCase, delimited, hostile_names, three_windows
-from harness import TOP, query
+from harness import FIXTURES, TOP, query
 from script import EPOCH_S, MS, S, Script
 
 PROTO = TOP / "proto/perfreel.proto"
@@ -295,6 +295,14 @@ class StatisticsTest(ExportCase):
         self.assertEqual([(line["host"], line["cgroup"])
                           for line in self.lines(db, "--last", "--cgroup", "/?*")],
                          [("other", "/app"), ("other", "/batch"), ("synthetic", "/new")])
+
+    def test_last_says_what_it_leaves_out(self):
+        reel, flags = FIXTURES / "6.12/both.reel", ("--format=json", "--last")
+        self.assertEqual(self.perfreel("export", reel, *flags).stderr, "")
+        self.assertIn("no such cgroup is alive",
+                      self.perfreel("export", reel, *flags, "--cgroup", "/capped").stderr)
+        self.assertIn("analyze without that flag", self.perfreel(
+            "export", self.analyze(reel, "--interval", "250ms"), *flags).stderr)
 
     def test_bare_needs_exactly_one_message(self):
         db = self.database(three_windows())

@@ -6,6 +6,7 @@
 
 #include "analyze/output/report/counters.h"
 #include "analyze/output/report/layout.h"
+#include "format/event_names.h"
 
 #define FEW_WAITS 20
 
@@ -192,6 +193,7 @@ int rule_parse(struct rule *rule, const char **text, struct error *err)
 {
 	size_t name_size = strcspn(*text, "<>"), size = 0;
 	size_t whole = name_size + strcspn(*text + name_size, ",");
+	const struct generic_event *generic;
 	const char *start = *text;
 
 	*text += whole + (start[whole] == ',');
@@ -206,6 +208,9 @@ int rule_parse(struct rule *rule, const char **text, struct error *err)
 		return error_set(err, -EINVAL,
 				 "write a metric, > or <, and a limit, as in 'p99>+20%%'");
 	memcpy(rule->metric, rule->text, name_size);
+	generic = generic_event_find(rule->metric);
+	if (generic)
+		snprintf(rule->metric, sizeof(rule->metric), "%s", generic->name);
 	rule->above = rule->text[name_size] == '>';
 	return parse_limit(rule, rule->text + name_size + 1, err);
 }

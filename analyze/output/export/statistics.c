@@ -28,6 +28,7 @@ struct builder {
 	int (*write)(const Perfreel__Envelope *envelope, void *context);
 	void *context;
 	sqlite3_stmt *latency;
+	bool built;
 	bool said_undated;
 	bool said_unknown_duration;
 	Perfreel__Event events[LIMIT_COUNTER_EVENTS];
@@ -197,6 +198,7 @@ static int build(const struct row *row, void *context)
 			return ret;
 		perf.sched_latency = &latency;
 	}
+	builder->built = true;
 	envelope.host = row->host;
 	envelope.cgroup = row->cgroup;
 	envelope.perf = &perf;
@@ -221,6 +223,20 @@ static int require_one(struct exporter *ex, enum rows_choice choice)
 			 count ? "are several; choose one with --cgroup and --last" : "is none");
 }
 
+static int tell_what_last_lacks(const struct builder *builder)
+{
+	int ret = export_exists(builder->ex,
+				"SELECT 1 FROM t_window w JOIN t_run r ON r.id = w.run_id"
+				" WHERE w.kind = 'interval' AND r.kind = 'reel'");
+
+	if (!builder->built)
+		message("--last gives nothing, since no such cgroup is alive at the end");
+	else if (ret > 0)
+		message("with analyze --interval, latency is apart from the counters' windows, so "
+			"--last leaves it out; analyze without that flag");
+	return ret < 0 ? ret : 0;
+}
+
 int statistics_walk(struct exporter *ex,
 		    int (*write)(const Perfreel__Envelope *envelope, void *context), void *context)
 {
@@ -240,6 +256,8 @@ int statistics_walk(struct exporter *ex,
 	ret = db_query(ex->db, &builder->latency, ex->err, latency_sql, "");
 	if (ret == 0)
 		ret = rows_walk(ex, choice, build, builder);
+	if (ret == 0 && ex->last && !ex->quiet)
+		ret = tell_what_last_lacks(builder);
 	sqlite3_finalize(builder->latency);
 	free(builder);
 	return ret;
