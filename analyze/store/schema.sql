@@ -289,12 +289,13 @@ SELECT l.*, p.host, p.cgroup, p.depth, w.kind, w.start_ns, w.duration_ns, w.gap_
 FROM t_window_latency l JOIN t_window w ON w.id = l.window_id JOIN v_path p ON p.id = l.path_id;
 
 CREATE VIEW v_blame AS
-SELECT b.*, l.host, l.cgroup_id, l.cgroup
+SELECT b.*, l.host, l.cgroup_id, l.cgroup,
+	(SELECT count(*) FROM t_blame WHERE path_id = b.path_id) AS row_count
 FROM v_latency l JOIN t_blame b USING (path_id) WHERE l.subtree = 0;
 
 CREATE VIEW v_window_blame AS
 SELECT l.window_id, l.path_id, l.cgroup_id, 'neighbor' AS cause,
-	CAST(j.key AS INTEGER) AS culprit_id, j.value AS wait_ns
+	CAST(j.key AS INTEGER) AS culprit_id, CAST(j.value AS INTEGER) AS wait_ns
 FROM t_window_latency l, json_each(l.culprits) j WHERE l.subtree = 0
 UNION ALL SELECT window_id, path_id, cgroup_id, 'self', 0, self_ns
 FROM t_window_latency WHERE self_ns > 0
@@ -305,7 +306,7 @@ FROM t_window_latency WHERE unknown_ns > 0
 UNION ALL SELECT window_id, path_id, cgroup_id, 'throttled', 0, throttled_ns
 FROM t_window_latency WHERE throttled_ns > 0;
 
--- Public views.
+-- Public views. A CAST lets a column be compared with a number that is bound as text.
 
 CREATE VIEW cgroups AS
 SELECT p.host, c.id AS cgroup_id, p.cgroup, c.parent_id, c.first_ns, c.last_ns, p.depth, c.removed,
@@ -342,15 +343,18 @@ SELECT host, cgroup_id, window_id, cgroup, start_ns, duration_ns, waits, unmeasu
 FROM v_window_latency WHERE subtree = 1 AND kind != 'between';
 
 CREATE VIEW latency_histogram AS
-SELECT host, cgroup_id, cgroup, (bucket - 64 * shift) << shift AS lo_ns,
-	(bucket - 64 * shift + 1) << shift AS hi_ns, count
-FROM (SELECT l.*, j.key + 0 AS bucket, max(j.key / 64 - 1, 0) AS shift, j.value AS count
+SELECT host, cgroup_id, cgroup, CAST((bucket - 64 * shift) << shift AS INTEGER) AS lo_ns,
+	CAST((bucket - 64 * shift + 1) << shift AS INTEGER) AS hi_ns, count
+FROM (SELECT l.*, j.key + 0 AS bucket, max(j.key / 64 - 1, 0) AS shift,
+		CAST(j.value AS INTEGER) AS count
 	FROM v_latency l CROSS JOIN json_each(l.buckets) j WHERE l.subtree = 0);
 
 CREATE VIEW window_histogram AS
 SELECT host, cgroup_id, window_id, cgroup, start_ns, duration_ns,
-	(bucket - 64 * shift) << shift AS lo_ns, (bucket - 64 * shift + 1) << shift AS hi_ns, count
-FROM (SELECT l.*, j.key + 0 AS bucket, max(j.key / 64 - 1, 0) AS shift, j.value AS count
+	CAST((bucket - 64 * shift) << shift AS INTEGER) AS lo_ns,
+	CAST((bucket - 64 * shift + 1) << shift AS INTEGER) AS hi_ns, count
+FROM (SELECT l.*, j.key + 0 AS bucket, max(j.key / 64 - 1, 0) AS shift,
+		CAST(j.value AS INTEGER) AS count
 	FROM v_window_latency l CROSS JOIN json_each(l.buckets) j WHERE l.subtree = 0);
 
 CREATE VIEW task_latency AS
@@ -363,8 +367,8 @@ FROM (SELECT task_id, cgroup_id, max(id) AS last_id, sum(waits) AS waits,
 	JOIN t_stint s ON s.id = t.last_id JOIN cgroups c ON c.cgroup_id = t.cgroup_id;
 
 CREATE VIEW waits AS
-SELECT c.host, s.cgroup_id, s.task_id, w.place >> 15 AS window_id, w.start_ns, w.wait_ns, s.tid,
-	s.comm, c.cgroup, w.place >> 2 & 8191 AS cpu,
+SELECT c.host, s.cgroup_id, s.task_id, CAST(w.place >> 15 AS INTEGER) AS window_id, w.start_ns,
+	w.wait_ns, s.tid, s.comm, c.cgroup, CAST(w.place >> 2 & 8191 AS INTEGER) AS cpu,
 	CASE w.place & 3 WHEN 0 THEN 'wakeup' WHEN 1 THEN 'new' ELSE 'preempt' END AS kind
 FROM t_wait w CROSS JOIN t_stint s ON s.id = w.stint_id
 	CROSS JOIN cgroups c ON c.cgroup_id = s.cgroup_id
@@ -372,7 +376,7 @@ WHERE w.wait_ns IS NOT NULL;
 
 CREATE VIEW runs AS
 SELECT c.host, s.cgroup_id, s.task_id, w.start_ns + coalesce(w.wait_ns, 0) AS start_ns, w.run_ns,
-	s.tid, s.comm, c.cgroup, w.place >> 2 & 8191 AS cpu
+	s.tid, s.comm, c.cgroup, CAST(w.place >> 2 & 8191 AS INTEGER) AS cpu
 FROM t_wait w CROSS JOIN t_stint s ON s.id = w.stint_id
 	CROSS JOIN cgroups c ON c.cgroup_id = s.cgroup_id
 WHERE w.run_ns IS NOT NULL;
@@ -387,15 +391,21 @@ SELECT w.host, w.cgroup_id, w.wait_id, w.cgroup, b.cause, p.path AS culprit, b.c
 FROM worst_waits w JOIN t_worst_part b ON b.worst_id = w.wait_id
 	LEFT JOIN t_path p ON p.id = b.culprit_id;
 
+-- Grouping is slow, so a path with one row is spared it.
 CREATE VIEW blame AS
-SELECT host, cgroup_id, cgroup, 'neighbor' AS cause, c.path AS culprit, sum(j.value) AS wait_ns
+SELECT host, cgroup_id, cgroup, 'neighbor' AS cause, c.path AS culprit,
+	CAST(j.value AS INTEGER) AS wait_ns
 FROM v_blame b CROSS JOIN json_each(b.culprits) j CROSS JOIN t_path c ON c.id = j.key + 0
-GROUP BY cgroup_id, host, cgroup, c.path
+WHERE row_count = 1
 UNION ALL
-SELECT host, cgroup_id, cgroup, cause, NULL, sum(CASE cause WHEN 'self' THEN self_ns
-	WHEN 'idle' THEN idle_ns WHEN 'unknown' THEN unknown_ns ELSE throttled_ns END) AS wait_ns
+SELECT host, cgroup_id, cgroup, 'neighbor', c.path, CAST(sum(j.value) AS INTEGER)
+FROM v_blame b CROSS JOIN json_each(b.culprits) j CROSS JOIN t_path c ON c.id = j.key + 0
+WHERE row_count > 1 GROUP BY cgroup_id, host, cgroup, c.path
+UNION ALL
+SELECT host, cgroup_id, cgroup, cause, NULL, CAST(sum(CASE cause WHEN 'self' THEN self_ns
+	WHEN 'idle' THEN idle_ns WHEN 'unknown' THEN unknown_ns ELSE throttled_ns END) AS INTEGER) AS ns
 FROM v_blame, (SELECT 'self' AS cause UNION ALL VALUES ('idle'), ('unknown'), ('throttled'))
-GROUP BY cgroup_id, host, cgroup, cause HAVING wait_ns > 0;
+GROUP BY cgroup_id, host, cgroup, cause HAVING ns > 0;
 
 CREATE VIEW window_blame AS
 SELECT p.host, b.cgroup_id, b.window_id, p.cgroup, w.start_ns, w.duration_ns, b.cause,
@@ -438,16 +448,17 @@ FROM t_cpu_stat s JOIN t_window w ON w.id = s.window_id JOIN v_path p ON p.id = 
 
 CREATE VIEW cgroup_metrics AS
 WITH part AS (
-	SELECT s.window_id, c.path_id, s.cgroup_id, e.name, s.value, s.duration_ns
+	SELECT s.window_id, c.path_id, s.cgroup_id, e.name, s.value, s.duration_ns, s.status
 	FROM t_sample s JOIN t_event e ON e.id = s.event_id JOIN t_cgroup c ON c.id = s.cgroup_id
 	UNION ALL
-	SELECT window_id, path_id, cgroup_id, NULL, run_ns, NULL
+	SELECT window_id, path_id, cgroup_id, NULL, run_ns, NULL, NULL
 	FROM t_window_latency WHERE subtree = 1
 ), pivot AS (
 	SELECT window_id, path_id, max(cgroup_id) AS cgroup_id,
 		sum(value) FILTER (WHERE name IS NULL) AS run_ns,
 		sum(value) FILTER (WHERE name = 'task-clock') AS clock_ns,
 		sum(duration_ns) FILTER (WHERE name = 'task-clock' AND value NOT NULL) AS clocked_ns,
+		max(status) FILTER (WHERE name = 'task-clock') = 0 AS clock_is_whole,
 		sum(value) FILTER (WHERE name = 'cycles') AS cycles,
 		sum(value) FILTER (WHERE name = 'instructions') AS instructions,
 		sum(value) FILTER (WHERE name = 'cache-misses') AS cache_misses,
@@ -456,11 +467,13 @@ WITH part AS (
 	FROM part GROUP BY window_id, path_id
 )
 SELECT p.host, m.cgroup_id, m.window_id, p.cgroup, w.start_ns, w.duration_ns,
-	coalesce(clock_ns * 1.0 / clocked_ns,
-		CASE WHEN w.gap_ns = 0 THEN run_ns * 1.0 / w.traced_ns END) AS cpus_used,
+	coalesce(CASE WHEN clock_is_whole AND p.depth THEN clock_ns * 1.0 / clocked_ns END,
+		CASE WHEN w.gap_ns = 0 THEN run_ns * 1.0 / w.traced_ns END,
+		CASE WHEN p.depth OR r.kind != 'reel' THEN clock_ns * 1.0 / clocked_ns END) AS cpus_used,
 	instructions * 1.0 / cycles AS ipc, cache_misses * 1000.0 / instructions AS cache_mpki,
 	branch_misses * 1.0 / branches AS branch_miss_ratio, q.throttled_ns
 FROM pivot m JOIN t_window w ON w.id = m.window_id JOIN v_path p ON p.id = m.path_id
+	JOIN t_run r ON r.id = w.run_id
 	LEFT JOIN t_cpu_stat q ON q.window_id = m.window_id AND q.path_id = m.path_id
 WHERE w.kind != 'between';
 

@@ -343,6 +343,8 @@ class RefusalsTest(ReportCase):
                 ("t_blame SET culprits = culprits || 'x'", []), ("t_path SET host_id = 9", []),
                 ("t_blame SET culprits = replace(culprits, '{\"', '{\"9')", []),
                 ("t_cgroup SET path_id = 99", []),
+                ("t_blame SET self_ns = self_ns + 2, idle_ns = 0x7fffffffffffffff, "
+                 "throttled_ns = 0x7fffffffffffffff, unknown_ns = unknown_ns + idle_ns", []),
                 ("t_sample SET status = 9", []), ("t_sample SET value = 9e999", []),
                 ("t_sample SET event_id = 9", []), ("t_worst SET cgroup_id = 99", []),
                 ("t_worst_part SET wait_ns = 0.5", []), ("t_run SET host_id = 9", []),

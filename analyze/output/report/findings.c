@@ -218,7 +218,7 @@ void findings_say_caveats(struct buf *out, const struct blind_spots *blind)
 		    "concerned are not measured.",
 		    blind->omitted_switches, blind->omitted_switches == 1 ? "" : "es");
 	if (blind->errors)
-		say(then(out), "The recorder met %" PRIu64 " error%s, so some data may be missing.",
+		say(then(out), "Recording met %" PRIu64 " error%s, so some data may be missing.",
 		    blind->errors, plural(blind->errors));
 }
 

@@ -59,12 +59,18 @@ static int add_latency(void *context, sqlite3_stmt *stmt, struct error *err)
 	return merge_histogram(&loader->of_host, stmt, err);
 }
 
+/* A sum that would wrap stays at its largest, so that it cannot add up by chance. */
+static void add_ns(uint64_t *sum_ns, uint64_t ns)
+{
+	*sum_ns += min_u64(ns, UINT64_MAX - *sum_ns);
+}
+
 static int add_culprit(struct loader *loader, const struct path *culprit, uint64_t wait_ns)
 {
 	bool is_self = path_is_same(culprit, loader->path);
 	struct intmap_entry *entry;
 
-	loader->path->row->cause_ns[is_self ? CAUSE_SELF : CAUSE_NEIGHBOR] += wait_ns;
+	add_ns(&loader->path->row->cause_ns[is_self ? CAUSE_SELF : CAUSE_NEIGHBOR], wait_ns);
 	if (is_self)
 		return 0;
 	entry = intmap_obtain(&loader->culprits, culprit->row->index);
@@ -84,7 +90,7 @@ static int add_blame(void *context, sqlite3_stmt *stmt, struct error *err)
 	if (query_amounts(stmt, CAUSE_SELF, CAUSES - CAUSE_SELF, cause_ns + CAUSE_SELF, err) < 0)
 		return -EBADMSG;
 	for (int cause = CAUSE_SELF; cause < CAUSES; cause++)
-		loader->path->row->cause_ns[cause] += cause_ns[cause];
+		add_ns(&loader->path->row->cause_ns[cause], cause_ns[cause]);
 	while ((ret = pair_text_next(&text, &id, &wait_ns)) > 0) {
 		const struct path *culprit = intmap_get(&loader->summary->paths, id);
 
@@ -179,7 +185,7 @@ static int load_row(struct loader *loader, struct row *row, struct error *err)
 	if (finish_row(loader, row) < 0)
 		return error_nomem(err);
 	for (int cause = 0; cause < CAUSES; cause++)
-		blamed_ns += row->cause_ns[cause];
+		add_ns(&blamed_ns, row->cause_ns[cause]);
 	if (blamed_ns != row->total_ns)
 		return error_set(err, -EBADMSG,
 				 "the database is damaged: the blame of %s does not add up to its "
