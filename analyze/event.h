@@ -30,8 +30,8 @@ enum event_type {
 	 * an input that sends neither, tracing runs from its first scheduler event to its last.
 	 */
 	EVENT_TRACING,
-	EVENT_TRACE_CUT, /* the trace goes on in data that was not given, and only the rest follows
-			  */
+	EVENT_TRACE_CUT, /* the trace goes on in data that was not given; only the rest follows */
+	EVENT_CPU_UNTRACED, /* @cpu runs threads, and none of its events is in the stream */
 
 	/* These point to a detail. */
 	EVENT_CGROUP, /* before any other event names it, and again if @matched changes */

@@ -194,6 +194,21 @@ static void tell_unused_tasks(const struct input_list *list, const struct input_
 		message("--tasks is not used: only perf.data and trace text need it");
 }
 
+/* Call it if all the inputs are recordings. */
+static void tell_unused_flags(const struct input_list *list, const struct input_options *options)
+{
+	bool host_is_unused = options->host;
+
+	for (size_t i = 0; host_is_unused && i < list->count; i++)
+		host_is_unused = strcmp(list->inputs[i]->info.host, options->host) != 0;
+	if (host_is_unused)
+		message("--host is not used: a recording names its own");
+	if (options->has_start)
+		message("--start is not used: a recording has its own date");
+	if (options->duration_ns)
+		message("--duration is not used: a recording has its own windows");
+}
+
 int input_list_open(struct input_list *list, char *const *paths, size_t count,
 		    const struct input_options *options, struct error *err)
 {
@@ -207,9 +222,13 @@ int input_list_open(struct input_list *list, char *const *paths, size_t count,
 	for (size_t i = 0; ret == 0 && i < count; i++)
 		ret = add_path(&opening, paths[i]);
 	if (ret == 0) {
+		bool only_reels = !list->count;
+
 		drop_copies(list, options->quiet);
 		tell_unused_tasks(list, options);
 		ret = reel_set_finish(opening.reels, list, err);
+		if (ret == 0 && only_reels && !options->quiet)
+			tell_unused_flags(list, options);
 	}
 	reel_set_free(opening.reels);
 	return ret;

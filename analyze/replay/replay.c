@@ -414,6 +414,8 @@ static void dispatch(struct replay *replay, const struct event *event)
 		return take_tracing(replay, event->state);
 	case EVENT_TRACE_CUT:
 		return lack_trace(replay, NEVER);
+	case EVENT_CPU_UNTRACED:
+		return sched_lack_cpu(replay, event->cpu);
 	case EVENT_CPU_STAT:
 		return blame_read_stat(replay, event->cpu_stat);
 	case EVENT_GAP:

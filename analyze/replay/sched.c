@@ -259,6 +259,12 @@ static inline void end_wait(struct replay *replay, struct thread *thread)
 	claim_clear(&thread->claim, &replay->effort);
 }
 
+/* How long @thread has surely waited by @now_ns. An untraced CPU may have taken it at any time. */
+static uint64_t waited_ns(const struct replay *replay, const struct thread *thread, uint64_t now_ns)
+{
+	return replay->lacks_cpus ? 0 : sub_or_zero(now_ns, thread->since_ns);
+}
+
 /* Gives up on a wait that is known to have lasted until @seen_ns. */
 static rarely_called void censor(struct replay *replay, struct thread *thread, uint64_t seen_ns)
 {
@@ -273,7 +279,7 @@ static rarely_called void censor(struct replay *replay, struct thread *thread, u
 	tallies = &group_figures(replay, thread->groups[TREE_NAMES])->tallies;
 	tallies->censored++;
 	tallies->max_censored_ns =
-		max_u64(tallies->max_censored_ns, sub_or_zero(seen_ns, thread->since_ns));
+		max_u64(tallies->max_censored_ns, waited_ns(replay, thread, seen_ns));
 }
 
 /* Whatever @thread was thought to be doing, it is not. */
@@ -516,6 +522,33 @@ static rarely_called bool has_died_already(struct replay *replay, const struct e
 	       replay->now_ns - cpu->unborn_ns <= MAX_SKEW_NS;
 }
 
+void sched_lack_cpu(struct replay *replay, uint32_t id)
+{
+	struct cpu *cpu = cpu_at(replay, id);
+
+	if (cpu)
+		cpu->untraced = replay->lacks_cpus = true;
+}
+
+/*
+ * Where CPUs are untraced, a waiting thread that is woken, or moved to where it was, has been away
+ * unseen. Returns whether @event sends @thread, which does not run, to such a CPU.
+ */
+static rarely_called bool leaves_sight(struct replay *replay, struct thread *thread,
+				       const struct event *event)
+{
+	const struct cpu *cpu =
+		event->target_cpu == CPU_UNKNOWN ? NULL : cpu_at(replay, event->target_cpu);
+	bool leaves = cpu && cpu->untraced;
+
+	if (thread->state == THREAD_WAITING &&
+	    (leaves || event->type == EVENT_WAKEUP || event->target_cpu == thread->cpu))
+		censor(replay, thread, replay->now_ns);
+	if (leaves)
+		set_state(replay, thread, THREAD_UNKNOWN);
+	return leaves;
+}
+
 flattened void sched_wakeup(struct replay *replay, const struct event *event)
 {
 	struct thread *thread = thread_at(replay, event->tid, event->name);
@@ -538,6 +571,8 @@ flattened void sched_wakeup(struct replay *replay, const struct event *event)
 		sched_retire(replay, event->tid);
 		return;
 	}
+	if (unlikely(replay->lacks_cpus) && leaves_sight(replay, thread, event))
+		return;
 	if (unlikely(thread->state == THREAD_WAITING)) {
 		if (!(thread->flags & THREAD_DOUBTFUL)) {
 			thread->flags |= THREAD_REWOKEN;
@@ -560,7 +595,9 @@ void sched_migrate(struct replay *replay, const struct event *event)
 {
 	struct thread *thread = thread_at(replay, event->tid, event->name);
 
-	if (!thread || thread->cpu == event->target_cpu || thread->state == THREAD_RUNNING)
+	if (!thread || thread->state == THREAD_RUNNING ||
+	    (unlikely(replay->lacks_cpus) && leaves_sight(replay, thread, event)) ||
+	    thread->cpu == event->target_cpu)
 		return;
 	if (replay->counting) {
 		group_figures(replay, thread->groups[TREE_NAMES]);
@@ -681,7 +718,7 @@ void sched_count_open(struct replay *replay)
 		tallies = &group_figures(replay, thread->groups[TREE_NAMES])->tallies;
 		tallies->open++;
 		tallies->max_open_ns =
-			max_u64(tallies->max_open_ns, replay->now_ns - thread->since_ns);
+			max_u64(tallies->max_open_ns, waited_ns(replay, thread, replay->now_ns));
 	}
 }
 

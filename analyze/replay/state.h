@@ -95,6 +95,7 @@ struct thread {
 struct cpu {
 	bool known;   /* who runs is */
 	bool has_row; /* the row awaits the end of the run */
+	bool untraced;
 	uint16_t id;
 	struct thread *current; /* NULL for the idle task */
 	uint64_t since_ns;	/* the last switch, or since when none can have been missed */
@@ -138,6 +139,7 @@ struct replay {
 	bool counting; /* now is in a stretch that is wanted */
 	bool tracing;
 	bool blind;		 /* now is in a gap */
+	bool lacks_cpus;	 /* so a thread may leave a queue unseen */
 	uint64_t quota_serial;	 /* how many quotas there have been */
 	uint64_t cut_ns;	 /* when a gap last cut the waits under way */
 	uint64_t blind_until_ns; /* the end of the latest gap, and of the latest on all CPUs */
@@ -233,6 +235,7 @@ void sched_exec(struct replay *replay, const struct event *event);
 void sched_exit(struct replay *replay, const struct event *event);
 void sched_member(struct replay *replay, const struct event *event);
 void sched_retire(struct replay *replay, uint32_t tid);
+void sched_lack_cpu(struct replay *replay, uint32_t id);
 /* Accounts the run time so far, on every CPU. Returns whether each one's thread is known. */
 bool sched_credit_all(struct replay *replay);
 /* Events of @cpu, or of all if it is negative, may be missing from now until @end_ns. */

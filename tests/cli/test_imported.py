@@ -32,6 +32,58 @@ class Imported(harness.TestCase):
                    for row in captures.read_table(TASKS[1]) if row["role"] == "worker"}
         self.assertEqual({tid: found[tid] for tid in workers}, workers)
 
+    def test_a_trace_of_some_cpus_says_so_and_invents_no_starvation(self):
+        def line(us, event, fields):
+            return f"a-1 [000] 1.{us:06}: sched_{event}: {fields}\n"
+
+        def switch(us, prev, state, following):
+            return line(us, "switch", f"a:{prev} [120] {state} ==> a:{following} [120]")
+
+        def wakeup(us, tid, cpu):
+            return line(us, "wakeup", f"a:{tid} [120] CPU:{cpu:03}")
+
+        text = (switch(0, 0, "R", 1) + "".join(wakeup(us, 2, 1) for us in range(10, 90, 10))
+                + wakeup(100, 3, 0) + wakeup(110, 4, 0)
+                + line(120, "migrate_task", "comm=a pid=4 prio=120 orig_cpu=0 dest_cpu=1")
+                + wakeup(5000, 2, 0) + wakeup(5000, 3, 0) + switch(5007, 1, "S", 2)
+                + switch(5009, 2, "S", 3) + switch(5020, 3, "S", 4))
+        (self.tmp / "t.txt").write_text(text)
+        self.assertIn("CPU 1, of which it has no event",
+                      self.perfreel("analyze", "-q", "t.txt").stderr)
+        db = self.tmp / "t.db"
+        self.assertEqual(harness.query(db, "SELECT tid, wait_ns FROM waits ORDER BY 1"),
+                         [{"tid": 2, "wait_ns": 7000}, {"tid": 3, "wait_ns": 9000}])
+        self.assertEqual(harness.query(db, "SELECT censored, max_censored_ns FROM cgroup_latency"),
+                         [{"censored": 2, "max_censored_ns": 0}])
+        self.assertIn("CPU not traced", self.perfreel("report", db).stdout)
+        for end_us, warns in (99_000, False), (101_000, True):
+            (self.tmp / "t.txt").write_text(wakeup(0, 2, 1) + switch(end_us, 1, "S", 3))
+            self.assertEqual("no event" in self.perfreel("analyze", "-qf", "t.txt").stderr, warns)
+
+    def test_flags_that_a_recording_ignores_are_named(self):
+        messages = self.perfreel("analyze", harness.FIXTURES / "6.12/mixed.reel", "--host", "x",
+                                 "--start", "2020-01-01", "--duration", "1s").stderr
+        for flag in "--host", "--start", "--duration":
+            self.assertIn(f"{flag} is not used", messages)
+
+    def test_the_root_uses_no_cpu_by_idling(self):
+        db = self.analyze(harness.FIXTURES / "6.12/throttle.reel")
+        rows = harness.query(db, "SELECT cpus_used, run_ns * 1.0 / traced_ns AS traced "
+                             "FROM cgroup_metrics JOIN subtree_window_latency USING (window_id, "
+                             "cgroup) JOIN windows USING (window_id) WHERE cgroup = '/'")
+        self.assertTrue(rows)
+        for row in rows:
+            self.assertAlmostEqual(row["cpus_used"], row["traced"])
+
+    def test_numbers_may_be_bound_as_text(self):
+        db = self.analyze(MIXED, *TASKS)
+        for view, column in [("waits", "window_id"), ("waits", "cpu"), ("runs", "cpu"),
+                             ("blame", "wait_ns"), ("window_blame", "wait_ns"),
+                             ("latency_histogram", "lo_ns"), ("window_histogram", "count")]:
+            with self.subTest(f"{view}.{column}"):
+                self.assertEqual(harness.scalar(db, f"SELECT min({column} >= ?) FROM {view}", "0"),
+                                 1)
+
     def test_a_pipe_gives_the_same_as_a_file(self):
         expected = captures.latency(self.analyze(MIXED, *TASKS))
         for data in (MIXED.read_bytes(), gzip.decompress(MIXED.read_bytes())):

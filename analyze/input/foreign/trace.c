@@ -6,6 +6,10 @@
 
 #include "analyze/input/tracepoint_state.h"
 
+/* A CPU with no event is not just quiet if it got this many threads, or one this long ago. */
+#define UNTRACED_ARRIVALS 8
+#define UNTRACED_NS (100 * NS_PER_MS)
+
 uint8_t shown_state_of_letters(const char *letters, size_t length)
 {
 	if (letters[length - 1] == '+')
@@ -178,6 +182,9 @@ int trace_add(struct trace *trace, const struct sched_item *item)
 		trace->wakings += item->state == WAKEUP_WAKING;
 		trace->wakeups += item->state == WAKEUP_PLAIN || item->state == WAKEUP_QUEUED;
 	}
+	if ((item->type == EVENT_WAKEUP || item->type == EVENT_MIGRATE) &&
+	    item->other < LIMIT_CPUS && !trace->cpus[item->other].arrivals++)
+		trace->cpus[item->other].first_arrival_ns = item->time_ns;
 	if (ret == 0 && item->seen_in)
 		ret = placement_foresee(&trace->placement, item);
 	return ret < 0 ? ret : sorter_add(trace->sorter, item);
@@ -265,6 +272,37 @@ static int send_item(struct trace *trace, const struct sched_item *item)
 	return placement_put(&trace->placement, item, &event);
 }
 
+/* As after perf record -C. */
+static bool is_untraced(const struct trace *trace, const struct trace_cpu *cpu)
+{
+	return !cpu->seen && cpu->arrivals &&
+	       (cpu->arrivals >= UNTRACED_ARRIVALS ||
+		cpu->first_arrival_ns + UNTRACED_NS <= trace->source.end_ns);
+}
+
+static int send_untraced_cpus(struct trace *trace)
+{
+	struct event event = { .time_ns = trace->source.start_ns, .type = EVENT_CPU_UNTRACED };
+	struct event_error error = { .event = "",
+				     .operation = "CPU not traced: waits may be false" };
+	int ret = 0;
+
+	for (uint32_t cpu = 0; ret == 0 && cpu < LIMIT_CPUS; cpu++) {
+		if (!is_untraced(trace, &trace->cpus[cpu]))
+			continue;
+		error.count++;
+		event.cpu = (uint16_t)cpu;
+		ret = outlet_put(&trace->outlet, &event);
+	}
+	if (ret < 0 || !error.count)
+		return ret;
+	message("%s: threads go to CPU %u%s, of which it has no event, so waits are missing, and "
+		"those of unpinned threads may be too long; trace every CPU",
+		trace->source.path, event.cpu, error.count > 1 ? " and others" : "");
+	return outlet_send(&trace->outlet,
+			   &(struct event){ event.time_ns, EVENT_ERROR, .error = &error });
+}
+
 static int send_items(struct trace *trace)
 {
 	const struct input_options *options = trace->foreign->options;
@@ -278,6 +316,8 @@ static int send_items(struct trace *trace)
 		clock.wall_offset_ns = options->start_ns - (int64_t)trace->source.start_ns;
 	if (ret == 0 && (options->has_start || trace->has_wall_offset))
 		ret = outlet_put(&trace->outlet, &clock);
+	if (ret == 0)
+		ret = send_untraced_cpus(trace);
 	while (ret == 0 && (ret = sorter_next(trace->sorter, &item)) > 0)
 		ret = send_item(trace, &item);
 	return ret;

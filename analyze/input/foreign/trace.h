@@ -36,6 +36,8 @@ struct trace_cpu {
 	uint64_t first_ns;
 	uint64_t last_ns;
 	struct hole loss;
+	uint64_t arrivals; /* of threads that were woken or moved to it */
+	uint64_t first_arrival_ns;
 };
 
 struct trace {
