@@ -30,20 +30,23 @@ int membership_gap(struct membership *membership, uint64_t start_ns, uint64_t en
 	return 0;
 }
 
-static void add_omen(struct omens *omens, uint64_t now_ns, struct omen omen)
-{
-	if (omen.time_ns > omens->last.time_ns)
-		omens->last = omen;
-	if (omens->first.time_ns <= now_ns || omen.time_ns < omens->first.time_ns)
-		omens->first = omen;
-}
-
-/* One that lies ahead, the next if that is known. Or NULL. */
+/* One that lies ahead: the first if it is known to be the next, or else the last. Or NULL. */
 static const struct omen *omen_ahead(const struct omens *omens, uint64_t now_ns)
 {
 	if (omens->first.time_ns > now_ns)
 		return &omens->first;
 	return omens->last.time_ns > now_ns ? &omens->last : NULL;
+}
+
+static void add_omen(struct omens *omens, uint64_t now_ns, struct omen omen)
+{
+	const struct omen *ahead = omen_ahead(omens, now_ns);
+
+	/* While some are ahead whose times were not kept, none is known to be the next. */
+	if (!ahead || (ahead == &omens->first && omen.time_ns < ahead->time_ns))
+		omens->first = omen;
+	if (omen.time_ns > omens->last.time_ns)
+		omens->last = omen;
 }
 
 int membership_foresee_fork(struct membership *membership, uint64_t now_ns, uint64_t time_ns,
@@ -65,15 +68,8 @@ int membership_foresee_fork(struct membership *membership, uint64_t now_ns, uint
 
 void membership_foresee_gap(struct membership *membership, uint64_t now_ns, uint64_t start_ns)
 {
-	struct omens *gaps = &membership->gaps;
-
-	if (start_ns <= now_ns)
-		return;
-	/* While some are ahead whose times were not kept, none is known to be the next. */
-	if (omen_ahead(gaps, now_ns) == &gaps->last)
-		gaps->last.time_ns = max_u64(gaps->last.time_ns, start_ns);
-	else
-		add_omen(gaps, now_ns, (struct omen){ start_ns, 0 });
+	if (start_ns > now_ns)
+		add_omen(&membership->gaps, now_ns, (struct omen){ start_ns, 0 });
 }
 
 static bool gap_may_begin_by(const struct membership *m, uint64_t time_ns)
@@ -173,6 +169,16 @@ static bool is_vouched_for(const struct membership *m, const struct thread *thre
 	       group_of(m, seen) == thread->places[role].group;
 }
 
+/* Whether tids can go full circle between the last fork and @fork. No break comes before @end. */
+static bool may_lap(const struct membership *m, const struct omen *fork, const struct notice *end)
+{
+	bool is_next = fork == &m->forks.first && fork->time_ns <= end->time_ns &&
+		       !gap_may_begin_by(m, fork->time_ns);
+
+	return m->paused ||
+	       m->unseen_ns + (is_next ? 0 : fork->time_ns - m->registry.now_ns) > LAP_NS;
+}
+
 /*
  * The forks on either side of a gap tell which tids were handed out in it. Where they do not, or
  * any thread may have moved, the next scan must vouch for all. Returns false if nothing can tell.
@@ -180,12 +186,13 @@ static bool is_vouched_for(const struct membership *m, const struct thread *thre
 static bool find_suspects(const struct membership *m, struct suspects *out)
 {
 	const struct omen *fork = omen_ahead(&m->forks, m->registry.now_ns);
+	const struct notice *end = next_scan_end(m);
 	bool known = m->last_tid && fork;
 
 	*out = (struct suspects){ 0, 0 };
 	if (m->suspicions > m->roster.exposures * SUSPICIONS_PER_EXPOSURE)
 		return true;
-	if (next_scan_end(m) && (!known || m->paused || m->unseen_ns > LAP_NS))
+	if (end && (!known || may_lap(m, fork, end)))
 		return true;
 	if (known)
 		*out = (struct suspects){ m->last_tid, fork->tid };

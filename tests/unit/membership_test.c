@@ -621,6 +621,56 @@ START_TEST(later_gap_may_hide_the_fork_of_what_a_scan_finds)
 }
 END_TEST
 
+START_TEST(tids_may_lap_before_a_fork_that_is_not_the_next)
+{
+	begin(true);
+	forks(1300, 9, 20, 0);
+	forks(1400, 1, 8, 0);
+	gap(1500, 2500);
+	gap(3000, 3100);
+	forks(3050, 1, 11, 0);
+	is_in(3100, 20, UNKNOWN);
+	is_in(3100, 1, ROOT);
+	forks(3200, 1, 30, 0);
+	exits(3300, 20);
+	forks(4950, 1, 10, 0);
+	scan(4990, ROOT, FULL, 1, 2, 3, 4, 8, 10);
+	scan_end(4990);
+	play();
+}
+END_TEST
+
+START_TEST(tids_may_lap_in_a_later_gap)
+{
+	begin(true);
+	forks(1300, 9, 20, 0);
+	forks(1400, 1, 8, 0);
+	gap(2000, 3000);
+	is_in(3000, 20, UNKNOWN);
+	exits(3050, 20);
+	gap(3100, 4500);
+	forks(4950, 1, 10, 0);
+	scan(4990, ROOT, FULL, 1, 2, 3, 4, 8, 10);
+	scan_end(4990);
+	play();
+}
+END_TEST
+
+START_TEST(next_fork_bounds_the_suspects_however_late)
+{
+	begin(true);
+	forks(1300, 9, 20, 0);
+	forks(1400, 1, 8, 0);
+	gap(2000, 3000);
+	is_in(3000, 20, BATCH);
+	exits(3050, 20);
+	forks(4950, 1, 10, 0);
+	scan(4990, ROOT, FULL, 1, 2, 3, 4, 8, 10);
+	scan_end(4990);
+	play();
+}
+END_TEST
+
 START_TEST(gap_on_a_host_without_forks_costs_no_cgroup)
 {
 	begin(true);
@@ -768,6 +818,8 @@ TEST_MAIN(first_scan_reaches_back_to_the_start, attach_moves_a_thread_in_its_own
 	  tids_wrap_around_in_a_gap, next_scan_clears_or_places_a_suspect,
 	  scan_says_nothing_of_a_tids_earlier_owner,
 	  later_gap_may_hide_the_fork_of_what_a_scan_finds,
-	  gap_on_a_host_without_forks_costs_no_cgroup, restated_records_change_nothing,
-	  lost_records_are_made_up_for_by_keys, namespace_trusts_only_inodes, misfit_is_refused,
-	  depth_is_limited, numbers_are_limited, any_input_keeps_the_promises)
+	  tids_may_lap_before_a_fork_that_is_not_the_next, tids_may_lap_in_a_later_gap,
+	  next_fork_bounds_the_suspects_however_late, gap_on_a_host_without_forks_costs_no_cgroup,
+	  restated_records_change_nothing, lost_records_are_made_up_for_by_keys,
+	  namespace_trusts_only_inodes, misfit_is_refused, depth_is_limited, numbers_are_limited,
+	  any_input_keeps_the_promises)
