@@ -280,8 +280,10 @@ static int apply_next_notice(struct membership *m)
 		ret = registry_set_matched(&m->registry, group, notice->matched);
 	else if (group)
 		ret = remove_group(m, group);
-	if (m->last_backdated == notice)
-		m->last_backdated = NULL;
+	for (int pass = 0; pass < BACKDATINGS; pass++) {
+		if (m->last_backdated[pass] == notice)
+			m->last_backdated[pass] = NULL;
+	}
 	m->ahead = notice->next;
 	m->ahead_bytes -= (size_t)notice_bytes(notice->count);
 	free(notice);

@@ -136,10 +136,11 @@ static bool is_already_in(const struct membership *m, const struct glimpse *glim
 /*
  * A thread is already where the next full scan finds it. One that moves after the gap is left
  * alone, since the scan that its move prompts sees it first. That does not hold past a break.
+ * To keep the time linear, a scan is consulted only at the first gap before it and at the last.
  */
-static int backdate(struct membership *m)
+static int backdate(struct membership *m, enum backdating pass)
 {
-	struct notice *notice = m->last_backdated ? m->last_backdated->next : m->ahead;
+	struct notice *notice = m->last_backdated[pass] ? m->last_backdated[pass]->next : m->ahead;
 	const struct notice *end = next_scan_end(m);
 	int ret = 0;
 
@@ -149,7 +150,9 @@ static int backdate(struct membership *m)
 		/* The trace was not foreseen any further. */
 		if (end && notice->role == TREE_NAMES && notice->time_ns > end->time_ns)
 			break;
-		m->last_backdated = notice;
+		if (pass == AT_LAST_GAP && gap_may_begin_by(m, notice->time_ns))
+			break;
+		m->last_backdated[pass] = notice;
 		if (!group || (notice->flags & ~MEMBERS_SCAN_END) != MEMBERS_FULL_SCAN)
 			continue;
 		for (uint32_t i = 0; i < notice->count && ret == 0; i++) {
@@ -256,8 +259,10 @@ static int doubt_exposed(struct membership *m)
 
 int membership_end_gap(struct membership *m)
 {
-	int ret = backdate(m);
+	int ret = backdate(m, AT_FIRST_GAP);
 
+	if (ret == 0)
+		ret = backdate(m, AT_LAST_GAP);
 	if (ret == 0)
 		ret = doubt_exposed(m);
 	m->backdate_ns = UINT64_MAX;

@@ -22,6 +22,13 @@ struct omens {
 	} first, last;
 };
 
+/* The gaps before a scan at whose end it is consulted. */
+enum backdating {
+	AT_FIRST_GAP,
+	AT_LAST_GAP,
+	BACKDATINGS,
+};
+
 struct membership {
 	struct registry registry;
 	struct roster roster;
@@ -41,14 +48,14 @@ struct membership {
 	struct intmap clone_flags; /* by tid, from task_newtask until the fork event */
 
 	/* For membership_gap.c. */
-	uint64_t backdate_ns;	       /* the end of a gap, or UINT64_MAX */
-	struct notice *last_backdated; /* NULL if none of those ahead was */
-	uint64_t lost_until_ns;	       /* the end of a hole that has begun, until it is backdated */
-	bool paused;		       /* likewise, a pause has begun */
-	uint64_t unscanned_ns;	       /* when the first gap since the last scan began */
-	uint32_t last_tid;	       /* of the last fork outside a gap, or 0 */
-	uint64_t unseen_ns;	       /* spent in gaps since then */
-	struct intmap rebirths;	       /* by tid, the time of its last fork that was foreseen */
+	uint64_t backdate_ns;	/* the end of a gap, or UINT64_MAX */
+	uint64_t lost_until_ns; /* the end of a hole that has begun, until it is backdated */
+	bool paused;		/* likewise, a pause has begun */
+	uint64_t unscanned_ns;	/* when the first gap since the last scan began */
+	uint32_t last_tid;	/* of the last fork outside a gap, or 0 */
+	uint64_t unseen_ns;	/* spent in gaps since then */
+	struct intmap rebirths; /* by tid, the time of its last fork that was foreseen */
+	struct notice *last_backdated[BACKDATINGS]; /* NULL if none of those ahead was */
 	struct omens forks, gaps;
 	uint64_t suspicions; /* how often an exposed thread was looked at */
 };

@@ -671,6 +671,22 @@ START_TEST(next_fork_bounds_the_suspects_however_late)
 }
 END_TEST
 
+START_TEST(last_gap_before_a_scan_is_mended_too)
+{
+	begin(true);
+	gap(2000, 2100);
+	is_in(2100, 9, UNKNOWN);
+	gap(2200, 2250);
+	is_in(2250, 9, UNKNOWN);
+	gap(2400, 2450);
+	is_in(2450, 9, WEB);
+	scan(2500, ROOT, FULL, 1, 2, 3, 4);
+	scan(2500, WEB, FULL, 9);
+	scan_end(2500);
+	play();
+}
+END_TEST
+
 START_TEST(gap_on_a_host_without_forks_costs_no_cgroup)
 {
 	begin(true);
@@ -819,7 +835,7 @@ TEST_MAIN(first_scan_reaches_back_to_the_start, attach_moves_a_thread_in_its_own
 	  scan_says_nothing_of_a_tids_earlier_owner,
 	  later_gap_may_hide_the_fork_of_what_a_scan_finds,
 	  tids_may_lap_before_a_fork_that_is_not_the_next, tids_may_lap_in_a_later_gap,
-	  next_fork_bounds_the_suspects_however_late, gap_on_a_host_without_forks_costs_no_cgroup,
-	  restated_records_change_nothing, lost_records_are_made_up_for_by_keys,
-	  namespace_trusts_only_inodes, misfit_is_refused, depth_is_limited, numbers_are_limited,
-	  any_input_keeps_the_promises)
+	  next_fork_bounds_the_suspects_however_late, last_gap_before_a_scan_is_mended_too,
+	  gap_on_a_host_without_forks_costs_no_cgroup, restated_records_change_nothing,
+	  lost_records_are_made_up_for_by_keys, namespace_trusts_only_inodes, misfit_is_refused,
+	  depth_is_limited, numbers_are_limited, any_input_keeps_the_promises)
