@@ -49,8 +49,8 @@ static int add_notice(struct membership *m, const struct notice *model, const ui
 
 	if (m->ahead_bytes + notice_bytes(count) > MAX_AHEAD_BYTES)
 		return error_set(m->registry.err, -E2BIG,
-				 "more membership records within %llu s than the limit of %d MiB",
-				 MEMBERSHIP_LOOKAHEAD_NS / NS_PER_S, MAX_AHEAD_BYTES >> 20);
+				 "more membership records to read ahead than the limit of %d MiB",
+				 MAX_AHEAD_BYTES >> 20);
 	notice = calloc(1, (size_t)notice_bytes(count));
 	if (!notice)
 		return error_nomem(m->registry.err);
