@@ -272,6 +272,7 @@ void paths_put(struct paths *paths, struct path *path)
 		struct path *parent = path->parent;
 
 		write_totals(paths, path);
+		/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the table holds @path */
 		HASH_DEL(paths->by_name, path);
 		path_free(path);
 		path = parent;
