@@ -101,7 +101,11 @@ def replay(folder: Path, rounds: int) -> Iterator[Row]:
     """Replay of real traces, from our file and from each foreign one."""
     workloads.require_live()
     for label, load in LOADS.items():
-        capture(folder, load)
+        for _ in range(3):
+            capture(folder, load)
+            # perf record -z sometimes leaves out its last records.
+            if not subprocess.run(process.words(analysis(folder / "perf-z.data"))).returncode:
+                break
         yield from compare(folder, label, rounds)
     yield Row("Replay's peak memory, messaging", "MB", peaks(folder, "trace.reel"), PEER,
               [process.peak_mb("perf", "sched", "latency", "-i", folder / "perf.data")])

@@ -27,6 +27,7 @@ static struct style {
 	bool reported_states; /* as since 4.14 */
 	uint64_t state;	      /* that switches have, if not 1 */
 	const char *release;  /* for a pipe */
+	bool packs_full;      /* into one record of the largest size */
 } style;
 
 static struct buf records;
@@ -179,7 +180,14 @@ static void pack_records(void)
 
 		for (int i = 0; at && i < 20; i++)
 			put_record(&records, PERF_FINISHED_ROUND, &body);
-		piece = (size_t)min_u64(out.pos - at, 50);
+		piece = style.packs_full ? out.pos : (size_t)min_u64(out.pos - at, 50);
+		if (style.packs_full) {
+			size_t filler = UINT16_MAX - PERF_HEADER_BYTES - 8 - piece;
+
+			buf_put_le(&body, ZSTD_MAGIC_SKIPPABLE_START, 4);
+			buf_put_le(&body, filler, 4);
+			put_padded(&body, "", filler);
+		}
 		if (style.packing == PERF_COMPRESSED2)
 			put(&body, piece, 8);
 		buf_put(&body, packed + at, piece);
@@ -295,6 +303,19 @@ START_TEST(every_style_gives_the_same_stream)
 		ck_assert_str_eq(got.host, "db7");
 		ck_assert(got.result.has_wakeups);
 	}
+}
+END_TEST
+
+START_TEST(a_full_packed_record_is_never_the_last_of_a_whole_file)
+{
+	struct imported got;
+
+	style = (struct style){ .packing = PERF_COMPRESSED, .packs_full = true };
+	add_two_rings();
+	got = import();
+	ck_assert(got.result.damaged);
+	assert_contains(got.messages, "left out its last records");
+	assert_contains(got.events, "30 damaged until 40");
 }
 END_TEST
 
@@ -417,7 +438,7 @@ START_TEST(a_file_that_cannot_give_waits_gets_a_command)
 }
 END_TEST
 
-TEST_MAIN(every_style_gives_the_same_stream,
+TEST_MAIN(every_style_gives_the_same_stream, a_full_packed_record_is_never_the_last_of_a_whole_file,
 	  an_unfinished_file_is_salvaged_up_to_where_all_cpus_are, no_cut_goes_unnoticed,
 	  a_loss_starts_at_the_previous_event_of_its_cpu,
 	  a_thread_is_where_it_is_next_seen_until_it_moves,

@@ -66,6 +66,14 @@ static bool is_farewell(struct cursor rest)
 	       !memchr(rest.at, '\0', cursor_left(&rest));
 }
 
+/* What does not fit a full record, perf holds back for the next, and at its end there is none. */
+static const char *fault_at_end(const struct perf_stream *stream)
+{
+	if (stream->packed_was_full)
+		return "perf record -z left out its last records, as it sometimes does";
+	return stream->used < stream->unpacked.size ? "it is cut short" : NULL;
+}
+
 static int next_in_file(struct perf_stream *stream, struct perf_record *record, struct error *err)
 {
 	const struct perf_file *perf = stream->perf;
@@ -77,8 +85,7 @@ static int next_in_file(struct perf_stream *stream, struct perf_record *record, 
 		return ret;
 	if (infile_offset(file) >= perf->data_end ||
 	    (perf->piped && (!cursor_left(&data) || is_farewell(data))))
-		return stop(stream,
-			    stream->used < stream->unpacked.size ? "it is cut short" : NULL);
+		return stop(stream, fault_at_end(stream));
 	ret = perf_record_take(perf, &data, record);
 	if (ret < 0)
 		return stop(stream, "a record is corrupt");
@@ -93,6 +100,7 @@ static int start_unpacking(struct perf_stream *stream, struct perf_record *recor
 			   struct error *err)
 {
 	stream->packed = record->body;
+	stream->packed_was_full = PERF_HEADER_BYTES + cursor_left(&record->body) == UINT16_MAX;
 	if (record->type == PERF_COMPRESSED2) {
 		/* This kind is padded, so it states its true size. */
 		uint64_t size = perf_uint(stream->perf, &stream->packed, 8);

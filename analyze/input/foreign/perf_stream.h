@@ -9,6 +9,7 @@ struct perf_stream {
 	const struct perf_file *perf;
 	struct decoder *decoder; /* all packed records are one zstd stream */
 	struct cursor packed;	 /* what is left of the current one */
+	bool packed_was_full;
 	struct buf unpacked;
 	size_t used;
 	const char *fault; /* why the records ended early, or NULL */
