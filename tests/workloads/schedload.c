@@ -211,7 +211,6 @@ static void spawn(const struct group *g)
 static void lead(const struct group *g)
 {
 	prctl(PR_SET_NAME, g->name);
-	join(g);
 	if (g->cpu != ANY_CPU) {
 		cpu_set_t set;
 
@@ -220,6 +219,8 @@ static void lead(const struct group *g)
 		if (sched_setaffinity(0, sizeof set, &set))
 			die("sched_setaffinity");
 	}
+	/* Only now, so that the cgroup never runs or waits on another CPU. */
+	join(g);
 	for (int i = 0; i < g->workers; i++)
 		spawn(g);
 	for (int i = 0; i < g->workers; i++)
