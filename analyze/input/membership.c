@@ -322,6 +322,11 @@ uint64_t membership_deadline_ns(const struct membership *membership)
 		       membership->ahead ? membership->ahead->time_ns : UINT64_MAX);
 }
 
+void membership_set_time(struct membership *membership, uint64_t now_ns)
+{
+	set_time(membership, now_ns);
+}
+
 int membership_advance(struct membership *membership, uint64_t now_ns)
 {
 	int ret = 0;

@@ -41,6 +41,8 @@ int membership_foresee_break(struct membership *membership, uint64_t start_ns, u
 uint64_t membership_deadline_ns(const struct membership *membership);
 /* Sends what is due up to and including @now_ns. */
 int membership_advance(struct membership *membership, uint64_t now_ns);
+/* The sink has reached @now_ns, so what was foreseen too late takes effect no earlier. */
+void membership_set_time(struct membership *membership, uint64_t now_ns);
 
 /* Takes an EVENT_FORK, EVENT_EXEC or EVENT_EXIT, and sends it on with what follows from it. */
 int membership_lifecycle(struct membership *membership, const struct event *event);

@@ -85,6 +85,7 @@ static int step_membership(struct reel_stream *stream)
 {
 	int ret = reel_stream_flush(stream);
 
+	membership_set_time(stream->membership, stream->now_ns);
 	if (!ret && membership_lacks_scan(stream->membership, stream->now_ns))
 		ret = reel_scout_to_key(stream);
 	if (!ret)
