@@ -19,8 +19,19 @@ WITH_TRACEFS = ("unshare", "--mount", "sh", "-c", "test -d /sys/kernel/tracing/e
 SKEW_NS = 100_000
 
 
-def is_near(one, other):
-    return one[0] == other[0] and max(abs(one[1] - other[1]), abs(one[2] - other[2])) < SKEW_NS
+def skew(one, other):
+    return max(abs(one[1] - other[1]), abs(one[2] - other[2]))
+
+
+def twins(mine, other):
+    """Pairs each of the other's spans with my nearest of that thread, if that is near enough."""
+    pairs = []
+    for span in other:
+        near = [(skew(twin, span), twin) for twin in mine
+                if twin[0] == span[0] and skew(twin, span) < SKEW_NS]
+        if near:
+            pairs.append((min(near)[1], span))
+    return pairs
 
 
 class Perf(host.LiveTestCase):
@@ -69,9 +80,11 @@ class Perf(host.LiveTestCase):
         self.assert_complete(theirs)
         for view, column in (("waits", "wait_ns"), ("runs", "run_ns")):
             mine, other = self.spans(ours, view, column), self.spans(theirs, view, column)
-            alike = [span for span in other if any(is_near(span, twin) for twin in mine)]
-            self.assertGreater(len(alike), 0.95 * len(other), view)
-            self.assertGreater(len(alike), 0.9 * len(mine), view)
+            pairs = twins(mine, other)
+            self.assertGreater(len(pairs), 0.95 * len(other), view)
+            self.assertGreater(len(pairs), 0.9 * len(mine), view)
+            total, expected = (sum(end - start for _, start, end in side) for side in zip(*pairs))
+            self.assertAlmostEqual(total, expected, delta=expected / 100, msg=view)
 
     def test_sched_record_and_its_script(self):
         self.perf("sched", "record", "-m", "8M", "-N", "-B", "--no-bpf-event", "-o", "perf.data",
