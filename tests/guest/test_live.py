@@ -49,7 +49,7 @@ class LiveTest(machine.GuestTestCase):
         output = self.boot(shlex.join(command), machine.HERE / "inside/on-host-root",
                            *self.modules(), CGROUPS=cgroups, SHARE="/", LIMIT=900)
         print(f"\ncgroup {cgroups}: {output.splitlines()[-1]}")
-        self.assertRegex(output, r"\n[1-9]\d* passed, 0 failed")
+        self.assertRegex(output, r"\n[1-9]\d* passed, 0 failed, 0 skipped")
 
     def test_on_cgroup_v1(self):
         self.run_live("v1")

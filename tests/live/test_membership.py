@@ -64,8 +64,6 @@ class MembershipTest(host.LiveTestCase):
         self.check_rows(db, truth)
 
     def test_cpu_hierarchy(self):
-        if self.box.cpu_dir == self.box.perf_dir:
-            self.skipTest("cpu and perf_event share a hierarchy")
         db, truth = self.run_load(self.box.cpu_dir, self.box.cpu_dir)
         self.check_rows(db, truth)
 
