@@ -14,4 +14,5 @@ test-fleet:
 
 # The bytes and rates behind the sizing in docs/fleet.md.
 bench-fleet: $(O)/perfreel $(O)/tests/script_reel
+	@tests/install-packages fleet
 	@PERFREEL_BUILD=$(O) PYTHONPATH=tests $(PYTHON) -m fleet.sizing
