@@ -13,6 +13,7 @@ test-fleet:
 	@$(MAKE) --no-print-directory -j$$(nproc) check-fleet
 
 # The bytes and rates behind the sizing in docs/fleet.md.
-bench-fleet: $(O)/perfreel $(O)/tests/script_reel
-	@tests/install-packages fleet
+bench-fleet:
+	@tests/install-packages build fleet
+	@$(MAKE) --no-print-directory -j$$(nproc) $(O)/perfreel $(O)/tests/script_reel
 	@PERFREEL_BUILD=$(O) PYTHONPATH=tests $(PYTHON) -m fleet.sizing
