@@ -27,10 +27,10 @@ def twins(mine, other):
     """Pairs each of the other's spans with my nearest of that thread, if that is near enough."""
     pairs = []
     for span in other:
-        near = [(skew(twin, span), twin) for twin in mine
-                if twin[0] == span[0] and skew(twin, span) < SKEW_NS]
-        if near:
-            pairs.append((min(near)[1], span))
+        skew_ns, twin = min(((skew(own, span), own) for own in mine if own[0] == span[0]),
+                            default=(SKEW_NS, None))
+        if skew_ns < SKEW_NS:
+            pairs.append((twin, span))
     return pairs
 
 
