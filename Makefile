@@ -46,9 +46,10 @@ endif
 need = command -v $(1) >/dev/null || \
 	{ echo '$(1) is missing: tests/install-packages build installs what make needs' >&2; exit 1; }
 
-FORMAT_SRC := $(wildcard format/*.c)
-RECORD_SRC := $(wildcard record/*.c record/*/*.c)
-ANALYZE_SRC := $(wildcard analyze/*.c analyze/*/*.c analyze/*/*/*.c)
+sources = $(wildcard $(1)/*.c $(1)/*/*.c $(1)/*/*/*.c)
+FORMAT_SRC := $(call sources,format)
+RECORD_SRC := $(call sources,record)
+ANALYZE_SRC := $(call sources,analyze)
 PROTO_SRC := $(patsubst proto/%.proto,$(O)/gen/%.pb-c.c,$(wildcard proto/*.proto))
 # Files that the analyzer carries inside it: #include "PATH.inc" gives their bytes and a NUL.
 EMBEDDED := $(wildcard $(foreach type,sql html css js,analyze/*/*.$(type) analyze/*/*/*.$(type)))
@@ -143,7 +144,7 @@ uninstall:
 	@rm -fv $(foreach file,$(INSTALLED),$(call target,$(file)))
 	@rmdir $(call target,share/perfreel) 2>/dev/null || true
 
-VERSION = $(shell sed -n 's/.*PERFREEL_VERSION "\(.*\)"/\1/p' format/util.h)
+VERSION = $(shell sed -n 's/.*PERFREEL_VERSION "\(.*\)"/\1/p' format/base/util.h)
 DEB_ARCH ?= $(shell dpkg --print-architecture)
 DEB_MAINTAINER ?= perfreel maintainers
 STRIP ?= strip

@@ -4,8 +4,8 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include "format/buf.h"
-#include "format/limits.h"
+#include "format/base/buf.h"
+#include "format/base/limits.h"
 
 #define HEADER_MAGIC 0x184d2a52 /* one of the sixteen that zstd skips */
 #define SKIPPABLE_PREFIX_BYTES 8

@@ -10,14 +10,14 @@
 #ifndef PERFREEL_FORMAT_CHUNK_H
 #define PERFREEL_FORMAT_CHUNK_H
 
-#include "format/util.h"
+#include "format/base/util.h"
 
 #define REEL_VERSION 1
 #define REEL_ID_BYTES 16
 
 enum chunk_kind {
 	CHUNK_STATE = 1, /* records: format/record.h */
-	CHUNK_TRACE = 2, /* tracepoint payloads: format/codec.h */
+	CHUNK_TRACE = 2, /* tracepoint payloads: format/codec/codec.h */
 	CHUNK_INDEX = 3, /* ends a closed file; only a shortcut, in no lane and with no times */
 };
 

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <zstd.h>
 
-#include "format/buf.h"
-#include "format/limits.h"
+#include "format/base/buf.h"
+#include "format/base/limits.h"
 
 /* Payloads are packed already, so entropy coding does most of what is left to do. */
 #define COMPRESSION_LEVEL 1

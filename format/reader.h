@@ -6,9 +6,9 @@
 #ifndef PERFREEL_FORMAT_READER_H
 #define PERFREEL_FORMAT_READER_H
 
-#include "format/buf.h"
+#include "format/base/buf.h"
+#include "format/base/error.h"
 #include "format/chunk.h"
-#include "format/error.h"
 
 struct reader;
 

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "format/limits.h"
+#include "format/base/limits.h"
 
 #define READING_MIN_BYTES 4
 

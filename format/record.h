@@ -7,8 +7,8 @@
 #ifndef PERFREEL_FORMAT_RECORD_H
 #define PERFREEL_FORMAT_RECORD_H
 
-#include "format/buf.h"
-#include "format/error.h"
+#include "format/base/buf.h"
+#include "format/base/error.h"
 
 enum record_type {
 	RECORD_FACT = 1,    /* key */
@@ -261,9 +261,9 @@ struct record_list {
 };
 
 /*
- * Decodes a whole untrusted payload, checking ranges against format/limits.h. Unknown types and
- * trailing fields are stepped over. Replaces what @list held. Returns 0, or -EBADMSG or
- * -ENOMEM with @list empty.
+ * Decodes a whole untrusted payload, checking ranges against format/base/limits.h. Unknown types
+ * and trailing fields are stepped over. Replaces what @list held. Returns 0, or -EBADMSG or -ENOMEM
+ * with @list empty.
  */
 int record_list_decode(struct record_list *list, const void *payload, size_t size,
 		       struct error *err);

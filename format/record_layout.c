@@ -2,7 +2,7 @@
 /* The fields of each record type and their ranges. Encoding, decoding and dumping follow them. */
 #include "format/record.h"
 
-#include "format/limits.h"
+#include "format/base/limits.h"
 
 /* clang-format off */
 #define FIELD(part, name, kind, min, max) \

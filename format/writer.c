@@ -6,7 +6,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-#include "format/buf.h"
+#include "format/base/buf.h"
 #include "format/lane.h"
 
 /* Keys past this go unlisted, so that memory stays flat in a file that never rotates. */

@@ -6,8 +6,8 @@
 #ifndef PERFREEL_FORMAT_WRITER_H
 #define PERFREEL_FORMAT_WRITER_H
 
+#include "format/base/error.h"
 #include "format/chunk.h"
-#include "format/error.h"
 
 struct writer;
 

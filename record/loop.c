@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "record/loop.h"
 
-#include "record/host.h"
 #include "record/schedule.h"
-#include "record/signals.h"
+#include "record/sys/host.h"
+#include "record/sys/signals.h"
 
 #define FLUSH_EVERY_NS NS_PER_S
 #define KEY_EVERY_NS (10 * NS_PER_S)

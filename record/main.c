@@ -2,7 +2,7 @@
 /* perfreel-record: captures perf counters and scheduler events for each cgroup. */
 
 #include "record/session.h"
-#include "record/signals.h"
+#include "record/sys/signals.h"
 
 static int list_events(struct kernel *kernel, struct error *err)
 {

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "format/units.h"
+#include "format/base/units.h"
 
 #define MIN_WINDOW_NS NS_PER_MS
 #define MAX_DURATION_NS (3650ULL * 24 * 3600 * NS_PER_S)

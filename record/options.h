@@ -5,7 +5,7 @@
 
 #include <stdio.h>
 
-#include "record/output.h"
+#include "record/output/output.h"
 #include "record/trace/tracer.h"
 
 enum options_action {

@@ -3,7 +3,7 @@
 #ifndef PERFREEL_RECORD_SCHEDULE_H
 #define PERFREEL_RECORD_SCHEDULE_H
 
-#include "format/util.h"
+#include "format/base/util.h"
 
 struct schedule {
 	uint64_t origin_ns;

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "record/session.h"
 
-#include "format/text.h"
-#include "format/units.h"
-#include "record/host.h"
+#include "format/base/text.h"
+#include "format/base/units.h"
 #include "record/loop.h"
+#include "record/sys/host.h"
 
 /* The standard streams, the output, pipes, and files that are open for a moment. */
 #define OWN_FDS 24

@@ -5,11 +5,11 @@
 
 #include <sys/utsname.h>
 
-#include "record/bell.h"
-#include "record/child.h"
-#include "record/counters.h"
-#include "record/hotplug.h"
+#include "record/counters/counters.h"
 #include "record/options.h"
+#include "record/sys/bell.h"
+#include "record/sys/child.h"
+#include "record/sys/hotplug.h"
 #include "record/trace/tracefs.h"
 
 struct session {

@@ -3,7 +3,7 @@
 
 #include <zstd.h>
 
-#include "analyze/input/decoder.h"
+#include "analyze/input/io/decoder.h"
 #include "format/reader.h"
 
 /* How far into a recording with a damaged start its first sound chunk may lie. */

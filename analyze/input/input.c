@@ -8,7 +8,7 @@
 
 #include "analyze/input/detect.h"
 #include "analyze/input/foreign/tasks.h"
-#include "analyze/input/reel.h"
+#include "analyze/input/reel/reel.h"
 
 struct opening {
 	struct input_list *list;

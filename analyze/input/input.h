@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
  * An input is one host's one run: all the .reel files of a run, or one file of another kind. It
- * is known by its content, and turns into the stream of analyze/event.h.
+ * is known by its content, and turns into the stream of analyze/model/event.h.
  */
 #ifndef PERFREEL_ANALYZE_INPUT_INPUT_H
 #define PERFREEL_ANALYZE_INPUT_INPUT_H
 
-#include "analyze/sink.h"
-#include "format/error.h"
+#include "analyze/model/sink.h"
+#include "format/base/error.h"
 
 /* What the command line says about inputs that do not say it themselves. */
 struct input_options {

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "analyze/replay/state.h"
-#include "format/limits.h"
+#include "format/base/limits.h"
 
 /* Waits are deferred until the window ends, or until they or their parts are this many. */
 #define MAX_DEFERRED (1 << 16)

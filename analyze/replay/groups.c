@@ -4,7 +4,7 @@
 #include <utlist.h>
 
 #include "analyze/replay/state.h"
-#include "format/limits.h"
+#include "format/base/limits.h"
 
 /* What the rows for one cgroup and window cost, in the steps of replay_spend(). */
 #define FIGURES_STEPS 256

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <utlist.h>
 
-#include "format/limits.h"
+#include "format/base/limits.h"
 
 /* How far back parts_add() looks for the same owner. */
 #define PARTS_NEARBY 4

@@ -10,7 +10,7 @@
 #ifndef PERFREEL_ANALYZE_REPLAY_LEDGER_H
 #define PERFREEL_ANALYZE_REPLAY_LEDGER_H
 
-#include "format/util.h"
+#include "format/base/util.h"
 
 #define LEDGER_TURNS 16
 

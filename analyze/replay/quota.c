@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "format/intmap.h"
+#include "format/base/intmap.h"
 
 #define STEPS 128		/* a period is seen in this many steps */
 #define MIN_PERIOD_NS NS_PER_MS /* the kernel's own bounds */

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "analyze/replay/state.h"
-#include "format/limits.h"
+#include "format/base/limits.h"
 
 #define CACHE_LINE_BYTES 64
 #define CACHED_THREADS 2048 /* no more than this stay in the cache by themselves */

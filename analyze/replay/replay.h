@@ -7,9 +7,9 @@
 #ifndef PERFREEL_ANALYZE_REPLAY_REPLAY_H
 #define PERFREEL_ANALYZE_REPLAY_REPLAY_H
 
-#include "analyze/moment.h"
-#include "analyze/replay/result.h"
-#include "format/error.h"
+#include "analyze/model/moment.h"
+#include "analyze/model/result.h"
+#include "format/base/error.h"
 
 struct replay;
 

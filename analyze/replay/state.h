@@ -18,7 +18,7 @@
 #include "analyze/replay/ledger.h"
 #include "analyze/replay/quota.h"
 #include "analyze/replay/replay.h"
-#include "format/intmap.h"
+#include "format/base/intmap.h"
 
 #define NEVER UINT64_MAX
 #define WAIT_ROW_BATCH 1024

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "analyze/replay/state.h"
-#include "format/limits.h"
+#include "format/base/limits.h"
 
 struct thread *threads_add(struct replay *replay, uint32_t tid)
 {

@@ -4,7 +4,7 @@
  * latency, unless that one is closed or an interval was asked for: then it goes to a slice.
  */
 #include "analyze/replay/state.h"
-#include "format/limits.h"
+#include "format/base/limits.h"
 
 /* Windows without an event, beyond this many and one for each event, are joined into one. */
 #define FREE_EMPTY_WINDOWS 4096

@@ -10,8 +10,8 @@
 
 #include "analyze/store/fdvfs.h"
 #include "analyze/store/pair_text.h"
-#include "format/limits.h"
-#include "format/pattern.h"
+#include "format/base/limits.h"
+#include "format/base/pattern.h"
 
 #define OPEN_FLAGS (SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX)
 #define BUSY_TIMEOUT_MS 10000

@@ -5,8 +5,8 @@
 
 #include <sqlite3.h>
 
-#include "analyze/histogram.h"
-#include "format/error.h"
+#include "analyze/model/histogram.h"
+#include "format/base/error.h"
 
 #define DB_APPLICATION_ID 0x5265656c /* "Reel" */
 #define DB_VERSION 1

@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "format/util.h"
+#include "format/base/util.h"
 
 #define VFS_NAME "perfreel-fd"
 #define WRITEBACK_BYTES (4 << 20)

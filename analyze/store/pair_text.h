@@ -3,7 +3,7 @@
 #ifndef PERFREEL_ANALYZE_STORE_PAIR_TEXT_H
 #define PERFREEL_ANALYZE_STORE_PAIR_TEXT_H
 
-#include "format/buf.h"
+#include "format/base/buf.h"
 
 /* Adds to the object in @json, which starts empty. */
 void pair_text_put(struct buf *json, uint64_t key, uint64_t value);

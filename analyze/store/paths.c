@@ -4,8 +4,8 @@
 #include <stdlib.h>
 
 #include "analyze/store/pair_text.h"
-#include "format/hash.h"
-#include "format/text.h"
+#include "format/base/hash.h"
+#include "format/base/text.h"
 
 /* Blame totals are written out early when they hold this many pairs of victim and culprit. */
 #define MAX_BLAME_PAIRS (1 << 21)

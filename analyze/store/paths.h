@@ -7,7 +7,7 @@
 #ifndef PERFREEL_ANALYZE_STORE_PATHS_H
 #define PERFREEL_ANALYZE_STORE_PATHS_H
 
-#include "analyze/replay/figures.h"
+#include "analyze/model/figures.h"
 #include "analyze/store/sql.h"
 
 struct path;

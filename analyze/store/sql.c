@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "format/text.h"
+#include "format/base/text.h"
 
 void sql_check(struct sql *sql, int ret)
 {

@@ -7,7 +7,7 @@
 #define PERFREEL_ANALYZE_STORE_SQL_H
 
 #include "analyze/store/db.h"
-#include "format/intmap.h"
+#include "format/base/intmap.h"
 
 struct sql {
 	sqlite3 *db;

@@ -7,7 +7,7 @@
 #define PERFREEL_ANALYZE_STORE_STORE_H
 
 #include "analyze/input/input.h"
-#include "analyze/replay/result.h"
+#include "analyze/model/result.h"
 #include "analyze/store/db.h"
 
 struct store;

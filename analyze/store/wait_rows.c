@@ -5,7 +5,7 @@
  */
 #include "analyze/store/wait_rows.h"
 
-#include "format/limits.h"
+#include "format/base/limits.h"
 
 #define FUNCTION "wait_batch"
 

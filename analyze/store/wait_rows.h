@@ -3,7 +3,7 @@
 #ifndef PERFREEL_ANALYZE_STORE_WAIT_ROWS_H
 #define PERFREEL_ANALYZE_STORE_WAIT_ROWS_H
 
-#include "analyze/replay/result.h"
+#include "analyze/model/result.h"
 #include "analyze/store/sql.h"
 
 /* Call it once for a connection, before the first insert. Returns 0 or -ENOMEM. */

@@ -3,7 +3,7 @@
 #ifndef PERFREEL_RECORD_CGROUPS_CHORE_H
 #define PERFREEL_RECORD_CGROUPS_CHORE_H
 
-#include "record/kernel.h"
+#include "record/sys/kernel.h"
 
 /* It waits at least @min_ns, and longer where it would take over 1/@share of a CPU. */
 struct pace {

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "format/limits.h"
+#include "format/base/limits.h"
 
 void cgroup_files_done(struct cgroup_files *files)
 {

@@ -4,7 +4,7 @@
 #define PERFREEL_RECORD_CGROUPS_FILES_H
 
 #include "format/record.h"
-#include "record/kernel.h"
+#include "record/sys/kernel.h"
 
 /* Room that one read after another uses. Starts zeroed but for @kernel. */
 struct cgroup_files {

@@ -6,9 +6,9 @@
 #ifndef PERFREEL_RECORD_CGROUPS_FOREST_H
 #define PERFREEL_RECORD_CGROUPS_FOREST_H
 
-#include "format/hash.h"
-#include "format/intmap.h"
-#include "record/cgroups.h"
+#include "format/base/hash.h"
+#include "format/base/intmap.h"
+#include "record/cgroups/cgroups.h"
 #include "record/cgroups/mounts.h"
 
 enum node_change {

@@ -5,8 +5,8 @@
 
 #include <sys/stat.h>
 
-#include "format/error.h"
-#include "record/kernel.h"
+#include "format/base/error.h"
+#include "record/sys/kernel.h"
 
 /* Stands for an id that /proc does not give. No attach event carries it. */
 #define HIERARCHY_ID_UNKNOWN 0xffff

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "record/cgroups/overview.h"
 
-#include "format/pattern.h"
-#include "format/text.h"
-#include "format/units.h"
+#include "format/base/pattern.h"
+#include "format/base/text.h"
+#include "format/base/units.h"
 
 size_t overview_matches(const struct forest *forest)
 {

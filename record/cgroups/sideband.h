@@ -7,7 +7,7 @@
 #define PERFREEL_RECORD_CGROUPS_SIDEBAND_H
 
 #include "format/record.h"
-#include "record/cpus.h"
+#include "record/sys/cpus.h"
 
 struct sideband;
 

@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "format/event_names.h"
-#include "format/pattern.h"
+#include "format/base/pattern.h"
+#include "format/kernel/event_names.h"
 #include "record/counters/names.h"
 
 #define DEFAULT_EVENTS "task-clock,context-switches,cpu-migrations,page-faults,cycles,instructions"

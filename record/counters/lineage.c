@@ -4,7 +4,7 @@
 #include <dirent.h>
 #include <stdlib.h>
 
-#include "format/limits.h"
+#include "format/base/limits.h"
 
 #define PF_EXITING 4
 #define TICKS_PER_S 100 /* USER_HZ, and the precision of /proc/uptime */

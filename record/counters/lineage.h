@@ -7,8 +7,8 @@
 #ifndef PERFREEL_RECORD_COUNTERS_LINEAGE_H
 #define PERFREEL_RECORD_COUNTERS_LINEAGE_H
 
-#include "format/intmap.h"
-#include "record/kernel.h"
+#include "format/base/intmap.h"
+#include "record/sys/kernel.h"
 
 /* All three start zeroed. */
 struct tid_list {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 /* perfreel-record --list */
-#include "format/event_names.h"
-#include "record/counters.h"
+#include "format/kernel/event_names.h"
+#include "record/counters/counters.h"
 #include "record/counters/names.h"
 #include "record/counters/plan.h"
 

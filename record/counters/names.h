@@ -3,7 +3,7 @@
 #ifndef PERFREEL_RECORD_COUNTERS_NAMES_H
 #define PERFREEL_RECORD_COUNTERS_NAMES_H
 
-#include "record/kernel.h"
+#include "record/sys/kernel.h"
 
 /* Starts zeroed. */
 struct folder {

@@ -3,9 +3,9 @@
 
 #include <stdlib.h>
 
-#include "format/event_names.h"
-#include "format/text.h"
-#include "format/units.h"
+#include "format/base/text.h"
+#include "format/base/units.h"
+#include "format/kernel/event_names.h"
 
 #define RELEASE(major, minor, patch) ((major) << 16 | (minor) << 8 | (patch))
 /* Every PMU has this many counters. */

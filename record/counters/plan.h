@@ -3,7 +3,7 @@
 #ifndef PERFREEL_RECORD_COUNTERS_PLAN_H
 #define PERFREEL_RECORD_COUNTERS_PLAN_H
 
-#include "record/counters.h"
+#include "record/counters/counters.h"
 #include "record/counters/events.h"
 
 /* The memory that one descriptor takes here, and roughly in the kernel. */

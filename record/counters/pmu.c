@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "format/event_names.h"
+#include "format/kernel/event_names.h"
 #include "format/record.h"
 #include "record/counters/names.h"
 

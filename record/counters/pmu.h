@@ -3,8 +3,8 @@
 #ifndef PERFREEL_RECORD_COUNTERS_PMU_H
 #define PERFREEL_RECORD_COUNTERS_PMU_H
 
-#include "format/error.h"
-#include "record/cpus.h"
+#include "format/base/error.h"
+#include "record/sys/cpus.h"
 
 #define PMU_DIRECTORY "/sys/bus/event_source/devices"
 #define PMU_NAME_BYTES 64

@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "format/error.h"
+#include "format/base/error.h"
 
 #define TRIES 8
 /* An error is closed over this long, twice the time between measurements, which damps noise. */

@@ -7,7 +7,7 @@
 #ifndef PERFREEL_RECORD_TRACE_CLOCK_H
 #define PERFREEL_RECORD_TRACE_CLOCK_H
 
-#include "record/kernel.h"
+#include "record/sys/kernel.h"
 
 /* The two clocks at one moment. */
 struct clock_pair {

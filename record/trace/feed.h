@@ -6,7 +6,7 @@
 #ifndef PERFREEL_RECORD_TRACE_FEED_H
 #define PERFREEL_RECORD_TRACE_FEED_H
 
-#include "format/codec.h"
+#include "format/codec/codec.h"
 #include "record/trace/clock.h"
 
 /* One CPU's stream of events. */

@@ -9,7 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "record/host.h"
+#include "record/sys/host.h"
 #include "record/trace/janitor.h"
 #include "record/trace/page.h"
 #include "record/trace/source.h"

@@ -10,7 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "format/error.h"
+#include "format/base/error.h"
 
 /* The pipe may close before the instance's files do, and those wait for grace periods. */
 #define RETRY_NS (20 * NS_PER_MS)

@@ -6,7 +6,7 @@
 #ifndef PERFREEL_RECORD_TRACE_JANITOR_H
 #define PERFREEL_RECORD_TRACE_JANITOR_H
 
-#include "record/kernel.h"
+#include "record/sys/kernel.h"
 
 /* Starts zeroed. */
 struct janitor {

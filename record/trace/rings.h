@@ -3,8 +3,8 @@
 #ifndef PERFREEL_RECORD_TRACE_RINGS_H
 #define PERFREEL_RECORD_TRACE_RINGS_H
 
-#include "record/hotplug.h"
-#include "record/journal.h"
+#include "record/output/journal.h"
+#include "record/sys/hotplug.h"
 #include "record/trace/source.h"
 
 struct rings {

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "format/limits.h"
+#include "format/base/limits.h"
 
 #define NEEDS_ACCESS "run as root, or grant CAP_DAC_OVERRIDE"
 

@@ -5,8 +5,8 @@
 
 #include <limits.h>
 
-#include "format/error.h"
-#include "record/kernel.h"
+#include "format/base/error.h"
+#include "record/sys/kernel.h"
 
 #define TRACEFS_MAX_EVENTS 9
 

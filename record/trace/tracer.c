@@ -6,9 +6,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "format/units.h"
-#include "record/bell.h"
-#include "record/host.h"
+#include "format/base/units.h"
+#include "record/sys/bell.h"
+#include "record/sys/host.h"
 #include "record/trace/rings.h"
 
 #define SEAL_EVERY_NS NS_PER_S

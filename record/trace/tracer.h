@@ -9,9 +9,9 @@
 
 #include <stdio.h>
 
-#include "format/error.h"
-#include "record/journal.h"
-#include "record/kernel.h"
+#include "format/base/error.h"
+#include "record/output/journal.h"
+#include "record/sys/kernel.h"
 
 struct tracer;
 

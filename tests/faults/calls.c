@@ -20,7 +20,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-#include "format/util.h"
+#include "format/base/util.h"
 #include "tests/faults/fault.h"
 
 #pragma GCC diagnostic ignored "-Wmissing-prototypes"

@@ -6,7 +6,7 @@
 #include "record/cgroups/files.h"
 #include "record/cgroups/mounts.h"
 #include "record/counters/events.h"
-#include "record/cpus.h"
+#include "record/sys/cpus.h"
 #include "tests/fuzz/support/rig.h"
 
 struct one_file {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: Apache-2.0
-/* Any sequence of state records and trace events, against the promises of analyze/event.h. */
+/* Any sequence of state records and trace events, against the promises of analyze/model/event.h. */
 #include "tests/support/member_model.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

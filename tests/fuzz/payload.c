@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: Apache-2.0
 /* The payload of a chunk of either lane. What it decodes to must survive being encoded again. */
-#include "format/codec.h"
+#include "format/codec/codec.h"
 #include "format/record.h"
 #include "tests/fuzz/support/rig.h"
 

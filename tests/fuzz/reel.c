@@ -7,7 +7,7 @@
 #include <getopt.h>
 #include <zstd.h>
 
-#include "analyze/command.h"
+#include "analyze/cli/command.h"
 #include "format/reader.h"
 #include "format/writer.h"
 #include "tests/fuzz/support/rig.h"

@@ -3,7 +3,7 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
-#include "format/limits.h"
+#include "format/base/limits.h"
 #include "record/cgroups/sideband.h"
 #include "record/trace/page.h"
 #include "record/trace/source.h"

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analyze/input/tracepoint.h"
-#include "format/limits.h"
+#include "analyze/input/tracepoint/tracepoint.h"
+#include "format/base/limits.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

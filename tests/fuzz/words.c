@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: Apache-2.0
 /* What people type, and names on their way to people: two strings, with a NUL between them. */
 #include "analyze/output/diff/metric.h"
-#include "analyze/output/report/identity.h"
-#include "analyze/output/report/layout.h"
-#include "format/limits.h"
-#include "format/pattern.h"
-#include "format/text.h"
-#include "format/units.h"
+#include "analyze/output/text/layout.h"
+#include "analyze/query/identity.h"
+#include "format/base/limits.h"
+#include "format/base/pattern.h"
+#include "format/base/text.h"
+#include "format/base/units.h"
 #include "tests/fuzz/support/rig.h"
 
 /* As a cgroup's path, as a sentence to wrap, and as the rules of diff --fail-on. */

@@ -5,7 +5,7 @@
 #include <unistd.h>
 #include <zstd.h>
 
-#include "analyze/input/counts.h"
+#include "analyze/input/reel/counts.h"
 #include "tests/support/suite.h"
 
 static void take_record(struct rig *rig, const struct record *record)

@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * Drives record/counters.h on the kernel's double, in place of the main loop and the cgroup tree.
- * What it journals is decoded again and turned into samples, as the analyzer would.
+ * Drives record/counters/counters.h on the kernel's double, in place of the main loop and the
+ * cgroup tree. What it journals is decoded again and turned into samples, as the analyzer would.
  */
 #ifndef PERFREEL_TESTS_SUPPORT_COUNTER_RIG_H
 #define PERFREEL_TESTS_SUPPORT_COUNTER_RIG_H
 
-#include "analyze/event.h"
-#include "record/counters.h"
+#include "analyze/model/event.h"
+#include "record/counters/counters.h"
 #include "tests/support/fake_kernel.h"
 
 #define RIG_CGROUPS 1024

@@ -6,8 +6,8 @@
 #ifndef PERFREEL_TESTS_SUPPORT_FAKE_HOST_H
 #define PERFREEL_TESTS_SUPPORT_FAKE_HOST_H
 
-#include "format/error.h"
-#include "record/bell.h"
+#include "format/base/error.h"
+#include "record/sys/bell.h"
 #include "tests/support/fake_kernel.h"
 
 #define FAKE_TRACEFS "/sys/kernel/tracing"

@@ -11,7 +11,7 @@
 
 #include <limits.h>
 
-#include "record/cpus.h"
+#include "record/sys/cpus.h"
 
 #define FAKE_START_NS (1000 * NS_PER_S)
 #define FAKE_WALL_OFFSET_NS (1700000000 * NS_PER_S)

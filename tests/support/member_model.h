@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * Drives analyze/input/membership.h as a recording would, and follows its events as replay does.
- * Aborts when they break a promise of analyze/event.h.
+ * Drives analyze/input/membership/membership.h as a recording would, and follows its events as
+ * replay does. Aborts when they break a promise of analyze/model/event.h.
  */
 #ifndef PERFREEL_TESTS_SUPPORT_MEMBER_MODEL_H
 #define PERFREEL_TESTS_SUPPORT_MEMBER_MODEL_H
 
-#include "analyze/input/membership.h"
+#include "analyze/input/membership/membership.h"
 
 #define MODEL_TIDS 256
 #define MODEL_CGROUPS 256

@@ -3,7 +3,7 @@
 #ifndef PERFREEL_TESTS_SUPPORT_PLAYBACK_H
 #define PERFREEL_TESTS_SUPPORT_PLAYBACK_H
 
-#include "format/codec.h"
+#include "format/codec/codec.h"
 #include "format/record.h"
 #include "tests/support/fake_host.h"
 

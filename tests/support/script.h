@@ -3,7 +3,7 @@
 #ifndef PERFREEL_TESTS_SUPPORT_SCRIPT_H
 #define PERFREEL_TESTS_SUPPORT_SCRIPT_H
 
-#include "analyze/pipeline.h"
+#include "analyze/cli/pipeline.h"
 #include "tests/support/suite.h"
 
 /* Starts zeroed. */

@@ -6,7 +6,7 @@
 #ifndef PERFREEL_TESTS_SUPPORT_SIM_H
 #define PERFREEL_TESTS_SUPPORT_SIM_H
 
-#include "analyze/event.h"
+#include "analyze/model/event.h"
 
 struct sim_wait {
 	uint64_t start_ns;

@@ -5,7 +5,7 @@
 
 #include <check.h>
 
-#include "format/error.h"
+#include "format/base/error.h"
 
 /* Defines main(), to run the tests listed. Each gets a process and an empty test_dir(). */
 #define TEST_MAIN(...)                                                \

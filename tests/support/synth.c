@@ -6,10 +6,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "format/intmap.h"
-#include "format/limits.h"
+#include "format/base/intmap.h"
+#include "format/base/limits.h"
 #include "format/writer.h"
-#include "record/journal.h"
+#include "record/output/journal.h"
 #include "tests/support/synth_layout.h"
 
 #define must(condition) ((condition) ? (void)0 : give_up(#condition))

@@ -15,7 +15,7 @@
 #ifndef PERFREEL_TESTS_SUPPORT_SYNTH_H
 #define PERFREEL_TESTS_SUPPORT_SYNTH_H
 
-#include "format/codec.h"
+#include "format/codec/codec.h"
 #include "format/record.h"
 
 /* Whose tracepoints, field layouts and state bits to imitate. */

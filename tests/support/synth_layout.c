@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "format/limits.h"
+#include "format/base/limits.h"
 
 #define FIRST_ID 300
 #define COMM_BYTES 16

@@ -8,8 +8,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "analyze/input/reel.h"
-#include "format/limits.h"
+#include "analyze/input/reel/reel.h"
+#include "format/base/limits.h"
 
 #define U(number) ((unsigned long long)(number))
 

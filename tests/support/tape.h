@@ -4,7 +4,7 @@
 #define PERFREEL_TESTS_SUPPORT_TAPE_H
 
 #include "analyze/input/input.h"
-#include "format/buf.h"
+#include "format/base/buf.h"
 
 /* Starts zeroed, but for the first block. */
 struct tape {

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 
-#include "record/counters.h"
+#include "record/counters/counters.h"
 #include "tests/support/suite.h"
 
 #define WINDOWS 10

@@ -9,10 +9,10 @@
 #include <unistd.h>
 #include <zstd.h>
 
-#include "format/hash.h"
-#include "format/intmap.h"
+#include "format/base/hash.h"
+#include "format/base/intmap.h"
+#include "format/base/limits.h"
 #include "format/lane.h"
-#include "format/limits.h"
 #include "format/writer.h"
 #include "tests/support/synth.h"
 

@@ -4,10 +4,10 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "analyze/input/tracepoint.h"
-#include "analyze/input/tracepoint_state.h"
-#include "format/codec_layout.h"
-#include "format/limits.h"
+#include "analyze/input/tracepoint/state.h"
+#include "analyze/input/tracepoint/tracepoint.h"
+#include "format/base/limits.h"
+#include "format/codec/layout.h"
 
 static void print_fields(const struct tracepoint_format *format)
 {

@@ -10,8 +10,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "format/limits.h"
-#include "format/units.h"
+#include "format/base/limits.h"
+#include "format/base/units.h"
 #include "tests/support/sim.h"
 #include "tests/support/suite.h"
 #include "tests/support/synth.h"

@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: Apache-2.0
 #include <stdlib.h>
 
-#include "analyze/event.h"
-#include "analyze/names.h"
-#include "format/buf.h"
-#include "format/hash.h"
-#include "format/intmap.h"
-#include "format/pattern.h"
-#include "format/text.h"
-#include "format/units.h"
+#include "analyze/model/event.h"
+#include "analyze/model/names.h"
+#include "format/base/buf.h"
+#include "format/base/hash.h"
+#include "format/base/intmap.h"
+#include "format/base/pattern.h"
+#include "format/base/text.h"
+#include "format/base/units.h"
 #include "tests/support/suite.h"
 
 START_TEST(durations_parse_exactly)

@@ -6,7 +6,7 @@
 #include <unistd.h>
 #include <zstd.h>
 
-#include "record/cgroups.h"
+#include "record/cgroups/cgroups.h"
 #include "record/cgroups/files.h"
 #include "tests/support/cgroup_host.h"
 #include "tests/support/suite.h"

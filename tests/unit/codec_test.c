@@ -2,9 +2,9 @@
 /* The trace codec, on synthetic records. */
 #include <stdlib.h>
 
-#include "format/buf.h"
-#include "format/codec.h"
-#include "format/limits.h"
+#include "format/base/buf.h"
+#include "format/base/limits.h"
+#include "format/codec/codec.h"
 #include "tests/support/suite.h"
 
 #define FIELD(declaration, offset, size) \

@@ -10,8 +10,8 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "format/base/limits.h"
 #include "format/lane.h"
-#include "format/limits.h"
 #include "format/reader.h"
 #include "format/writer.h"
 #include "tests/support/suite.h"

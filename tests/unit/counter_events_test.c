@@ -3,7 +3,7 @@
  */
 #include <stdlib.h>
 
-#include "format/event_names.h"
+#include "format/kernel/event_names.h"
 #include "record/counters/events.h"
 #include "tests/support/counter_rig.h"
 #include "tests/support/suite.h"

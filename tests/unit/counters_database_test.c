@@ -2,7 +2,7 @@
 /* Hardware counters from the kernel's double, through the recorder and the analyzer, to SQL. */
 #include <getopt.h>
 
-#include "analyze/command.h"
+#include "analyze/cli/command.h"
 #include "tests/support/counter_rig.h"
 #include "tests/support/fake_host.h"
 #include "tests/support/suite.h"

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: Apache-2.0
-#include "analyze/input/counts.h"
+#include "analyze/input/reel/counts.h"
 #include "tests/support/suite.h"
 
 static const struct record_counter plain = { 1, 0, "cycles", "", "" };

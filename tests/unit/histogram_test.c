@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 #include <stdlib.h>
 
-#include "analyze/histogram.h"
+#include "analyze/model/histogram.h"
 #include "tests/support/suite.h"
 
 static int compare_u64(const void *a, const void *b)

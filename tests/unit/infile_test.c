@@ -7,8 +7,8 @@
 #include <zstd.h>
 
 #include "analyze/input/foreign/sorter.h"
-#include "analyze/input/infile.h"
-#include "format/limits.h"
+#include "analyze/input/io/infile.h"
+#include "format/base/limits.h"
 #include "tests/support/imported.h"
 #include "tests/support/suite.h"
 

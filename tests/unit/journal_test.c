@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: Apache-2.0
-#include "record/journal.h"
+#include "record/output/journal.h"
 
 #include <pthread.h>
 #include <zstd.h>
 
-#include "format/limits.h"
+#include "format/base/limits.h"
 #include "tests/support/suite.h"
 
 #define MAX_CHUNKS 64

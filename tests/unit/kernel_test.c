@@ -3,7 +3,7 @@
 #include <dirent.h>
 #include <stdlib.h>
 
-#include "record/cpus.h"
+#include "record/sys/cpus.h"
 #include "tests/support/suite.h"
 
 static struct kernel rooted_kernel(void)

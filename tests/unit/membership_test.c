@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "format/limits.h"
+#include "format/base/limits.h"
 #include "tests/support/member_model.h"
 #include "tests/support/suite.h"
 

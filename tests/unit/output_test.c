@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: Apache-2.0
-#include "record/output.h"
+#include "record/output/output.h"
 
 #include <fcntl.h>
 #include <glob.h>

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <zstd.h>
 
-#include "analyze/input/foreign/perf_file.h"
+#include "analyze/input/perf_data/file.h"
 #include "tests/support/imported.h"
 #include "tests/support/suite.h"
 

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "format/intmap.h"
+#include "format/base/intmap.h"
 #include "tests/faults/fault.h"
 #include "tests/support/playback.h"
 #include "tests/support/suite.h"

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "format/record.h"
 
-#include "format/limits.h"
+#include "format/base/limits.h"
 #include "tests/support/suite.h"
 
 static const uint32_t tids[] = { 1, 2, 300, LIMIT_TID - 1 };

@@ -6,7 +6,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include "format/limits.h"
+#include "format/base/limits.h"
 #include "tests/support/suite.h"
 #include "tests/support/synth.h"
 #include "tests/support/tape.h"

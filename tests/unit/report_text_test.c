@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "analyze/output/diff/metric.h"
-#include "analyze/output/report/identity.h"
-#include "analyze/output/report/layout.h"
+#include "analyze/output/text/layout.h"
+#include "analyze/query/identity.h"
 #include "tests/support/suite.h"
 
 #define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"

@@ -5,7 +5,7 @@
 #include <sys/resource.h>
 
 #include "record/schedule.h"
-#include "record/signals.h"
+#include "record/sys/signals.h"
 #include "tests/support/playback.h"
 #include "tests/support/suite.h"
 

@@ -4,9 +4,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "analyze/input/tracepoint.h"
-#include "analyze/input/tracepoint_state.h"
-#include "format/limits.h"
+#include "analyze/input/tracepoint/state.h"
+#include "analyze/input/tracepoint/tracepoint.h"
+#include "format/base/limits.h"
 #include "tests/support/suite.h"
 
 #define FIELD(declaration, offset, size) \

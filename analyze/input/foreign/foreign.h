@@ -3,8 +3,8 @@
 #ifndef PERFREEL_ANALYZE_INPUT_FOREIGN_FOREIGN_H
 #define PERFREEL_ANALYZE_INPUT_FOREIGN_FOREIGN_H
 
-#include "analyze/input/infile.h"
 #include "analyze/input/input.h"
+#include "analyze/input/io/infile.h"
 
 /* How much of a file is used to recognize and to identify it. */
 #define FOREIGN_HEAD_BYTES ((size_t)64 << 10)

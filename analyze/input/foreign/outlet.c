@@ -5,7 +5,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include "format/hash.h"
+#include "format/base/hash.h"
 
 struct outlet_cgroup {
 	struct event_cgroup definition;

@@ -3,9 +3,9 @@
 #ifndef PERFREEL_ANALYZE_INPUT_FOREIGN_OUTLET_H
 #define PERFREEL_ANALYZE_INPUT_FOREIGN_OUTLET_H
 
-#include "analyze/sink.h"
-#include "format/error.h"
-#include "format/limits.h"
+#include "analyze/model/sink.h"
+#include "format/base/error.h"
+#include "format/base/limits.h"
 
 /* Starts zeroed but for @sink and @err. */
 struct outlet {

@@ -9,7 +9,7 @@
 #include "analyze/input/foreign/outlet.h"
 #include "analyze/input/foreign/sorter.h"
 #include "analyze/input/foreign/tasks.h"
-#include "format/intmap.h"
+#include "format/base/intmap.h"
 
 /* Starts zeroed but for @outlet and @tasks, which may be NULL. */
 struct placement {

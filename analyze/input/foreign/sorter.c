@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "analyze/input/infile.h"
+#include "analyze/input/io/infile.h"
 
 #define READ_ITEMS 1024
 

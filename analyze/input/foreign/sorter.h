@@ -7,7 +7,7 @@
 #ifndef PERFREEL_ANALYZE_INPUT_FOREIGN_SORTER_H
 #define PERFREEL_ANALYZE_INPUT_FOREIGN_SORTER_H
 
-#include "format/error.h"
+#include "format/base/error.h"
 
 #define SORTER_RUN_ITEMS (1 << 17)
 

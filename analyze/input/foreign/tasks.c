@@ -6,10 +6,10 @@
 #include <strings.h>
 
 #include "analyze/input/foreign/outlet.h"
-#include "analyze/input/foreign/scan.h"
-#include "analyze/input/infile.h"
-#include "format/hash.h"
-#include "format/intmap.h"
+#include "analyze/input/io/infile.h"
+#include "analyze/input/io/scan.h"
+#include "format/base/hash.h"
+#include "format/base/intmap.h"
 
 struct path {
 	UT_hash_handle hh;

@@ -3,7 +3,7 @@
 #ifndef PERFREEL_ANALYZE_INPUT_FOREIGN_TASKS_H
 #define PERFREEL_ANALYZE_INPUT_FOREIGN_TASKS_H
 
-#include "format/error.h"
+#include "format/base/error.h"
 
 struct task_table;
 

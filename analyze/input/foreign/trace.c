@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "analyze/input/tracepoint_state.h"
+#include "analyze/input/tracepoint/state.h"
 
 /* A CPU with no event is not just quiet if it got this many threads, or one this long ago. */
 #define UNTRACED_ARRIVALS 8

@@ -65,7 +65,7 @@ struct trace {
 struct trace *trace_new(struct foreign *foreign, struct sink *sink, struct error *err);
 void trace_free(struct trace *trace); /* accepts NULL */
 
-/* Takes a scheduler event, whose numbers are within format/limits.h. */
+/* Takes a scheduler event, whose numbers are within format/base/limits.h. */
 int trace_add(struct trace *trace, const struct sched_item *item);
 /* Notes any other event, which shows that its CPU was being traced. */
 int trace_saw(struct trace *trace, uint32_t cpu, uint64_t time_ns);

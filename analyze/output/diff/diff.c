@@ -4,10 +4,10 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "analyze/output/report/counters.h"
-#include "analyze/output/report/findings.h"
-#include "analyze/output/report/layout.h"
-#include "format/text.h"
+#include "analyze/output/text/layout.h"
+#include "analyze/query/counters.h"
+#include "analyze/query/findings.h"
+#include "format/base/text.h"
 
 #define NAME_COLUMNS 32
 #define MAX_NAMED 10

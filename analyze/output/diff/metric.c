@@ -4,9 +4,9 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "analyze/output/report/counters.h"
-#include "analyze/output/report/layout.h"
-#include "format/event_names.h"
+#include "analyze/output/text/layout.h"
+#include "analyze/query/counters.h"
+#include "format/kernel/event_names.h"
 
 #define FEW_WAITS 20
 

@@ -3,8 +3,8 @@
 #ifndef PERFREEL_ANALYZE_OUTPUT_DIFF_METRIC_H
 #define PERFREEL_ANALYZE_OUTPUT_DIFF_METRIC_H
 
-#include "analyze/output/report/summary.h"
-#include "format/units.h"
+#include "analyze/query/summary.h"
+#include "format/base/units.h"
 
 struct measure {
 	const char *obstacle; /* why it cannot be compared, or NULL */

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "analyze/output/export/statistics.h"
-#include "format/limits.h"
+#include "format/base/limits.h"
 
 struct column {
 	char *name;

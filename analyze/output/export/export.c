@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "format/text.h"
+#include "format/base/text.h"
 
 int export_step(struct exporter *ex, sqlite3_stmt *stmt)
 {

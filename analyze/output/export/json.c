@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 /* PerfStatistics as Mesos spells it: keys in alphabetical order, no unset field, bare integers. */
 #include "analyze/output/export/statistics.h"
-#include "format/text.h"
+#include "format/base/text.h"
 
 static void print_message(FILE *out, const ProtobufCMessage *message);
 

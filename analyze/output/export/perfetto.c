@@ -7,8 +7,8 @@
 #include <stdlib.h>
 
 #include "analyze/output/export/export.h"
-#include "format/text.h"
-#include "format/units.h"
+#include "format/base/text.h"
+#include "format/base/units.h"
 
 enum {
 	TRACE_PACKET = 1,

@@ -4,7 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "format/limits.h"
+#include "format/base/limits.h"
 
 /* clang-format off */
 

@@ -6,7 +6,7 @@
 #ifndef PERFREEL_ANALYZE_OUTPUT_EXPORT_ROWS_H
 #define PERFREEL_ANALYZE_OUTPUT_EXPORT_ROWS_H
 
-#include "analyze/event.h"
+#include "analyze/model/event.h"
 #include "analyze/output/export/export.h"
 
 enum rows_choice {

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 
 #include "analyze/output/export/rows.h"
-#include "format/event_names.h"
-#include "format/limits.h"
+#include "format/base/limits.h"
+#include "format/kernel/event_names.h"
 
 #define FIRST_EVENT_FIELD 3
 #define EVENT_FIELDS 51

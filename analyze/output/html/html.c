@@ -3,12 +3,12 @@
 #include <inttypes.h>
 
 #include "analyze/output/html/series.h"
-#include "analyze/output/report/findings.h"
-#include "analyze/output/report/identity.h"
-#include "analyze/output/report/layout.h"
-#include "analyze/output/report/query.h"
-#include "analyze/output/report/worst.h"
-#include "format/text.h"
+#include "analyze/output/text/layout.h"
+#include "analyze/query/findings.h"
+#include "analyze/query/identity.h"
+#include "analyze/query/query.h"
+#include "analyze/query/worst.h"
+#include "format/base/text.h"
 
 #define MAX_WORST 3000
 #define WORST_PER_ROW 10

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "analyze/output/report/query.h"
+#include "analyze/query/query.h"
 #include "analyze/store/pair_text.h"
 
 #define MIN_BINS 12

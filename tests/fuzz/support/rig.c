@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "analyze/store/db.h"
-#include "format/limits.h"
+#include "format/base/limits.h"
 #include "tests/support/synth.h"
 
 struct checker {

@@ -5,8 +5,8 @@
 
 #include <stdlib.h>
 
-#include "analyze/pipeline.h"
-#include "format/buf.h"
+#include "analyze/cli/pipeline.h"
+#include "format/base/buf.h"
 
 #define require(condition) ((condition) ? (void)0 : rig_fail(#condition, __FILE__, __LINE__))
 
@@ -33,7 +33,7 @@ void rig_record(const char *path);
 sqlite3 *rig_database(void);
 
 /*
- * Does what 'perfreel analyze' does, and holds the input to the promises of analyze/event.h.
+ * Does what 'perfreel analyze' does, and holds the input to the promises of analyze/model/event.h.
  * Returns 0, 1 for a damaged input, or -errno.
  */
 int rig_analyze(char *path, const struct input_options *input, struct pipeline_options options);

@@ -1,0 +1,47 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "analyze/cli/flags.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "analyze/cli/command.h"
+
+int flags_number(char **argv, const char *flag, uint32_t *out, struct error *err)
+{
+	size_t digits = strspn(optarg, "0123456789");
+
+	if (!digits || digits > 9 || optarg[digits])
+		return command_usage(err, argv[0], "%s needs a whole number, not '%s'", flag,
+				     optarg);
+	*out = (uint32_t)strtoul(optarg, NULL, 10);
+	return STATUS_OK;
+}
+
+int flags_take(struct report_options *options, char **argv, int opt, struct error *err)
+{
+	uint32_t rows = 0;
+	int status;
+
+	switch (opt) {
+	case 'G':
+		if (options->cgroup)
+			return command_usage(err, argv[0], "give --cgroup once; it takes a glob");
+		options->cgroup = optarg;
+		return STATUS_OK;
+	case 'd':
+		options->has_depth = true;
+		return flags_number(argv, "--depth", &options->depth, err);
+	case 'g':
+		if (options->group_count == REPORT_MAX_GROUPS)
+			return command_usage(err, argv[0], "give --group at most %d times",
+					     REPORT_MAX_GROUPS);
+		options->groups[options->group_count++] = optarg;
+		return STATUS_OK;
+	case 'n':
+		status = flags_number(argv, "--top", &rows, err);
+		options->rows = rows ?: SIZE_MAX;
+		return status;
+	default:
+		return command_bad_option(err, argv, opt);
+	}
+}

@@ -1,0 +1,266 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "analyze/cli/pipeline.h"
+
+#include <search.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "analyze/cli/job.h"
+#include "analyze/store/store.h"
+#include "format/base/units.h"
+
+#define DEFAULT_INTERVAL_NS NS_PER_S
+#define MAX_DEFAULT_JOBS 8
+
+/* Past this many events, a row for every wait would take gigabytes. */
+#define LARGE_EVENTS 100000000
+#define LARGE_MIN_WAIT_NS NS_PER_MS
+
+struct task {
+	struct job_plan plan;
+	struct held *held;
+	struct job *job;
+};
+
+struct pipeline {
+	struct pipeline_options options;
+	struct store *store;
+	struct task *tasks;
+	size_t count;
+	size_t held_count; /* inputs of which the database had all that is wanted */
+	bool stored_time;  /* some stretch of some input was wanted */
+	struct progress progress;
+};
+
+/* With several recordings, an offset counts from the start of the earliest. */
+static struct moment anchor(struct moment moment, const struct input_list *inputs)
+{
+	int64_t earliest_ns = INT64_MAX;
+
+	for (size_t i = 0; i < inputs->count; i++) {
+		const struct input_info *info = &inputs->inputs[i]->info;
+
+		if (!info->has_extent)
+			return moment;
+		if ((int64_t)info->start_ns + info->wall_offset_ns < earliest_ns)
+			earliest_ns = (int64_t)info->start_ns + info->wall_offset_ns;
+	}
+	if (moment.kind != MOMENT_OFFSET ||
+	    __builtin_add_overflow(earliest_ns, moment.ns, &earliest_ns))
+		return moment;
+	return (struct moment){ MOMENT_DATE, earliest_ns };
+}
+
+/* About how many of an input's events lie between --from and --to. */
+static double wanted_events(const struct pipeline_options *options, const struct input_info *info)
+{
+	uint64_t from_ns = moment_resolve(options->from, info->start_ns, info->wall_offset_ns, 0);
+	uint64_t to_ns =
+		moment_resolve(options->to, info->start_ns, info->wall_offset_ns, INT64_MAX);
+	uint64_t span_ns =
+		sub_or_zero(min_u64(to_ns, info->end_ns), max_u64(from_ns, info->start_ns));
+
+	if (!info->has_extent || info->end_ns <= info->start_ns)
+		return (double)info->events;
+	return (double)info->events * (double)span_ns / (double)(info->end_ns - info->start_ns);
+}
+
+static void choose_defaults(struct pipeline_options *options, const struct input_list *inputs)
+{
+	long cpus = sysconf(_SC_NPROCESSORS_ONLN);
+	double events = 0;
+
+	options->from = anchor(options->from, inputs);
+	options->to = anchor(options->to, inputs);
+	if (!options->jobs)
+		options->jobs =
+			(unsigned int)min_u64(cpus > 4 ? (uint64_t)cpus / 2 : 2, MAX_DEFAULT_JOBS);
+	for (size_t i = 0; i < inputs->count; i++)
+		events += wanted_events(options, &inputs->inputs[i]->info);
+	if (options->has_min_wait || events <= LARGE_EVENTS)
+		return;
+	options->min_wait_ns = LARGE_MIN_WAIT_NS;
+	if (!options->quiet)
+		message("with about %s events, the waits view keeps only waits of %s or more; "
+			"--min-wait 0 keeps all, and no other figure depends on it",
+			units_count(events).s, units_duration(LARGE_MIN_WAIT_NS).s);
+}
+
+/* Narrows the plan of an input that knows its extent. Returns whether anything is left of it. */
+static bool narrow(struct pipeline *pipeline, struct job_plan *plan)
+{
+	const struct input_info *info = &plan->input->info;
+	struct replay_options *options = &plan->options;
+	uint64_t end_ns;
+
+	plan->from_ns = moment_resolve(options->from, info->start_ns, info->wall_offset_ns, 0);
+	plan->to_ns = moment_resolve(options->to, info->start_ns, info->wall_offset_ns, INT64_MAX);
+	options->from = (struct moment){ MOMENT_STREAM, (int64_t)plan->from_ns };
+	options->to = (struct moment){ MOMENT_STREAM, (int64_t)plan->to_ns };
+	options->origin_ns = info->start_ns;
+	options->end_ns = info->end_ns;
+	if (plan->from_ns > info->end_ns || plan->to_ns <= info->start_ns)
+		return false;
+	end_ns = min_u64(plan->to_ns, info->end_ns);
+	for (size_t i = 0; i < options->held_count; i++) {
+		const struct held *held = &options->held[i];
+
+		if (held->from_ns > max_u64(plan->from_ns, info->start_ns))
+			break;
+		if (held->to_ns >= end_ns) {
+			pipeline->held_count++;
+			return false;
+		}
+		plan->from_ns = max_u64(plan->from_ns, held->to_ns);
+	}
+	return true;
+}
+
+static int plan_task(struct pipeline *pipeline, struct input *input)
+{
+	const struct pipeline_options *options = &pipeline->options;
+	struct task *task = &pipeline->tasks[pipeline->count];
+	int ret;
+
+	task->plan = (struct job_plan){
+		.input = input,
+		.options = { .from = options->from,
+			     .to = options->to,
+			     .interval_ns = options->interval_ns,
+			     .min_wait_ns = options->min_wait_ns },
+		.to_ns = UINT64_MAX,
+	};
+	if (!options->interval_ns && !input->info.has_windows)
+		task->plan.options.interval_ns = DEFAULT_INTERVAL_NS;
+	ret = store_find_held(pipeline->store, &input->info, &task->held,
+			      &task->plan.options.held_count);
+	task->plan.options.held = task->held;
+	if (!ret && (!input->info.has_extent || narrow(pipeline, &task->plan)))
+		pipeline->count++;
+	else
+		free(task->held);
+	return ret;
+}
+
+static int compare_runs(const void *left, const void *right)
+{
+	const struct input_info *a = left, *b = right;
+	int order = strcmp(a->uid, b->uid);
+
+	return order ? order : strcmp(a->host, b->host);
+}
+
+static void keep_info(void *info)
+{
+	(void)info;
+}
+
+static int plan_tasks(struct pipeline *pipeline, const struct input_list *inputs, struct error *err)
+{
+	void *seen = NULL;
+	int ret = 0;
+
+	pipeline->tasks = calloc(inputs->count + 1, sizeof(*pipeline->tasks));
+	if (!pipeline->tasks)
+		return error_nomem(err);
+	for (size_t i = 0; !ret && i < inputs->count; i++) {
+		const struct input_info *info = &inputs->inputs[i]->info;
+		const struct input_info **first = tsearch(info, &seen, compare_runs);
+
+		if (!first)
+			ret = error_nomem(err);
+		else if (*first == info)
+			ret = plan_task(pipeline, inputs->inputs[i]);
+		else
+			message("%s: skipped, since it starts just as %s does", info->path,
+				(*first)->path);
+	}
+	tdestroy(seen, keep_info);
+	return ret;
+}
+
+static int store_task(struct pipeline *pipeline, struct task *task, struct error *err)
+{
+	struct input *input = task->plan.input;
+	int ret = store_begin_run(pipeline->store, &input->info, job_names(task->job),
+				  task->plan.options.min_wait_ns);
+	struct queue_link *list;
+	bool stored_time = false;
+
+	while (!ret && (list = job_take(task->job))) {
+		for (; list; list = queue_free_first(list)) {
+			const struct result *result = container_of(list, struct result, link);
+
+			stored_time |= result->type == RESULT_HELD;
+			ret = store_put(pipeline->store, result);
+		}
+	}
+	if (!ret)
+		ret = job_finish(task->job, err);
+	if (!ret)
+		ret = store_end_run(pipeline->store, &input->result);
+	pipeline->stored_time |= stored_time;
+	pipeline->held_count += !stored_time && task->held;
+	return ret;
+}
+
+/* Later inputs run ahead, but are stored in order, so no id depends on the number of jobs. */
+static int run_tasks(struct pipeline *pipeline, bool *damaged, struct error *err)
+{
+	size_t started = 0;
+	int ret = 0;
+
+	progress_init(&pipeline->progress, 1000 * pipeline->count, pipeline->options.quiet);
+	for (size_t i = 0; i < pipeline->count; i++) {
+		struct task *task = &pipeline->tasks[i];
+
+		for (; !ret && started < min_u64(i + pipeline->options.jobs, pipeline->count);
+		     started++)
+			ret = job_new(&pipeline->tasks[started].plan, &pipeline->progress,
+				      &pipeline->tasks[started].job, err);
+		if (!ret)
+			ret = store_task(pipeline, task, err);
+		job_free(task->job);
+		*damaged |= task->plan.input->result.damaged;
+	}
+	progress_done(&pipeline->progress);
+	return ret;
+}
+
+static int check_outcome(const struct pipeline *pipeline, struct error *err)
+{
+	const struct pipeline_options *options = &pipeline->options;
+
+	if (pipeline->held_count && !options->quiet)
+		message("skipped %zu %s that the database already holds", pipeline->held_count,
+			pipeline->held_count == 1 ? "input" : "inputs");
+	if (!pipeline->stored_time && !pipeline->held_count &&
+	    (options->from.kind != MOMENT_NONE || options->to.kind != MOMENT_NONE))
+		return error_set(err, -ERANGE,
+				 "nothing lies between --from and --to; "
+				 "'perfreel info' shows the time that a recording covers");
+	return 0;
+}
+
+int pipeline_run(const struct input_list *inputs, const struct pipeline_options *options,
+		 sqlite3 *db, bool *damaged, struct error *err)
+{
+	struct pipeline pipeline = { .options = *options };
+	int ret = store_new(db, err, &pipeline.store);
+
+	*damaged = inputs->damaged;
+	choose_defaults(&pipeline.options, inputs);
+	if (!ret)
+		ret = plan_tasks(&pipeline, inputs, err);
+	if (!ret)
+		ret = run_tasks(&pipeline, damaged, err);
+	if (!ret)
+		ret = check_outcome(&pipeline, err);
+	if (!ret)
+		ret = store_commit(pipeline.store);
+	for (size_t i = 0; i < pipeline.count; i++)
+		free(pipeline.tasks[i].held);
+	free(pipeline.tasks);
+	store_free(pipeline.store);
+	return ret;
+}

@@ -1,0 +1,98 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* The parts of a perf.data that say how to read its records. */
+#ifndef PERFREEL_ANALYZE_INPUT_PERF_DATA_FILE_H
+#define PERFREEL_ANALYZE_INPUT_PERF_DATA_FILE_H
+
+#include "analyze/input/foreign/foreign.h"
+#include "format/base/intmap.h"
+
+#define PERF_HEADER_BYTES 8 /* of a record */
+#define PERF_REMEDY                                                                            \
+	"perf record -a -c 1 -e sched:sched_switch,sched:sched_wakeup,sched:sched_wakeup_new," \
+	"sched:sched_migrate_task,sched:sched_process_fork -- sleep 10"
+
+/* Those of the kernel that old headers lack, and those that the perf tool adds. */
+enum perf_record_type {
+	PERF_LOST_SAMPLES = 13,
+	PERF_CGROUP = 19,
+	PERF_HEADER_ATTR = 64, /* the tool's first */
+	PERF_TRACING_DATA = 66,
+	PERF_FINISHED_ROUND = 68,
+	PERF_AUXTRACE = 71,
+	PERF_HEADER_FEATURE = 80,
+	PERF_COMPRESSED = 81,
+	PERF_COMPRESSED2 = 83,
+};
+
+struct perf_attr {
+	bool is_tracepoint;
+	bool has_frequency; /* @period is one */
+	bool sample_id_all;
+	bool follows_command; /* it was enabled by an exec, so it does not cover the host */
+	uint32_t ids;	      /* one for each CPU, when the whole host was traced */
+	uint64_t config;
+	uint64_t period;
+	uint64_t sample_type;
+	uint64_t read_format;
+};
+
+struct perf_file {
+	struct foreign *foreign;
+	bool big_endian;
+	bool piped;
+	bool unfinished; /* perf never came back to complete the header */
+	uint64_t data_start;
+	uint64_t data_end; /* UINT64_MAX where the records run to the end of the file */
+	struct perf_attr *attrs;
+	size_t attr_count;
+	size_t attr_capacity;
+	struct intmap attr_of_id; /* to an index */
+	struct buf formats;	  /* of the sched events; each ends with a NUL */
+	bool has_tracing_data;
+	bool has_wall_offset;
+	int64_t wall_offset_ns;
+};
+
+struct perf_record {
+	uint32_t type;
+	uint16_t misc;
+	struct cursor body;
+};
+
+/* What replay can use of a sample. */
+struct perf_sample {
+	const struct perf_attr *attr;
+	uint64_t time_ns;
+	uint64_t period;
+	uint64_t cgroup_id; /* or 0 */
+	uint32_t cpu;
+	struct cursor raw;
+};
+
+/* Reads an integer of the file's byte order. */
+static inline uint64_t perf_uint(const struct perf_file *perf, struct cursor *cursor, size_t size)
+{
+	if (unlikely(cursor_left(cursor) < size)) {
+		cursor_fail(cursor);
+		return 0;
+	}
+	cursor->at += size;
+	return load_uint(cursor->at - size, size, perf->big_endian);
+}
+
+bool perf_file_recognizes(struct cursor head);
+/* Fills @perf, which is zeroed but for @foreign. */
+int perf_file_open(struct perf_file *perf, struct error *err);
+void perf_file_done(struct perf_file *perf);
+
+/* Takes the record at the start of @data. Returns 1, 0 if it is not whole, or -EBADMSG. */
+int perf_record_take(const struct perf_file *perf, struct cursor *data, struct perf_record *record);
+
+/* Returns whether @body is sound. Only the attr is set for a sample that is no tracepoint's. */
+bool perf_sample_parse(const struct perf_file *perf, struct cursor body,
+		       struct perf_sample *sample);
+/* Finds the time and the CPU that end the kernel's other records, if they are there. */
+bool perf_sample_parse_trailer(const struct perf_file *perf, struct cursor body,
+			       struct perf_sample *sample);
+
+#endif

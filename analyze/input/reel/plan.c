@@ -1,0 +1,363 @@
+// SPDX-License-Identifier: Apache-2.0
+/* What the chunk headers alone say: which time the lanes vouch for, and why the rest is a gap. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "analyze/input/reel/stream.h"
+
+/* A replay from a later time starts so much earlier, to see the waits then under way begin. */
+#define SEEK_MARGIN_NS (10 * NS_PER_S)
+/* The lanes start and end a little apart, and are cut into files up to a chunk apart. */
+#define LANE_SLACK_NS (100 * NS_PER_MS)
+#define ROTATION_SLACK_NS (1500 * NS_PER_MS)
+
+struct agenda_block {
+	struct merge_block block;
+	struct agenda_item items[];
+};
+
+struct plan {
+	struct reel_run *run;
+	uint64_t start_ns;
+	uint64_t end_ns;
+	struct agenda_item *items;
+	size_t count;
+	size_t capacity;
+	bool failed; /* memory ran out */
+};
+
+static void release_items(struct merge_block *block)
+{
+	free(block->runs);
+	free(container_of(block, struct agenda_block, block));
+}
+
+/* The order is total, so that it does not depend on the C library. */
+static int compare_items(const void *left, const void *right)
+{
+	const struct agenda_item *items[] = { left, right };
+	uint64_t keys[2][6] = { 0 };
+
+	for (size_t i = 0; i < 2; i++) {
+		const struct agenda_item *item = items[i];
+
+		keys[i][0] = item->type;
+		keys[i][1] = item->time_ns;
+		keys[i][2] = item->type == AGENDA_GAP ? item->gap.end_ns : item->window.start_ns;
+		if (item->type == AGENDA_GAP) {
+			keys[i][3] = item->gap.reason;
+			keys[i][4] = (uint32_t)item->gap.cpu;
+			keys[i][5] = item->gap.lost_events;
+		}
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(keys[0]); i++)
+		if (keys[0][i] != keys[1][i])
+			return keys[0][i] < keys[1][i] ? -1 : 1;
+	return 0;
+}
+
+int reel_plan_add(struct reel_stream *stream, const struct agenda_item *items, size_t count)
+{
+	struct agenda_block *copy;
+
+	if (!count)
+		return 0;
+	copy = malloc(sizeof(*copy) + count * sizeof(*items));
+	if (!copy)
+		return error_nomem(stream->err);
+	copy->block = (struct merge_block){ release_items, .bytes = count * sizeof(*items) };
+	memcpy(copy->items, items, count * sizeof(*items));
+	qsort(copy->items, count, sizeof(*items), compare_items);
+	for (struct agenda_item *item = copy->items; item < copy->items + count; item++) {
+		if ((item == copy->items || item->type != item[-1].type) &&
+		    merge_block_cut(&copy->block, &item->time_ns, item->type) < 0) {
+			release_items(&copy->block);
+			return error_nomem(stream->err);
+		}
+		merge_block_extend(&copy->block, 1);
+	}
+	return merge_add(&stream->agenda, &copy->block, stream->err);
+}
+
+static struct agenda_item gap_item(uint64_t start_ns, uint64_t end_ns, enum gap_reason reason)
+{
+	return (struct agenda_item){ start_ns, AGENDA_GAP,
+				     .gap = { max_u64(start_ns, end_ns), reason, -1, 0 } };
+}
+
+struct agenda_item reel_plan_damage(const struct reel_lane *lane, size_t index)
+{
+	const struct reel_chunk *chunk = &lane->chunks[index];
+	uint64_t end_ns = index + 1 < lane->count ? chunk[1].whole_ns : 0;
+
+	return gap_item(chunk->first_ns, max_u64(chunk->until_ns, end_ns), GAP_DAMAGED);
+}
+
+static void add(struct plan *plan, struct agenda_item item)
+{
+	if (array_reserve(&plan->items, &plan->capacity, plan->count + 1) < 0)
+		plan->failed = true;
+	else
+		plan->items[plan->count++] = item;
+}
+
+static uint64_t lane_end_ns(const struct reel_lane *lane)
+{
+	uint64_t end_ns = 0;
+
+	for (size_t i = 0; i < lane->count; i++)
+		end_ns = max_u64(end_ns, lane->chunks[i].until_ns);
+	return end_ns;
+}
+
+static bool lane_has_ended(const struct reel_lane *lane)
+{
+	return lane->count && lane->chunks[lane->count - 1].flags & CHUNK_LAST;
+}
+
+/* From when a lane is whole again if the chunks before @chunk are not there. */
+static uint64_t resume_ns(const struct reel_chunk *chunk)
+{
+	return max_u64(chunk->from_ns, chunk->whole_ns);
+}
+
+/* Whether chunks were lost before the first. That the run's earlier files are gone is no loss. */
+static bool head_is_lost(const struct reel_run *run, const struct reel_lane *lane)
+{
+	const struct reel_chunk *first = lane->chunks;
+
+	if (first->flags & CHUNK_AFTER_DROP)
+		return true;
+	if (!first->seq)
+		return false;
+	if (!first->file_seq || (first->part->has_junk && first->part->first_junk < first->offset))
+		return true;
+	/* Each file starts with a key, and a run's first file leaves no place for earlier chunks.
+	 */
+	return lane == &run->state ? !(first->flags & CHUNK_KEY) : !first->files_missing;
+}
+
+/* Whether junk follows the last chunk of a lane that has not ended. */
+static bool tail_is_lost(const struct reel_run *run, const struct reel_lane *lane)
+{
+	const struct reel_chunk *last = lane->count ? &lane->chunks[lane->count - 1] : NULL;
+
+	if (lane_has_ended(lane))
+		return false;
+	for (const struct reel_part *part = run->parts; part; part = part->next)
+		if (part->has_junk && (!last || part->last_file_seq > last->file_seq ||
+				       (part == last->part && part->last_junk > last->offset)))
+			return true;
+	return false;
+}
+
+static bool last_file_is_closed(const struct reel_run *run)
+{
+	for (const struct reel_part *part = run->parts; part; part = part->next)
+		if (part->last_file_seq >= run->closed_files)
+			return false;
+	return true;
+}
+
+/* Whether the recorder was killed or is still running, with nothing lost that it wrote. */
+static bool is_unfinished(const struct reel_run *run)
+{
+	if (last_file_is_closed(run) || tail_is_lost(run, &run->state))
+		return false;
+	if (!run->is_traced || lane_has_ended(&run->trace))
+		return !lane_has_ended(&run->state);
+	return !tail_is_lost(run, &run->trace);
+}
+
+void reel_plan_extent(const struct reel_run *run, uint64_t *start_ns, uint64_t *end_ns)
+{
+	*start_ns = min_u64(run->state.chunks[0].from_ns, run->state.chunks[0].first_ns);
+	if (run->trace.count && head_is_lost(run, &run->state))
+		*start_ns = min_u64(*start_ns, run->trace.chunks[0].from_ns);
+	*end_ns = max_u64(lane_end_ns(&run->state), lane_end_ns(&run->trace));
+	/* Stopping where both lanes are whole lets a later replay go on from exactly there. */
+	if (is_unfinished(run) && !lane_has_ended(&run->state))
+		*end_ns = lane_end_ns(&run->state);
+	if (is_unfinished(run) && run->is_traced && !lane_has_ended(&run->trace))
+		*end_ns = min_u64(*end_ns, lane_end_ns(&run->trace));
+	*end_ns = max_u64(*end_ns, *start_ns);
+}
+
+/* Why chunks are absent between @before, which may be NULL, and @chunk. */
+static enum gap_reason explain_hole(struct reel_run *run, const struct reel_chunk *before,
+				    const struct reel_chunk *chunk)
+{
+	if (before && before->files_missing != chunk->files_missing)
+		return GAP_MISSING;
+	if (chunk->flags & CHUNK_AFTER_DROP)
+		return GAP_DROPPED;
+	/* Junk has been reported already. */
+	if (!chunk->part->has_junk && !(before && before->part->has_junk))
+		message("%s: chunks are missing before the one at offset %" PRIu64,
+			chunk->part->file->path, chunk->offset);
+	run->input.result.damaged = true;
+	return GAP_DAMAGED;
+}
+
+static void plan_lane(struct plan *plan, const struct reel_lane *lane)
+{
+	uint64_t vouched_ns = plan->start_ns;
+
+	for (size_t i = 0; i < lane->count; i++) {
+		const struct reel_chunk *chunk = &lane->chunks[i];
+		const struct reel_chunk *before = i ? chunk - 1 : NULL;
+
+		if (i ? chunk->seq != before->seq + 1 || chunk->flags & CHUNK_AFTER_DROP :
+			head_is_lost(plan->run, lane))
+			add(plan, gap_item(vouched_ns, resume_ns(chunk),
+					   explain_hole(plan->run, before, chunk)));
+		else if (i && chunk->from_ns > vouched_ns)
+			add(plan, gap_item(vouched_ns, chunk->from_ns, GAP_PAUSED));
+		vouched_ns = max_u64(vouched_ns, chunk->until_ns);
+	}
+	if (tail_is_lost(plan->run, lane))
+		add(plan, gap_item(vouched_ns, plan->end_ns, GAP_DAMAGED));
+}
+
+/* Whether the trace ran to the end, however long the recorder then took to close its counters. */
+static bool traced_to_the_end(const struct reel_stream *stream)
+{
+	const struct reel_setup *setup = &stream->setup;
+	const char *window_ns = reel_setup_fact(setup, "window_ns", NULL);
+
+	return lane_has_ended(&stream->run->trace) && window_ns &&
+	       (!strcmp(reel_setup_fact(setup, "sched", ""), "always") ||
+		!strcmp(window_ns, reel_setup_fact(setup, "interval_ns", "")));
+}
+
+static void cut_trace(struct plan *plan, uint64_t time_ns)
+{
+	const struct reel_run *run = plan->run;
+
+	if (time_ns < plan->end_ns || tail_is_lost(run, &run->trace))
+		add(plan, (struct agenda_item){ time_ns, .type = AGENDA_TRACE_CUT });
+}
+
+/* The trace counts only where the state lane can say whose threads it shows. */
+static void plan_tracing(struct plan *plan, struct reel_stream *stream)
+{
+	const struct reel_run *run = plan->run;
+	const struct reel_chunk *first = run->trace.chunks;
+	uint64_t start_ns = max_u64(plan->start_ns, first->seq ? resume_ns(first) : first->from_ns);
+	uint64_t end_ns = lane_end_ns(&run->trace);
+	uint64_t slack_ns = lane_has_ended(&run->trace) ? LANE_SLACK_NS : ROTATION_SLACK_NS;
+
+	if (head_is_lost(run, &run->trace)) {
+		start_ns = plan->start_ns;
+	} else if (first->seq && first->from_ns > plan->start_ns + LANE_SLACK_NS) {
+		add(plan, gap_item(plan->start_ns, start_ns, GAP_PAUSED));
+		start_ns = plan->start_ns;
+	}
+	if (plan->end_ns > end_ns + slack_ns && !traced_to_the_end(stream) &&
+	    !tail_is_lost(run, &run->trace) &&
+	    (lane_has_ended(&run->trace) || last_file_is_closed(run)))
+		add(plan, gap_item(max_u64(end_ns, start_ns), plan->end_ns, GAP_PAUSED));
+	if (!lane_has_ended(&run->state))
+		end_ns = min_u64(end_ns, lane_end_ns(&run->state));
+	stream->trace_start_ns = max_u64(start_ns, stream->start_ns);
+	stream->trace_end_ns = max_u64(end_ns, stream->trace_start_ns);
+	if (!(lane_has_ended(&run->trace) && end_ns == lane_end_ns(&run->trace)))
+		cut_trace(plan, max_u64(end_ns, stream->start_ns));
+	if (stream->trace_end_ns == stream->trace_start_ns)
+		return;
+	add(plan, (struct agenda_item){ stream->trace_start_ns, .type = AGENDA_TRACING_ON });
+	add(plan, (struct agenda_item){ stream->trace_end_ns, .type = AGENDA_TRACING_OFF });
+}
+
+static void plan_trace(struct plan *plan, struct reel_stream *stream)
+{
+	struct reel_run *run = plan->run;
+
+	stream->trace_start_ns = stream->trace_end_ns = stream->start_ns;
+	if (!run->is_traced)
+		return;
+	plan_lane(plan, &run->trace);
+	if (!run->trace.count) {
+		if (tail_is_lost(run, &run->trace))
+			cut_trace(plan, stream->start_ns);
+		return;
+	}
+	if (reel_setup_can_decode(&stream->setup)) {
+		plan_tracing(plan, stream);
+		return;
+	}
+	/* A recorder that could not trace may still have ended the lane. */
+	if (!run->input.info.events)
+		return;
+	message("%s: the trace is left out, since no sound copy of its formats is left",
+		run->input.info.path);
+	run->input.result.damaged = true;
+	add(plan, gap_item(plan->start_ns, plan->end_ns, GAP_DAMAGED));
+}
+
+/* Both lanes show the same missing file or drop, which is one gap. */
+static void join_gaps(struct plan *plan)
+{
+	struct agenda_item *latest[GAP_REASONS] = { NULL };
+	size_t kept = 0;
+
+	if (plan->count)
+		qsort(plan->items, plan->count, sizeof(*plan->items), compare_items);
+	for (size_t i = 0; i < plan->count; i++) {
+		struct agenda_item item = plan->items[i];
+		struct agenda_item **same =
+			item.type == AGENDA_GAP ? &latest[item.gap.reason] : NULL;
+
+		if (same && *same && item.time_ns <= (*same)->gap.end_ns) {
+			(*same)->gap.end_ns = max_u64((*same)->gap.end_ns, item.gap.end_ns);
+			continue;
+		}
+		if (same)
+			*same = &plan->items[kept];
+		plan->items[kept++] = item;
+	}
+	plan->count = kept;
+}
+
+static void seek(struct reel_stream *stream, uint64_t from_ns)
+{
+	const struct reel_lane *state = &stream->run->state;
+
+	for (size_t i = 1; i < state->count; i++) {
+		const struct reel_chunk *chunk = &state->chunks[i];
+
+		if (chunk->flags & CHUNK_KEY && chunk->first_ns + SEEK_MARGIN_NS <= from_ns &&
+		    chunk->first_ns < stream->end_ns) {
+			stream->scout.next = stream->player.next = i;
+			stream->start_ns = max_u64(stream->start_ns, chunk->first_ns);
+		}
+	}
+	stream->wall_offset_ns = state->chunks[stream->player.next].wall_offset_ns;
+}
+
+int reel_plan(struct reel_stream *stream, uint64_t from_ns)
+{
+	const struct reel_lane *state = &stream->run->state;
+	struct plan plan = { .run = stream->run };
+	int ret;
+
+	reel_plan_extent(plan.run, &plan.start_ns, &plan.end_ns);
+	stream->start_ns = plan.start_ns;
+	stream->end_ns = plan.end_ns;
+	seek(stream, from_ns);
+	plan_lane(&plan, state);
+	plan_trace(&plan, stream);
+	stream->is_unfinished = is_unfinished(plan.run);
+	if (stream->is_unfinished)
+		add(&plan, gap_item(plan.end_ns, plan.end_ns, GAP_UNFINISHED));
+	join_gaps(&plan);
+	for (size_t i = stream->player.next + 1; i < state->count; i++)
+		if (state->chunks[i].wall_offset_ns != state->chunks[i - 1].wall_offset_ns)
+			add(&plan, (struct agenda_item){ state->chunks[i].from_ns, AGENDA_CLOCK,
+							 .wall_offset_ns =
+								 state->chunks[i].wall_offset_ns });
+	ret = plan.failed ? error_nomem(stream->err) :
+			    reel_plan_add(stream, plan.items, plan.count);
+	free(plan.items);
+	return ret;
+}

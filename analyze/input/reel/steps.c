@@ -1,0 +1,331 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "analyze/input/reel/steps.h"
+
+#include <stdlib.h>
+
+#include "format/base/limits.h"
+
+#define KNOWN_NAMES (1 << 16)
+
+struct step_block {
+	struct merge_block block;
+	struct reel_trace *trace;
+	struct note *notes;
+	uint32_t last_cpu;
+	size_t count;
+	size_t capacity;
+	union step steps[];
+};
+
+struct task {
+	uint32_t tid;
+	uint32_t name;
+};
+
+/* Every chunk lists its tasks anew, and most have the name that they had in the last. */
+struct known_name {
+	char comm[TRACE_TASK_PID_AT];
+	uint32_t name;
+};
+
+static void release_steps(struct merge_block *block)
+{
+	struct step_block *steps = container_of(block, struct step_block, block);
+
+	for (struct note *next; steps->notes; steps->notes = next) {
+		next = steps->notes->next;
+		free(steps->notes);
+	}
+	free(block->runs);
+	free(steps->trace->spare);
+	steps->trace->spare = steps;
+}
+
+static struct step_block *obtain_steps(struct reel_trace *trace, size_t count)
+{
+	struct step_block *steps = trace->spare;
+	size_t capacity = count + count / 8;
+
+	trace->spare = NULL;
+	if (steps && steps->capacity >= count && steps->capacity / 4 <= count) {
+		capacity = steps->capacity;
+	} else {
+		free(steps);
+		steps = malloc(sizeof(*steps) + capacity * sizeof(union step));
+	}
+	if (steps)
+		*steps = (struct step_block){
+			.block = { release_steps,
+				   .bytes = sizeof(*steps) + capacity * sizeof(union step) },
+			.trace = trace,
+			.capacity = capacity,
+		};
+	return steps;
+}
+
+int steps_open(struct reel_stream *stream)
+{
+	struct reel_trace *trace = stream->trace;
+	int ret = trace_chunk_open(&trace->chunk, trace->loader.payload.data,
+				   trace->loader.payload.size, stream->err);
+
+	if (!ret && trace->chunk.record_count &&
+	    trace->chunk.big_endian != stream->setup.big_endian)
+		return error_set(stream->err, -EBADMSG, "its byte order is not the host's");
+	return ret;
+}
+
+int steps_read(struct reel_stream *stream)
+{
+	return trace_chunk_read(&stream->trace->chunk, stream->trace->items, READ_ITEMS,
+				stream->err);
+}
+
+/* Reads ahead until the records show how the kernel encodes prev_state, then starts over. */
+static int settle(struct reel_stream *stream)
+{
+	struct tracepoints *tracepoints = stream->setup.tracepoints;
+	struct reel_trace *trace = stream->trace;
+	int count = 0;
+
+	if (tracepoints_is_settled(tracepoints))
+		return 0;
+	while (!tracepoints_is_settled(tracepoints) && (count = steps_read(stream)) > 0)
+		for (const struct trace_item *item = trace->items; count--; item++)
+			tracepoints_observe(tracepoints, trace_chunk_record(&trace->chunk, item),
+					    trace->chunk.shapes[item->shape].size);
+	return steps_open(stream);
+}
+
+static struct task interpret_task(struct reel_stream *stream, const uint8_t *task)
+{
+	uint32_t tid = load_uint(task + TRACE_TASK_PID_AT, 4, stream->setup.big_endian);
+	struct known_name *known = &stream->trace->known_names[tid % KNOWN_NAMES];
+
+	if (memcmp(known->comm, task, sizeof(known->comm)) != 0) {
+		memcpy(known->comm, task, sizeof(known->comm));
+		known->name = names_intern(stream->sink->names, known->comm, sizeof(known->comm));
+	}
+	return (struct task){ tid, known->name };
+}
+
+static int interpret_tables(struct reel_stream *stream)
+{
+	struct reel_trace *trace = stream->trace;
+	const struct trace_chunk *chunk = &trace->chunk;
+
+	if (array_reserve(&trace->plans, &trace->plan_capacity, chunk->shape_count) < 0 ||
+	    array_reserve(&trace->tasks, &trace->task_capacity, chunk->task_count) < 0)
+		return error_nomem(stream->err);
+	for (size_t i = 0; i < chunk->shape_count; i++) {
+		struct event event = { 0 };
+		enum tracepoint_plan plan =
+			tracepoints_plan(stream->setup.tracepoints, &chunk->shapes[i], &event);
+
+		trace->plans[i] = (struct shape_plan){ plan, event.type, event.state };
+	}
+	for (size_t i = 0; i < chunk->task_count; i++)
+		trace->tasks[i] = interpret_task(stream, chunk->tasks + i * TRACE_TASK_BYTES);
+	return 0;
+}
+
+static int keep_note(struct step_block *steps, enum tracepoint_result type,
+		     const struct tracepoint_note *note, union step *step, struct error *err)
+{
+	size_t size = note->path ? strlen(note->path) + 1 : 0;
+	struct note *copy;
+
+	steps->block.bytes += sizeof(*copy) + size;
+	if (steps->block.bytes > MERGE_MAX_BYTES / 2)
+		return error_set(err, -EBADMSG, "it has more moves than any host makes");
+	copy = malloc(sizeof(*copy) + size);
+	if (!copy)
+		return error_nomem(err);
+	*copy = (struct note){ steps->notes, type, *note };
+	if (size)
+		copy->note.path = memcpy(copy->path, note->path, size);
+	steps->notes = copy;
+	step->type = STEP_NOTE;
+	step->note = copy;
+	return 1;
+}
+
+static int bad_record(struct error *err)
+{
+	return error_set(err, -EBADMSG, "a record does not fit its format");
+}
+
+/* This and decode_item() return 1 with @step filled, 0 for a record of no use, or -errno. */
+static int decode_record(struct reel_stream *stream, struct step_block *steps,
+			 const struct trace_item *item, union step *step)
+{
+	struct trace_chunk *chunk = &stream->trace->chunk;
+	struct tracepoint_note note;
+	int ret;
+
+	step->event = (struct event){ .time_ns = item->time_ns, .cpu = item->cpu };
+	ret = tracepoints_decode(stream->setup.tracepoints, trace_chunk_record(chunk, item),
+				 chunk->shapes[item->shape].size, &step->event, &note);
+	if (ret < 0)
+		return bad_record(stream->err);
+	if (ret == TRACEPOINT_NEWTASK || ret == TRACEPOINT_ATTACH)
+		return keep_note(steps, ret, &note, step, stream->err);
+	return ret == TRACEPOINT_EVENT;
+}
+
+/* Fills @step if @item's slots tell all, and returns whether they do. */
+static inline bool decode_slots(const struct shape_plan *plans, const struct task *tasks,
+				const struct trace_item *item, union step *step)
+{
+	const struct shape_plan *plan = &plans[item->shape];
+	const struct task *first = &tasks[item->task[0]];
+	struct task second = tasks[item->task[1]];
+
+	if (unlikely(plan->plan != PLAN_SLOTS || (first->tid | second.tid) >= LIMIT_TID))
+		return false;
+	if (plan->type != EVENT_SWITCH)
+		second = (struct task){ item->target < LIMIT_CPUS ? item->target : CPU_UNKNOWN,
+					NAME_UNKNOWN };
+	step->event.time_ns = item->time_ns;
+	step->event.type = plan->type;
+	step->event.state = plan->state;
+	step->event.cpu = (uint16_t)item->cpu;
+	step->event.tid = first->tid;
+	step->event.name = first->name;
+	step->event.next_tid = second.tid;
+	step->event.next_name = second.name;
+	return true;
+}
+
+static int decode_item(struct reel_stream *stream, struct step_block *steps,
+		       const struct trace_item *item, union step *step)
+{
+	const struct reel_trace *trace = stream->trace;
+	enum tracepoint_plan plan = trace->plans[item->shape].plan;
+
+	if (plan == PLAN_SLOTS)
+		return decode_slots(trace->plans, trace->tasks, item, step) ?
+			       1 :
+			       bad_record(stream->err);
+	return plan == PLAN_IGNORE ? 0 : decode_record(stream, steps, item, step);
+}
+
+/*
+ * These fire with interrupts off, so nothing can get into the ring between their timestamp and
+ * their record. If one is older than the record before it, the clock was misread, as RHEL 7's can
+ * be.
+ */
+static bool keeps_ring_order(const union step *step)
+{
+	return step->type == EVENT_SWITCH || step->type == EVENT_WAKEUP ||
+	       step->type == EVENT_MIGRATE;
+}
+
+/* Adds any item, and starts a run if need be. */
+static int add_item(struct reel_stream *stream, const struct reel_chunk *chunk,
+		    struct step_block *steps, const struct trace_item *item)
+{
+	union step *step = steps->steps + steps->count;
+	bool follows = steps->count && steps->last_cpu == item->cpu;
+	int ret;
+
+	if (item->time_ns < chunk->first_ns)
+		return error_set(stream->err, -EBADMSG, "a record is older than its header allows");
+	if (item->time_ns < stream->trace_start_ns || item->time_ns >= stream->trace_end_ns)
+		return 0;
+	ret = decode_item(stream, steps, item, step);
+	if (ret <= 0)
+		return ret;
+	if (follows && keeps_ring_order(step))
+		step->time_ns = max_u64(step->time_ns, step[-1].time_ns);
+	if ((!follows || step->time_ns < step[-1].time_ns) &&
+	    merge_block_cut(&steps->block, &step->time_ns, item->cpu) < 0)
+		return error_nomem(stream->err);
+	merge_block_extend(&steps->block, 1);
+	steps->count++;
+	steps->last_cpu = item->cpu;
+	stream->trace->switches += step->type == EVENT_SWITCH;
+	return 0;
+}
+
+/* Adds the items that simply continue the last run, as nearly all do. Returns the first other. */
+static const struct trace_item *add_run(const struct reel_stream *stream, struct step_block *steps,
+					const struct trace_item *item, const struct trace_item *end)
+{
+	struct reel_trace *trace = stream->trace;
+	const struct shape_plan *plans = trace->plans;
+	const struct task *tasks = trace->tasks;
+	union step *first = steps->steps + steps->count, *step = first;
+	uint64_t end_ns = stream->trace_end_ns, switches = 0;
+
+	if (!steps->count || steps->last_cpu != item->cpu)
+		return item;
+	for (; item < end && item->time_ns >= step[-1].time_ns && item->time_ns < end_ns &&
+	       decode_slots(plans, tasks, item, step);
+	     item++)
+		switches += step++->type == EVENT_SWITCH;
+	merge_block_extend(&steps->block, (size_t)(step - first));
+	steps->count += (size_t)(step - first);
+	trace->switches += switches;
+	return item;
+}
+
+static int decode_items(struct reel_stream *stream, const struct reel_chunk *chunk,
+			struct step_block *steps)
+{
+	int count;
+
+	stream->trace->switches = 0;
+	while ((count = steps_read(stream)) > 0) {
+		const struct trace_item *item = stream->trace->items, *end = item + count;
+
+		while (item < end && (item = add_run(stream, steps, item, end)) < end) {
+			int ret = add_item(stream, chunk, steps, item++);
+
+			if (ret < 0)
+				return ret;
+		}
+	}
+	return count;
+}
+
+static int check_names(const struct reel_stream *stream)
+{
+	int ret = names_status(stream->sink->names);
+
+	if (ret == -E2BIG)
+		return error_set(stream->err, ret,
+				 "it has more than %d thread names, which is the limit",
+				 LIMIT_THREAD_NAMES);
+	return ret < 0 ? error_nomem(stream->err) : 0;
+}
+
+int steps_interpret(struct reel_stream *stream)
+{
+	struct reel_trace *trace = stream->trace;
+
+	if (!trace->known_names)
+		trace->known_names = calloc(KNOWN_NAMES, sizeof(*trace->known_names));
+	if (!trace->known_names)
+		return error_nomem(stream->err);
+	return settle(stream) ?: interpret_tables(stream);
+}
+
+int steps_decode(struct reel_stream *stream, const struct reel_chunk *chunk,
+		 struct merge_block **out)
+{
+	struct step_block *steps;
+	int ret = steps_interpret(stream);
+
+	if (ret < 0)
+		return ret;
+	steps = obtain_steps(stream->trace, stream->trace->chunk.record_count);
+	if (!steps)
+		return error_nomem(stream->err);
+	ret = decode_items(stream, chunk, steps) ?: check_names(stream);
+	if (ret < 0)
+		release_steps(&steps->block);
+	else
+		*out = &steps->block;
+	return ret;
+}

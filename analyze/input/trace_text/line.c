@@ -1,0 +1,369 @@
+// SPDX-License-Identifier: Apache-2.0
+/*
+ * A thread can give itself any name of up to 15 bytes, such as "a-1 [2] 3.4: b" or "x pid=1".
+ * So nothing is split at spaces: each number is found by the text on both sides of it, and where
+ * a name could imitate that, by its last occurrence.
+ */
+#include "analyze/input/trace_text/line.h"
+
+#include <stdlib.h>
+
+#include "analyze/input/foreign/trace.h"
+#include "analyze/input/io/scan.h"
+
+struct sched_syntax {
+	const char *name;
+	uint8_t type;
+	uint8_t state;
+	bool (*decode)(const char *at, struct names *names, struct sched_item *item);
+	const char *fault;
+};
+
+struct thread {
+	uint32_t tid;
+	uint32_t name;
+};
+
+static inline bool scan_below(const char **at, uint32_t limit, uint32_t *out)
+{
+	uint64_t value;
+
+	if (!scan_uint(at, &value) || value >= limit)
+		return false;
+	*out = (uint32_t)value;
+	return true;
+}
+
+/* Finds @key, and reads the number after it. */
+static bool find_number(const char *at, const char *key, uint32_t limit, uint32_t *out)
+{
+	at = strstr(at, key);
+	return at && scan_text(&at, key) && scan_below(&at, limit, out);
+}
+
+/* Scans "NAME<before>TID<after>". */
+static inline __attribute__((always_inline)) bool scan_thread(const char **at, const char *before,
+							      const char *after,
+							      struct names *names,
+							      struct thread *thread)
+{
+	const char *name = *at, *name_end = NULL;
+
+	for (const char *mark = name; *mark; mark++) {
+		const char *next = mark;
+		uint32_t tid;
+
+		if (name_end && mark - name >= NAME_BYTES)
+			break;
+		if (scan_text(&next, before) && scan_below(&next, LIMIT_TID, &tid) &&
+		    scan_text(&next, after) &&
+		    !(name_end && memmem(name_end, (size_t)(mark - name_end), " ==> ", 5))) {
+			thread->tid = tid;
+			name_end = mark;
+			*at = next;
+		}
+	}
+	if (name_end)
+		thread->name = names_intern(names, name, (size_t)(name_end - name));
+	return name_end != NULL;
+}
+
+static bool scan_priority(const char **at)
+{
+	uint64_t priority;
+
+	scan_text(at, "-");
+	return scan_uint(at, &priority);
+}
+
+/* Scans "comm=NAME pid=TID prio=N" or "NAME:TID [N]", which 2.6.32 starts with "task ". */
+static bool scan_subject(const char **at, struct names *names, struct sched_item *item)
+{
+	const char *next = *at;
+	struct thread thread = { 0 };
+
+	if (!scan_text(&next, "comm=") || !scan_thread(&next, " pid=", " prio=", names, &thread) ||
+	    !scan_priority(&next)) {
+		next = *at;
+		if (!strstr(next, " CPU:"))
+			scan_text(&next, "task ");
+		if (!scan_thread(&next, ":", " [", names, &thread) || !scan_priority(&next) ||
+		    !scan_text(&next, "]"))
+			return false;
+	}
+	*at = next;
+	item->tid = thread.tid;
+	item->name = thread.name;
+	return true;
+}
+
+static bool is_state_letter(char c)
+{
+	return (c >= 'A' && c <= 'Z') || c == 't' || c == 'x' || c == 'n' || c == '|' || c == '+';
+}
+
+static bool scan_state(const char **at, uint8_t *out)
+{
+	const char *start = *at;
+	uint64_t bits;
+
+	if (scan_text(at, "0x") && is_digit(**at)) {
+		char *end;
+
+		*out = shown_state_of_number(strtoull(start, &end, 16));
+		*at = end;
+	} else if (scan_uint(at, &bits)) {
+		*out = shown_state_of_number(bits);
+	} else if (is_state_letter(*start)) {
+		/* Bits without a letter follow in hex, as in "D|0x400". */
+		while (**at && **at != ' ' && **at != ')')
+			++*at;
+		*out = shown_state_of_letters(start, (size_t)(*at - start));
+	}
+	return *at != start;
+}
+
+static bool scan_keyed_switch(const char *at, struct names *names, struct thread *prev,
+			      uint8_t *state, struct thread *next)
+{
+	if (!scan_text(&at, "prev_comm=") ||
+	    !scan_thread(&at, " prev_pid=", " prev_prio=", names, prev) || !scan_priority(&at) ||
+	    !scan_text(&at, " prev_state=") || !scan_state(&at, state))
+		return false;
+	if (!scan_text(&at, " ==> next_comm=")) {
+		at = strstr(at, " next_comm=");
+		if (!at)
+			return false;
+		at += strlen(" next_comm=");
+	}
+	return scan_thread(&at, " next_pid=", " next_prio=", names, next);
+}
+
+/* "task A:1 [120] (S) ==> B:2 [120]", or without "task" and the parentheses. */
+static bool scan_short_switch(const char *at, struct names *names, struct thread *prev,
+			      uint8_t *state, struct thread *next)
+{
+	if (strstr(at, ") ==> "))
+		scan_text(&at, "task ");
+	if (!scan_thread(&at, ":", " [", names, prev) || !scan_priority(&at) ||
+	    !scan_text(&at, "] "))
+		return false;
+	scan_text(&at, "(");
+	if (!scan_state(&at, state))
+		return false;
+	scan_text(&at, ")");
+	return scan_text(&at, " ==> ") && scan_thread(&at, ":", " [", names, next);
+}
+
+static bool decode_switch(const char *at, struct names *names, struct sched_item *item)
+{
+	struct thread prev = { 0 }, next = { 0 };
+
+	if (!scan_keyed_switch(at, names, &prev, &item->state, &next) &&
+	    !scan_short_switch(at, names, &prev, &item->state, &next))
+		return false;
+	item->tid = prev.tid;
+	item->name = prev.name;
+	item->other = next.tid;
+	item->next_name = next.name;
+	return true;
+}
+
+static bool decode_wakeup(const char *at, struct names *names, struct sched_item *item)
+{
+	if (!scan_subject(&at, names, item))
+		return false;
+	if (scan_text(&at, " success=0") && item->state == WAKEUP_PLAIN)
+		item->state = WAKEUP_QUEUED;
+	if (scan_text(&at, " target_cpu=") && scan_below(&at, LIMIT_CPUS, &item->other))
+		return true;
+	if (!find_number(at, "cpu=", LIMIT_CPUS, &item->other) &&
+	    !find_number(at, " CPU:", LIMIT_CPUS, &item->other) &&
+	    !find_number(at, " [", LIMIT_CPUS, &item->other))
+		item->other = CPU_UNKNOWN;
+	return true;
+}
+
+static bool decode_migrate(const char *at, struct names *names, struct sched_item *item)
+{
+	return scan_subject(&at, names, item) &&
+	       (find_number(at, " dest_cpu=", LIMIT_CPUS, &item->other) ||
+		find_number(at, " to: ", LIMIT_CPUS, &item->other));
+}
+
+static bool decode_fork(const char *at, struct names *names, struct sched_item *item)
+{
+	static const char *const forms[][4] = {
+		{ "comm=", " pid=", " child_comm=", " child_pid=" },
+		{ "parent_comm=", " parent_pid=", " child_comm=", " child_pid=" },
+		{ "parent ", ":", "  child ", ":" },
+	};
+	struct thread parent = { 0 }, child = { 0 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(forms); i++) {
+		if (!scan_text(&at, forms[i][0]))
+			continue;
+		if (!scan_thread(&at, forms[i][1], forms[i][2], names, &parent) ||
+		    !scan_thread(&at, forms[i][3], "", names, &child))
+			return false;
+		item->tid = child.tid;
+		item->name = child.name;
+		item->other = parent.tid;
+		return true;
+	}
+	return false;
+}
+
+static bool decode_exec(const char *at, struct names *names, struct sched_item *item)
+{
+	bool found = false;
+
+	(void)names;
+	while ((at = strstr(at, " pid=")) != NULL && scan_text(&at, " pid="))
+		found = scan_below(&at, LIMIT_TID, &item->tid) && scan_text(&at, " old_pid=") &&
+			scan_below(&at, LIMIT_TID, &item->other);
+	return found;
+}
+
+static bool decode_exit(const char *at, struct names *names, struct sched_item *item)
+{
+	return scan_subject(&at, names, item);
+}
+
+static const struct sched_syntax syntaxes[] = {
+	{ "switch", EVENT_SWITCH, 0, decode_switch,
+	  "sched_switch lacks a valid previous thread, state or next thread" },
+	{ "wakeup", EVENT_WAKEUP, WAKEUP_PLAIN, decode_wakeup,
+	  "sched_wakeup lacks a valid thread" },
+	{ "waking", EVENT_WAKEUP, WAKEUP_WAKING, decode_wakeup,
+	  "sched_waking lacks a valid thread" },
+	{ "wakeup_new", EVENT_WAKEUP, WAKEUP_NEW, decode_wakeup,
+	  "sched_wakeup_new lacks a valid thread" },
+	{ "migrate_task", EVENT_MIGRATE, 0, decode_migrate,
+	  "sched_migrate_task lacks a valid thread or CPU" },
+	{ "process_fork", EVENT_FORK, 0, decode_fork,
+	  "sched_process_fork lacks a valid parent or child" },
+	{ "process_exec", EVENT_EXEC, 0, decode_exec,
+	  "sched_process_exec lacks a valid pid or old_pid" },
+	{ "process_exit", EVENT_EXIT, 0, decode_exit, "sched_process_exit lacks a valid thread" },
+};
+
+const char *trace_line_decode(const struct trace_line *line, struct names *names,
+			      struct sched_item *item)
+{
+	const struct sched_syntax *syntax = line->sched;
+
+	*item = (struct sched_item){ .time_ns = line->time_ns,
+				     .type = syntax->type,
+				     .state = syntax->state,
+				     .cpu = line->cpu };
+	return syntax->decode(line->fields, names, item) ? NULL : syntax->fault;
+}
+
+static const char *skip_word(const char *at)
+{
+	while (*at && !is_blank(*at))
+		at++;
+	return at;
+}
+
+static void find_event(struct trace_line *line)
+{
+	const char *at = line->rest;
+	uint64_t period;
+
+	line->sched = NULL;
+	if (*at == '(') /* trace-cmd report --ts-diff */
+		at = skip_blanks(at + strspn(at, "(+) " DIGITS));
+	if (scan_uint(&at, &period))
+		at = skip_blanks(at);
+	scan_text(&at, "sched:");
+	if (!scan_text(&at, "sched_"))
+		return;
+#pragma GCC unroll 8
+	for (size_t i = 0; i < ARRAY_SIZE(syntaxes); i++) {
+		const char *end = at;
+
+		if (scan_text(&end, syntaxes[i].name) && (*end == ':' || *end == '/')) {
+			line->sched = &syntaxes[i];
+			at = end;
+			break;
+		}
+	}
+	/* perf adds any terms and modifiers, as in "sched_switch/period=1/k:". */
+	line->fields = skip_blanks(skip_word(at));
+	/* libtraceevent then prints the raw fields, which do as well. */
+	scan_text(&line->fields, "[FAILED TO PARSE] ");
+}
+
+/* "12.345678:", or the latency format's "345us+:". */
+static bool scan_time(const char **at, uint64_t *out_ns)
+{
+	const char *next = *at;
+
+	if (!scan_seconds(&next, out_ns)) {
+		if (!scan_uint(&next, out_ns) || *out_ns >= LIMIT_TIME_NS / NS_PER_US ||
+		    !scan_text(&next, "us") || !*next++)
+			return false;
+		*out_ns *= NS_PER_US;
+	}
+	if (*next != ':')
+		return false;
+	*at = next + 1;
+	return true;
+}
+
+/* Reads what follows the CPU: up to two columns of flags, the time and the event's name. */
+static bool split_after_cpu(const char *at, uint32_t cpu, struct trace_line *line)
+{
+	uint64_t time_ns;
+
+	at = skip_blanks(at);
+	for (int columns = 0; !scan_time(&at, &time_ns); columns++) {
+		if (columns == 2)
+			return false;
+		at = skip_blanks(skip_word(at));
+	}
+	line->time_ns = time_ns;
+	line->cpu = (uint16_t)cpu;
+	line->rest = skip_blanks(at);
+	find_event(line);
+	return true;
+}
+
+/* The latency format has "NAME-TID  3d..2  345us : ", with no brackets around the CPU. */
+static bool split_latency_format(const char *text, struct trace_line *line)
+{
+	for (const char *at = text; (at = strchr(at, '-')) != NULL;) {
+		uint32_t tid, cpu;
+
+		at++;
+		if (!scan_below(&at, LIMIT_TID, &tid) || *at != ' ')
+			continue;
+		at = skip_blanks(at);
+		if (scan_below(&at, LIMIT_CPUS, &cpu) && strspn(at, ".dDXbBnNplLzZhHs") >= 3 &&
+		    split_after_cpu(at, cpu, line))
+			return true;
+	}
+	return false;
+}
+
+bool trace_line_split(const char *text, struct trace_line *line)
+{
+	bool found = false;
+
+	text = skip_blanks(text);
+	for (const char *at = text; (at = strchr(at, '[')) != NULL;) {
+		uint32_t cpu;
+
+		at++;
+		if (!scan_below(&at, LIMIT_CPUS, &cpu) || !scan_text(&at, "]") ||
+		    !split_after_cpu(at, cpu, line))
+			continue;
+		found = true;
+		/* What ends this early may have been the thread's name. */
+		if (line->sched || line->rest - text > NAME_BYTES + 1)
+			break;
+	}
+	return found || split_latency_format(text, line);
+}

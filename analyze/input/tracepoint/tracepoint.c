@@ -1,0 +1,391 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "analyze/input/tracepoint/tracepoint.h"
+
+#include <stdlib.h>
+
+#include "analyze/input/tracepoint/state.h"
+#include "format/base/buf.h"
+#include "format/base/intmap.h"
+#include "format/base/limits.h"
+
+#define MAX_FORMATS 4096
+
+enum kind {
+	KIND_OTHER,
+	KIND_SWITCH,
+	KIND_WAKEUP,
+	KIND_WAKEUP_NEW,
+	KIND_WAKING,
+	KIND_MIGRATE,
+	KIND_FORK,
+	KIND_EXEC,
+	KIND_EXIT,
+	KIND_NEWTASK,
+	KIND_ATTACH,
+	KINDS,
+};
+
+/* The parts that fields play. */
+enum role {
+	ROLE_TID,
+	ROLE_OTHER_TID,
+	ROLE_CPU,
+	ROLE_VALUE,
+	ROLE_ID,
+	ROLE_NAME, /* the strings come last */
+	ROLE_OTHER_NAME,
+	ROLES,
+};
+
+#define WAKEUP_FIELDS "pid", NULL, "?target_cpu", "?success", NULL, "?comm"
+
+/* A field that starts with "?" may be missing. */
+static const struct {
+	const char *name;
+	uint8_t type;
+	uint8_t state;
+	const char *fields[ROLES];
+} kinds[KINDS] = {
+	[KIND_SWITCH] = { "sched_switch",
+			  EVENT_SWITCH,
+			  0,
+			  { "prev_pid", "next_pid", NULL, "prev_state", NULL, "?prev_comm",
+			    "?next_comm" } },
+	[KIND_WAKEUP] = { "sched_wakeup", EVENT_WAKEUP, WAKEUP_PLAIN, { WAKEUP_FIELDS } },
+	[KIND_WAKEUP_NEW] = { "sched_wakeup_new", EVENT_WAKEUP, WAKEUP_NEW, { WAKEUP_FIELDS } },
+	[KIND_WAKING] = { "sched_waking", EVENT_WAKEUP, WAKEUP_WAKING, { WAKEUP_FIELDS } },
+	[KIND_MIGRATE] = { "sched_migrate_task",
+			   EVENT_MIGRATE,
+			   0,
+			   { "pid", NULL, "dest_cpu", NULL, NULL, "?comm" } },
+	[KIND_FORK] = { "sched_process_fork",
+			EVENT_FORK,
+			0,
+			{ "child_pid", "parent_pid", NULL, NULL, NULL, "?child_comm" } },
+	[KIND_EXEC] = { "sched_process_exec", EVENT_EXEC, 0, { "pid", "old_pid" } },
+	[KIND_EXIT] = { "sched_process_exit",
+			EVENT_EXIT,
+			0,
+			{ "pid", NULL, NULL, NULL, NULL, "?comm" } },
+	[KIND_NEWTASK] = { "task_newtask", 0, 0, { "pid", "?common_pid", NULL, "clone_flags" } },
+	[KIND_ATTACH] = { "cgroup_attach_task",
+			  0,
+			  0,
+			  { "pid", NULL, NULL, "dst_root", "?dst_id", "?dst_path" } },
+};
+
+struct tracepoint {
+	struct tracepoint_format *format;
+	enum kind kind;
+	uint32_t min_size; /* holds every field below */
+	const struct tracepoint_field *fields[ROLES];
+};
+
+struct tracepoints {
+	bool big_endian;
+	bool release_is_shifted;
+	struct names *names;
+	struct intmap by_id;
+	const struct tracepoint *by_kind[KINDS];
+	struct state_rule rule;
+};
+
+int tracepoints_new(bool big_endian, struct names *names, struct tracepoints **out)
+{
+	struct tracepoints *tracepoints = calloc(1, sizeof(*tracepoints));
+
+	if (!tracepoints)
+		return -ENOMEM;
+	tracepoints->big_endian = big_endian;
+	tracepoints->names = names;
+	*out = tracepoints;
+	return 0;
+}
+
+static void tracepoint_free(struct tracepoint *tracepoint)
+{
+	tracepoint_format_free(tracepoint->format);
+	free(tracepoint);
+}
+
+void tracepoints_free(struct tracepoints *tracepoints)
+{
+	if (!tracepoints)
+		return;
+	intmap_for_each(entry, &tracepoints->by_id)
+		tracepoint_free(entry->ptr);
+	intmap_done(&tracepoints->by_id);
+	free(tracepoints);
+}
+
+static int find_fields(struct tracepoint *tracepoint, struct error *err)
+{
+	const struct tracepoint_format *format = tracepoint->format;
+
+	for (enum kind kind = KIND_SWITCH; kind < KINDS; kind++)
+		if (!strcmp(format->name, kinds[kind].name))
+			tracepoint->kind = kind;
+	for (enum role role = 0; role < ROLES; role++) {
+		const char *name = kinds[tracepoint->kind].fields[role];
+		const struct tracepoint_field *field;
+		bool optional;
+
+		if (!name)
+			continue;
+		optional = *name == '?';
+		field = tracepoint_format_field(format, name + optional);
+		if (!field && role == ROLE_CPU) /* as 2.6.32 calls a wakeup's target */
+			field = tracepoint_format_field(format, "cpu");
+		if (!field && optional)
+			continue;
+		if (!field || field->type == FIELD_BYTES ||
+		    (field->type == FIELD_STRING) != (role >= ROLE_NAME))
+			return error_set(err, -EBADMSG, "the format of %s has no usable field %s",
+					 format->name, name + optional);
+		tracepoint->fields[role] = field;
+		tracepoint->min_size = max_u64(tracepoint->min_size, field->offset + field->size);
+	}
+	return 0;
+}
+
+static void suspect_shift(struct tracepoints *tracepoints)
+{
+	tracepoints->rule.suspected = tracepoints->release_is_shifted && !tracepoints->rule.settled;
+}
+
+int tracepoints_add(struct tracepoints *tracepoints, const char *text, size_t size,
+		    struct error *err)
+{
+	struct tracepoint *tracepoint = calloc(1, sizeof(*tracepoint));
+	int ret;
+
+	if (!tracepoint)
+		return error_nomem(err);
+	ret = tracepoint_format_new(text, size, tracepoints->big_endian, &tracepoint->format, err);
+	if (ret < 0 || intmap_find(&tracepoints->by_id, tracepoint->format->id))
+		goto out;
+	ret = find_fields(tracepoint, err);
+	if (!ret && tracepoints->by_id.count == MAX_FORMATS)
+		ret = error_set(err, -EBADMSG, "there are more than %d tracepoints", MAX_FORMATS);
+	if (!ret && intmap_set(&tracepoints->by_id, tracepoint->format->id, tracepoint) < 0)
+		ret = error_nomem(err);
+	if (ret < 0)
+		goto out;
+
+	tracepoints->by_kind[tracepoint->kind] = tracepoint;
+	if (tracepoint->kind == KIND_SWITCH) {
+		state_rule_init(&tracepoints->rule, tracepoint->format->print_fmt);
+		suspect_shift(tracepoints);
+	}
+	return 0;
+out:
+	tracepoint_free(tracepoint);
+	return ret;
+}
+
+bool tracepoints_has(const struct tracepoints *tracepoints, const char *name)
+{
+	intmap_for_each(entry, &tracepoints->by_id) {
+		const struct tracepoint *tracepoint = entry->ptr;
+
+		if (!strcmp(tracepoint->format->name, name))
+			return true;
+	}
+	return false;
+}
+
+bool tracepoints_has_attach(const struct tracepoints *tracepoints)
+{
+	const struct tracepoint *attach = tracepoints->by_kind[KIND_ATTACH];
+
+	return attach && attach->fields[ROLE_NAME];
+}
+
+static const struct tracepoint *tracepoint_of(const struct tracepoints *tracepoints,
+					      const void *data, size_t size)
+{
+	if (size < sizeof(uint16_t))
+		return NULL;
+	return intmap_get(&tracepoints->by_id,
+			  load_uint(data, sizeof(uint16_t), tracepoints->big_endian));
+}
+
+const struct tracepoint_format *tracepoints_format(const struct tracepoints *tracepoints,
+						   const void *data, size_t size)
+{
+	const struct tracepoint *tracepoint = tracepoint_of(tracepoints, data, size);
+
+	return tracepoint ? tracepoint->format : NULL;
+}
+
+/* The record is at least min_size long. */
+static inline uint64_t read_number(const struct tracepoint *tracepoint, enum role role,
+				   const uint8_t *data, uint64_t fallback)
+{
+	const struct tracepoint_field *field = tracepoint->fields[role];
+
+	return field ? load_uint(data + field->offset, field->size,
+				 tracepoint->format->big_endian) :
+		       fallback;
+}
+
+void tracepoints_set_release(struct tracepoints *tracepoints, const char *release)
+{
+	tracepoints->release_is_shifted = state_release_is_shifted(release);
+	suspect_shift(tracepoints);
+}
+
+bool tracepoints_is_settled(const struct tracepoints *tracepoints)
+{
+	return tracepoints->rule.settled || !tracepoints->by_kind[KIND_SWITCH];
+}
+
+void tracepoints_observe(struct tracepoints *tracepoints, const void *data, size_t size)
+{
+	const struct tracepoint *tracepoint = tracepoint_of(tracepoints, data, size);
+
+	if (tracepoint && tracepoint->kind == KIND_SWITCH && size >= tracepoint->min_size)
+		state_rule_observe(&tracepoints->rule, read_number(tracepoint, ROLE_TID, data, 0),
+				   read_number(tracepoint, ROLE_VALUE, data, 0));
+}
+
+static bool is_ignored(const struct tracepoints *tracepoints, const struct tracepoint *tracepoint)
+{
+	return !tracepoint || tracepoint->kind == KIND_OTHER ||
+	       (tracepoint->kind == KIND_WAKING && tracepoints->by_kind[KIND_WAKEUP]) ||
+	       (tracepoint->kind == KIND_ATTACH && !tracepoint->fields[ROLE_NAME]);
+}
+
+/* Starts @event with what does not depend on the tasks. */
+static void classify(const struct tracepoints *tracepoints, const struct tracepoint *tracepoint,
+		     const uint8_t *data, struct event *event)
+{
+	uint64_t value = read_number(tracepoint, ROLE_VALUE, data, 1);
+
+	event->type = kinds[tracepoint->kind].type;
+	event->state = kinds[tracepoint->kind].state;
+	if (tracepoint->kind == KIND_SWITCH)
+		event->state = state_rule_apply(&tracepoints->rule, value);
+	else if (tracepoint->kind == KIND_WAKEUP && !value)
+		event->state = WAKEUP_QUEUED;
+}
+
+static bool read_name(struct tracepoints *tracepoints, const struct tracepoint *tracepoint,
+		      enum role role, const void *data, size_t size, uint32_t *name)
+{
+	struct tracepoint_field field;
+	struct field_value value;
+
+	*name = NAME_UNKNOWN;
+	if (!tracepoint->fields[role])
+		return true;
+	/* Only its start is kept, so the end of what may be 64 KiB is not searched for. */
+	field = *tracepoint->fields[role];
+	field.type = FIELD_BYTES;
+	if (!tracepoint_field_read(tracepoint->format, &field, data, size, &value))
+		return false;
+	*name = names_intern(tracepoints->names, value.data, value.size);
+	return true;
+}
+
+static int decode_attach(const struct tracepoint *tracepoint, const char *data, size_t size,
+			 struct tracepoint_note *note)
+{
+	const struct tracepoint_field *id = tracepoint->fields[ROLE_ID];
+	struct field_value path;
+
+	if (!tracepoint_field_read(tracepoint->format, tracepoint->fields[ROLE_NAME], data, size,
+				   &path) ||
+	    path.data + path.size == data + size || path.data[path.size] ||
+	    path.size >= LIMIT_PATH_BYTES)
+		return -EBADMSG;
+	note->hierarchy_id = read_number(tracepoint, ROLE_VALUE, (const uint8_t *)data, 0);
+	/* A narrower id is a small number that the kernel uses again. */
+	if (id && id->size == sizeof(note->kernel_id))
+		note->kernel_id = read_number(tracepoint, ROLE_ID, (const uint8_t *)data, 0);
+	note->path = path.data;
+	return TRACEPOINT_ATTACH;
+}
+
+int tracepoints_decode(struct tracepoints *tracepoints, const void *data, size_t size,
+		       struct event *event, struct tracepoint_note *note)
+{
+	const struct tracepoint *tracepoint = tracepoint_of(tracepoints, data, size);
+	uint64_t tid, other;
+
+	if (is_ignored(tracepoints, tracepoint))
+		return size < sizeof(uint16_t) ? -EBADMSG : TRACEPOINT_IGNORED;
+	if (size < tracepoint->min_size)
+		return -EBADMSG;
+	tid = read_number(tracepoint, ROLE_TID, data, 0);
+	other = read_number(tracepoint, ROLE_OTHER_TID, data, 0);
+	if (tid >= LIMIT_TID || other >= LIMIT_TID)
+		return -EBADMSG;
+
+	if (tracepoint->kind == KIND_ATTACH || tracepoint->kind == KIND_NEWTASK) {
+		*note = (struct tracepoint_note){ .tid = tid, .parent_tid = other };
+		if (tracepoint->kind == KIND_ATTACH)
+			return decode_attach(tracepoint, data, size, note);
+		note->clone_flags = read_number(tracepoint, ROLE_VALUE, data, 0);
+		return TRACEPOINT_NEWTASK;
+	}
+
+	if (unlikely(!tracepoints->rule.settled))
+		tracepoints_observe(tracepoints, data, size);
+	classify(tracepoints, tracepoint, data, event);
+	if (event->type == EVENT_WAKEUP || event->type == EVENT_MIGRATE) {
+		other = read_number(tracepoint, ROLE_CPU, data, CPU_UNKNOWN);
+		other = other < LIMIT_CPUS ? other : CPU_UNKNOWN;
+	}
+	event->tid = tid;
+	event->other_tid = other;
+	if (!read_name(tracepoints, tracepoint, ROLE_NAME, data, size, &event->name) ||
+	    !read_name(tracepoints, tracepoint, ROLE_OTHER_NAME, data, size, &event->next_name))
+		return -EBADMSG;
+	return TRACEPOINT_EVENT;
+}
+
+/* Whether the field is exactly the slot's @size bytes at @offset, or both are missing. */
+static bool fills(const struct tracepoint_field *field, size_t slot_at, size_t offset, size_t size)
+{
+	if (!field || !slot_at)
+		return !field && !slot_at;
+	return field->place == FIELD_INLINE && field->offset == slot_at + offset &&
+	       field->size == size;
+}
+
+static bool overlaps(const struct tracepoint_field *field, size_t slot_at, size_t size)
+{
+	return field && slot_at && field->offset < slot_at + size &&
+	       slot_at < field->offset + field->size;
+}
+
+static bool fits_slots(const struct tracepoint *tracepoint, const struct trace_slots *slots)
+{
+	const struct tracepoint_field *const *fields = tracepoint->fields;
+	const struct tracepoint_field *value = fields[ROLE_VALUE];
+
+	return !slots->nameless &&
+	       fills(fields[ROLE_NAME], slots->task_at[0], 0, TRACE_TASK_PID_AT) &&
+	       fills(fields[ROLE_TID], slots->task_at[0], TRACE_TASK_PID_AT, 4) &&
+	       fills(fields[ROLE_OTHER_NAME], slots->task_at[1], 0, TRACE_TASK_PID_AT) &&
+	       fills(fields[ROLE_OTHER_TID], slots->task_at[1], TRACE_TASK_PID_AT, 4) &&
+	       fills(fields[ROLE_CPU], slots->target_at, 0, 4) &&
+	       (slots->task_at[1] || slots->target_at) && !overlaps(value, slots->pid_at, 4) &&
+	       !overlaps(value, slots->target_at, 4) &&
+	       !overlaps(value, slots->task_at[0], TRACE_TASK_BYTES) &&
+	       !overlaps(value, slots->task_at[1], TRACE_TASK_BYTES);
+}
+
+enum tracepoint_plan tracepoints_plan(const struct tracepoints *tracepoints,
+				      const struct trace_shape *shape, struct event *event)
+{
+	const struct tracepoint *tracepoint = tracepoint_of(tracepoints, shape->data, shape->size);
+
+	if (is_ignored(tracepoints, tracepoint))
+		return shape->size < sizeof(uint16_t) ? PLAN_DECODE : PLAN_IGNORE;
+	if (shape->size < tracepoint->min_size || !fits_slots(tracepoint, &shape->slots))
+		return PLAN_DECODE;
+	classify(tracepoints, tracepoint, shape->data, event);
+	return PLAN_SLOTS;
+}

@@ -1,0 +1,80 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/*
+ * Turns raw tracepoint records into events, by the kernel's own format text. The text and the
+ * records are untrusted. One thread for each object.
+ */
+#ifndef PERFREEL_ANALYZE_INPUT_TRACEPOINT_TRACEPOINT_H
+#define PERFREEL_ANALYZE_INPUT_TRACEPOINT_TRACEPOINT_H
+
+#include "analyze/input/tracepoint/format.h"
+#include "analyze/model/sink.h"
+#include "format/codec/codec.h"
+
+struct tracepoints;
+
+/* Borrows @names, which may be NULL if no record will be decoded. Returns 0 or -ENOMEM. */
+int tracepoints_new(bool big_endian, struct names *names, struct tracepoints **out);
+void tracepoints_free(struct tracepoints *tracepoints); /* accepts NULL */
+
+/*
+ * Learns one format. Those of no use to replay are accepted and ignored, as is one seen before.
+ * Returns -EBADMSG for malformed text. Add only the formats of events that were recorded.
+ */
+int tracepoints_add(struct tracepoints *tracepoints, const char *text, size_t size,
+		    struct error *err);
+
+/* Whether the format of @name, such as "sched_switch", was added. */
+bool tracepoints_has(const struct tracepoints *tracepoints, const char *name);
+
+/* Whether attach events were added, and name the cgroup by its path, as some vendors' do not. */
+bool tracepoints_has_attach(const struct tracepoints *tracepoints);
+
+/* The format of the record @data, whatever its kind, or NULL if that was not added. */
+const struct tracepoint_format *tracepoints_format(const struct tracepoints *tracepoints,
+						   const void *data, size_t size);
+
+/*
+ * Some kernels shift prev_state without a sign in the format. Decoding finds that out at the first
+ * switch from a running task or from idle, and goes by the kernel's release until then. A caller
+ * that can look ahead gets the first switches right too, by showing records until it is settled.
+ */
+void tracepoints_set_release(struct tracepoints *tracepoints, const char *release);
+bool tracepoints_is_settled(const struct tracepoints *tracepoints);
+void tracepoints_observe(struct tracepoints *tracepoints, const void *data, size_t size);
+
+enum tracepoint_result {
+	TRACEPOINT_IGNORED, /* of no use, as sched_waking is where there is sched_wakeup */
+	TRACEPOINT_EVENT,   /* @event is filled, all but its time and CPU */
+	TRACEPOINT_NEWTASK, /* @note has tid, parent_tid and clone_flags */
+	TRACEPOINT_ATTACH,  /* @note has tid, hierarchy_id, kernel_id and path */
+};
+
+/* What a record says about membership. */
+struct tracepoint_note {
+	uint32_t tid;
+	uint32_t parent_tid;
+	uint32_t hierarchy_id;
+	uint64_t clone_flags;
+	uint64_t kernel_id; /* 0 where the kernel's id is not the directory's inode number */
+	const char *path;   /* into the record, and ends with a NUL there */
+};
+
+/* Returns an enum tracepoint_result, or -EBADMSG for a record that cannot be what it claims. */
+int tracepoints_decode(struct tracepoints *tracepoints, const void *data, size_t size,
+		       struct event *event, struct tracepoint_note *note);
+
+enum tracepoint_plan {
+	PLAN_DECODE, /* rebuild each record, for tracepoints_decode() */
+	PLAN_IGNORE,
+	/*
+	 * @event has its type and state. Its tid and name are those of the first task. The rest are
+	 * those of the second task, or the target, where the shape has one.
+	 */
+	PLAN_SLOTS,
+};
+
+/* What all the records of an untrusted @shape come to. Holds until the encoding is settled. */
+enum tracepoint_plan tracepoints_plan(const struct tracepoints *tracepoints,
+				      const struct trace_shape *shape, struct event *event);
+
+#endif

@@ -1,0 +1,106 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/*
+ * A log-linear histogram of nanoseconds. Values below 128 have a bucket each; above, a power of
+ * two has 64, so a bucket's middle is within 0.8% of all that it holds. The buckets are the same
+ * everywhere, so histograms merge exactly. Count, total, minimum and maximum are exact.
+ */
+#ifndef PERFREEL_ANALYZE_MODEL_HISTOGRAM_H
+#define PERFREEL_ANALYZE_MODEL_HISTOGRAM_H
+
+#include <stdlib.h>
+
+#include "format/base/buf.h"
+
+#define HISTOGRAM_ROW 64
+#define HISTOGRAM_ROWS 58 /* enough for any value below 2^63 */
+#define HISTOGRAM_BUCKETS (HISTOGRAM_ROWS * HISTOGRAM_ROW)
+
+struct histogram_row {
+	uint64_t used; /* a bit for each count that is not 0 */
+	uint64_t counts[HISTOGRAM_ROW];
+};
+
+/* Starts zeroed. */
+struct histogram {
+	uint64_t count;
+	uint64_t total_ns;
+	uint64_t min_ns;
+	uint64_t max_ns;
+	uint64_t used; /* a bit for each row that holds anything */
+	struct histogram_row *rows[HISTOGRAM_ROWS];
+};
+
+/* Over the buckets that are not empty, ascending. */
+#define histogram_for_each(bucket, histogram)                                               \
+	for (uint32_t(bucket) = histogram_next(histogram, 0); (bucket) < HISTOGRAM_BUCKETS; \
+	     (bucket) = histogram_next(histogram, (bucket) + 1))
+
+static inline uint32_t histogram_bucket(uint64_t ns)
+{
+	uint32_t shift = 57 - (uint32_t)__builtin_clzll(ns | HISTOGRAM_ROW);
+
+	return shift * HISTOGRAM_ROW + (uint32_t)(ns >> shift);
+}
+
+/* A bucket holds the values from its own lo_ns up to, but not including, that of the next. */
+uint64_t histogram_lo_ns(uint32_t bucket);
+
+static inline uint32_t histogram_next(const struct histogram *histogram, uint32_t bucket)
+{
+	uint32_t row = bucket / HISTOGRAM_ROW;
+	uint64_t bits;
+
+	if (histogram->used >> row & 1) {
+		bits = histogram->rows[row]->used >> bucket % HISTOGRAM_ROW;
+		if (bits)
+			return bucket + (uint32_t)__builtin_ctzll(bits);
+	}
+	bits = histogram->used >> ++row;
+	if (!bits)
+		return HISTOGRAM_BUCKETS;
+	row += (uint32_t)__builtin_ctzll(bits);
+	return row * HISTOGRAM_ROW + (uint32_t)__builtin_ctzll(histogram->rows[row]->used);
+}
+
+/* The count of a bucket that is not empty. */
+static inline uint64_t histogram_at(const struct histogram *histogram, uint32_t bucket)
+{
+	return histogram->rows[bucket / HISTOGRAM_ROW]->counts[bucket % HISTOGRAM_ROW];
+}
+
+/* These return 0 or -ENOMEM. */
+int histogram_merge(struct histogram *histogram, const struct histogram *other);
+
+/* Adds to one bucket only. The caller then accounts for the values with histogram_add_totals(). */
+static inline int histogram_add_bucket(struct histogram *histogram, uint32_t bucket, uint64_t count)
+{
+	struct histogram_row **slot = &histogram->rows[bucket / HISTOGRAM_ROW], *row = *slot;
+
+	if (unlikely(!row) && !(row = *slot = calloc(1, sizeof(*row))))
+		return -ENOMEM;
+	histogram->used |= 1ULL << bucket / HISTOGRAM_ROW;
+	row->used |= 1ULL << bucket % HISTOGRAM_ROW;
+	row->counts[bucket % HISTOGRAM_ROW] += count;
+	return 0;
+}
+
+static inline void histogram_add_totals(struct histogram *histogram, uint64_t count,
+					uint64_t total_ns, uint64_t min_ns, uint64_t max_ns)
+{
+	if (!count)
+		return;
+	histogram->min_ns = histogram->count ? min_u64(histogram->min_ns, min_ns) : min_ns;
+	histogram->max_ns = max_u64(histogram->max_ns, max_ns);
+	histogram->count += count;
+	histogram->total_ns += total_ns;
+}
+
+/* Nearest-rank percentiles, given ascending and in thousandths: 500 is the median. 0 when empty. */
+void histogram_percentiles(const struct histogram *histogram, const uint32_t *permilles,
+			   size_t count, uint64_t *out_ns);
+uint64_t histogram_percentile(const struct histogram *histogram, uint32_t permille);
+
+void histogram_clear(struct histogram *histogram);
+void histogram_done(struct histogram *histogram);
+
+#endif

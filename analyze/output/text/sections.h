@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* The parts of the terminal report. Each prints nothing if it has nothing to say. */
+#ifndef PERFREEL_ANALYZE_OUTPUT_TEXT_SECTIONS_H
+#define PERFREEL_ANALYZE_OUTPUT_TEXT_SECTIONS_H
+
+#include "analyze/query/findings.h"
+
+struct report {
+	struct summary summary;
+	struct findings findings;
+	size_t limit;  /* on the rows of any table */
+	size_t active; /* the first so many rows have figures */
+	size_t shown;  /* and of those, so many are shown */
+	FILE *out;
+};
+
+int section_latency(struct report *report, struct error *err);
+int section_blame(struct report *report, struct error *err);
+int section_hosts(struct report *report, struct error *err);
+int section_histograms(struct report *report, struct error *err);
+int section_worst(struct report *report, struct error *err);
+int section_counters(struct report *report, struct error *err);
+int section_gaps(struct report *report, struct error *err);
+int section_errors(struct report *report, struct error *err);
+
+#endif

@@ -1,0 +1,201 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "analyze/query/identity.h"
+
+#include "analyze/output/text/layout.h"
+
+#define HEX "0123456789abcdef"
+#define UUID_BYTES 36
+#define MIN_ID_BYTES 12 /* as docker ps shows them */
+#define SHORT_COLUMNS 36
+#define LONGEST_NAME_COLUMNS 72
+
+struct span {
+	const char *at;
+	int size;
+};
+
+struct identity {
+	struct span pod, container, unit;
+	const char *runtime;
+	const char *rest; /* what follows the last component that was recognized */
+};
+
+/* A container's cgroup is NAME-ID.scope under systemd, and otherwise NAME/ID. */
+static const struct {
+	const char *name, *runtime;
+} runtimes[] = {
+	{ "docker", "docker " }, { "cri-containerd", "containerd " }, { "crio", "CRI-O " },
+	{ "libpod", "podman " }, { "k8s.io", "containerd " },	      { "moby", "docker " },
+};
+
+static const char *const unit_types[] = { ".service", ".scope", ".slice",
+					  ".socket",  ".mount", ".swap" };
+
+static bool starts_with(struct span span, const char *word)
+{
+	return (size_t)span.size >= strlen(word) && !strncmp(span.at, word, strlen(word));
+}
+
+static bool is(struct span span, const char *word)
+{
+	return (size_t)span.size == strlen(word) && starts_with(span, word);
+}
+
+static bool is_alnum(char c)
+{
+	return (c >= '0' && c <= '9') || ((c | 0x20) >= 'a' && (c | 0x20) <= 'z');
+}
+
+/* The length of the UUID or the long hexadecimal id at @at. systemd spells a dash as "_". */
+static int id_size(const char *at)
+{
+	static const size_t uuid_parts[] = { 8, 4, 4, 4, 12 };
+	size_t size = strspn(at, HEX);
+
+	if (size >= MIN_ID_BYTES)
+		return is_alnum(at[size]) ? 0 : (int)size;
+	for (size_t i = 0; i < ARRAY_SIZE(uuid_parts); i++) {
+		if (i && *at != '-' && *at != '_')
+			return 0;
+		at += i > 0;
+		if (strspn(at, HEX) != uuid_parts[i])
+			return 0;
+		at += uuid_parts[i];
+	}
+	return UUID_BYTES;
+}
+
+static bool follows(const char *start, const char *at, const char *word)
+{
+	size_t size = strlen(word);
+
+	return (size_t)(at - start) >= size && !strncmp(at - size, word, size);
+}
+
+/* The same, if a word starts at @at. */
+static int id_at(const char *path, const char *at)
+{
+	return at == path || !is_alnum(at[-1]) || follows(path, at, "pod") ? id_size(at) : 0;
+}
+
+static void read_container(struct identity *identity, struct span id, struct span part,
+			   struct span parent)
+{
+	identity->container = id;
+	identity->runtime = "";
+	for (size_t i = 0; i < ARRAY_SIZE(runtimes); i++)
+		if (is(parent, runtimes[i].name) || starts_with(part, runtimes[i].name))
+			identity->runtime = runtimes[i].runtime;
+}
+
+static bool read_component(struct identity *identity, struct span part, struct span parent)
+{
+	const char *end = part.at + part.size;
+	bool found = false;
+
+	/* Mesos takes any name as an id. The agent has a cgroup beside those of its containers. */
+	if (is(parent, "mesos") && !is(part, "slave") && !is(part, "agent")) {
+		identity->container = part;
+		identity->runtime = "mesos ";
+		return true;
+	}
+	for (const char *at = part.at; at < end; at++) {
+		struct span id = { at, id_at(part.at, at) };
+
+		if (id.size && (follows(part.at, at, "-pod") ||
+				(at == part.at + 3 && starts_with(part, "pod"))))
+			identity->pod = id;
+		else if (id.size == 64 || (id.size && id.size == part.size))
+			read_container(identity, id, part, parent);
+		else
+			continue;
+		found = true;
+		at += id.size - 1;
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(unit_types) && !found; i++)
+		if (follows(part.at, end, unit_types[i]) && !identity->container.size) {
+			identity->unit = part;
+			found = true;
+		}
+	return found;
+}
+
+static struct identity identity_of(const char *path)
+{
+	struct identity identity = { .rest = path, .runtime = "" };
+	struct span parent = { path, 0 };
+
+	for (path += strspn(path, "/"); *path; path += strspn(path, "/")) {
+		struct span part = { path, (int)strcspn(path, "/") };
+
+		path += part.size;
+		if (read_component(&identity, part, parent))
+			identity.rest = path;
+		parent = part;
+	}
+	return identity;
+}
+
+void identity_describe(struct buf *out, const char *path)
+{
+	struct identity id = identity_of(path);
+
+	if (id.pod.size) {
+		say(out, "pod ");
+		for (int i = 0; i < id.pod.size; i++)
+			say(out, "%c", id.pod.at[i] == '_' ? '-' : id.pod.at[i]);
+	}
+	if (id.container.size)
+		say(out, "%s%scontainer %.*s", id.pod.size ? ", " : "", id.runtime,
+		    id.container.size, id.container.at);
+	if (id.unit.size && !id.pod.size && !id.container.size)
+		say(out, "unit %.*s", id.unit.size, id.unit.at);
+}
+
+void identity_shorten(struct buf *out, const char *path)
+{
+	struct identity id = identity_of(path);
+	struct buf name = { 0 };
+
+	if (layout_width(path) <= SHORT_COLUMNS || (!id.pod.size && !id.container.size)) {
+		layout_elide(out, path, LONGEST_NAME_COLUMNS);
+		return;
+	}
+	if (id.pod.size)
+		say(&name, "pod %.8s%s", id.pod.at, id.container.size ? "/" : "");
+	if (id.container.size)
+		say(&name, "%s%.*s",
+		    id.pod.size ? "" :
+		    *id.runtime ? id.runtime :
+				  "container ",
+		    id_size(id.container.at) == id.container.size ? MIN_ID_BYTES :
+								    id.container.size,
+		    id.container.at);
+	say(&name, "%s", id.rest);
+	layout_elide(out, said(&name), LONGEST_NAME_COLUMNS);
+	out->failed |= name.failed;
+	buf_done(&name);
+}
+
+/* The length of the number in "session-7.scope", "session-c2.scope" or "run-r3f9a.service". */
+static int serial_at(const char *path, const char *at)
+{
+	size_t size;
+
+	if (!follows(path, at, "/session-") && !follows(path, at, "/run-"))
+		return 0;
+	size = *at == 'r' || *at == 'u';
+	size += strspn(at + size, HEX);
+	return !strncmp(at + size, ".s", 2) ? (int)size : 0;
+}
+
+void identity_mask(struct buf *out, const char *path)
+{
+	for (const char *at = path; *at;) {
+		int size = id_at(path, at) ?: serial_at(path, at);
+
+		buf_put_u8(out, size ? '*' : (uint8_t)*at);
+		at += size ?: 1;
+	}
+	say(out, "%s", "");
+}

@@ -1,0 +1,82 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "format/base/queue.h"
+
+#include <stdlib.h>
+
+void queue_init(struct queue *queue, size_t budget_bytes)
+{
+	*queue = (struct queue){
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.changed = PTHREAD_COND_INITIALIZER,
+		.end = &queue->first,
+		.budget_bytes = budget_bytes,
+	};
+}
+
+struct queue_link *queue_free_first(struct queue_link *list)
+{
+	struct queue_link *rest = list->next;
+
+	free(list);
+	return rest;
+}
+
+void queue_done(struct queue *queue)
+{
+	while (queue->first)
+		queue->first = queue_free_first(queue->first);
+	pthread_cond_destroy(&queue->changed);
+	pthread_mutex_destroy(&queue->lock);
+}
+
+/* Waking the other thread for every block would cost more than the blocks do. */
+static bool is_worth_taking(const struct queue *queue)
+{
+	return queue->closed || queue->size_bytes >= queue->budget_bytes / 4;
+}
+
+int queue_put(struct queue *queue, struct queue_link *block)
+{
+	int ret = 0;
+
+	pthread_mutex_lock(&queue->lock);
+	while (!queue->closed && queue->size_bytes >= queue->budget_bytes)
+		pthread_cond_wait(&queue->changed, &queue->lock);
+	if (queue->closed) {
+		free(block);
+		ret = -ECANCELED;
+	} else {
+		block->next = NULL;
+		*queue->end = block;
+		queue->end = &block->next;
+		queue->size_bytes += block->size_bytes;
+		if (is_worth_taking(queue))
+			pthread_cond_signal(&queue->changed);
+	}
+	pthread_mutex_unlock(&queue->lock);
+	return ret;
+}
+
+struct queue_link *queue_take(struct queue *queue)
+{
+	struct queue_link *list;
+
+	pthread_mutex_lock(&queue->lock);
+	while (!is_worth_taking(queue))
+		pthread_cond_wait(&queue->changed, &queue->lock);
+	list = queue->first;
+	queue->first = NULL;
+	queue->end = &queue->first;
+	queue->size_bytes = 0;
+	pthread_cond_signal(&queue->changed);
+	pthread_mutex_unlock(&queue->lock);
+	return list;
+}
+
+void queue_close(struct queue *queue)
+{
+	pthread_mutex_lock(&queue->lock);
+	queue->closed = true;
+	pthread_cond_broadcast(&queue->changed);
+	pthread_mutex_unlock(&queue->lock);
+}

@@ -1,0 +1,563 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "record/cgroups/cgroups.h"
+
+#include <sys/epoll.h>
+#include <unistd.h>
+
+#include "format/base/pattern.h"
+#include "record/cgroups/overview.h"
+#include "record/cgroups/quotas.h"
+
+/* Changes are followed at once for a burst, then with a twentieth of a CPU. */
+#define EVENT_SHARE 20
+#define EVENT_BURST_NS NS_PER_S
+#define EVENT_MIN_COST_NS (50 * NS_PER_US)
+#define EVENT_MAX_HOLD_NS (100 * NS_PER_MS)
+
+static const struct pace safety_pace = { 10 * NS_PER_S, 4000 };
+static const struct pace urgent_pace = { 250 * NS_PER_MS, 100 };
+
+struct cgroups {
+	struct kernel *kernel;
+	struct mounts mounts;
+	struct forest forest;
+	struct cgroup_files files;
+	struct sideband *sideband; /* or NULL */
+	struct sideband_listener listener;
+	struct journal *journal; /* NULL until the start */
+	struct cgroup_observer *observer;
+	struct quotas quotas;
+	int epoll_fd; /* joins inotify and the side band; or -1 */
+	bool active;
+	bool tracing;
+
+	bool changed;	  /* a node's changes were set outside cgroups_work() */
+	bool scan_wanted; /* ahead of the safety net */
+	struct chore rescan;
+	uint64_t debt_ns;  /* when the CPU time spent on changes will have been earned */
+	uint64_t hold_ns;  /* no change is followed before this; 0 for no hold */
+	uint64_t aware_ns; /* every write that was heard of before this has had its scan */
+};
+
+static uint64_t now_ns(const struct cgroups *cgroups)
+{
+	return kernel_now(cgroups->kernel);
+}
+
+static void add_record(struct cgroups *cgroups, const struct record *record)
+{
+	if (cgroups->journal)
+		journal_add(cgroups->journal, record);
+}
+
+static void note_failure(struct forest *forest, struct node *node, const char *operation, int code)
+{
+	struct cgroups *cgroups = container_of(forest, struct cgroups, forest);
+
+	if (cgroups->journal && !cgroup_is_gone(code))
+		journal_error(cgroups->journal, now_ns(cgroups), node ? node->cgroup.id : 0, 0,
+			      operation, -code);
+}
+
+static void write_cgroup(struct cgroups *cgroups, const struct node *node)
+{
+	struct record record = { .type = RECORD_CGROUP, .time_ns = now_ns(cgroups) };
+
+	record.cgroup = (struct record_cgroup){
+		.id = node->cgroup.id,
+		.parent = node->parent ? node->parent->cgroup.id : 0,
+		.role = node->role,
+		.matched = node->matched,
+		.kernel_id = node->inode,
+		.first_ns = node->first_ns,
+		.path = node->cgroup.path,
+	};
+	add_record(cgroups, &record);
+}
+
+static void write_trees(struct cgroups *cgroups)
+{
+	for (int role = 0; role < TREE_ROLES && cgroups->forest.mounts[role]; role++) {
+		const struct mount *mount = cgroups->forest.mounts[role];
+		struct record record = { .type = RECORD_TREE, .time_ns = now_ns(cgroups) };
+
+		record.tree = (struct record_tree){ role, mount->version, mount->hierarchy_id,
+						    mount->controllers };
+		add_record(cgroups, &record);
+		forest_for_each(node, &cgroups->forest, role)
+			write_cgroup(cgroups, node);
+	}
+}
+
+static void tell_match(struct cgroups *cgroups, struct node *node)
+{
+	struct cgroup_observer *observer = cgroups->observer;
+
+	node->untold = observer && node->matched && !observer->matched(observer, &node->cgroup);
+	cgroups->scan_wanted |= node->untold;
+}
+
+/* The journal knows of a cgroup for as long as the observer does. */
+static void set_matched(struct cgroups *cgroups, struct node *node, bool matched)
+{
+	struct cgroup_observer *observer = cgroups->observer;
+
+	if (node->matched == matched)
+		return;
+	node->matched = matched;
+	if (observer && !matched)
+		observer->unmatched(observer, &node->cgroup, false);
+	write_cgroup(cgroups, node);
+	tell_match(cgroups, node);
+}
+
+static bool matches_pattern(const struct cgroups *cgroups, const struct node *node)
+{
+	for (size_t i = 0; i < cgroups->mounts.pattern_count; i++)
+		if (pattern_match(cgroups->mounts.patterns[i], node->cgroup.path))
+			return true;
+	return false;
+}
+
+/* Without -G, the matches are the populated leaves. One that empties keeps its samples. */
+static void match_leaf(struct cgroups *cgroups, struct node *node)
+{
+	bool in_use = node->populated || (node->matched && cgroups->active);
+
+	if (!cgroups->mounts.pattern_count && node->role == TREE_NAMES)
+		set_matched(cgroups, node, in_use && !node->children);
+}
+
+static void node_defined(struct forest *forest, struct node *node)
+{
+	struct cgroups *cgroups = container_of(forest, struct cgroups, forest);
+
+	cgroups->changed = true;
+	if (!node->matched && node->role == TREE_NAMES && node->cgroup.directory &&
+	    matches_pattern(cgroups, node))
+		set_matched(cgroups, node, true);
+	else
+		write_cgroup(cgroups, node);
+	if (node->parent)
+		match_leaf(cgroups, node->parent);
+}
+
+/* Tells replay that threads may have passed through the cgroup unseen. */
+static void write_missed_scan(struct cgroups *cgroups, const struct node *node)
+{
+	struct record record = { .type = RECORD_MEMBERS, .time_ns = now_ns(cgroups) };
+
+	record.members = (struct record_members){ .cgroup = node->cgroup.id,
+						  .flags = MEMBERS_AFTER_WRITE,
+						  .begin_ns = record.time_ns };
+	record.members.unaware_ns = sub_or_zero(record.time_ns, cgroups->aware_ns);
+	if (cgroups->tracing)
+		add_record(cgroups, &record);
+}
+
+static void node_removing(struct forest *forest, struct node *node)
+{
+	struct cgroups *cgroups = container_of(forest, struct cgroups, forest);
+	struct record record = { .type = RECORD_CGROUP_GONE, .gone.id = node->cgroup.id };
+
+	if (node->matched && cgroups->observer)
+		cgroups->observer->unmatched(cgroups->observer, &node->cgroup, true);
+	if ((node->changes & CHANGE_MOVED_IN) || !node->inode)
+		write_missed_scan(cgroups, node);
+	record.time_ns = now_ns(cgroups);
+	add_record(cgroups, &record);
+	/* A parent that becomes a leaf may be a match. */
+	if (node->parent && !node->parent->children && !cgroups->mounts.pattern_count) {
+		node->parent->changes |= CHANGE_MEMBERS;
+		cgroups->changed = true;
+	}
+}
+
+/* Whether anyone has a use for the threads of @node. */
+static bool wants_members(const struct cgroups *cgroups, const struct node *node)
+{
+	if (!node->cgroup.directory)
+		return false;
+	if (cgroups->tracing || node->role != TREE_NAMES)
+		return cgroups->tracing;
+	if (!cgroups->mounts.pattern_count)
+		return !node->children;
+	return node->matched && cgroups->observer && cgroups->observer->members;
+}
+
+/* Returns whether the cgroup was read, or had no need to be. */
+static bool scan_members(struct cgroups *cgroups, struct node *node, uint32_t flags)
+{
+	struct cgroup_files *files = &cgroups->files;
+	struct record record = { .type = RECORD_MEMBERS, .members.begin_ns = now_ns(cgroups) };
+	int ret;
+
+	if (node->changes & CHANGE_MOVED_IN)
+		flags |= MEMBERS_AFTER_WRITE;
+	node->changes &= ~(CHANGE_MEMBERS | CHANGE_MOVED_IN);
+	if (!wants_members(cgroups, node))
+		return true;
+	ret = cgroup_files_read_threads(files, node->cgroup.directory,
+					cgroups->forest.mounts[node->role]->version,
+					!(flags & MEMBERS_FULL_SCAN));
+	if (ret < 0) {
+		note_failure(&cgroups->forest, node, "read threads", ret);
+		cgroups->scan_wanted |= !cgroup_is_gone(ret);
+		if (flags & MEMBERS_AFTER_WRITE)
+			write_missed_scan(cgroups, node);
+		return cgroup_is_gone(ret);
+	}
+	record.time_ns = now_ns(cgroups);
+	record.members.cgroup = node->cgroup.id;
+	record.members.flags = flags;
+	record.members.count = (uint32_t)files->tid_count;
+	record.members.tids = files->tids;
+	if (flags != MEMBERS_FULL_SCAN)
+		record.members.unaware_ns = sub_or_zero(record.members.begin_ns, cgroups->aware_ns);
+	if (cgroups->tracing && (files->tid_count || (flags & MEMBERS_AFTER_WRITE)))
+		add_record(cgroups, &record);
+
+	node->populated = files->tid_count > 0;
+	match_leaf(cgroups, node);
+	if (node->matched && cgroups->observer && cgroups->observer->members)
+		cgroups->observer->members(cgroups->observer, &node->cgroup, files->tids,
+					   files->tid_count);
+	return true;
+}
+
+/* Only a scan that missed nothing gets an end, since replay retires the threads that it lacks. */
+static void scan_all(struct cgroups *cgroups)
+{
+	uint64_t began_ns = now_ns(cgroups);
+
+	cgroups->scan_wanted = false;
+	forest_for_each(node, &cgroups->forest, TREE_NAMES)
+		if (node->untold)
+			tell_match(cgroups, node);
+	for (int role = 0; role < TREE_ROLES && cgroups->forest.nodes[role]; role++) {
+		struct record end = { .type = RECORD_MEMBERS };
+		bool whole = !cgroups->forest.partial;
+
+		forest_for_each(node, &cgroups->forest, role)
+			whole &= scan_members(cgroups, node, MEMBERS_FULL_SCAN);
+		end.time_ns = end.members.begin_ns = now_ns(cgroups);
+		end.members.cgroup = cgroups->forest.nodes[role]->cgroup.id;
+		end.members.flags = MEMBERS_FULL_SCAN | MEMBERS_SCAN_END;
+		if (whole && cgroups->tracing)
+			add_record(cgroups, &end);
+	}
+	cgroups->aware_ns = began_ns;
+}
+
+static void follow_changes(struct cgroups *cgroups)
+{
+	uint64_t began_ns = now_ns(cgroups);
+	bool emptied;
+
+	cgroups_drain(cgroups);
+	emptied = forest_read_events(&cgroups->forest, false);
+	cgroups->changed = false;
+	for (int role = 0; role < TREE_ROLES; role++) {
+		forest_for_each(node, &cgroups->forest, role) {
+			if (node->changes & CHANGE_STAT)
+				quotas_write_last(&cgroups->quotas, node);
+			if (node->changes & CHANGE_MEMBERS)
+				scan_members(cgroups, node, 0);
+			if (node->changes & CHANGE_QUOTA)
+				quotas_check(&cgroups->quotas, node);
+		}
+	}
+	if (emptied)
+		cgroups->aware_ns = began_ns;
+}
+
+static void start_sideband(struct cgroups *cgroups)
+{
+	int ret;
+
+	if (!cgroups->sideband || !cgroups->tracing)
+		return;
+	ret = sideband_start(cgroups->sideband, cgroups->epoll_fd);
+	if (ret < 0)
+		note_failure(&cgroups->forest, NULL, "sample exits", ret);
+	cgroups->forest.births_are_told = ret == 0 && cgroups_can_count(cgroups) &&
+					  cgroups->mounts.names->view != VIEW_NAMESPACE;
+}
+
+static void rescan(struct cgroups *cgroups)
+{
+	uint64_t cpu_ns = chore_cpu_ns(cgroups->kernel);
+
+	start_sideband(cgroups);
+	forest_walk(&cgroups->forest);
+	scan_all(cgroups);
+	if (cgroups->journal)
+		forest_for_each(node, &cgroups->forest, cgroups->quotas.role)
+			quotas_check(&cgroups->quotas, node);
+	cgroups->rescan = (struct chore){ now_ns(cgroups), chore_cpu_ns(cgroups->kernel) - cpu_ns };
+}
+
+static void sighted(struct sideband_listener *listener, uint64_t time_ns,
+		    const struct record_sighting *sighting)
+{
+	struct cgroups *cgroups = container_of(listener, struct cgroups, listener);
+	struct record record = { .type = RECORD_SIGHTING, .time_ns = time_ns };
+
+	record.sighting = *sighting;
+	if (cgroups_can_count(cgroups))
+		add_record(cgroups, &record);
+}
+
+static void born(struct sideband_listener *listener, const char *path, uint64_t kernel_id)
+{
+	struct cgroups *cgroups = container_of(listener, struct cgroups, listener);
+
+	if (cgroups->forest.births_are_told)
+		forest_note_birth(&cgroups->forest, path, kernel_id);
+}
+
+static void scan_needed(struct sideband_listener *listener)
+{
+	cgroups_request_scan(container_of(listener, struct cgroups, listener));
+}
+
+int cgroups_new(struct kernel *kernel, const char *const *patterns, size_t count,
+		struct cgroups **out, struct error *err)
+{
+	struct cgroups *cgroups = calloc(1, sizeof(*cgroups));
+	int ret;
+
+	if (!cgroups)
+		return error_nomem(err);
+	ret = mounts_init(&cgroups->mounts, kernel, patterns, count, err);
+	if (ret < 0) {
+		mounts_done(&cgroups->mounts);
+		free(cgroups);
+		return ret;
+	}
+	cgroups->kernel = cgroups->files.kernel = kernel;
+	cgroups->epoll_fd = -1;
+	cgroups->quotas = (struct quotas){
+		.forest = &cgroups->forest,
+		.files = &cgroups->files,
+		.role = cgroups->mounts.quotas ? TREE_QUOTAS : TREE_NAMES,
+	};
+	cgroups->listener = (struct sideband_listener){ sighted, born, scan_needed };
+	cgroups->forest = (struct forest){
+		.kernel = kernel,
+		.mounts = { cgroups->mounts.names, cgroups->mounts.quotas },
+		.defined = node_defined,
+		.removing = node_removing,
+		.failed = note_failure,
+	};
+	forest_init(&cgroups->forest);
+	rescan(cgroups);
+	*out = cgroups;
+	return 0;
+}
+
+void cgroups_free(struct cgroups *cgroups)
+{
+	if (!cgroups)
+		return;
+	sideband_free(cgroups->sideband);
+	if (cgroups->epoll_fd >= 0)
+		close(cgroups->epoll_fd);
+	forest_done(&cgroups->forest);
+	cgroup_files_done(&cgroups->files);
+	mounts_done(&cgroups->mounts);
+	free(cgroups);
+}
+
+void cgroups_use_tracefs(struct cgroups *cgroups, const char *tracefs)
+{
+	struct epoll_event event = { .events = EPOLLIN };
+
+	if (!tracefs || !cgroups->mounts.names || cgroups->sideband)
+		return;
+	cgroups->sideband = sideband_new(cgroups->kernel, tracefs);
+	if (cgroups->sideband)
+		cgroups->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+	if (cgroups->epoll_fd >= 0 && cgroups->forest.inotify_fd >= 0 &&
+	    epoll_ctl(cgroups->epoll_fd, EPOLL_CTL_ADD, cgroups->forest.inotify_fd, &event) < 0) {
+		close(cgroups->epoll_fd);
+		cgroups->epoll_fd = -1;
+	}
+}
+
+bool cgroups_can_count(const struct cgroups *cgroups)
+{
+	return cgroups->mounts.names && cgroups->mounts.names->has_perf_event;
+}
+
+size_t cgroups_matches(const struct cgroups *cgroups)
+{
+	return overview_matches(&cgroups->forest);
+}
+
+size_t cgroups_max_fds(const struct cgroups *cgroups)
+{
+	/* inotify, epoll, and a directory or a file that is being read. */
+	return 3 + (cgroups->sideband ? sideband_max_fds(cgroups->sideband) : 0);
+}
+
+void cgroups_print_plan(const struct cgroups *cgroups, FILE *out)
+{
+	overview_print_plan(&cgroups->mounts, &cgroups->forest, cgroups->sideband, out);
+}
+
+void cgroups_start(struct cgroups *cgroups, struct journal *journal,
+		   struct cgroup_observer *observer)
+{
+	static const char *const views[] = { "whole", "subtree", "namespace" };
+
+	cgroups->journal = cgroups->quotas.journal = journal;
+	cgroups->observer = observer;
+	overview_print_notices(&cgroups->mounts, &cgroups->forest);
+	if (!cgroups->mounts.names)
+		return;
+	journal_fact(journal, now_ns(cgroups), "cgroups.view", views[cgroups->mounts.names->view]);
+	journal_fact(journal, now_ns(cgroups), "feature.inotify",
+		     cgroups->forest.unwatched ? "no" : "yes");
+	journal_fact(journal, now_ns(cgroups), "feature.sample_cgroup",
+		     cgroups->sideband ? "yes" : "no");
+	write_trees(cgroups);
+	forest_for_each(node, &cgroups->forest, TREE_NAMES)
+		tell_match(cgroups, node);
+}
+
+void cgroups_set_active(struct cgroups *cgroups, bool active, bool tracing)
+{
+	bool waking = active && !cgroups->active;
+	bool was_tracing = cgroups->tracing;
+
+	cgroups->tracing = active && tracing;
+	if (was_tracing && !cgroups->tracing && cgroups->sideband) {
+		sideband_stop(cgroups->sideband);
+		cgroups_drain(cgroups);
+		cgroups->forest.births_are_told = false;
+	}
+	/* A removal in the queue tells of a cgroup made again, even with the same inode number. */
+	if (waking) {
+		forest_read_events(&cgroups->forest, true);
+		rescan(cgroups);
+	} else if (cgroups->tracing && !was_tracing) {
+		/* The mirror is current, and a walk would give threads time to die unseen. */
+		start_sideband(cgroups);
+		follow_changes(cgroups);
+		scan_all(cgroups);
+	}
+	cgroups->active = active;
+}
+
+int cgroups_poll_fd(const struct cgroups *cgroups)
+{
+	if (!cgroups->active || cgroups->hold_ns)
+		return -1;
+	return cgroups->epoll_fd >= 0 ? cgroups->epoll_fd : cgroups->forest.inotify_fd;
+}
+
+static uint64_t rescan_due_ns(const struct cgroups *cgroups)
+{
+	const struct forest *forest = &cgroups->forest;
+	bool urgent =
+		cgroups->scan_wanted || forest->needs_walk || forest->unwatched || forest->partial;
+
+	return chore_due_ns(&cgroups->rescan, urgent ? &urgent_pace : &safety_pace);
+}
+
+uint64_t cgroups_deadline_ns(const struct cgroups *cgroups)
+{
+	if (!cgroups->active || !cgroups->mounts.names)
+		return UINT64_MAX;
+	if (cgroups->hold_ns)
+		return cgroups->hold_ns;
+	if (cgroups->changed)
+		return 0;
+	return min_u64(rescan_due_ns(cgroups), quotas_deadline_ns(&cgroups->quotas));
+}
+
+/* Holds off for a while if following changes has used up its share of a CPU. */
+static void charge(struct cgroups *cgroups, uint64_t cost_ns, uint64_t now)
+{
+	uint64_t debt_ns = max_u64(cgroups->debt_ns, sub_or_zero(now, EVENT_BURST_NS));
+
+	debt_ns += max_u64(cost_ns, EVENT_MIN_COST_NS) * EVENT_SHARE;
+	cgroups->debt_ns = min_u64(debt_ns, now + EVENT_MAX_HOLD_NS);
+	cgroups->hold_ns = cgroups->debt_ns > now ? cgroups->debt_ns : 0;
+}
+
+void cgroups_catch_up(struct cgroups *cgroups)
+{
+	if (cgroups->active)
+		follow_changes(cgroups);
+}
+
+void cgroups_work(struct cgroups *cgroups)
+{
+	struct epoll_event events[64];
+	uint64_t cpu_ns, now;
+
+	if (!cgroups->active || now_ns(cgroups) < cgroups->hold_ns)
+		return;
+	cpu_ns = chore_cpu_ns(cgroups->kernel);
+	if (cgroups->epoll_fd >= 0)
+		epoll_wait(cgroups->epoll_fd, events, ARRAY_SIZE(events), 0);
+	follow_changes(cgroups);
+	now = now_ns(cgroups);
+	charge(cgroups, chore_cpu_ns(cgroups->kernel) - cpu_ns, now);
+
+	quotas_work(&cgroups->quotas, now);
+	if (now >= rescan_due_ns(cgroups))
+		rescan(cgroups);
+}
+
+bool cgroups_is_caught_up(const struct cgroups *cgroups)
+{
+	return cgroups->tracing && cgroups_poll_fd(cgroups) >= 0 && !cgroups->changed &&
+	       !forest_has_events(&cgroups->forest);
+}
+
+void cgroups_note_watched(struct cgroups *cgroups)
+{
+	cgroups->aware_ns = now_ns(cgroups);
+}
+
+void cgroups_drain(struct cgroups *cgroups)
+{
+	if (cgroups->sideband)
+		sideband_drain(cgroups->sideband, &cgroups->listener);
+}
+
+void cgroups_request_scan(struct cgroups *cgroups)
+{
+	cgroups->scan_wanted = true;
+}
+
+void cgroups_note_hotplug(struct cgroups *cgroups, const struct cpus *steady)
+{
+	if (!cgroups->sideband)
+		return;
+	cgroups_drain(cgroups);
+	sideband_keep(cgroups->sideband, steady);
+	start_sideband(cgroups);
+	cgroups_request_scan(cgroups);
+}
+
+void cgroups_read_cpu_stats(struct cgroups *cgroups, uint64_t stamp_ns)
+{
+	/* One window's end is often the next one's start. */
+	if (stamp_ns != cgroups->quotas.written_ns)
+		quotas_write(&cgroups->quotas, stamp_ns);
+}
+
+void cgroups_write_key(struct cgroups *cgroups)
+{
+	write_trees(cgroups);
+	if (cgroups->tracing) {
+		/* Pending writes come first, or replay would take a move for how things were. */
+		follow_changes(cgroups);
+		scan_all(cgroups);
+	}
+	quotas_write(&cgroups->quotas, now_ns(cgroups));
+}
