@@ -37,6 +37,17 @@ size_t event_copy(struct event *copy, const struct event *event, void *room)
 		copy->new_cgroup = cgroup;
 		break;
 	}
+	case EVENT_CGROUP_INFO: {
+		struct event_cgroup_info *info = pack(&packer, event->cgroup_info, sizeof(*info));
+
+		if (event->cgroup_info->name)
+			pack_string(&packer, info, event->cgroup_info, name);
+		copy->cgroup_info = info;
+		break;
+	}
+	case EVENT_PRESSURE:
+		copy->pressure = pack(&packer, event->pressure, sizeof(*event->pressure));
+		break;
 	case EVENT_CPU_STAT:
 		copy->cpu_stat = pack(&packer, event->cpu_stat, sizeof(*event->cpu_stat));
 		break;

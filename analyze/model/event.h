@@ -13,6 +13,24 @@
 #define CGROUP_UNKNOWN 0 /* the cgroup "(unknown)", which needs no EVENT_CGROUP */
 #define NAME_UNKNOWN 0
 #define CPU_UNKNOWN UINT16_MAX
+#define WAKER_UNKNOWN 0
+#define WAKER_INTERRUPT UINT32_MAX /* a hard or soft interrupt, or the idle task */
+#define PRIO_UNKNOWN 0
+#define PRESSURE_UNKNOWN UINT64_MAX
+
+/*
+ * The kernel's priorities run from -1 (deadline) through 0 to 99 (real time) to 139 (nice 19).
+ * Events hold them shifted, so that a zeroed event has none.
+ */
+static inline uint8_t prio_from_kernel(int64_t prio)
+{
+	return prio >= -1 && prio <= 139 ? (uint8_t)(prio + 2) : PRIO_UNKNOWN;
+}
+
+static inline int prio_to_kernel(uint8_t prio)
+{
+	return prio - 2;
+}
 
 enum event_type {
 	/* These carry their data inline. */
@@ -22,8 +40,17 @@ enum event_type {
 	EVENT_FORK,    /* @tid is born, in the cgroups of @other_tid (0: in none that is known) */
 	EVENT_EXEC,    /* @other_tid executes a program, and is called @tid from now on */
 	EVENT_EXIT,    /* @tid starts to exit; it may yet sleep and wake */
-	EVENT_MEMBER,  /* @tid is in @cgroup from now on, in the tree whose role is @state */
-	EVENT_RETIRE,  /* @tid is known to be gone, though its death was not seen */
+	EVENT_WAKING,  /* @waker begins to wake @tid; an EVENT_WAKEUP follows */
+	/*
+	 * @tid blocked in the kernel function @name (or NAME_UNKNOWN); @state is an enum
+	 * blocked_io. It may come at any time from just after the switch-out to just before the
+	 * next switch-in.
+	 */
+	EVENT_BLOCKED,
+	EVENT_THREAD, /* @tid is in process @tgid and may use @allowed_cpus CPUs; 0 tells nothing */
+	EVENT_FREEZER,	   /* @cgroup, with all below it, is frozen (@state 1) or thawed (0) */
+	EVENT_MEMBER,	   /* @tid is in @cgroup from now on, in the tree whose role is @state */
+	EVENT_RETIRE,	   /* @tid is known to be gone, though its death was not seen */
 	EVENT_CGROUP_GONE, /* @cgroup was removed; no later event names it */
 	EVENT_CLOCK,	   /* from now on, a time plus @wall_offset_ns is since the epoch */
 	/*
@@ -36,7 +63,9 @@ enum event_type {
 
 	/* These point to a detail. */
 	EVENT_CGROUP, /* before any other event names it, and again if @matched changes */
+	EVENT_CGROUP_INFO,
 	EVENT_CPU_STAT,
+	EVENT_PRESSURE,
 	EVENT_GAP, /* at its start */
 	EVENT_WINDOW_OPEN,
 	EVENT_SAMPLE, /* belongs to the open window */
@@ -48,7 +77,9 @@ enum event_type {
 
 enum switch_state {
 	SWITCH_RUNNABLE,
-	SWITCH_ASLEEP,
+	SWITCH_ASLEEP,	/* interruptibly, or an idle kernel thread */
+	SWITCH_BLOCKED, /* uninterruptibly */
+	SWITCH_STOPPED, /* by a signal, a debugger, or a freezer where the input can tell */
 	SWITCH_DEAD,
 	SWITCH_AMBIGUOUS, /* preempted, unless a wakeup follows */
 };
@@ -60,6 +91,12 @@ enum wakeup_kind {
 	WAKEUP_QUEUED, /* success=0: the thread had not left its run queue */
 };
 
+enum blocked_io {
+	BLOCKED_IO_UNKNOWN,
+	BLOCKED_IO_NO,
+	BLOCKED_IO_YES,
+};
+
 /* Ancestors come first: a parent is always defined, and is removed after its children. */
 struct event_cgroup {
 	uint32_t id;	 /* from 1 and dense in this stream, across both trees */
@@ -68,6 +105,28 @@ struct event_cgroup {
 	bool matched;	 /* chosen for counting by -G or by default */
 	uint64_t key;	 /* the same whenever this cgroup of this run is read, as by --append */
 	const char *path;
+};
+
+/* What is not told stays as it was. */
+struct event_cgroup_info {
+	uint32_t cgroup;
+	uint32_t weight;  /* on cpu.weight's scale, or 0 */
+	const char *name; /* what its runtime calls it, or NULL */
+};
+
+enum event_resource {
+	RESOURCE_CPU,
+	RESOURCE_MEMORY,
+	RESOURCE_IO,
+	RESOURCES,
+};
+
+/* The kernel's running totals of stall time. Those that end a window come before its close. */
+struct event_pressure {
+	uint32_t cgroup;
+	enum event_resource resource;
+	uint64_t some_ns;
+	uint64_t full_ns; /* or PRESSURE_UNKNOWN */
 };
 
 enum gap_reason {
@@ -158,11 +217,20 @@ struct event {
 				uint32_t other_tid;
 				uint32_t target_cpu; /* or CPU_UNKNOWN */
 				uint32_t cgroup;
+				uint32_t tgid;
 			};
-			uint32_t next_name;
+			union {
+				uint32_t next_name;
+				uint32_t waker; /* of a wakeup or a waking: a tid, or WAKER_* */
+				uint32_t allowed_cpus;
+			};
+			uint8_t prio; /* these two of a switch, from prio_from_kernel() */
+			uint8_t next_prio;
 		};
 		int64_t wall_offset_ns;
 		const struct event_cgroup *new_cgroup;
+		const struct event_cgroup_info *cgroup_info;
+		const struct event_pressure *pressure;
 		const struct record_cpu_stat *cpu_stat; /* its cgroup is an id of this stream */
 		const struct event_gap *gap;
 		const struct record_window *window; /* an open may come after its start_ns */
@@ -173,9 +241,24 @@ struct event {
 	};
 };
 
+#define EVENT_BIT(type) (UINT32_C(1) << EVENT_##type)
+
+/* Whether a scheduler tracepoint fired, which shows that tracing is on. */
+static inline bool event_is_sched(const struct event *event)
+{
+	return (EVENT_BIT(SWITCH) | EVENT_BIT(WAKEUP) | EVENT_BIT(MIGRATE) | EVENT_BIT(FORK) |
+		EVENT_BIT(EXEC) | EVENT_BIT(EXIT) | EVENT_BIT(WAKING) | EVENT_BIT(BLOCKED)) >>
+		       event->type &
+	       1;
+}
+
 static inline bool event_has_detail(const struct event *event)
 {
-	return event->type >= EVENT_CGROUP;
+	return (EVENT_BIT(CGROUP) | EVENT_BIT(CGROUP_INFO) | EVENT_BIT(CPU_STAT) |
+		EVENT_BIT(PRESSURE) | EVENT_BIT(GAP) | EVENT_BIT(WINDOW_OPEN) | EVENT_BIT(SAMPLE) |
+		EVENT_BIT(WINDOW_CLOSE) | EVENT_BIT(ERROR) | EVENT_BIT(SOURCE) | EVENT_BIT(FACT)) >>
+		       event->type &
+	       1;
 }
 
 /*

@@ -277,11 +277,6 @@ static void start(struct replay *replay, uint64_t now_ns)
 	cross_edge(replay, now_ns);
 }
 
-static bool is_sched(const struct event *event)
-{
-	return event->type <= EVENT_EXIT;
-}
-
 /*
  * Moves the present to @event. Windows are half-open, so a scheduler event at an edge lies beyond
  * it. Anything else there, such as a window's samples, sums up the time before.
@@ -292,12 +287,13 @@ static void advance(struct replay *replay, const struct event *event)
 
 	if (!replay->started)
 		start(replay, time_ns);
-	while (!replay->status && (edge_ns = next_edge_ns(replay)) < time_ns + is_sched(event)) {
+	while (!replay->status &&
+	       (edge_ns = next_edge_ns(replay)) < time_ns + event_is_sched(event)) {
 		replay->now_ns = max_u64(replay->now_ns, edge_ns);
 		cross_edge(replay, time_ns);
 	}
 	replay->now_ns = time_ns;
-	if (is_sched(event) && !replay->tracing_is_stated) {
+	if (event_is_sched(event) && !replay->tracing_is_stated) {
 		windows_clock(replay);
 		replay->tracing = true;
 	}
@@ -380,7 +376,7 @@ static inline void dispatch_sched(struct replay *replay, const struct event *eve
 		sched_fork(replay, event);
 	else if (event->type == EVENT_EXEC)
 		sched_exec(replay, event);
-	else
+	else if (event->type == EVENT_EXIT)
 		sched_exit(replay, event);
 }
 
@@ -487,7 +483,7 @@ int replay_feed(struct replay *replay, const struct event *events, size_t count)
 		replay->events++;
 		if (replay->threads.count > CACHED_THREADS && count >= PREFETCH_EVENTS)
 			prefetch(replay, event);
-		if (unlikely(event->time_ns >= replay->edge_ns || !is_sched(event))) {
+		if (unlikely(event->time_ns >= replay->edge_ns || !event_is_sched(event))) {
 			take_slowly(replay, event);
 			continue;
 		}

@@ -406,6 +406,8 @@ static inline void switch_out(struct replay *replay, struct cpu *cpu, struct thr
 {
 	bool woken = thread->flags & THREAD_WOKEN;
 
+	if (state == SWITCH_BLOCKED || state == SWITCH_STOPPED)
+		state = SWITCH_ASLEEP;
 	if (replay->counting) {
 		group_figures(replay, thread->groups[TREE_NAMES]);
 		thread->groups[TREE_NAMES]->fresh.switches++;

@@ -26,11 +26,16 @@ static printf_like(2, 3) void print(struct tape *tape, const char *fmt, ...)
 
 static void print_thread_event(struct tape *tape, const struct event *e)
 {
-	static const char *const states[] = { "runnable", "asleep", "dead", "ambiguous" };
+	static const char *const states[] = {
+		[SWITCH_RUNNABLE] = "runnable", [SWITCH_ASLEEP] = "asleep",
+		[SWITCH_BLOCKED] = "blocked",	[SWITCH_STOPPED] = "stopped",
+		[SWITCH_DEAD] = "dead",		[SWITCH_AMBIGUOUS] = "ambiguous",
+	};
 	static const char *const verbs[] = {
 		[EVENT_WAKEUP] = "wakeup", [EVENT_MIGRATE] = "migrate", [EVENT_FORK] = "fork",
 		[EVENT_EXEC] = "exec",	   [EVENT_EXIT] = "exit",	[EVENT_MEMBER] = "member",
-		[EVENT_RETIRE] = "retire",
+		[EVENT_RETIRE] = "retire", [EVENT_WAKING] = "waking",	[EVENT_BLOCKED] = "blocked",
+		[EVENT_THREAD] = "thread", [EVENT_FREEZER] = "freezer",
 	};
 
 	assert(e->tid < LIMIT_TID);
