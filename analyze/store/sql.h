@@ -1,7 +1,13 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * Statements that run again and again. The first failure is kept, with its text, and all later
- * calls do nothing: the transaction is lost anyway, so a caller checks once.
+ * Runs SQL, and reads rows whose values nobody has vouched for. The first failure is kept, with its
+ * text; after it no statement gives a row, so loops end and a caller checks once:
+ *
+ *	struct sql sql = { .db = db, .err = err };
+ *
+ *	sql_for_each(row, &sql, "SELECT waits FROM cgroup_latency WHERE host = ?", SQL_TEXT(host))
+ *		waits += sql_amount(&sql, row, 0);
+ *	return sql_done(&sql);
  */
 #ifndef PERFREEL_ANALYZE_STORE_SQL_H
 #define PERFREEL_ANALYZE_STORE_SQL_H
@@ -9,12 +15,19 @@
 #include "analyze/store/db.h"
 #include "format/base/intmap.h"
 
+/* Starts zeroed but for the first two, which it borrows. */
 struct sql {
 	sqlite3 *db;
 	struct error *err;
-	int status;
-	struct intmap statements; /* by the address of their text */
+	int status;		  /* 0, or the -errno of the first failure */
+	struct intmap statements; /* prepared once, by the address of their text */
 };
+
+/* Lets go of the statements. Returns the status. */
+int sql_done(struct sql *sql);
+
+/* Takes 0 or more, -ENOMEM, or a -errno that has filled the error. */
+void sql_check(struct sql *sql, int ret);
 
 struct value {
 	enum {
@@ -35,6 +48,7 @@ struct value {
 #define SQL_INT(x) ((struct value){ VALUE_INT, .integer = (int64_t)(x) })
 #define SQL_INT_IF(condition, x) ((condition) ? SQL_INT(x) : SQL_NULL)
 #define SQL_REAL(x) ((struct value){ VALUE_REAL, .real = (x) })
+/* A string that outlives the rows, or NULL. */
 #define SQL_TEXT(x) ((struct value){ VALUE_TEXT, .text = (x) })
 /* Text that goes through text_clean() first. */
 #define SQL_NAME(x) ((struct value){ VALUE_UNTRUSTED, .text = (x) })
@@ -42,24 +56,53 @@ struct value {
 #define SQL_VALUES(...) \
 	(const struct value[]){ __VA_ARGS__ }, ARRAY_SIZE(((const struct value[]){ __VA_ARGS__ }))
 
-/* For a statement that inserts many rows. */
-#define SQL_FOUR(rows) rows "," rows "," rows "," rows
-
-/* Runs the literal @text. Gives the statement at its first row, or NULL. */
+/*
+ * Runs one statement, and gives it at its first row, or NULL. Values past its last parameter are
+ * ignored. Running the same @text again, or other text at its address, ends the earlier rows.
+ */
 #define sql_run(sql, text, ...) sql_step(sql, text, SQL_VALUES(__VA_ARGS__))
 sqlite3_stmt *sql_step(struct sql *sql, const char *text, const struct value *values, size_t count);
 
-/* Goes on to the next row. Gives @stmt, or NULL. */
-sqlite3_stmt *sql_next(struct sql *sql, sqlite3_stmt *stmt);
+/* Goes on to the next row. Gives @row, or NULL. */
+sqlite3_stmt *sql_next(struct sql *sql, sqlite3_stmt *row);
 
-/* The first column of the row of @stmt, or 0 for NULL. Lets go of the statement. */
-int64_t sql_integer(sqlite3_stmt *stmt);
+#define sql_for_each(row, sql, ...) \
+	for (sqlite3_stmt *row = sql_run(sql, __VA_ARGS__); (row); (row) = sql_next(sql, row))
 
-/* The statement for @text, which must stay at its address, ready to bind. Or NULL. */
+/* The statement for @text, ready to bind. Or NULL. */
 sqlite3_stmt *sql_prepare(struct sql *sql, const char *text);
 
-/* Takes 0, -ENOMEM, or a -errno that has filled the error. */
-void sql_check(struct sql *sql, int ret);
-void sql_done(struct sql *sql);
+/* These two take a row or NULL, and end its statement. */
+bool sql_exists(sqlite3_stmt *row);
+/* The first column; 0 for NULL or no row. */
+int64_t sql_integer(sqlite3_stmt *row);
+
+static inline bool sql_is_null(sqlite3_stmt *row, int column)
+{
+	return sqlite3_column_type(row, column) == SQLITE_NULL;
+}
+
+/* Fails, saying that @column holds what perfreel never writes. */
+void sql_damaged(struct sql *sql, sqlite3_stmt *row, int column);
+
+/* These two give 0 for NULL, and fail with 0 for what is impossible. An id, count or duration: */
+uint64_t sql_amount(struct sql *sql, sqlite3_stmt *row, int column);
+/* A point in time, which a clock offset may have made negative. */
+int64_t sql_time(struct sql *sql, sqlite3_stmt *row, int column);
+
+/* A column as it is stored, "" for NULL. Valid until the next row. */
+const char *sql_text(sqlite3_stmt *row, int column);
+/* Replaces the heap string *@text, or NULL, by the column cleaned. Gives it, or "" on failure. */
+const char *sql_clean(struct sql *sql, sqlite3_stmt *row, int column, char **text);
+
+/* Merges the columns DB_HISTOGRAM, from @column on, into @histogram. */
+void sql_histogram(struct sql *sql, sqlite3_stmt *row, int column, struct histogram *histogram);
+
+/*
+ * Steps through the neighbors in a `culprits` column, from a *@at of 0. Gives false at the end, or
+ * once @sql has failed.
+ */
+bool sql_next_culprit(struct sql *sql, sqlite3_stmt *row, int column, size_t *at,
+		      uint64_t *out_path_id, uint64_t *out_ns);
 
 #endif
