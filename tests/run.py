@@ -9,16 +9,13 @@ import subprocess
 import sys
 import unittest
 from collections import Counter
-from typing import List
+from typing import Iterable, List, Set
 
 from harness import BUILD, EMULATOR, TOP
 
-# What else the machine does can disturb these, so a failure is printed and tried once more.
-TIMED_BY_A_KERNEL = ("live", "guest")
-
 
 def run_unit(words: List[str]) -> Counter:
-    tally: Counter = Counter()
+    total: Counter = Counter()
     for source in sorted((TOP / "tests/unit").glob("*_test.c")):
         if words and not any(word in source.stem for word in words):
             continue
@@ -26,34 +23,42 @@ def run_unit(words: List[str]) -> Counter:
                                 errors="replace", stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
         counts = re.search(r"Checks: (\d+), Failures: (\d+), Errors: (\d+)", result.stdout)
         checks, failures, errors = map(int, counts.groups()) if counts else (1, 0, 1)
-        failed = max(failures + errors, int(result.returncode != 0))
+        failed = max(failures + errors, int(result.returncode != 0 or not checks))
         print(f"{source.stem}: {checks - failed} of {checks} passed", flush=True)
         if failed:
             print(result.stdout, flush=True)
-        tally.update(passed=checks - failed, failed=failed)
-    return tally
+        total.update(passed=checks - failed, failed=failed)
+    return total
 
 
-def failed_ids(result: unittest.TestResult) -> List[str]:
-    return sorted({getattr(test, "test_case", test).id()
-                   for test, _ in result.failures + result.errors})
+class Outcomes(unittest.TextTestResult):
+    """Counts each test once, by the worst that happened to it or to any of its subtests."""
+
+    successes = 0
+
+    def addSuccess(self, test: unittest.TestCase) -> None:
+        super().addSuccess(test)
+        self.successes += 1
+
+    def counts(self) -> Counter:
+        def ids(tests: Iterable[unittest.TestCase]) -> Set[str]:
+            return {getattr(test, "test_case", test).id() for test in tests}
+
+        failed = ids(test for test, _ in self.failures + self.errors + self.expectedFailures)
+        failed |= ids(self.unexpectedSuccesses)
+        skipped = ids(test for test, _ in self.skipped) - failed
+        return Counter(passed=self.successes, failed=len(failed), skipped=len(skipped))
 
 
 def run_folder(folder: str, words: List[str]) -> Counter:
     loader = unittest.TestLoader()
     loader.testNamePatterns = [f"*{word}*" for word in words] or None
-    suite = loader.discover(str(TOP / "tests" / folder), top_level_dir=str(TOP / "tests"))
-    runner = unittest.TextTestRunner(stream=sys.stdout)
-    result = runner.run(suite)
+    path = TOP / "tests" / folder
+    result = unittest.TextTestRunner(stream=sys.stdout, resultclass=Outcomes).run(
+        loader.discover(str(path), top_level_dir=str(path.parent)))
     for test, reason in result.skipped:
         print(f"skipped {test.id()}: {reason}")
-    failed = failed_ids(result)
-    if failed and folder in TIMED_BY_A_KERNEL:
-        print("trying once more:", *failed, flush=True)
-        failed = failed_ids(runner.run(loader.loadTestsFromNames(failed)))
-    skipped = len(result.skipped)
-    return Counter(passed=max(result.testsRun - len(failed) - skipped, 0), failed=len(failed),
-                   skipped=skipped)
+    return result.counts()
 
 
 def main() -> int:
@@ -62,12 +67,12 @@ def main() -> int:
     parser.add_argument("-k", action="append", default=[], metavar="WORD",
                         help="only the tests with this word in their name")
     args = parser.parse_args()
-    tally: Counter = Counter()
+    total: Counter = Counter()
     for folder in args.folders:
-        tally.update(run_unit(args.k) if folder == "unit" else run_folder(folder, args.k))
-    print(f"{tally['passed']} passed, {tally['failed']} failed, {tally['skipped']} skipped")
-    return int(bool(tally["failed"] or not tally["passed"] + tally["skipped"]
-                    or (tally["skipped"] and os.environ.get("CI"))))
+        total.update(run_unit(args.k) if folder == "unit" else run_folder(folder, args.k))
+    print(f"{total['passed']} passed, {total['failed']} failed, {total['skipped']} skipped")
+    return int(bool(total["failed"] or not total["passed"] + total["skipped"]
+                    or (total["skipped"] and os.environ.get("CI"))))
 
 
 if __name__ == "__main__":

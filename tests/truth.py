@@ -15,6 +15,12 @@ SWITCH_IN_NS = 200_000
 PINNED_HOGS = {"victim", "culprit", "bystander", "capped"}
 
 
+def bounds(kernel_ns: int, slack_ns: float) -> Tuple[float, float]:
+    """Where a thread switches often and does little, the slack for its switches exceeds the figure
+    itself. A trace may then show far more than the kernel does, but never far less."""
+    return max(kernel_ns - slack_ns, kernel_ns * 2 / 3), kernel_ns + slack_ns
+
+
 class Checks:
     """For a TestCase. self.truth holds the rows that schedload or cgroupload printed."""
 
@@ -54,11 +60,12 @@ class Checks:
     def check_times(self, *roles: str) -> None:
         for cgroup, (ours, kernel) in self.totals(*roles).items():
             slack_ns = SWITCH_IN_NS * kernel["slices"]
-            self.assertAlmostEqual(
-                ours["wait_ns"], kernel["wait_ns"], msg=f"wait of {cgroup}",
-                delta=kernel["wait_ns"] / 100 if cgroup in PINNED_HOGS else slack_ns)
-            self.assertAlmostEqual(ours["run_ns"], kernel["run_ns"], msg=f"run time of {cgroup}",
-                                   delta=kernel["run_ns"] / 50 + 2 * slack_ns)
+            for column, allowed_ns in (
+                    ("wait_ns", kernel["wait_ns"] / 100 if cgroup in PINNED_HOGS else slack_ns),
+                    ("run_ns", kernel["run_ns"] / 50 + 2 * slack_ns)):
+                least_ns, most_ns = bounds(kernel[column], allowed_ns)
+                self.assertGreaterEqual(ours[column], least_ns, f"{column} of {cgroup}")
+                self.assertLessEqual(ours[column], most_ns, f"{column} of {cgroup}")
 
     def blame(self, cgroup: str) -> Counter:
         """By culprit, or else by cause."""

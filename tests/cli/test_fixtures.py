@@ -9,6 +9,7 @@ from collections import Counter
 from pathlib import Path
 
 import fixtures
+import plain_replay
 import truth
 from harness import FIXTURES, query, scalar
 from live.host import parse_truth
@@ -81,8 +82,25 @@ class Synthetic(Recording):
 
 
 class Captured(Recording):
+    def dump(self):
+        return [json.loads(line) for line in fixtures.perfreel(
+            "dump", "--json", self.reel.name, cwd=self.reel.parent).splitlines()]
+
     def test_times_agree_with_the_kernel(self):
         self.check_times("worker")
+
+    def test_no_tolerance_admits_half_of_a_time(self):
+        for cgroup, (ours, kernel) in self.totals("worker").items():
+            for column in ("wait_ns", "run_ns"):
+                self.totals = lambda *_: {cgroup: ({**ours, column: kernel[column] // 2}, kernel)}
+                self.assertRaises(AssertionError, self.check_times, "worker")
+
+    def test_times_are_exactly_those_of_the_raw_events(self):
+        times = plain_replay.thread_times(line for line in self.dump() if line["type"] == "event")
+        for row in self.rows("worker"):
+            stay = self.stays(row["tid"])[f"/{row['cgroup']}"]
+            self.assertEqual({column: stay[column] for column in ("wait_ns", "run_ns")},
+                             times[row["tid"]], row)
 
     def test_only_a_cgroup_that_reached_its_quota_is_throttled(self):
         rows = query(self.db, "SELECT cgroup FROM blame WHERE cause = 'throttled'")
@@ -129,8 +147,7 @@ class Schedload(Captured):
 
     def migrations(self):
         """The kernel's own sched_migrate_task events, as pairs of a tid and a time."""
-        dump = [json.loads(line) for line in fixtures.perfreel(
-            "dump", "--json", self.reel.name, cwd=self.reel.parent).splitlines()]
+        dump = self.dump()
         offset_ns = (scalar(self.db, "SELECT min(start_ns) FROM windows")
                      - min(line["start_ns"] for line in dump if line["type"] == "window_open"))
         events = [(line.get("fields", {}), line["time_ns"] + offset_ns) for line in dump]

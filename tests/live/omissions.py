@@ -8,11 +8,9 @@ a thread is often switched in and never out, which no fault of a recorder would 
 """
 
 from collections import Counter
-from typing import Any, Dict, List, Tuple
+from typing import Dict, List, Tuple
 
-Event = Dict[str, Any]
-# Any of these bits in prev_state means asleep. Preemption is a higher one.
-ASLEEP = 0xff
+from plain_replay import ASLEEP, Event
 
 
 def blind_spells(switches: List[Event]) -> List[Tuple[int, int]]:

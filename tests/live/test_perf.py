@@ -19,18 +19,15 @@ WITH_TRACEFS = ("unshare", "--mount", "sh", "-c", "test -d /sys/kernel/tracing/e
 SKEW_NS = 100_000
 
 
-def skew(one, other):
-    return max(abs(one[1] - other[1]), abs(one[2] - other[2]))
-
-
 def twins(mine, other):
-    """Pairs each of the other's spans with my nearest of that thread, if that is near enough."""
+    """The lengths of the spans that both have of one switch-in. Lengths play no part in pairing."""
     pairs = []
-    for span in other:
-        skew_ns, twin = min(((skew(own, span), own) for own in mine if own[0] == span[0]),
-                            default=(SKEW_NS, None))
+    for tid, switch_in_ns, length_ns in other:
+        skew_ns, twin_ns = min(((abs(at_ns - switch_in_ns), own_ns)
+                                for own_tid, at_ns, own_ns in mine if own_tid == tid),
+                               default=(SKEW_NS, None))
         if skew_ns < SKEW_NS:
-            pairs.append((twin, span))
+            pairs.append((twin_ns, length_ns))
     return pairs
 
 
@@ -65,11 +62,10 @@ class Perf(host.LiveTestCase):
         self.assertAlmostEqual(seen, slices, delta=slices / 100 + min(omitted, slices / 10))
         self.assertGreater(sum(self.by_worker(db, "waits")), 0.9 * seen)
 
-    def spans(self, db, view, column):
-        """The workers' waits or runs, as (tid, start, end)."""
+    def spans(self, db, sql):
+        """The workers' waits or runs, as (tid, time of the switch-in, length)."""
         tids = {row["tid"] for row in self.workers()}
-        rows = [row for row in harness.query(db, f"SELECT * FROM {view}") if row["tid"] in tids]
-        return [(row["tid"], row["start_ns"], row["start_ns"] + row[column]) for row in rows]
+        return [tuple(row.values()) for row in harness.query(db, sql) if row["tid"] in tids]
 
     def test_perf_and_the_recorder_agree(self):
         """One by one, since a kernel may keep a wakeup from one of the two: see omissions.py."""
@@ -78,13 +74,15 @@ class Perf(host.LiveTestCase):
         ours, theirs = self.analyze("run.reel"), self.analyze("perf.data")
         self.assert_complete(ours)
         self.assert_complete(theirs)
-        for view, column in (("waits", "wait_ns"), ("runs", "run_ns")):
-            mine, other = self.spans(ours, view, column), self.spans(theirs, view, column)
+        for sql in ("SELECT tid, start_ns + wait_ns, wait_ns FROM waits",
+                    "SELECT tid, start_ns, run_ns FROM runs"):
+            mine, other = self.spans(ours, sql), self.spans(theirs, sql)
             pairs = twins(mine, other)
-            self.assertGreater(len(pairs), 0.95 * len(other), view)
-            self.assertGreater(len(pairs), 0.9 * len(mine), view)
-            total, expected = (sum(end - start for _, start, end in side) for side in zip(*pairs))
-            self.assertAlmostEqual(total, expected, delta=expected / 100, msg=view)
+            self.assertGreater(len(pairs), 0.95 * len(other), sql)
+            self.assertGreater(len(pairs), 0.9 * len(mine), sql)
+            # Summed without their signs, so that errors cannot cancel.
+            self.assertLess(sum(abs(own_ns - ns) for own_ns, ns in pairs),
+                            sum(ns for _, ns in pairs) / 100, sql)
 
     def test_sched_record_and_its_script(self):
         self.perf("sched", "record", "-m", "8M", "-N", "-B", "--no-bpf-event", "-o", "perf.data",

@@ -14,6 +14,7 @@ from collections import Counter
 from pathlib import Path
 
 import harness
+import truth
 from harness import query, scalar
 from live import host, omissions
 
@@ -90,8 +91,9 @@ class AccuracyTest(RecordTestCase):
             tolerance_ns = (0.02 * expected_ns
                             + host.SWITCH_IN_NS * sum(row["slices"] for row in rows))
             hidden_ns = sum(hidden[row["tid"]] for row in rows)
-            self.assertLessEqual(total_ns, expected_ns + tolerance_ns, name)
-            self.assertGreaterEqual(total_ns, expected_ns - hidden_ns - tolerance_ns, name)
+            least_ns, most_ns = truth.bounds(expected_ns, tolerance_ns)
+            self.assertLessEqual(total_ns, most_ns, name)
+            self.assertGreaterEqual(total_ns, least_ns - hidden_ns, name)
 
     def test_mixed_through_tracefs(self):
         self.check("mixed", "tracefs")
