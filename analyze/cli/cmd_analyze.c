@@ -9,6 +9,7 @@
 #include "analyze/cli/command.h"
 #include "analyze/cli/outfile.h"
 #include "analyze/cli/pipeline.h"
+#include "analyze/input/open.h"
 #include "analyze/output/text/report.h"
 #include "analyze/store/db.h"
 #include "format/base/units.h"

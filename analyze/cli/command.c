@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include "analyze/cli/pipeline.h"
+#include "analyze/input/open.h"
 #include "analyze/store/db.h"
 
 int command_usage(struct error *err, const char *command, const char *fmt, ...)

@@ -4,11 +4,15 @@
 #include <zstd.h>
 
 #include "analyze/input/io/decoder.h"
+#include "analyze/input/perf_data/perf_data.h"
+#include "analyze/input/perf_stat/perf_stat.h"
+#include "analyze/input/trace_text/trace_text.h"
 #include "format/reader.h"
 
 /* How far into a recording with a damaged start its first sound chunk may lie. */
 #define REEL_SEARCH_BYTES ((size_t)4 << 20)
 
+/* Every format but our own. The first that recognizes a file reads it. */
 static const struct foreign_kind *const kinds[] = {
 	&perf_data_kind,
 	&trace_text_kind,
@@ -79,19 +83,19 @@ static int classify(struct infile *file, const struct foreign_kind **out_kind, s
 {
 	struct cursor head;
 	int ret = infile_peek(file, FOREIGN_HEAD_BYTES, &head, err);
+	bool has_chunks;
 
 	if (ret < 0)
 		return ret;
 	*out_kind = NULL;
-	if (!perf_data_kind.recognizes(head) && reader_recognizes(head.at, cursor_left(&head)))
-		return 0;
+	has_chunks = reader_recognizes(head.at, cursor_left(&head));
 	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
-		if (kinds[i]->recognizes(head)) {
+		if ((kinds[i]->has_magic || !has_chunks) && kinds[i]->recognizes(head)) {
 			*out_kind = kinds[i];
 			return 0;
 		}
 	}
-	ret = holds_chunk(file, REEL_SEARCH_BYTES, err);
+	ret = has_chunks ? 1 : holds_chunk(file, REEL_SEARCH_BYTES, err);
 	if (ret < 0)
 		return ret;
 	return ret ? 0 : -ENOEXEC;

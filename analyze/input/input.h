@@ -6,6 +6,7 @@
 #ifndef PERFREEL_ANALYZE_INPUT_INPUT_H
 #define PERFREEL_ANALYZE_INPUT_INPUT_H
 
+#include "analyze/model/input_info.h"
 #include "analyze/model/sink.h"
 #include "format/base/error.h"
 
@@ -16,27 +17,7 @@ struct input_options {
 	bool has_start;		/* --start: when the input begins, since the epoch */
 	int64_t start_ns;
 	uint64_t duration_ns; /* --duration of a perf stat that does not tell, or 0 */
-	bool quiet;	      /* no notices; damage is still reported */
-};
-
-/* Known once the input is open. */
-struct input_info {
-	const char *path; /* of its first file, for messages */
-	const char *kind; /* "reel", "perf.data", "trace text" or "perf stat" */
-	const char *host; /* "" when neither the input nor --host tells */
-	char uid[40];	  /* the same whenever this run is read, however far it had got */
-	bool has_windows; /* it sends its own */
-	uint64_t events;  /* about how many scheduler events it holds, or 0 if unknown */
-	bool has_extent;  /* the next three are known */
-	uint64_t start_ns;
-	uint64_t end_ns;
-	int64_t wall_offset_ns; /* at the start */
-};
-
-/* Known once it has run. */
-struct input_result {
-	bool damaged;	  /* it was partly read, and has said on stderr where */
-	bool has_wakeups; /* false if it can show only the waits that follow preemption */
+	bool quiet;	      /* no warnings; damage is still reported */
 };
 
 struct input {
@@ -67,13 +48,5 @@ struct input_list {
 	struct task_table *tasks; /* of --tasks, for all inputs to share */
 	bool damaged;		  /* a file was damaged past use, and the others were not */
 };
-
-/*
- * Opens files, folders (to any depth) and "-". Borrows @options. Thousands of files need few
- * descriptors. Different inputs may then run on different threads.
- */
-int input_list_open(struct input_list *list, char *const *paths, size_t count,
-		    const struct input_options *options, struct error *err);
-void input_list_done(struct input_list *list);
 
 #endif

@@ -6,7 +6,8 @@
 #ifndef PERFREEL_ANALYZE_STORE_STORE_H
 #define PERFREEL_ANALYZE_STORE_STORE_H
 
-#include "analyze/input/input.h"
+#include "analyze/model/input_info.h"
+#include "analyze/model/names.h"
 #include "analyze/model/result.h"
 #include "analyze/store/db.h"
 

@@ -8,6 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "analyze/input/open.h"
 #include "tests/support/suite.h"
 
 #define MAX_CGROUPS 64

@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "analyze/input/open.h"
 #include "analyze/store/db.h"
 #include "format/reader.h"
 #include "tests/support/script.h"

@@ -22,11 +22,11 @@ static printf_like(3, 0) void say(const struct foreign *foreign, uint64_t line, 
 		message("%s: %s", foreign->input.info.path, said.text);
 }
 
-void foreign_notice(struct foreign *foreign, uint64_t line, const char *fmt, ...)
+void foreign_warn(struct foreign *foreign, uint64_t line, const char *fmt, ...)
 {
 	va_list args;
 
-	if (foreign->options->quiet || (line && ++foreign->notices > LINES_SHOWN))
+	if (foreign->options->quiet || (line && ++foreign->warnings > LINES_SHOWN))
 		return;
 	va_start(args, fmt);
 	say(foreign, line, fmt, args);
@@ -81,9 +81,9 @@ static int foreign_run(struct input *input, struct sink *sink, uint64_t from_ns,
 	/* These files have no index, so all is sent. */
 	(void)from_ns;
 	(void)to_ns;
-	if (foreign->notices > LINES_SHOWN)
-		foreign_notice(foreign, 0, "%" PRIu64 " more lines were skipped",
-			       foreign->notices - LINES_SHOWN);
+	if (foreign->warnings > LINES_SHOWN)
+		foreign_warn(foreign, 0, "%" PRIu64 " more lines were skipped",
+			     foreign->warnings - LINES_SHOWN);
 	if (foreign->faults > LINES_SHOWN)
 		foreign_damage(foreign, 0, "%" PRIu64 " more lines are broken",
 			       foreign->faults - LINES_SHOWN);

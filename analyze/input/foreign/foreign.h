@@ -19,13 +19,14 @@ struct foreign {
 	uint64_t size_hint;	       /* of the content, or 0 */
 	char host[FOREIGN_NAME_BYTES]; /* these two where the file tells */
 	char kernel[FOREIGN_NAME_BYTES];
-	uint64_t notices; /* how many concerned a line */
+	uint64_t warnings; /* how many concerned a line */
 	uint64_t faults;
 	void *state; /* the kind's own */
 };
 
 struct foreign_kind {
 	const char *name;
+	bool has_magic; /* so its claim outranks what looks like a chunk of a recording */
 	bool (*recognizes)(struct cursor head);
 	/*
 	 * Learns what struct input_info needs. May narrow @head to a part that tells this run from
@@ -37,18 +38,16 @@ struct foreign_kind {
 	void (*done)(struct foreign *foreign); /* may be NULL */
 };
 
-extern const struct foreign_kind perf_data_kind, trace_text_kind, perf_stat_kind;
-
 /* Takes @file, even when it fails. */
 int foreign_open(const struct foreign_kind *kind, struct infile *file,
 		 const struct input_options *options, const struct task_table *tasks,
 		 struct input **out, struct error *err);
 
 /*
- * Messages about @line of the file, or about all of it if that is 0. A notice is left out when
+ * Messages about @line of the file, or about all of it if that is 0. A warning is left out when
  * quiet; damage never is, and marks the result. Past the first few, lines are only counted.
  */
-void foreign_notice(struct foreign *foreign, uint64_t line, const char *fmt, ...) printf_like(3, 4);
+void foreign_warn(struct foreign *foreign, uint64_t line, const char *fmt, ...) printf_like(3, 4);
 void foreign_damage(struct foreign *foreign, uint64_t line, const char *fmt, ...) printf_like(3, 4);
 
 void foreign_progress(const struct foreign *foreign, struct sink *sink);

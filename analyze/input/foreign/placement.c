@@ -8,6 +8,7 @@ void placement_done(struct placement *placement)
 	for (size_t i = 0; i < placement->path_capacity; i++)
 		free(placement->paths[i]);
 	free(placement->paths);
+	cgroup_ids_done(&placement->cgroups);
 	intmap_done(&placement->numbers);
 	intmap_done(&placement->first_numbers);
 	intmap_done(&placement->first_times);
@@ -16,7 +17,7 @@ void placement_done(struct placement *placement)
 
 int placement_number(struct placement *placement, uint64_t kernel_id, uint32_t *out)
 {
-	struct error *err = placement->outlet->err;
+	struct error *err = placement->cgroups.err;
 	struct intmap_entry *entry;
 
 	*out = 0;
@@ -43,17 +44,17 @@ int placement_name(struct placement *placement, uint64_t kernel_id, const char *
 	int ret;
 
 	if (fault)
-		return error_set(placement->outlet->err, -EBADMSG, "%s", fault);
+		return error_set(placement->cgroups.err, -EBADMSG, "%s", fault);
 	ret = placement_number(placement, kernel_id, &number);
 	if (ret < 0 || !number || placement->paths[number])
 		return ret;
 	placement->paths[number] = strdup(normal);
 	placement->has_paths = true;
-	return placement->paths[number] ? 0 : error_nomem(placement->outlet->err);
+	return placement->paths[number] ? 0 : error_nomem(placement->cgroups.err);
 }
 
 /* The thread whose cgroup the sample shows, or 0. That of a wakeup is only a bystander. */
-static uint32_t sighted_tid(const struct sched_item *item)
+static uint32_t sampled_tid(const struct sched_item *item)
 {
 	if (!item->seen_in)
 		return 0;
@@ -62,9 +63,9 @@ static uint32_t sighted_tid(const struct sched_item *item)
 	return item->type == EVENT_WAKEUP || item->type == EVENT_MIGRATE ? 0 : item->tid;
 }
 
-int placement_foresee(struct placement *placement, const struct sched_item *item)
+int placement_learn(struct placement *placement, const struct sched_item *item)
 {
-	uint32_t tid = sighted_tid(item);
+	uint32_t tid = sampled_tid(item);
 	struct intmap_entry *time, *number;
 
 	if (!tid)
@@ -75,7 +76,7 @@ int placement_foresee(struct placement *placement, const struct sched_item *item
 	time = intmap_obtain(&placement->first_times, tid);
 	number = intmap_obtain(&placement->first_numbers, tid);
 	if (!time || !number)
-		return error_nomem(placement->outlet->err);
+		return error_nomem(placement->cgroups.err);
 	time->value = item->time_ns;
 	number->value = item->seen_in;
 	return 0;
@@ -85,11 +86,11 @@ int placement_foresee(struct placement *placement, const struct sched_item *item
 static int send_member(struct placement *placement, uint64_t now_ns, uint32_t tid, const char *path)
 {
 	struct event event = { .time_ns = now_ns, .type = EVENT_MEMBER, .tid = tid };
-	int ret = path ? outlet_cgroup(placement->outlet, now_ns, path, &event.cgroup) : 0;
+	int ret = path ? cgroup_ids_get(&placement->cgroups, now_ns, path, &event.cgroup) : 0;
 
 	event.state = TREE_NAMES;
 	placement->any_placed |= path != NULL;
-	return ret < 0 ? ret : outlet_put(placement->outlet, &event);
+	return ret < 0 ? ret : batch_add(placement->cgroups.batch, &event);
 }
 
 /* @number is where @tid is seen now, or 0 if it is only mentioned. */
@@ -103,7 +104,7 @@ static int place(struct placement *placement, uint64_t now_ns, uint32_t tid, uin
 		return 0;
 	entry = intmap_obtain(&placement->placed, tid);
 	if (!entry)
-		return error_nomem(placement->outlet->err);
+		return error_nomem(placement->cgroups.err);
 	if (!placement->has_paths) {
 		path = task_table_find(placement->tasks, tid);
 		return path ? send_member(placement, now_ns, tid, path) : 0;
@@ -126,32 +127,33 @@ static int put_fork(struct placement *placement, struct event fork)
 
 	if (!placement->has_paths)
 		fork.other_tid = 0;
-	ret = outlet_put(placement->outlet, &fork);
+	ret = batch_add(placement->cgroups.batch, &fork);
 	if (ret < 0)
 		return ret;
 	intmap_remove(&placement->placed, fork.tid);
 	if (!placement->has_paths)
 		return place(placement, fork.time_ns, fork.tid, 0);
 	if (!intmap_obtain(&placement->placed, fork.tid))
-		return error_nomem(placement->outlet->err);
+		return error_nomem(placement->cgroups.err);
 	return 0;
 }
 
 int placement_put(struct placement *placement, const struct sched_item *item,
 		  const struct event *event)
 {
-	uint32_t seen = placement->has_paths && sighted_tid(item) ? item->seen_in : 0;
+	uint32_t seen = placement->has_paths && sampled_tid(item) ? item->seen_in : 0;
 	bool is_fork = event->type == EVENT_FORK;
 	int ret;
 
 	if (!placement->has_paths && !placement->tasks)
-		return outlet_put(placement->outlet, event);
+		return batch_add(placement->cgroups.batch, event);
 	ret = place(placement, event->time_ns,
 		    is_fork || event->type == EVENT_EXEC ? event->other_tid : event->tid, seen);
 	if (ret == 0 && event->type == EVENT_SWITCH)
 		ret = place(placement, event->time_ns, event->next_tid, 0);
 	if (ret == 0)
-		ret = is_fork ? put_fork(placement, *event) : outlet_put(placement->outlet, event);
+		ret = is_fork ? put_fork(placement, *event) :
+				batch_add(placement->cgroups.batch, event);
 	if (event->type == EVENT_SWITCH && event->state == SWITCH_DEAD)
 		intmap_remove(&placement->placed, event->tid);
 	return ret;

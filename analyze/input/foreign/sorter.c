@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "analyze/input/foreign/sorter.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -9,7 +10,7 @@
 #define READ_ITEMS 1024
 
 /* Sorted items: [at, count) in memory, then [next, end) in the file. */
-struct run {
+struct sorted_run {
 	uint64_t head_ns;
 	uint64_t next;
 	uint64_t end;
@@ -26,7 +27,7 @@ struct sorter {
 	size_t taken; /* of @items, when there is no file */
 	int fd;
 	uint64_t spilled;
-	struct run *runs; /* a heap, once finished */
+	struct sorted_run *runs; /* a heap, once finished */
 	size_t run_count;
 	size_t run_capacity;
 	struct error *err;
@@ -119,9 +120,10 @@ static int spill(struct sorter *sorter)
 		return error_from_code(
 			sorter->err, ret,
 			"cannot sort events in a temporary file (TMPDIR names another folder)");
-	sorter->runs[sorter->run_count++] = (struct run){ .head_ns = sorter->items[0].time_ns,
-							  .next = sorter->spilled,
-							  .end = sorter->spilled + sorter->count };
+	sorter->runs[sorter->run_count++] =
+		(struct sorted_run){ .head_ns = sorter->items[0].time_ns,
+				     .next = sorter->spilled,
+				     .end = sorter->spilled + sorter->count };
 	sorter->spilled += sorter->count;
 	sorter->count = 0;
 	return 0;
@@ -139,17 +141,17 @@ int sorter_add(struct sorter *sorter, const struct sched_item *item)
 	return 0;
 }
 
-static bool precedes(const struct run *a, const struct run *b)
+static bool precedes(const struct sorted_run *a, const struct sorted_run *b)
 {
 	return a->head_ns != b->head_ns ? a->head_ns < b->head_ns : a->end < b->end;
 }
 
 static void sift_down(struct sorter *sorter, size_t at)
 {
-	struct run *runs = sorter->runs;
+	struct sorted_run *runs = sorter->runs;
 
 	for (size_t child; (child = 2 * at + 1) < sorter->run_count; at = child) {
-		struct run moved;
+		struct sorted_run moved;
 
 		if (child + 1 < sorter->run_count && precedes(&runs[child + 1], &runs[child]))
 			child++;
@@ -173,7 +175,7 @@ int sorter_finish(struct sorter *sorter)
 	return ret;
 }
 
-static int load(struct sorter *sorter, struct run *run)
+static int load(struct sorter *sorter, struct sorted_run *run)
 {
 	size_t count = (size_t)min_u64(run->end - run->next, READ_ITEMS);
 	size_t size = count * sizeof(*run->items);
@@ -194,7 +196,7 @@ static int load(struct sorter *sorter, struct run *run)
 
 int sorter_next(struct sorter *sorter, struct sched_item *item)
 {
-	struct run *run = sorter->runs;
+	struct sorted_run *run = sorter->runs;
 	int ret;
 
 	if (sorter->taken < sorter->count) {
@@ -206,6 +208,7 @@ int sorter_next(struct sorter *sorter, struct sched_item *item)
 	ret = run->items ? 0 : load(sorter, run);
 	if (ret < 0)
 		return ret;
+	assert(run->at < run->count);
 	*item = run->items[run->at++];
 	ret = run->at == run->count && run->next < run->end ? load(sorter, run) : 0;
 	if (ret < 0)

@@ -5,23 +5,23 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#include "analyze/input/foreign/outlet.h"
+#include "analyze/input/foreign/cgroup_ids.h"
 #include "analyze/input/io/infile.h"
 #include "analyze/input/io/scan.h"
 #include "format/base/hash.h"
 #include "format/base/intmap.h"
 
-struct path {
+struct task_path {
 	UT_hash_handle hh;
 	char text[];
 };
 
 struct task_table {
 	struct intmap threads; /* to the text of a path */
-	struct path *paths;
+	struct task_path *paths;
 };
 
-struct layout {
+struct task_columns {
 	const char *separator; /* NULL until the header is found */
 	size_t columns;
 	size_t tid;
@@ -30,7 +30,7 @@ struct layout {
 
 void task_table_free(struct task_table *table)
 {
-	struct path *path, *next;
+	struct task_path *path, *next;
 
 	if (!table)
 		return;
@@ -52,7 +52,7 @@ const char *task_table_find(const struct task_table *table, uint32_t tid)
 static char *intern_path(struct task_table *table, const char *text)
 {
 	size_t length = strlen(text);
-	struct path *path;
+	struct task_path *path;
 
 	HASH_FIND(hh, table->paths, text, length, path);
 	if (path)
@@ -69,7 +69,7 @@ static char *intern_path(struct task_table *table, const char *text)
 }
 
 /* Returns how many columns are called @name. */
-static size_t find_column(const struct fields *fields, const char *name, size_t *out_index)
+static size_t find_column(const struct split_line *fields, const char *name, size_t *out_index)
 {
 	size_t found = 0;
 
@@ -83,14 +83,14 @@ static size_t find_column(const struct fields *fields, const char *name, size_t 
 }
 
 /* Returns 1 and sets @layout if @text is a header, else 0 or -errno. */
-static int read_header(struct layout *layout, const char *text, struct error *err)
+static int read_header(struct task_columns *layout, const char *text, struct error *err)
 {
 	static const char *const separators[] = { "\t", ",", ";", "|" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(separators) && strcasestr(text, "cgroup"); i++) {
-		struct layout found = { .separator = separators[i] };
+		struct task_columns found = { .separator = separators[i] };
 		char *copy = strdup(text);
-		struct fields fields;
+		struct split_line fields;
 		size_t matches = 0;
 
 		if (!copy)
@@ -152,10 +152,10 @@ static int add_thread(struct task_table *table, const char *tid_text, const char
 	return path && intmap_set(&table->threads, tid, path) == 0 ? 0 : error_nomem(err);
 }
 
-static int read_row(struct task_table *table, const struct layout *layout, char *text,
+static int read_row(struct task_table *table, const struct task_columns *layout, char *text,
 		    struct error *err)
 {
-	struct fields fields;
+	struct split_line fields;
 	const char *fault = fields_split(&fields, text, layout->separator);
 
 	if (fault)
@@ -180,8 +180,8 @@ static bool is_empty_or_comment(const char *text)
 
 static int read_rows(struct task_table *table, struct infile *file, bool quiet, struct error *err)
 {
-	struct layout layout = { 0 };
-	struct line line = { 0 };
+	struct task_columns layout = { 0 };
+	struct text_line line = { 0 };
 	uint64_t title = 0;
 	int ret;
 

@@ -88,9 +88,9 @@ struct trace *trace_new(struct foreign *foreign, struct sink *sink, struct error
 	if (!trace)
 		return NULL;
 	trace->foreign = foreign;
-	trace->outlet.sink = sink;
-	trace->outlet.err = err;
-	trace->placement.outlet = &trace->outlet;
+	trace->batch.sink = sink;
+	trace->err = err;
+	trace->placement.cgroups = (struct cgroup_ids){ .batch = &trace->batch, .err = err };
 	trace->placement.tasks = foreign->tasks;
 	trace->source.start_ns = UINT64_MAX;
 	trace->source.path = foreign->input.info.path;
@@ -108,7 +108,6 @@ void trace_free(struct trace *trace)
 		return;
 	sorter_free(trace->sorter);
 	placement_done(&trace->placement);
-	outlet_done(&trace->outlet);
 	free(trace);
 }
 
@@ -152,8 +151,10 @@ static int close_damage(struct trace *trace, uint64_t now_ns)
 int trace_saw(struct trace *trace, uint32_t cpu, uint64_t time_ns)
 {
 	struct trace_cpu *state = &trace->cpus[cpu];
-	int ret = close_loss(trace, cpu, time_ns);
+	int ret;
 
+	assert(cpu < LIMIT_CPUS && time_ns < LIMIT_TIME_NS);
+	ret = close_loss(trace, cpu, time_ns);
 	if (ret == 0)
 		ret = close_damage(trace, time_ns);
 	if (!state->seen || time_ns < state->first_ns)
@@ -170,6 +171,7 @@ int trace_add(struct trace *trace, const struct sched_item *item)
 {
 	int ret = trace_saw(trace, item->cpu, item->time_ns);
 
+	assert(item->tid < LIMIT_TID && item->type != EVENT_GAP);
 	trace->source.events++;
 	trace->source.start_ns = min_u64(trace->source.start_ns, item->time_ns);
 	trace->source.end_ns = max_u64(trace->source.end_ns, item->time_ns);
@@ -186,7 +188,7 @@ int trace_add(struct trace *trace, const struct sched_item *item)
 	    item->other < LIMIT_CPUS && !trace->cpus[item->other].arrivals++)
 		trace->cpus[item->other].first_arrival_ns = item->time_ns;
 	if (ret == 0 && item->seen_in)
-		ret = placement_foresee(&trace->placement, item);
+		ret = placement_learn(&trace->placement, item);
 	return ret < 0 ? ret : sorter_add(trace->sorter, item);
 }
 
@@ -194,6 +196,7 @@ void trace_lose(struct trace *trace, uint32_t cpu, uint64_t lost_events)
 {
 	struct hole *loss = &trace->cpus[cpu].loss;
 
+	assert(cpu < LIMIT_CPUS);
 	loss->open = true;
 	loss->lost_events = add_lost(loss->lost_events, lost_events);
 	if (cpu >= trace->cpu_count)
@@ -248,7 +251,7 @@ static int send_gap(struct trace *trace, const struct sched_item *item)
 	struct event event = { .time_ns = clamp_time(trace, item->time_ns), .type = EVENT_GAP };
 
 	event.gap = &gap;
-	return outlet_send(&trace->outlet, &event);
+	return batch_send(&trace->batch, &event);
 }
 
 static int send_item(struct trace *trace, const struct sched_item *item)
@@ -292,15 +295,15 @@ static int send_untraced_cpus(struct trace *trace)
 			continue;
 		error.count++;
 		event.cpu = (uint16_t)cpu;
-		ret = outlet_put(&trace->outlet, &event);
+		ret = batch_add(&trace->batch, &event);
 	}
 	if (ret < 0 || !error.count)
 		return ret;
 	message("%s: threads go to CPU %u%s, of which it has no event, so waits are missing, and "
 		"those of unpinned threads may be too long; trace every CPU",
 		trace->source.path, event.cpu, error.count > 1 ? " and others" : "");
-	return outlet_send(&trace->outlet,
-			   &(struct event){ event.time_ns, EVENT_ERROR, .error = &error });
+	return batch_send(&trace->batch,
+			  &(struct event){ event.time_ns, EVENT_ERROR, .error = &error });
 }
 
 static int send_items(struct trace *trace)
@@ -315,7 +318,7 @@ static int send_items(struct trace *trace)
 	if (options->has_start)
 		clock.wall_offset_ns = options->start_ns - (int64_t)trace->source.start_ns;
 	if (ret == 0 && (options->has_start || trace->has_wall_offset))
-		ret = outlet_put(&trace->outlet, &clock);
+		ret = batch_add(&trace->batch, &clock);
 	if (ret == 0)
 		ret = send_untraced_cpus(trace);
 	while (ret == 0 && (ret = sorter_next(trace->sorter, &item)) > 0)
@@ -329,25 +332,25 @@ static void tell_limits(const struct trace *trace)
 	struct foreign *foreign = trace->foreign;
 
 	if (trace->source.lost_events)
-		foreign_notice(foreign, 0,
-			       "the kernel lost %" PRIu64 " events, and no wait is measured "
-			       "across the loss; trace with a larger buffer",
-			       trace->source.lost_events);
+		foreign_warn(foreign, 0,
+			     "the kernel lost %" PRIu64 " events, and no wait is measured "
+			     "across the loss; trace with a larger buffer",
+			     trace->source.lost_events);
 	else if (trace->gaps)
-		foreign_notice(foreign, 0,
-			       "the kernel lost events, and no wait is measured across the loss; "
-			       "trace with a larger buffer");
+		foreign_warn(foreign, 0,
+			     "the kernel lost events, and no wait is measured across the loss; "
+			     "trace with a larger buffer");
 	if (placement->tasks && placement->has_paths)
-		foreign_notice(foreign, 0, "it names its own cgroups, so --tasks is not used");
+		foreign_warn(foreign, 0, "it names its own cgroups, so --tasks is not used");
 	else if (placement->tasks && !placement->any_placed)
-		foreign_notice(foreign, 0, "none of its threads is in %s",
-			       foreign->options->tasks_path);
+		foreign_warn(foreign, 0, "none of its threads is in %s",
+			     foreign->options->tasks_path);
 }
 
 int trace_send(struct trace *trace, const char *remedy)
 {
-	struct error *err = trace->outlet.err;
-	int ret = names_status(trace->outlet.sink->names);
+	struct error *err = trace->err;
+	int ret = names_status(trace->batch.sink->names);
 
 	if (ret < 0)
 		return error_from_code(err, ret, "cannot keep the thread names of %s",
@@ -365,6 +368,6 @@ int trace_send(struct trace *trace, const char *remedy)
 		return ret;
 	trace->foreign->input.result.has_wakeups |= trace->wakeups || trace->wakings;
 	tell_limits(trace);
-	return outlet_send(&trace->outlet,
-			   &(struct event){ .type = EVENT_SOURCE, .source = &trace->source });
+	return batch_send(&trace->batch,
+			  &(struct event){ .type = EVENT_SOURCE, .source = &trace->source });
 }

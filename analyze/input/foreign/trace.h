@@ -42,6 +42,7 @@ struct trace_cpu {
 
 struct trace {
 	struct foreign *foreign;
+	struct error *err;
 	struct sorter *sorter;
 	struct placement placement;
 	struct event_source source; /* its times are those of scheduler events */
@@ -56,7 +57,7 @@ struct trace {
 	bool shifted;
 	bool has_wall_offset; /* the reader sets these two where the file tells */
 	int64_t wall_offset_ns;
-	struct outlet outlet;
+	struct batch batch;
 	uint32_t cpu_count;
 	struct trace_cpu cpus[LIMIT_CPUS];
 };

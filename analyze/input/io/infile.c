@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "analyze/input/io/infile.h"
 
+#include <assert.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
@@ -15,7 +16,7 @@
 #define UTF8_BOM "\xef\xbb\xbf"
 
 /* Bytes of which those before @used have been consumed. */
-struct window {
+struct readahead {
 	struct buf buf;
 	size_t used;
 };
@@ -27,8 +28,8 @@ struct infile {
 	uint64_t file_bytes; /* of a seekable file */
 	enum encoding encoding;
 	struct decoder *decoder;
-	struct window encoded;
-	struct window content;
+	struct readahead encoded;
+	struct readahead content;
 	uint64_t offset;
 	bool ended;
 	char line_end;
@@ -36,28 +37,28 @@ struct infile {
 	char name[];
 };
 
-static struct cursor window_view(const struct window *window)
+static struct cursor readahead_view(const struct readahead *ahead)
 {
-	if (!window->buf.data)
+	if (!ahead->buf.data)
 		return cursor_over("", 0);
-	return cursor_over(window->buf.data + window->used, window->buf.size - window->used);
+	return cursor_over(ahead->buf.data + ahead->used, ahead->buf.size - ahead->used);
 }
 
 /* Drops what was consumed, and makes room for another block. */
-static bool window_advance(struct window *window)
+static bool readahead_advance(struct readahead *ahead)
 {
-	if (window->used) {
-		window->buf.size -= window->used;
-		memmove(window->buf.data, window->buf.data + window->used, window->buf.size);
-		window->used = 0;
+	if (ahead->used) {
+		ahead->buf.size -= ahead->used;
+		memmove(ahead->buf.data, ahead->buf.data + ahead->used, ahead->buf.size);
+		ahead->used = 0;
 	}
-	return buf_reserve(&window->buf, BLOCK_BYTES);
+	return buf_reserve(&ahead->buf, BLOCK_BYTES);
 }
 
-static void window_done(struct window *window)
+static void readahead_done(struct readahead *ahead)
 {
-	buf_done(&window->buf);
-	*window = (struct window){ 0 };
+	buf_done(&ahead->buf);
+	*ahead = (struct readahead){ 0 };
 }
 
 int temporary_file(struct error *err)
@@ -117,8 +118,8 @@ static void drop_buffers(struct infile *file)
 {
 	decoder_free(file->decoder);
 	file->decoder = NULL;
-	window_done(&file->encoded);
-	window_done(&file->content);
+	readahead_done(&file->encoded);
+	readahead_done(&file->content);
 	file->offset = 0;
 	file->ended = false;
 }
@@ -167,31 +168,31 @@ const char *infile_damage(const struct infile *file)
 }
 
 /* Returns 1, 0 at the end, or -errno. */
-static int read_block(struct infile *file, struct window *window, struct error *err)
+static int read_block(struct infile *file, struct readahead *ahead, struct error *err)
 {
 	ssize_t got;
 
-	if (!window_advance(window))
+	if (!readahead_advance(ahead))
 		return error_nomem(err);
 	do
-		got = read(file->fd, window->buf.data + window->buf.size, BLOCK_BYTES);
+		got = read(file->fd, ahead->buf.data + ahead->buf.size, BLOCK_BYTES);
 	while (got < 0 && errno == EINTR);
 	if (got < 0)
 		return error_from_errno(err, "cannot read %s", file->name);
-	window->buf.size += (size_t)got;
+	ahead->buf.size += (size_t)got;
 	return got > 0;
 }
 
 /* The same through the decoder. It may return 1 and have added nothing yet. */
 static int decode_block(struct infile *file, struct error *err)
 {
-	struct cursor in = window_view(&file->encoded);
+	struct cursor in = readahead_view(&file->encoded);
 	size_t left = cursor_left(&in), size;
 	int ret;
 
 	if (!file->decoder)
 		file->decoder = decoder_new(file->encoding);
-	if (!file->decoder || !window_advance(&file->content))
+	if (!file->decoder || !readahead_advance(&file->content))
 		return error_nomem(err);
 	size = file->content.buf.size;
 	ret = decoder_run(file->decoder, &in, &file->content.buf);
@@ -225,12 +226,13 @@ int infile_peek(struct infile *file, size_t size, struct cursor *out, struct err
 			return ret;
 		file->ended = ret == 0;
 	}
-	*out = window_view(&file->content);
+	*out = readahead_view(&file->content);
 	return 0;
 }
 
 void infile_consume(struct infile *file, size_t size)
 {
+	assert(size <= file->content.buf.size - file->content.used);
 	file->content.used += size;
 	file->offset += size;
 }
@@ -245,7 +247,7 @@ int infile_decode(struct infile *file, struct error *err)
 	file->encoding = encoding_of(head);
 	if (file->encoding) {
 		file->encoded = file->content;
-		file->content = (struct window){ 0 };
+		file->content = (struct readahead){ 0 };
 		file->ended = false;
 	}
 	return 0;
@@ -305,7 +307,8 @@ static int start_lines(struct infile *file, struct error *err)
 }
 
 /* Shows the next line without its end. Of one that is too long, only the tail is left. */
-static int find_line(struct infile *file, struct line *line, struct cursor *view, struct error *err)
+static int find_line(struct infile *file, struct text_line *line, struct cursor *view,
+		     struct error *err)
 {
 	for (size_t searched = 0;;) {
 		int ret = infile_peek(file, searched + 1, view, err);
@@ -331,7 +334,7 @@ static int find_line(struct infile *file, struct line *line, struct cursor *view
 	}
 }
 
-int infile_line(struct infile *file, struct line *line, struct error *err)
+int infile_line(struct infile *file, struct text_line *line, struct error *err)
 {
 	int ret = line->number ? 0 : start_lines(file, err);
 	struct cursor view;

@@ -38,7 +38,7 @@ void infile_consume(struct infile *file, size_t size);
 /* Going back needs a seekable file. Past the end, the offset stops short or nothing is read. */
 int infile_seek(struct infile *file, uint64_t offset, struct error *err);
 
-struct line {
+struct text_line {
 	char *text;	   /* without its line end or a BOM; the caller may change it */
 	uint64_t number;   /* from 1 */
 	bool unfinished;   /* the content ends before the line does */
@@ -46,7 +46,7 @@ struct line {
 };
 
 /* Reads on from @line, which starts zeroed. Returns 1, 0 at the end, or -errno. */
-int infile_line(struct infile *file, struct line *line, struct error *err);
+int infile_line(struct infile *file, struct text_line *line, struct error *err);
 
 /* Copies a pipe's content to a temporary file. Call it before consuming anything. */
 int infile_make_seekable(struct infile *file, struct error *err);

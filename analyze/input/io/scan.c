@@ -65,7 +65,7 @@ static char *unquote(char *start)
 	return at;
 }
 
-const char *fields_split(struct fields *fields, char *line, const char *separator)
+const char *fields_split(struct split_line *fields, char *line, const char *separator)
 {
 	fields->count = 0;
 	for (size_t index = 0; line; index++) {

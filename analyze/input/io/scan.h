@@ -60,7 +60,7 @@ static inline bool scan_uint(const char **at, uint64_t *out)
 /* Seconds with a point and a fraction, as nanoseconds below LIMIT_TIME_NS. */
 bool scan_seconds(const char **at, uint64_t *out_ns);
 
-struct fields {
+struct split_line {
 	size_t count; /* without the empty ones at the end */
 	char *text[FIELDS_MAX];
 };
@@ -69,9 +69,9 @@ struct fields {
  * Splits @line in place, trimming blanks and undoing a spreadsheet's quotes. Returns NULL, or why
  * it cannot.
  */
-const char *fields_split(struct fields *fields, char *line, const char *separator);
+const char *fields_split(struct split_line *fields, char *line, const char *separator);
 
-static inline const char *field(const struct fields *fields, size_t index)
+static inline const char *field(const struct split_line *fields, size_t index)
 {
 	return index < fields->count ? fields->text[index] : "";
 }

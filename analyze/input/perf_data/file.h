@@ -53,22 +53,6 @@ struct perf_file {
 	int64_t wall_offset_ns;
 };
 
-struct perf_record {
-	uint32_t type;
-	uint16_t misc;
-	struct cursor body;
-};
-
-/* What replay can use of a sample. */
-struct perf_sample {
-	const struct perf_attr *attr;
-	uint64_t time_ns;
-	uint64_t period;
-	uint64_t cgroup_id; /* or 0 */
-	uint32_t cpu;
-	struct cursor raw;
-};
-
 /* Reads an integer of the file's byte order. */
 static inline uint64_t perf_uint(const struct perf_file *perf, struct cursor *cursor, size_t size)
 {
@@ -79,20 +63,5 @@ static inline uint64_t perf_uint(const struct perf_file *perf, struct cursor *cu
 	cursor->at += size;
 	return load_uint(cursor->at - size, size, perf->big_endian);
 }
-
-bool perf_file_recognizes(struct cursor head);
-/* Fills @perf, which is zeroed but for @foreign. */
-int perf_file_open(struct perf_file *perf, struct error *err);
-void perf_file_done(struct perf_file *perf);
-
-/* Takes the record at the start of @data. Returns 1, 0 if it is not whole, or -EBADMSG. */
-int perf_record_take(const struct perf_file *perf, struct cursor *data, struct perf_record *record);
-
-/* Returns whether @body is sound. Only the attr is set for a sample that is no tracepoint's. */
-bool perf_sample_parse(const struct perf_file *perf, struct cursor body,
-		       struct perf_sample *sample);
-/* Finds the time and the CPU that end the kernel's other records, if they are there. */
-bool perf_sample_parse_trailer(const struct perf_file *perf, struct cursor body,
-			       struct perf_sample *sample);
 
 #endif

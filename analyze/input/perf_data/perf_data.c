@@ -1,11 +1,14 @@
 // SPDX-License-Identifier: Apache-2.0
 /* A perf.data as a trace: its scheduler samples, its cgroups, and what it says was lost. */
+#include "analyze/input/perf_data/perf_data.h"
+
 #include <inttypes.h>
 #include <linux/perf_event.h>
 #include <stdlib.h>
 
 #include "analyze/input/foreign/trace.h"
 #include "analyze/input/io/scan.h"
+#include "analyze/input/perf_data/header.h"
 #include "analyze/input/perf_data/salvage.h"
 #include "analyze/input/perf_data/stream.h"
 #include "analyze/input/tracepoint/tracepoint.h"
@@ -90,7 +93,7 @@ static int decode(struct reading_perf *reading, struct cursor raw, struct sched_
 	int ret;
 
 	if (!reading->tracepoints)
-		return salvage_decode(&reading->salvage, raw, reading->trace->outlet.sink->names,
+		return salvage_decode(&reading->salvage, raw, reading->trace->batch.sink->names,
 				      item);
 	ret = tracepoints_decode(reading->tracepoints, raw.at, cursor_left(&raw), &event, &note);
 	if (ret != TRACEPOINT_EVENT)
@@ -311,6 +314,7 @@ static void perf_done(struct foreign *foreign)
 
 const struct foreign_kind perf_data_kind = {
 	.name = "perf.data",
+	.has_magic = true,
 	.recognizes = perf_file_recognizes,
 	.open = perf_open,
 	.run = perf_run,

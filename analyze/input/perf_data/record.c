@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
-/* The layout of records and samples, as in the kernel's perf_event.h. */
-#include <linux/perf_event.h>
+#include "analyze/input/perf_data/record.h"
 
-#include "analyze/input/perf_data/file.h"
+#include <linux/perf_event.h>
 
 /* Spelled out, since a build may have older headers than the file's kernel. */
 #define SAMPLE_AUX (1 << 20)

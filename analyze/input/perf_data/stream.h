@@ -3,7 +3,7 @@
 #ifndef PERFREEL_ANALYZE_INPUT_PERF_DATA_STREAM_H
 #define PERFREEL_ANALYZE_INPUT_PERF_DATA_STREAM_H
 
-#include "analyze/input/perf_data/file.h"
+#include "analyze/input/perf_data/record.h"
 
 struct perf_stream {
 	const struct perf_file *perf;

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: Apache-2.0
 /* A file of perf stat -x or -j: its runs and intervals, placed in time. */
+#include "analyze/input/perf_stat/perf_stat.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <time.h>
 
-#include "analyze/input/foreign/foreign.h"
 #include "analyze/input/io/scan.h"
 #include "analyze/input/perf_stat/window.h"
 #include "format/base/units.h"
@@ -18,7 +19,7 @@
 struct reading_stat {
 	struct foreign *foreign;
 	struct error *err;
-	struct line line;
+	struct text_line line;
 	char separator[STAT_SEPARATOR_BYTES];
 	bool has_rows;
 	bool has_running; /* the last row has */
@@ -34,7 +35,8 @@ struct reading_stat {
 	bool lacks_top;	   /* the open interval is the first, and others came before it */
 	bool may_lack_top; /* there are too few intervals to tell */
 	struct stat_window window;
-	struct outlet outlet;
+	struct cgroup_ids cgroups;
+	struct batch batch;
 };
 
 static bool is_json(const char *text)
@@ -62,50 +64,50 @@ static bool stat_recognizes(struct cursor head)
 }
 
 /* What the head of a file tells. */
-struct survey {
+struct stat_head {
 	char separator[STAT_SEPARATOR_BYTES]; /* the first row may be too plain to tell it by */
 	size_t first_window_bytes;	      /* up to the end of its last row */
 	uint64_t times_ns[3];		      /* of the first run's first intervals */
 	size_t time_count;
 };
 
-static void survey_head(struct survey *survey, struct cursor head)
+static void read_head(struct stat_head *ahead, struct cursor head)
 {
 	const uint8_t *start = head.at;
 	char text[HEAD_LINE_BYTES];
 	struct stat_row row;
 
-	*survey = (struct survey){ 0 };
+	*ahead = (struct stat_head){ 0 };
 	for (struct cursor rest = head;
 	     head_next_line(&rest, text, sizeof(text)) && !is_json(text);)
-		if (stat_row_find_separator(text, survey->separator))
+		if (stat_row_find_separator(text, ahead->separator))
 			break;
 	for (const uint8_t *at = start; head_next_line(&head, text, sizeof(text)); at = head.at) {
-		size_t end = (size_t)(at - start) + strlen(text), count = survey->time_count;
+		size_t end = (size_t)(at - start) + strlen(text), count = ahead->time_count;
 
-		if (count == ARRAY_SIZE(survey->times_ns) ||
-		    (survey->first_window_bytes && strstr(text, "# started on ")))
+		if (count == ARRAY_SIZE(ahead->times_ns) ||
+		    (ahead->first_window_bytes && strstr(text, "# started on ")))
 			break;
-		if (is_json(text) ? stat_row_parse_json(text, &row) != NULL :
-				    !*survey->separator ||
-					    stat_row_parse_csv(text, survey->separator, &row))
+		if (is_json(text) ?
+			    stat_row_parse_json(text, &row) != NULL :
+			    !*ahead->separator || stat_row_parse_csv(text, ahead->separator, &row))
 			continue;
 		if (row.has_count && row.has_time &&
-		    (!count || row.time_ns > survey->times_ns[count - 1]))
-			survey->times_ns[survey->time_count++] = row.time_ns;
-		if (row.has_count && survey->time_count == row.has_time)
-			survey->first_window_bytes = end;
+		    (!count || row.time_ns > ahead->times_ns[count - 1]))
+			ahead->times_ns[ahead->time_count++] = row.time_ns;
+		if (row.has_count && ahead->time_count == row.has_time)
+			ahead->first_window_bytes = end;
 	}
 }
 
 static int stat_open(struct foreign *foreign, struct cursor *head, struct error *err)
 {
-	struct survey survey;
+	struct stat_head ahead;
 
 	(void)err;
-	survey_head(&survey, *head);
-	if (survey.first_window_bytes)
-		head->end = head->at + survey.first_window_bytes;
+	read_head(&ahead, *head);
+	if (ahead.first_window_bytes)
+		head->end = head->at + ahead.first_window_bytes;
 	foreign->input.info.has_windows = true;
 	foreign->input.info.events = foreign->size_hint / TYPICAL_ROW_BYTES;
 	return 0;
@@ -131,10 +133,9 @@ static int send_window(struct reading_stat *reading)
 		duration_ns = min_u64(duration_ns, reading->interval_ns);
 		start_ns = reading->sent_ns = reading->interval_ns - duration_ns;
 		if (!duration_ns)
-			foreign_notice(
-				reading->foreign, 0,
-				"its first intervals were cut off, so the first that is left "
-				"has no length and no rates; give that with --duration");
+			foreign_warn(reading->foreign, 0,
+				     "its first intervals were cut off, so the first that is left "
+				     "has no length and no rates; give that with --duration");
 	} else {
 		reading->lacks_duration |= !duration_ns;
 	}
@@ -142,7 +143,7 @@ static int send_window(struct reading_stat *reading)
 	if (duration_ns >= LIMIT_TIME_NS - start_ns)
 		return fail(reading, "the time is too large");
 	reading->sent_ns += duration_ns;
-	return stat_window_send(&reading->window, &reading->outlet, start_ns, duration_ns);
+	return stat_window_send(&reading->window, &reading->cgroups, start_ns, duration_ns);
 }
 
 /* Reads ctime()'s "Thu May  2 10:04:18 2019" as UTC. The program never leaves the C locale. */
@@ -194,7 +195,7 @@ static int send_clock(struct reading_stat *reading)
 			"--start corrects that",
 			reading->foreign->input.info.path, units_date(reading->date_ns).s);
 	}
-	return outlet_put(&reading->outlet, &event);
+	return batch_add(&reading->batch, &event);
 }
 
 static int enter_interval(struct reading_stat *reading, uint64_t time_ns)
@@ -211,7 +212,7 @@ static int enter_interval(struct reading_stat *reading, uint64_t time_ns)
 		return fail(reading, "the time goes back; give each run in a file of its own");
 	if (reading->has_intervals && time_ns > reading->interval_ns) {
 		ret = send_window(reading);
-		foreign_progress(reading->foreign, reading->outlet.sink);
+		foreign_progress(reading->foreign, reading->batch.sink);
 	}
 	reading->has_intervals = true;
 	reading->interval_ns = time_ns;
@@ -239,8 +240,8 @@ static int take_row(struct reading_stat *reading, const struct stat_row *row)
 				    reading->foreign->input.info.path, reading->line.number);
 	if (ret != -EEXIST)
 		return ret;
-	foreign_notice(reading->foreign, reading->line.number,
-		       "skipped, since a row above counts the same %s", row->event);
+	foreign_warn(reading->foreign, reading->line.number,
+		     "skipped, since a row above counts the same %s", row->event);
 	return 0;
 }
 
@@ -297,8 +298,8 @@ static const char *parse_line(struct reading_stat *reading, struct stat_row *row
 		return stat_row_parse_json(text, row);
 	}
 	if (!reading->has_rows && !is_first_row(reading, text)) {
-		foreign_notice(reading->foreign, reading->line.number,
-			       "skipped, since it is no row of perf stat: %.80s", text);
+		foreign_warn(reading->foreign, reading->line.number,
+			     "skipped, since it is no row of perf stat: %.80s", text);
 		return NULL;
 	}
 	if (!*reading->separator)
@@ -348,45 +349,45 @@ static int finish(struct reading_stat *reading)
 	if (ret < 0)
 		return ret;
 	if (reading->summary_rows)
-		foreign_notice(foreign, 0,
-			       "%" PRIu64 " rows of totals repeat the intervals, "
-			       "and were skipped",
-			       reading->summary_rows);
+		foreign_warn(foreign, 0,
+			     "%" PRIu64 " rows of totals repeat the intervals, "
+			     "and were skipped",
+			     reading->summary_rows);
 	if (reading->lacks_duration)
-		foreign_notice(foreign, 0,
-			       "it does not say how long it counted, so there are no rates; "
-			       "give --duration");
+		foreign_warn(foreign, 0,
+			     "it does not say how long it counted, so there are no rates; "
+			     "give --duration");
 	if (reading->may_lack_top && !reading->has_date)
-		foreign_notice(foreign, 0,
-			       "its first interval is taken to begin at 0; if rows were cut off "
-			       "the top, give its length with --duration");
+		foreign_warn(foreign, 0,
+			     "its first interval is taken to begin at 0; if rows were cut off "
+			     "the top, give its length with --duration");
 	if (reading->window.shared_time)
-		foreign_notice(
+		foreign_warn(
 			foreign, 0,
 			"the kinds of core shared the counted time, and perf scaled each to all "
 			"of it, so their values are weighted by their shares, not added");
 	source.end_ns = reading->sent_ns;
-	return outlet_send(&reading->outlet,
-			   &(struct event){ .type = EVENT_SOURCE, .source = &source });
+	return batch_send(&reading->batch,
+			  &(struct event){ .type = EVENT_SOURCE, .source = &source });
 }
 
 static int look_ahead(struct reading_stat *reading)
 {
-	struct survey survey;
+	struct stat_head ahead;
 	struct cursor head;
-	const uint64_t *times_ns = survey.times_ns;
+	const uint64_t *times_ns = ahead.times_ns;
 	uint64_t interval_ns = min_u64(reading->foreign->options->duration_ns, LIMIT_TIME_NS);
 	int ret = infile_peek(reading->foreign->file, FOREIGN_HEAD_BYTES, &head, reading->err);
 
 	if (ret < 0)
 		return ret;
-	survey_head(&survey, head);
-	memcpy(reading->separator, survey.separator, sizeof(survey.separator));
+	read_head(&ahead, head);
+	memcpy(reading->separator, ahead.separator, sizeof(ahead.separator));
 	/* A last interval may be short, so only a third shows that the second is whole. */
-	if (survey.time_count == 3)
+	if (ahead.time_count == 3)
 		interval_ns = times_ns[1] - times_ns[0];
 	reading->lacks_top = interval_ns && times_ns[0] > interval_ns / 4 * 7 + LATE_START_NS;
-	reading->may_lack_top = !interval_ns && survey.time_count;
+	reading->may_lack_top = !interval_ns && ahead.time_count;
 	return 0;
 }
 
@@ -394,7 +395,8 @@ static int stat_run(struct foreign *foreign, struct sink *sink, struct error *er
 {
 	struct reading_stat reading = { .foreign = foreign,
 					.err = err,
-					.outlet = { .sink = sink, .err = err } };
+					.cgroups = { .batch = &reading.batch, .err = err },
+					.batch.sink = sink };
 	int ret = infile_seek(foreign->file, 0, err);
 
 	if (ret == 0)
@@ -404,7 +406,7 @@ static int stat_run(struct foreign *foreign, struct sink *sink, struct error *er
 	if (ret == 0)
 		ret = finish(&reading);
 	stat_window_clear(&reading.window);
-	outlet_done(&reading.outlet);
+	cgroup_ids_done(&reading.cgroups);
 	return ret;
 }
 

@@ -19,7 +19,7 @@
 #define TRIAL_BYTES 8192
 
 struct columns {
-	struct fields fields;
+	struct split_line fields;
 	size_t at;
 	const char *separator;
 	bool by_comma;
@@ -60,7 +60,7 @@ static const char *column(const struct columns *columns, size_t ahead)
 /* Undoes the split after the column @ahead, which is not the last. */
 static void join_next(struct columns *columns, size_t ahead)
 {
-	struct fields *fields = &columns->fields;
+	struct split_line *fields = &columns->fields;
 	char **text = &fields->text[columns->at + ahead];
 	char *end = text[0] + strlen(text[0]);
 	size_t length = strlen(columns->separator);

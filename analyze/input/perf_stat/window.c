@@ -255,7 +255,7 @@ static enum sample_status status_of(const struct stat_total *total)
 	return total->unsupported ? SAMPLE_NOT_SUPPORTED : SAMPLE_NOT_COUNTED;
 }
 
-static int send_total(const struct stat_total *total, struct outlet *outlet, uint64_t start_ns,
+static int send_total(const struct stat_total *total, struct batch *batch, uint64_t start_ns,
 		      uint64_t duration_ns)
 {
 	struct event_sample sample = { .status = status_of(total),
@@ -281,7 +281,7 @@ static int send_total(const struct stat_total *total, struct outlet *outlet, uin
 	}
 	sample.cgroup = total->cgroup;
 	event.sample = &sample;
-	return outlet_send(outlet, &event);
+	return batch_send(batch, &event);
 }
 
 /* A cgroup that counted anything did run, so its events that were not counted are no true 0. */
@@ -302,7 +302,7 @@ static int find_missed(struct stat_window *window)
 	return ret;
 }
 
-int stat_window_send(struct stat_window *window, struct outlet *outlet, uint64_t start_ns,
+int stat_window_send(struct stat_window *window, struct cgroup_ids *cgroups, uint64_t start_ns,
 		     uint64_t duration_ns)
 {
 	struct record_window span = { .start_ns = start_ns, .complete = true };
@@ -315,16 +315,16 @@ int stat_window_send(struct stat_window *window, struct outlet *outlet, uint64_t
 	for (total = window->totals; total && ret == 0; total = total->hh.next) {
 		total->missed |= window->is_cut && total->has_parts;
 		window->shared_time |= weigh_kinds_of_core(total);
-		ret = outlet_cgroup(outlet, start_ns, total->key, &total->cgroup);
+		ret = cgroup_ids_get(cgroups, start_ns, total->key, &total->cgroup);
 	}
 	if (ret == 0 && find_missed(window) < 0)
-		ret = error_nomem(outlet->err);
+		ret = error_nomem(cgroups->err);
 	if (ret == 0)
-		ret = outlet_send(outlet, &event);
+		ret = batch_send(cgroups->batch, &event);
 	for (total = window->totals; total && ret == 0; total = total->hh.next)
-		ret = send_total(total, outlet, start_ns, duration_ns);
+		ret = send_total(total, cgroups->batch, start_ns, duration_ns);
 	event.time_ns += duration_ns;
 	event.type = EVENT_WINDOW_CLOSE;
 	stat_window_clear(window);
-	return ret < 0 ? ret : outlet_send(outlet, &event);
+	return ret < 0 ? ret : batch_send(cgroups->batch, &event);
 }

@@ -3,7 +3,7 @@
 #ifndef PERFREEL_ANALYZE_INPUT_PERF_STAT_WINDOW_H
 #define PERFREEL_ANALYZE_INPUT_PERF_STAT_WINDOW_H
 
-#include "analyze/input/foreign/outlet.h"
+#include "analyze/input/foreign/cgroup_ids.h"
 #include "analyze/input/perf_stat/row.h"
 
 /* Starts zeroed. */
@@ -19,7 +19,7 @@ struct stat_window {
 /* Returns 0, -EEXIST for a row that it has already, -EBADMSG, or another -errno. */
 int stat_window_add(struct stat_window *window, const struct stat_row *given, struct error *err);
 /* Sends it, unless it is empty, and clears it. */
-int stat_window_send(struct stat_window *window, struct outlet *outlet, uint64_t start_ns,
+int stat_window_send(struct stat_window *window, struct cgroup_ids *cgroups, uint64_t start_ns,
 		     uint64_t duration_ns);
 void stat_window_clear(struct stat_window *window);
 

@@ -19,7 +19,7 @@ struct sched_syntax {
 	const char *fault;
 };
 
-struct thread {
+struct named_tid {
 	uint32_t tid;
 	uint32_t name;
 };
@@ -45,7 +45,7 @@ static bool find_number(const char *at, const char *key, uint32_t limit, uint32_
 static inline __attribute__((always_inline)) bool scan_thread(const char **at, const char *before,
 							      const char *after,
 							      struct names *names,
-							      struct thread *thread)
+							      struct named_tid *thread)
 {
 	const char *name = *at, *name_end = NULL;
 
@@ -80,7 +80,7 @@ static bool scan_priority(const char **at)
 static bool scan_subject(const char **at, struct names *names, struct sched_item *item)
 {
 	const char *next = *at;
-	struct thread thread = { 0 };
+	struct named_tid thread = { 0 };
 
 	if (!scan_text(&next, "comm=") || !scan_thread(&next, " pid=", " prio=", names, &thread) ||
 	    !scan_priority(&next)) {
@@ -123,8 +123,8 @@ static bool scan_state(const char **at, uint8_t *out)
 	return *at != start;
 }
 
-static bool scan_keyed_switch(const char *at, struct names *names, struct thread *prev,
-			      uint8_t *state, struct thread *next)
+static bool scan_keyed_switch(const char *at, struct names *names, struct named_tid *prev,
+			      uint8_t *state, struct named_tid *next)
 {
 	if (!scan_text(&at, "prev_comm=") ||
 	    !scan_thread(&at, " prev_pid=", " prev_prio=", names, prev) || !scan_priority(&at) ||
@@ -140,8 +140,8 @@ static bool scan_keyed_switch(const char *at, struct names *names, struct thread
 }
 
 /* "task A:1 [120] (S) ==> B:2 [120]", or without "task" and the parentheses. */
-static bool scan_short_switch(const char *at, struct names *names, struct thread *prev,
-			      uint8_t *state, struct thread *next)
+static bool scan_short_switch(const char *at, struct names *names, struct named_tid *prev,
+			      uint8_t *state, struct named_tid *next)
 {
 	if (strstr(at, ") ==> "))
 		scan_text(&at, "task ");
@@ -157,7 +157,7 @@ static bool scan_short_switch(const char *at, struct names *names, struct thread
 
 static bool decode_switch(const char *at, struct names *names, struct sched_item *item)
 {
-	struct thread prev = { 0 }, next = { 0 };
+	struct named_tid prev = { 0 }, next = { 0 };
 
 	if (!scan_keyed_switch(at, names, &prev, &item->state, &next) &&
 	    !scan_short_switch(at, names, &prev, &item->state, &next))
@@ -198,7 +198,7 @@ static bool decode_fork(const char *at, struct names *names, struct sched_item *
 		{ "parent_comm=", " parent_pid=", " child_comm=", " child_pid=" },
 		{ "parent ", ":", "  child ", ":" },
 	};
-	struct thread parent = { 0 }, child = { 0 };
+	struct named_tid parent = { 0 }, child = { 0 };
 
 	for (size_t i = 0; i < ARRAY_SIZE(forms); i++) {
 		if (!scan_text(&at, forms[i][0]))

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
-/* A file of trace text: its events, and the headers, stacks and notices of loss among them. */
+/* A file of trace text: its events, and the headers, stacks and reports of loss among them. */
+#include "analyze/input/trace_text/trace_text.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -16,7 +18,7 @@
 struct reading_text {
 	struct foreign *foreign;
 	struct trace *trace;
-	struct line line;
+	struct text_line line;
 	bool started;	   /* an event has been seen */
 	bool in_free_text; /* the last one was not the scheduler's, and may run over many lines */
 	bool overrun;
@@ -152,8 +154,8 @@ static void read_other_line(struct reading_text *reading, const char *text)
 	if (mentions_threads(text))
 		broken(reading, "the event lacks a valid [CPU], below 8192, or time in seconds");
 	else if (!reading->started || reading->in_free_text || strstr(text, " chunks!"))
-		foreign_notice(reading->foreign, reading->line.number,
-			       "skipped, since it is no event: %.80s", text);
+		foreign_warn(reading->foreign, reading->line.number,
+			     "skipped, since it is no event: %.80s", text);
 	else
 		broken(reading, "the line is not a trace event");
 }
@@ -195,7 +197,7 @@ static int read_line(struct reading_text *reading)
 		reading->in_free_text = !line.sched;
 		if (!line.sched)
 			return read_other_event(reading, &line);
-		fault = trace_line_decode(&line, reading->trace->outlet.sink->names, &item);
+		fault = trace_line_decode(&line, reading->trace->batch.sink->names, &item);
 		if (!fault)
 			return trace_add(reading->trace, &item);
 		broken(reading, fault);

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "analyze/input/open.h"
 #include "analyze/store/db.h"
 #include "format/base/limits.h"
 #include "tests/support/synth.h"

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: Apache-2.0
-#include "analyze/input/foreign/outlet.h"
+#include "analyze/input/foreign/cgroup_ids.h"
 
 #include <stdlib.h>
 #define XXH_INLINE_ALL
@@ -7,79 +7,62 @@
 
 #include "format/base/hash.h"
 
-struct outlet_cgroup {
+struct numbered_cgroup {
 	struct event_cgroup definition;
 	UT_hash_handle hh;
 	char path[];
 };
 
-void outlet_done(struct outlet *outlet)
+void cgroup_ids_done(struct cgroup_ids *ids)
 {
-	struct outlet_cgroup *cgroup = outlet->cgroups, *next;
+	struct numbered_cgroup *cgroup = ids->by_path, *next;
 
-	HASH_CLEAR(hh, outlet->cgroups);
+	HASH_CLEAR(hh, ids->by_path);
 	for (; cgroup; cgroup = next) {
 		next = cgroup->hh.next;
 		free(cgroup);
 	}
 }
 
-int outlet_send(struct outlet *outlet, const struct event *event)
+static int add_cgroup(struct cgroup_ids *ids, const char *path, size_t length, uint32_t parent,
+		      struct numbered_cgroup **out)
 {
-	size_t count = outlet->count + 1;
-
-	outlet->batch[outlet->count] = *event;
-	outlet->count = 0;
-	return outlet->sink->put(outlet->sink, outlet->batch, count);
-}
-
-int outlet_put(struct outlet *outlet, const struct event *event)
-{
-	if (outlet->count == ARRAY_SIZE(outlet->batch) - 1)
-		return outlet_send(outlet, event);
-	outlet->batch[outlet->count++] = *event;
-	return 0;
-}
-
-static int add_cgroup(struct outlet *outlet, const char *path, size_t length, uint32_t parent,
-		      struct outlet_cgroup **out)
-{
-	uint32_t id = HASH_COUNT(outlet->cgroups) + 1;
-	struct outlet_cgroup *cgroup;
+	uint32_t id = HASH_COUNT(ids->by_path) + 1;
+	struct numbered_cgroup *cgroup;
 
 	if (id > LIMIT_LIVE_CGROUPS)
-		return error_set(outlet->err, -E2BIG, "there are more than %d cgroups",
+		return error_set(ids->err, -E2BIG, "there are more than %d cgroups",
 				 LIMIT_LIVE_CGROUPS);
 	cgroup = calloc(1, sizeof(*cgroup) + length + 1);
 	if (!cgroup)
-		return error_nomem(outlet->err);
+		return error_nomem(ids->err);
 	memcpy(cgroup->path, path, length);
 	cgroup->definition = (struct event_cgroup){ .id = id,
 						    .parent = parent,
 						    .role = TREE_NAMES,
 						    .key = XXH3_64bits(path, length) >> 1,
 						    .path = cgroup->path };
-	HASH_ADD_KEYPTR(hh, outlet->cgroups, cgroup->path, length, cgroup);
+	HASH_ADD_KEYPTR(hh, ids->by_path, cgroup->path, length, cgroup);
 	if (!cgroup->hh.tbl) {
 		free(cgroup);
-		return error_nomem(outlet->err);
+		return error_nomem(ids->err);
 	}
 	*out = cgroup;
 	return 0;
 }
 
 /* Takes the first @length bytes of @path, and turns *@id from its parent's into its own. */
-static int define(struct outlet *outlet, uint64_t now_ns, const char *path, size_t length,
+static int define(struct cgroup_ids *ids, uint64_t now_ns, const char *path, size_t length,
 		  uint32_t *id)
 {
 	struct event event = { .time_ns = now_ns, .type = EVENT_CGROUP };
 	bool named = !path[length], known;
-	struct outlet_cgroup *cgroup;
+	struct numbered_cgroup *cgroup;
 	int ret;
 
-	HASH_FIND(hh, outlet->cgroups, path, length, cgroup);
+	HASH_FIND(hh, ids->by_path, path, length, cgroup);
 	known = cgroup != NULL;
-	ret = known ? 0 : add_cgroup(outlet, path, length, *id, &cgroup);
+	ret = known ? 0 : add_cgroup(ids, path, length, *id, &cgroup);
 	if (ret < 0)
 		return ret;
 	*id = cgroup->definition.id;
@@ -87,14 +70,15 @@ static int define(struct outlet *outlet, uint64_t now_ns, const char *path, size
 		return 0;
 	cgroup->definition.matched = named;
 	event.new_cgroup = &cgroup->definition;
-	return outlet_send(outlet, &event);
+	return batch_send(ids->batch, &event);
 }
 
-int outlet_cgroup(struct outlet *outlet, uint64_t now_ns, const char *path, uint32_t *out_id)
+int cgroup_ids_get(struct cgroup_ids *ids, uint64_t now_ns, const char *path, uint32_t *out_id)
 {
+	assert(*path == '/');
 	*out_id = CGROUP_UNKNOWN;
 	for (size_t length = 1;; length += 1 + strcspn(path + length + 1, "/")) {
-		int ret = define(outlet, now_ns, path, length, out_id);
+		int ret = define(ids, now_ns, path, length, out_id);
 
 		if (ret < 0 || !path[length])
 			return ret;

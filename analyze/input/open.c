@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: Apache-2.0
-#include "analyze/input/input.h"
+#include "analyze/input/open.h"
 
 #include <fts.h>
 #include <stdlib.h>

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: Apache-2.0
-#include "analyze/input/perf_data/file.h"
+#include "analyze/input/perf_data/header.h"
 
 #include <linux/perf_event.h>
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "analyze/input/perf_data/record.h"
 #include "format/base/limits.h"
 
 #define MAGIC_BYTES 8
