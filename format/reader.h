@@ -49,7 +49,7 @@ int reader_next(struct reader *reader, struct reader_item *item, struct error *e
 int reader_load(struct reader *reader, const struct reader_item *item, struct buf *payload,
 		struct error *err);
 
-/* Whether a recorder held the file at reader_new(), so that a READER_CUT is no damage. */
+/* Whether a recorder had the file locked at reader_new(), so that a READER_CUT is no damage. */
 bool reader_is_live(const struct reader *reader);
 uint64_t reader_size_bytes(const struct reader *reader);
 

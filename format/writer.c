@@ -9,7 +9,7 @@
 #include "format/base/buf.h"
 #include "format/lane.h"
 
-/* Keys past this go unlisted, so that memory stays flat in a file that never rotates. */
+/* Keyframes past this go unlisted, so that memory stays flat in a file that never rotates. */
 #define INDEX_MAX_BYTES (256 << 10)
 
 struct writer {
@@ -19,7 +19,7 @@ struct writer {
 	uint64_t size_bytes;
 	struct chunk_sink index_sink;
 	struct buf index;
-	uint32_t keys; /* listed in the index */
+	uint32_t keyframes; /* listed in the index */
 };
 
 /* Leaves in *@done how much was written. */
@@ -105,7 +105,7 @@ void writer_free(struct writer *writer)
 	free(writer);
 }
 
-static void list_key(struct writer *writer, uint64_t offset, uint64_t time_ns)
+static void list_keyframe(struct writer *writer, uint64_t offset, uint64_t time_ns)
 {
 	struct buf *index = &writer->index;
 
@@ -113,7 +113,7 @@ static void list_key(struct writer *writer, uint64_t offset, uint64_t time_ns)
 		return;
 	buf_put_le(index, offset, sizeof(offset));
 	buf_put_le(index, time_ns, sizeof(time_ns));
-	writer->keys++;
+	writer->keyframes++;
 }
 
 int writer_put(struct writer *writer, const struct chunk *chunk, struct error *err)
@@ -124,7 +124,7 @@ int writer_put(struct writer *writer, const struct chunk *chunk, struct error *e
 	if (ret < 0)
 		return error_from_code(err, ret, "cannot write");
 	if (chunk->header.flags & CHUNK_KEY)
-		list_key(writer, offset, chunk->header.from_ns);
+		list_keyframe(writer, offset, chunk->header.from_ns);
 	return 0;
 }
 
@@ -132,7 +132,7 @@ int writer_finish(struct writer *writer, struct error *err)
 {
 	struct lane_batch batch = { .payload = writer->index.data,
 				    .size = writer->index.size,
-				    .items = writer->keys };
+				    .items = writer->keyframes };
 	struct lane *lane = NULL;
 	int ret = lane_new(CHUNK_INDEX, &writer->index_sink, &lane);
 

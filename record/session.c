@@ -5,6 +5,7 @@
 #include "format/base/units.h"
 #include "record/loop.h"
 #include "record/sys/host.h"
+#include "record/trace/formats.h"
 
 /* The standard streams, the output, pipes, and files that are open for a moment. */
 #define OWN_FDS 24
@@ -17,8 +18,7 @@ static int init_tracer(struct session *session, struct error *err)
 					session->options->ring_bytes };
 	int ret;
 
-	host_raise_fd_limit(OWN_FDS +
-			    (size_t)cpus_count(&session->possible) * (TRACEFS_MAX_EVENTS + 1));
+	host_raise_fd_limit(OWN_FDS + (size_t)cpus_count(&session->possible) * (TRACE_FORMATS + 1));
 	ret = tracer_new(session->kernel, &config, &session->tracer, err);
 	if (ret < 0)
 		return ret == -EINVAL ? -EOPNOTSUPP :

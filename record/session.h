@@ -10,7 +10,7 @@
 #include "record/sys/bell.h"
 #include "record/sys/child.h"
 #include "record/sys/hotplug.h"
-#include "record/trace/tracefs.h"
+#include "record/sys/tracefs.h"
 
 struct session {
 	struct kernel *kernel;

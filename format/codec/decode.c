@@ -242,7 +242,7 @@ int trace_chunk_open(struct trace_chunk *chunk, const void *payload, size_t size
 }
 
 /* What reading a record needs, apart from the heap, so that it can stay in registers. */
-struct reading {
+struct decode_state {
 	struct cursor *columns;
 	const uint8_t *task_bytes;
 	struct model_task *tasks;
@@ -254,7 +254,8 @@ struct reading {
 };
 
 /* A task that is out of range fails its column, and reads as task 0. */
-static inline uint32_t read_task(struct reading *in, size_t slot, unsigned int mode, uint32_t near)
+static inline uint32_t read_task(struct decode_state *in, size_t slot, unsigned int mode,
+				 uint32_t near)
 {
 	struct cursor *refs = &in->columns[COLUMN_TASK_REFS + slot];
 	enum guess guess = (mode >> slot * GUESS_BITS) % GUESSES;
@@ -287,7 +288,7 @@ static inline uint64_t read_time_delta(struct cursor *columns, unsigned int clas
 	return 0;
 }
 
-static inline void read_item(struct reading *in, const struct form *form, size_t tasks,
+static inline void read_item(struct decode_state *in, const struct form *form, size_t tasks,
 			     struct trace_item *out)
 {
 	struct trace_item item = { .cpu = in->cpu_id, .shape = form->shape };
@@ -325,7 +326,7 @@ static inline void read_item(struct reading *in, const struct form *form, size_t
 static flattened bool read_items(struct trace_chunk *chunk, struct trace_item *items, size_t count)
 {
 	struct trace_decoder *decoder = chunk->decoder;
-	struct reading in = {
+	struct decode_state in = {
 		.columns = decoder->columns,
 		.task_bytes = chunk->tasks,
 		.tasks = decoder->tasks,

@@ -11,7 +11,7 @@
 #define TIME_CLASSES 4
 
 /* In payload order, which puts columns of like bytes side by side for the compressor. */
-enum column {
+enum codec_column {
 	COLUMN_LOSSES,
 	COLUMN_SHAPES,
 	COLUMN_TASKS,

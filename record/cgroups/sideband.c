@@ -7,10 +7,12 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "format/kernel/perf_ring.h"
+
 #define RING_BYTES (32 << 10) /* a thousand sightings */
 #define CLONE_INTO_CGROUP_FILTER "clone_flags & 0x200000000"
 
-enum probe {
+enum sideband_probe {
 	PROBE_EXIT, /* owns the ring */
 	PROBE_EXEC,
 	PROBE_CLONE,
@@ -23,10 +25,10 @@ static const char *const tracepoints[PROBES] = {
 	[PROBE_CLONE] = "task/task_newtask",
 };
 
-struct ring {
+struct sideband_cpu {
 	uint32_t cpu;
 	int fds[PROBES];
-	struct perf_event_mmap_page *page;
+	struct perf_ring map;
 	bool enabled;
 };
 
@@ -37,7 +39,8 @@ struct sideband {
 	size_t data_bytes;
 	size_t count;
 	size_t capacity;
-	struct ring rings[];
+	struct perf_ring_scratch scratch;
+	struct sideband_cpu rings[];
 };
 
 /* The bodies of the records. A sample of PROBE_CLONE has none. */
@@ -50,10 +53,10 @@ struct sample_body {
 
 struct cgroup_body {
 	uint64_t id;
-	char path[LIMIT_PATH_BYTES];
+	char path[];
 };
 
-static int open_probe(struct sideband *sideband, enum probe probe, uint32_t cpu)
+static int open_probe(struct sideband *sideband, enum sideband_probe probe, uint32_t cpu)
 {
 	struct perf_event_attr attr = {
 		.type = PERF_TYPE_TRACEPOINT,
@@ -75,24 +78,25 @@ static int open_probe(struct sideband *sideband, enum probe probe, uint32_t cpu)
 	return sideband->kernel->perf_open(sideband->kernel, &attr, -1, (int)cpu, -1, 0);
 }
 
-static void close_ring(struct sideband *sideband, struct ring *ring)
+static void close_ring(struct sideband *sideband, struct sideband_cpu *ring)
 {
 	struct kernel *kernel = sideband->kernel;
 
-	if (ring->page)
-		kernel->munmap(kernel, ring->page, sideband->page_bytes + sideband->data_bytes);
+	if (ring->map.control)
+		kernel->munmap(kernel, ring->map.control,
+			       sideband->page_bytes + sideband->data_bytes);
 	for (int probe = PROBES - 1; probe >= 0; probe--)
 		if (ring->fds[probe] >= 0)
 			kernel->close(kernel, ring->fds[probe]);
 }
 
-static int open_ring(struct sideband *sideband, struct ring *ring, uint32_t cpu)
+static int open_ring(struct sideband *sideband, struct sideband_cpu *ring, uint32_t cpu)
 {
 	struct kernel *kernel = sideband->kernel;
 	void *page = NULL;
 	int ret = 0;
 
-	*ring = (struct ring){ .cpu = cpu, .fds = { -1, -1, -1 } };
+	*ring = (struct sideband_cpu){ .cpu = cpu, .fds = { -1, -1, -1 } };
 	for (int probe = 0; probe < PROBES && ret >= 0; probe++) {
 		int fd = ring->fds[probe] = open_probe(sideband, probe, cpu);
 
@@ -105,7 +109,8 @@ static int open_ring(struct sideband *sideband, struct ring *ring, uint32_t cpu)
 			ret = kernel->ioctl(kernel, fd, PERF_EVENT_IOC_SET_OUTPUT,
 					    ring->fds[PROBE_EXIT]);
 	}
-	ring->page = page;
+	if (page)
+		perf_ring_init(&ring->map, page, sideband->page_bytes, sideband->data_bytes);
 	if (ret < 0) {
 		close_ring(sideband, ring);
 		return ret;
@@ -137,7 +142,7 @@ struct sideband *sideband_new(struct kernel *kernel, const char *tracefs)
 	if (cpus_read(&online, kernel, CPUS_ONLINE) < 0 || !online.end ||
 	    !can_afford(PROBES * cpus_count(&online)))
 		return NULL;
-	sideband = calloc(1, sizeof(*sideband) + cpus_count(&online) * sizeof(struct ring));
+	sideband = calloc(1, sizeof(*sideband) + cpus_count(&online) * sizeof(struct sideband_cpu));
 	if (!sideband)
 		return NULL;
 	sideband->kernel = kernel;
@@ -175,7 +180,7 @@ size_t sideband_max_bytes(const struct sideband *sideband)
 	return sideband->capacity * (sideband->page_bytes + sideband->data_bytes);
 }
 
-static int enable_ring(struct sideband *sideband, struct ring *ring, bool enable)
+static int enable_ring(struct sideband *sideband, struct sideband_cpu *ring, bool enable)
 {
 	unsigned long request = enable ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE;
 	int ret = 0;
@@ -229,7 +234,7 @@ int sideband_start(struct sideband *sideband, int epoll_fd)
 	int ret = follow_hotplug(sideband);
 
 	for (size_t i = 0; i < sideband->count; i++) {
-		struct ring *ring = &sideband->rings[i];
+		struct sideband_cpu *ring = &sideband->rings[i];
 		struct epoll_event event = { .events = EPOLLIN | EPOLLET };
 		int enabled;
 
@@ -250,44 +255,32 @@ void sideband_stop(struct sideband *sideband)
 		enable_ring(sideband, &sideband->rings[i], false);
 }
 
-static void copy_out(const struct sideband *sideband, const struct ring *ring, uint64_t position,
-		     void *out, size_t size)
-{
-	const char *data = (const char *)ring->page + sideband->page_bytes;
-	size_t offset = (size_t)(position & (sideband->data_bytes - 1));
-	size_t first = (size_t)min_u64(size, sideband->data_bytes - offset);
-
-	memcpy(out, data + offset, first);
-	memcpy((char *)out + first, data, size - first);
-}
-
 /* A cgroup's inode number is its id, cut to the kernel's long. */
 static uint64_t inode_of(uint64_t id)
 {
 	return (unsigned long)id;
 }
 
-static void take_record(const struct sideband *sideband, const struct ring *ring, uint32_t type,
-			uint64_t position, size_t size, struct sideband_listener *listener)
+static void take_record(const struct perf_event_header *record, struct sideband_listener *listener)
 {
-	struct sample_body sample;
-	struct cgroup_body cgroup;
+	const struct sample_body *sample = (const void *)(record + 1);
+	const struct cgroup_body *cgroup = (const void *)(record + 1);
+	size_t size = record->size - sizeof(*record);
 
-	if (type == PERF_RECORD_SAMPLE && size >= sizeof(sample)) {
-		struct record_sighting sighting = { 0 };
+	if (record->type == PERF_RECORD_SAMPLE && size >= sizeof(*sample)) {
+		struct record_sighting sighting = { .tid = sample->tid,
+						    .tgid = sample->tgid < LIMIT_TID ?
+								    sample->tgid :
+								    0,
+						    .kernel_id = inode_of(sample->cgroup_id) };
 
-		copy_out(sideband, ring, position, &sample, sizeof(sample));
-		sighting.tid = sample.tid;
-		sighting.tgid = sample.tgid < LIMIT_TID ? sample.tgid : 0;
-		sighting.kernel_id = inode_of(sample.cgroup_id);
-		if (sample.tid && sample.tid < LIMIT_TID)
-			listener->sighted(listener, sample.time_ns, &sighting);
-	} else if (type == PERF_RECORD_CGROUP && size > sizeof(cgroup.id) &&
-		   size <= sizeof(cgroup)) {
-		copy_out(sideband, ring, position, &cgroup, size);
-		if (memchr(cgroup.path, '\0', size - sizeof(cgroup.id)))
-			listener->born(listener, cgroup.path, inode_of(cgroup.id));
-	} else if (type == PERF_RECORD_SAMPLE || type == PERF_RECORD_LOST) {
+		if (sample->tid && sample->tid < LIMIT_TID)
+			listener->sighted(listener, sample->time_ns, &sighting);
+	} else if (record->type == PERF_RECORD_CGROUP && size > sizeof(*cgroup) &&
+		   size <= sizeof(*cgroup) + LIMIT_PATH_BYTES) {
+		if (memchr(cgroup->path, '\0', size - sizeof(*cgroup)))
+			listener->born(listener, cgroup->path, inode_of(cgroup->id));
+	} else if (record->type == PERF_RECORD_SAMPLE || record->type == PERF_RECORD_LOST) {
 		listener->scan_needed(listener);
 	}
 }
@@ -295,18 +288,12 @@ static void take_record(const struct sideband *sideband, const struct ring *ring
 void sideband_drain(struct sideband *sideband, struct sideband_listener *listener)
 {
 	for (size_t i = 0; i < sideband->count; i++) {
-		struct ring *ring = &sideband->rings[i];
-		uint64_t head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
-		struct perf_event_header header;
+		struct perf_ring *map = &sideband->rings[i].map;
+		const struct perf_event_header *record;
 
-		for (uint64_t tail = ring->page->data_tail; head - tail >= sizeof(header);
-		     tail += header.size) {
-			copy_out(sideband, ring, tail, &header, sizeof(header));
-			if (header.size < sizeof(header) || header.size > head - tail)
-				break;
-			take_record(sideband, ring, header.type, tail + sizeof(header),
-				    header.size - sizeof(header), listener);
-		}
-		__atomic_store_n(&ring->page->data_tail, head, __ATOMIC_RELEASE);
+		perf_ring_begin(map);
+		while (perf_ring_next(map, &sideband->scratch, &record) > 0)
+			take_record(record, listener);
+		perf_ring_end(map);
 	}
 }

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "record/trace/feed.h"
 
+#include <assert.h>
+
 void feed_resume(struct feed *feed, uint64_t from_ns)
 {
 	feed->from_ns = feed->vouched_ns = from_ns;
@@ -19,6 +21,7 @@ static void add_loss(struct feed *feed, struct trace_loss loss)
 
 void feed_lose(struct feed *feed, struct feed_cpu *cpu, enum loss_reason reason, uint64_t count)
 {
+	assert(reason);
 	if (!cpu->losing)
 		cpu->losing = reason == LOSS_RING_FULL && feed->stalled ? LOSS_STALLED : reason;
 	cpu->lost += count;
@@ -71,6 +74,7 @@ void feed_seal(struct feed *feed, uint64_t until_ns, uint8_t flags)
 {
 	struct lane_batch batch = { 0 };
 
+	assert(!until_ns || until_ns <= feed->limit_ns);
 	if (trace_encoder_finish(feed->encoder, &batch) < 0) {
 		feed->spoiled = true;
 		return;

@@ -9,6 +9,8 @@
 #include "format/codec/codec.h"
 #include "record/trace/clock.h"
 
+#define NATIVE_BIG_ENDIAN (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__)
+
 /* One CPU's stream of events. */
 struct feed_cpu {
 	uint32_t cpu;

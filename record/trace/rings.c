@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "record/trace/rings.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 /* Waking us is itself an event. This is within what a seal leaves unvouched. */
@@ -14,7 +15,7 @@ static int note(struct rings *rings, const char *operation, int ret)
 	return ret;
 }
 
-int rings_init(struct rings *rings, struct source *source, const struct cpus *possible,
+int rings_init(struct rings *rings, struct trace_source *source, const struct cpus *possible,
 	       const struct cpus *online, struct error *err)
 {
 	uint32_t count = (uint32_t)max_u64(possible->end, online->end);
@@ -24,13 +25,14 @@ int rings_init(struct rings *rings, struct source *source, const struct cpus *po
 	if (!rings->all)
 		return error_nomem(err);
 	for (; rings->count < count; rings->count++)
-		rings->all[rings->count] = (struct ring){ .stream.cpu = rings->count, .fd = -1 };
+		rings->all[rings->count] =
+			(struct trace_ring){ .stream.cpu = rings->count, .fd = -1 };
 	return 0;
 }
 
 static void detach_all(struct rings *rings)
 {
-	for (struct ring *ring = rings->all; ring < rings->all + rings->count; ring++)
+	for (struct trace_ring *ring = rings->all; ring < rings->all + rings->count; ring++)
 		if (ring->fd >= 0)
 			rings->source->ops->detach(rings->source, ring);
 }
@@ -70,7 +72,7 @@ static void follow_cpus(struct rings *rings, struct cpus *out_ended)
 
 static int attach_missing(struct rings *rings, struct error *err)
 {
-	struct source *source = rings->source;
+	struct trace_source *source = rings->source;
 	int result = 0;
 
 	if (!rings->armed && source->ops->arm)
@@ -78,7 +80,7 @@ static int attach_missing(struct rings *rings, struct error *err)
 	rings->armed = result == 0;
 	if (result < 0)
 		return error_from_code(err, result, "cannot enable the sched tracepoints");
-	for (struct ring *ring = rings->all; ring < rings->all + rings->count; ring++) {
+	for (struct trace_ring *ring = rings->all; ring < rings->all + rings->count; ring++) {
 		struct error later;
 		int ret;
 
@@ -117,10 +119,12 @@ void rings_enable(struct rings *rings, bool on)
 	rings->enabled = note(rings, on ? "start trace" : "stop trace", ret) == 0 && on;
 }
 
-size_t rings_drain(struct rings *rings, struct ring *ring, struct feed *feed, uint64_t now_ns)
+size_t rings_drain(struct rings *rings, struct trace_ring *ring, struct feed *feed, uint64_t now_ns)
 {
-	ssize_t ret = rings->source->ops->drain(rings->source, ring, feed, now_ns);
+	ssize_t ret;
 
+	assert(ring->fd >= 0);
+	ret = rings->source->ops->drain(rings->source, ring, feed, now_ns);
 	if (ret >= 0)
 		return (size_t)ret;
 	note(rings, "read trace ring", (int)ret);
@@ -129,10 +133,10 @@ size_t rings_drain(struct rings *rings, struct ring *ring, struct feed *feed, ui
 }
 
 /* Returns whether the CPU may have run unseen since the last vouched time. */
-static bool settle_ring(struct rings *rings, struct ring *ring, struct feed *feed, uint64_t now_ns,
-			bool ended)
+static bool settle_ring(struct rings *rings, struct trace_ring *ring, struct feed *feed,
+			uint64_t now_ns, bool ended)
 {
-	struct source *source = rings->source;
+	struct trace_source *source = rings->source;
 
 	if (ring->fd < 0)
 		return cpus_has(&rings->online, ring->stream.cpu);

@@ -8,9 +8,9 @@
 #include "record/trace/source.h"
 
 struct rings {
-	struct source *source;
+	struct trace_source *source;
 	struct journal *journal; /* for failures; NULL during start-up */
-	struct ring *all;	 /* by CPU */
+	struct trace_ring *all;	 /* by CPU */
 	uint32_t count;
 	struct cpus online;
 	struct hotplug hotplug;
@@ -20,7 +20,7 @@ struct rings {
 };
 
 /* Takes @source, even on failure. */
-int rings_init(struct rings *rings, struct source *source, const struct cpus *possible,
+int rings_init(struct rings *rings, struct trace_source *source, const struct cpus *possible,
 	       const struct cpus *online, struct error *err);
 void rings_done(struct rings *rings); /* accepts a zeroed struct */
 
@@ -29,8 +29,9 @@ int rings_arm(struct rings *rings, struct error *err);
 void rings_disarm(struct rings *rings);
 void rings_enable(struct rings *rings, bool on);
 
-/* Feeds what @ring held at @now_ns. Returns how many bytes that was. */
-size_t rings_drain(struct rings *rings, struct ring *ring, struct feed *feed, uint64_t now_ns);
+/* Feeds what @ring had at @now_ns. Returns how many bytes that was. */
+size_t rings_drain(struct rings *rings, struct trace_ring *ring, struct feed *feed,
+		   uint64_t now_ns);
 
 /*
  * Feeds all up to @now_ns, as events or as losses, so that it can be vouched for. With @repair,

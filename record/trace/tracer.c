@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "record/trace/tracer.h"
 
+#include <assert.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdlib.h>
@@ -9,7 +10,9 @@
 #include "format/base/units.h"
 #include "record/sys/bell.h"
 #include "record/sys/host.h"
+#include "record/trace/perf/perf.h"
 #include "record/trace/rings.h"
+#include "record/trace/tracefs/instance.h"
 
 #define SEAL_EVERY_NS NS_PER_S
 /* An event is stamped before it can be read, and a virtual CPU may be held up in between. */
@@ -30,7 +33,7 @@
 
 struct tracer {
 	struct kernel *kernel;
-	struct tracefs_events events;
+	struct trace_formats formats;
 	struct bell bell;
 	pthread_t thread;
 	bool has_thread;
@@ -96,7 +99,7 @@ static void drain(struct tracer *tracer, uint64_t now_ns)
 	bool any = false;
 
 	for (size_t i = 1; i < tracer->fd_count; i++) {
-		struct ring *ring = &tracer->rings.all[tracer->fd_cpus[i]];
+		struct trace_ring *ring = &tracer->rings.all[tracer->fd_cpus[i]];
 
 		if (ring->fd < 0 || !(tracer->tick_ns || tracer->fds[i].revents))
 			continue;
@@ -195,6 +198,7 @@ uint64_t tracer_start(struct tracer *tracer)
 	uint64_t now_ns;
 
 	pthread_mutex_lock(&tracer->lock);
+	assert(!tracer->running && !tracer->unsealed);
 	tracer->clock.set = false;
 	if (tracer->feed.clock)
 		calibrate(tracer);
@@ -214,6 +218,7 @@ uint64_t tracer_stop(struct tracer *tracer)
 	uint64_t now_ns;
 
 	pthread_mutex_lock(&tracer->lock);
+	assert(tracer->running);
 	now_ns = tracer->feed.limit_ns = kernel_now(tracer->kernel);
 	note_stall(tracer, now_ns);
 	tracer->running = false;
@@ -261,11 +266,12 @@ void tracer_write_key(struct tracer *tracer)
 {
 	struct record record = { .type = RECORD_FORMAT, .time_ns = kernel_now(tracer->kernel) };
 
-	for (size_t i = 0; i < TRACEFS_MAX_EVENTS; i++) {
-		const struct tracefs_event *event = &tracer->events.all[i];
+	for (size_t i = 0; i < TRACE_FORMATS; i++) {
+		const struct trace_format *format = &tracer->formats.all[i];
 
-		record.format = (struct record_format){ event->system, event->name, event->format };
-		if (event->format)
+		record.format =
+			(struct record_format){ format->system, format->name, format->text };
+		if (format->text)
 			journal_add(tracer->rings.journal, &record);
 	}
 }
@@ -292,7 +298,7 @@ static void state_feature(struct tracer *tracer, const char *name, bool present)
 
 static void state_facts(struct tracer *tracer)
 {
-	const struct source *source = tracer->rings.source;
+	const struct trace_source *source = tracer->rings.source;
 	struct journal *journal = tracer->rings.journal;
 	uint64_t now_ns = kernel_now(tracer->kernel);
 	char ring_bytes[24];
@@ -303,8 +309,8 @@ static void state_facts(struct tracer *tracer)
 	journal_fact(journal, now_ns, "ring_bytes", ring_bytes);
 	for (size_t i = 0; i < ARRAY_SIZE(source->features) && source->features[i].name; i++)
 		state_feature(tracer, source->features[i].name, source->features[i].present);
-	for (size_t i = 0; i < TRACEFS_MAX_EVENTS; i++)
-		state_feature(tracer, tracer->events.all[i].name, tracer->events.all[i].format);
+	for (size_t i = 0; i < TRACE_FORMATS; i++)
+		state_feature(tracer, tracer->formats.all[i].name, tracer->formats.all[i].text);
 }
 
 int tracer_begin(struct tracer *tracer, struct chunk_sink *sink, struct journal *journal,
@@ -343,14 +349,11 @@ static size_t ring_bytes_for(size_t asked_bytes, uint32_t cpus)
 	return bytes;
 }
 
-typedef int source_new_fn(const struct source_config *config, struct source **out,
-			  struct error *err);
-
 /* Default rings shrink to the memory that we may have. */
 static int open_source(struct tracer *tracer, const struct tracer_config *config,
 		       source_new_fn *source_new, struct error *err)
 {
-	struct source_config wish = { tracer->kernel, config->tracefs, &tracer->events, 0 };
+	struct source_config wish = { tracer->kernel, config->tracefs, &tracer->formats, 0 };
 	struct cpus possible, online;
 	int ret = host_read_cpus(tracer->kernel, &possible, &online, err);
 
@@ -358,7 +361,7 @@ static int open_source(struct tracer *tracer, const struct tracer_config *config
 		return ret;
 	wish.ring_bytes = ring_bytes_for(config->ring_bytes, cpus_count(&online));
 	for (;; wish.ring_bytes /= 2) {
-		struct source *source;
+		struct trace_source *source;
 
 		ret = source_new(&wish, &source, err);
 		if (ret == 0)
@@ -376,17 +379,16 @@ static int open_source(struct tracer *tracer, const struct tracer_config *config
 
 static int set_up(struct tracer *tracer, const struct tracer_config *config, struct error *err)
 {
-	int ret = tracefs_events_read(&tracer->events, tracer->kernel, config->tracefs, err);
+	int ret = trace_formats_read(&tracer->formats, tracer->kernel, config->tracefs, err);
 
 	if (ret < 0)
 		return ret;
-	if (trace_encoder_new(__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__, &tracer->feed.encoder) < 0)
+	if (trace_encoder_new(NATIVE_BIG_ENDIAN, &tracer->feed.encoder) < 0)
 		return error_nomem(err);
 	/* A format that the encoder cannot learn only costs space: its records go verbatim. */
-	for (size_t i = 0; i < TRACEFS_MAX_EVENTS; i++)
-		if (tracer->events.all[i].format)
-			trace_encoder_learn(tracer->feed.encoder, tracer->events.all[i].format,
-					    err);
+	for (size_t i = 0; i < TRACE_FORMATS; i++)
+		if (tracer->formats.all[i].text)
+			trace_encoder_learn(tracer->feed.encoder, tracer->formats.all[i].text, err);
 	if (config->source != TRACER_PERF) {
 		ret = open_source(tracer, config, instance_source_new, err);
 		if (ret == 0 || config->source == TRACER_TRACEFS)
@@ -431,7 +433,7 @@ void tracer_free(struct tracer *tracer)
 	bell_done(&tracer->bell);
 	lane_free(tracer->feed.lane);
 	trace_encoder_free(tracer->feed.encoder);
-	tracefs_events_done(&tracer->events);
+	trace_formats_done(&tracer->formats);
 	pthread_mutex_destroy(&tracer->lock);
 	sem_destroy(&tracer->thread_ready);
 	free(tracer->fds);
@@ -447,7 +449,7 @@ size_t tracer_max_fds(const struct tracer *tracer)
 
 void tracer_print_plan(const struct tracer *tracer, FILE *out)
 {
-	const struct source *source = tracer->rings.source;
+	const struct trace_source *source = tracer->rings.source;
 	uint64_t cpus = cpus_count(&tracer->rings.online);
 
 	fprintf(out, "trace source: %s, %zu descriptors\n", source->ops->name,
@@ -455,8 +457,8 @@ void tracer_print_plan(const struct tracer *tracer, FILE *out)
 	fprintf(out, "trace rings: %u x %s = %s\ntracepoints:", (unsigned int)cpus,
 		units_size(source->config.ring_bytes).s,
 		units_size(cpus * source->config.ring_bytes).s);
-	for (size_t i = 0; i < TRACEFS_MAX_EVENTS; i++)
-		if (tracer->events.all[i].format)
-			fprintf(out, " %s", tracer->events.all[i].name);
+	for (size_t i = 0; i < TRACE_FORMATS; i++)
+		if (tracer->formats.all[i].text)
+			fprintf(out, " %s", tracer->formats.all[i].name);
 	fputc('\n', out);
 }

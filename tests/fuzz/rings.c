@@ -4,9 +4,9 @@
 #include <unistd.h>
 
 #include "format/base/limits.h"
+#include "format/kernel/ring_page.h"
 #include "record/cgroups/sideband.h"
-#include "record/trace/page.h"
-#include "record/trace/source.h"
+#include "record/trace/perf/perf.h"
 #include "tests/fuzz/support/rig.h"
 
 /* A kernel with one CPU, whose every file holds "0" and whose rings hold the input. */
@@ -68,25 +68,36 @@ static void unmap_ring(struct kernel *kernel, void *map, size_t size)
 	free(map);
 }
 
-static void try_page(struct feed *feed, const uint8_t *data, size_t size)
+static void read_page(const struct ring_page_layout *layout, const uint8_t *data, size_t size)
+{
+	struct ring_page page;
+	const void *record;
+	int length;
+
+	if (ring_page_open(&page, layout, data, size) < 0)
+		return;
+	while ((length = ring_page_next(&page, &record)) > 0)
+		require((const uint8_t *)record + length <= data + size);
+}
+
+static void try_page(const uint8_t *data, size_t size)
 {
 	char *text = strndup((const char *)data, size);
-	struct page_layout layout = { 8, 8, 16, 4096 };
-	struct feed_cpu cpu = { 0 };
+	struct ring_page_layout layout = { 8, 8, 16, 4096, false };
 
-	require(page_feed(&layout, data, size, feed, &cpu) <= (ssize_t)size);
-	if (!page_layout_parse(&layout, text))
-		page_feed(&layout, data, size, feed, &cpu);
+	read_page(&layout, data, size);
+	if (!ring_page_layout_parse(&layout, text, size % 2))
+		read_page(&layout, data, size);
 	free(text);
 }
 
 static void try_perf_ring(struct kernel *kernel, struct feed *feed)
 {
 	static char format[] = "";
-	struct tracefs_events events = { .all[0] = { "sched", "sched_switch", 1, format } };
-	struct source_config config = { kernel, "/tracing", &events, (size_t)getpagesize() };
-	struct ring ring = { 0 };
-	struct source *source;
+	struct trace_formats formats = { .all[0] = { "sched", "sched_switch", 1, format } };
+	struct source_config config = { kernel, "/tracing", &formats, (size_t)getpagesize() };
+	struct trace_ring ring = { 0 };
+	struct trace_source *source;
 	struct error err;
 
 	require(!perf_source_new(&config, &source, &err) &&
@@ -150,7 +161,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		!trace_encoder_new(false, &feed.encoder));
 	feed.lane = lane;
 	feed_resume(&feed, 1000);
-	try_page(&feed, data, size);
+	try_page(data, size);
 	try_perf_ring(&host.kernel, &feed);
 	try_sideband(&host.kernel);
 	trace_encoder_free(feed.encoder);

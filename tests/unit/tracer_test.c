@@ -4,7 +4,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "record/trace/page.h"
+#include "format/kernel/ring_page.h"
+#include "record/trace/feed.h"
 #include "tests/support/playback.h"
 #include "tests/support/suite.h"
 
@@ -322,19 +323,18 @@ START_TEST(refusals_name_the_remedy)
 }
 END_TEST
 
-struct collector {
-	struct trace_visitor visitor;
-	char text[256];
-};
-
-static int collect(struct trace_visitor *visitor, uint32_t cpu, uint64_t time_ns, const void *data,
-		   size_t size)
+/* Lists each record's time and size, and how the page ended. */
+static const char *list_page(const struct ring_page_layout *layout, const void *data, size_t size)
 {
-	char *text = container_of(visitor, struct collector, visitor)->text;
+	static char text[256];
+	struct ring_page page;
+	const void *record;
+	int ret = ring_page_open(&page, layout, data, size), at = 0;
 
-	(void)cpu, (void)data;
-	sprintf(text + strlen(text), "%llx:%zu ", (unsigned long long)time_ns, size);
-	return 0;
+	while (ret >= 0 && (ret = ring_page_next(&page, &record)) > 0)
+		at += sprintf(text + at, "%llx:%d ", (unsigned long long)page.time_ns, ret);
+	sprintf(text + at, "%s", ret ? "bad" : "end");
+	return text;
 }
 
 static uint32_t entry(uint32_t type, uint32_t delta)
@@ -367,30 +367,22 @@ START_TEST(every_kind_of_page_entry)
 			    7,
 			    entry(29, 0),
 			    7 };
-	struct collector collector = { .visitor.event = collect };
-	struct feed feed = { .limit_ns = UINT64_MAX };
-	struct feed_cpu cpu = { 0 };
-	struct page_layout layout;
-	struct lane_batch batch;
-	struct error err;
+	struct ring_page_layout layout;
 
-	ck_assert_int_lt(page_layout_parse(&layout, "commit"), 0);
-	ck_assert_int_eq(page_layout_parse(&layout, "field: local_t commit;\toffset:8;\tsize:4;\n"
-						    "field: char data;\toffset:12;\tsize:4084;\n"),
+	ck_assert_int_lt(ring_page_layout_parse(&layout, "commit", NATIVE_BIG_ENDIAN), 0);
+	ck_assert_int_eq(ring_page_layout_parse(&layout,
+						"field: local_t commit;\toffset:8;\tsize:4;\n"
+						"field: char data;\toffset:12;\tsize:4084;\n",
+						NATIVE_BIG_ENDIAN),
 			 0);
 	ck_assert_uint_eq(layout.size, 4096);
 	memcpy(page, &(uint64_t){ 0x100 }, 8);
 	page[2] = sizeof(page) - 12;
-	ck_assert_int_eq(trace_encoder_new(false, &feed.encoder), 0);
-	ck_assert_int_eq(page_feed(&layout, (uint8_t *)page, sizeof(page), &feed, &cpu), page[2]);
-	ck_assert_int_eq(trace_encoder_finish(feed.encoder, &batch), 0);
-	assert_ok(trace_decode(batch.payload, batch.size, &collector.visitor, &err), err);
-	ck_assert_str_eq(collector.text, "101:8 10000106:12 30000009:4 ");
-	ck_assert_int_eq(page_feed(&layout, (uint8_t *)page, sizeof(page) - 1, &feed, &cpu),
-			 -EBADMSG);
+	ck_assert_str_eq(list_page(&layout, page, sizeof(page)),
+			 "101:8 10000106:12 30000009:4 end");
+	ck_assert_str_eq(list_page(&layout, page, sizeof(page) - 1), "bad");
 	page[9] = 4000;
-	ck_assert_int_eq(page_feed(&layout, (uint8_t *)page, sizeof(page), &feed, &cpu), -EBADMSG);
-	trace_encoder_free(feed.encoder);
+	ck_assert_str_eq(list_page(&layout, page, sizeof(page)), "101:8 bad");
 }
 END_TEST
 

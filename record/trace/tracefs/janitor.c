@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: Apache-2.0
-#include "record/trace/janitor.h"
+#include "record/trace/tracefs/janitor.h"
 
 #include <fcntl.h>
 #include <limits.h>

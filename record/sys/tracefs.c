@@ -1,25 +1,8 @@
 // SPDX-License-Identifier: Apache-2.0
-#include "record/trace/tracefs.h"
+#include "record/sys/tracefs.h"
 
 #include <fcntl.h>
 #include <stdio.h>
-#include <stdlib.h>
-
-#include "format/base/limits.h"
-
-#define NEEDS_ACCESS "run as root, or grant CAP_DAC_OVERRIDE"
-
-static const struct {
-	const char *system;
-	const char *name;
-	bool required;
-} wanted[TRACEFS_MAX_EVENTS] = {
-	{ "sched", "sched_switch", true },	   { "sched", "sched_wakeup", true },
-	{ "sched", "sched_wakeup_new", true },	   { "sched", "sched_migrate_task", false },
-	{ "sched", "sched_process_fork", false },  { "sched", "sched_process_exec", false },
-	{ "sched", "sched_process_exit", false },  { "task", "task_newtask", false },
-	{ "cgroup", "cgroup_attach_task", false },
-};
 
 static const struct {
 	const char *type;
@@ -98,7 +81,8 @@ static int locate(struct tracefs *tracefs, struct kernel *kernel, const char *mo
 		cannot_mount |= ret == -EPERM || ret == -EACCES;
 	}
 	if (denied)
-		return error_set(err, -EACCES, "no permission to enter tracefs: " NEEDS_ACCESS);
+		return error_set(err, -EACCES,
+				 "no permission to enter tracefs: " TRACEFS_NEEDS_ACCESS);
 	if (cannot_mount)
 		return error_set(
 			err, -EPERM,
@@ -128,53 +112,4 @@ void tracefs_done(struct tracefs *tracefs, struct kernel *kernel)
 	if (tracefs->mount_fd >= 0)
 		kernel->close(kernel, tracefs->mount_fd);
 	tracefs->mount_fd = -1;
-}
-
-static int read_event(struct tracefs_event *event, struct kernel *kernel, const char *tracefs)
-{
-	struct buf text = { 0 };
-	const char *id;
-	int ret;
-
-	ret = kernel_read_file(kernel, &text, "%s/events/%s/%s/format", tracefs, event->system,
-			       event->name);
-	id = ret < 0 ? NULL : strstr((const char *)text.data, "\nID: ");
-	if (!id || text.size > LIMIT_FORMAT_BYTES) {
-		buf_done(&text);
-		return ret < 0 ? ret : -EBADMSG;
-	}
-	event->id = strtoull(id + strlen("\nID: "), NULL, 10);
-	event->format = (char *)text.data;
-	return 0;
-}
-
-int tracefs_events_read(struct tracefs_events *events, struct kernel *kernel, const char *tracefs,
-			struct error *err)
-{
-	for (size_t i = 0; i < TRACEFS_MAX_EVENTS; i++) {
-		struct tracefs_event *event = &events->all[i];
-		int ret;
-
-		event->system = wanted[i].system;
-		event->name = wanted[i].name;
-		ret = read_event(event, kernel, tracefs);
-		if (ret == -EACCES)
-			return error_set(err, ret, "no permission to read %s/events: " NEEDS_ACCESS,
-					 tracefs);
-		if (ret == -EPERM)
-			return error_set(
-				err, ret,
-				"the kernel forbids tracing: see /sys/kernel/security/lockdown; "
-				"--sched off records counters alone");
-		if (ret < 0 && (ret != -ENOENT || wanted[i].required))
-			return error_from_code(err, ret, "cannot read the format of %s:%s in %s",
-					       event->system, event->name, tracefs);
-	}
-	return 0;
-}
-
-void tracefs_events_done(struct tracefs_events *events)
-{
-	for (size_t i = 0; i < TRACEFS_MAX_EVENTS; i++)
-		free(events->all[i].format);
 }

@@ -4,30 +4,32 @@
  * The rings overwrite their oldest page when full. That way the kernel reports a loss before it
  * gives out anything newer, and a ring that was read to its end hides nothing.
  */
+#include "record/trace/tracefs/instance.h"
+
 #include <dirent.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "format/kernel/ring_page.h"
 #include "record/sys/host.h"
-#include "record/trace/janitor.h"
-#include "record/trace/page.h"
-#include "record/trace/source.h"
+#include "record/trace/tracefs/janitor.h"
 
 #define NAME_PREFIX "perfreel-"
 
 struct instance {
-	struct source source;
+	struct trace_source source;
 	char path[PATH_MAX];
 	bool made;
 	struct janitor janitor;
 	int free_buffer_fd; /* however this is closed, the kernel stops the trace */
 	int switch_fd;
-	struct page_layout layout;
+	struct ring_page_layout layout;
 	uint8_t *pages;
 };
 
-static struct instance *instance_of(struct source *source)
+static struct instance *instance_of(struct trace_source *source)
 {
 	return container_of(source, struct instance, source);
 }
@@ -38,25 +40,25 @@ static int set(struct instance *instance, const char *file, const char *value)
 				 file);
 }
 
-static int instance_arm(struct source *source, bool on)
+static int instance_arm(struct trace_source *source, bool on)
 {
 	int result = 0;
 
-	for (size_t i = 0; i < TRACEFS_MAX_EVENTS; i++) {
-		const struct tracefs_event *event = &source->config.events->all[i];
+	for (size_t i = 0; i < TRACE_FORMATS; i++) {
+		const struct trace_format *format = &source->config.formats->all[i];
 		int ret;
 
-		if (!event->format)
+		if (!format->text)
 			continue;
 		ret = kernel_write_file(source->config.kernel, on ? "1" : "0",
 					"%s/events/%s/%s/enable", instance_of(source)->path,
-					event->system, event->name);
+					format->system, format->name);
 		result = result ?: ret;
 	}
 	return result;
 }
 
-static int instance_attach(struct source *source, struct ring *ring, struct error *err)
+static int instance_attach(struct trace_source *source, struct trace_ring *ring, struct error *err)
 {
 	int fd = kernel_open(source->config.kernel, O_RDONLY | O_NONBLOCK,
 			     "%s/per_cpu/cpu%u/trace_pipe_raw", instance_of(source)->path,
@@ -69,13 +71,14 @@ static int instance_attach(struct source *source, struct ring *ring, struct erro
 	return 0;
 }
 
-static void instance_detach(struct source *source, struct ring *ring)
+static void instance_detach(struct trace_source *source, struct trace_ring *ring)
 {
 	source->config.kernel->close(source->config.kernel, ring->fd);
 	ring->fd = -1;
 }
 
-static int instance_enable(struct source *source, struct ring *rings, size_t count, bool on)
+static int instance_enable(struct trace_source *source, struct trace_ring *rings, size_t count,
+			   bool on)
 {
 	struct kernel *kernel = source->config.kernel;
 	ssize_t ret = kernel->write(kernel, instance_of(source)->switch_fd, on ? "1" : "0", 1);
@@ -85,26 +88,34 @@ static int instance_enable(struct source *source, struct ring *rings, size_t cou
 }
 
 /* Returns the bytes of events in the @size bytes of pages that were read. */
-static ssize_t feed_pages(struct instance *instance, size_t size, struct ring *ring,
+static ssize_t feed_pages(struct instance *instance, size_t size, struct trace_ring *ring,
 			  struct feed *feed)
 {
 	size_t page_size = instance->layout.size;
 	ssize_t total = 0;
 
 	for (size_t at = 0; at < size; at += page_size) {
-		ssize_t ret = page_feed(&instance->layout, instance->pages + at,
-					min_u64(size - at, page_size), feed, &ring->stream);
+		struct ring_page page;
+		const void *record;
+		int ret = ring_page_open(&page, &instance->layout, instance->pages + at,
+					 min_u64(size - at, page_size));
 
 		if (ret < 0)
 			return ret;
-		total += ret;
+		if (page.missed)
+			feed_lose(feed, &ring->stream, LOSS_RING_FULL, page.missed_count);
+		total += (ssize_t)cursor_left(&page.entries);
+		while ((ret = ring_page_next(&page, &record)) > 0)
+			feed_event(feed, &ring->stream, page.time_ns, record, (size_t)ret);
+		if (ret < 0)
+			return ret;
 		feed_breathe(feed);
 	}
 	return total;
 }
 
-static ssize_t instance_drain(struct source *source, struct ring *ring, struct feed *feed,
-			      uint64_t now_ns)
+static ssize_t instance_drain(struct trace_source *source, struct trace_ring *ring,
+			      struct feed *feed, uint64_t now_ns)
 {
 	struct instance *instance = instance_of(source);
 	struct kernel *kernel = source->config.kernel;
@@ -129,7 +140,7 @@ static ssize_t instance_drain(struct source *source, struct ring *ring, struct f
 	return total;
 }
 
-static bool reads_zero(struct source *source, const char *file)
+static bool reads_zero(struct trace_source *source, const char *file)
 {
 	long long value;
 
@@ -139,13 +150,13 @@ static bool reads_zero(struct source *source, const char *file)
 }
 
 /* Our open files keep the instance from being removed, but not from a reset of all tracing. */
-static bool instance_is_silenced(struct source *source)
+static bool instance_is_silenced(struct trace_source *source)
 {
 	return reads_zero(source, "tracing_on") ||
 	       reads_zero(source, "events/sched/sched_switch/enable");
 }
 
-static void instance_free(struct source *source)
+static void instance_free(struct trace_source *source)
 {
 	struct instance *instance = instance_of(source);
 	struct kernel *kernel = source->config.kernel;
@@ -172,7 +183,7 @@ static const struct source_ops instance_ops = {
 	.free = instance_free,
 };
 
-struct survey {
+struct orphan_search {
 	const struct source_config *config;
 	size_t remaining;
 };
@@ -183,35 +194,35 @@ struct survey {
  */
 static int remove_if_orphaned(void *ctx, const struct dirent *entry)
 {
-	struct survey *survey = ctx;
-	struct kernel *kernel = survey->config->kernel;
+	struct orphan_search *search = ctx;
+	struct kernel *kernel = search->config->kernel;
 	unsigned long long started;
 	struct process owner;
 	char path[PATH_MAX], pid[16], extra;
 	int ret;
 
-	survey->remaining++;
+	search->remaining++;
 	if (sscanf(entry->d_name, NAME_PREFIX "%15[0-9]-%llu%c", pid, &started, &extra) != 2)
 		return 0;
 	ret = host_read_process(kernel, pid, &owner);
 	if (ret == 0 ? !owner.dead && owner.started == started : ret != -ENOENT)
 		return 0;
-	snprintf(path, sizeof(path), "%s/instances/%s", survey->config->tracefs, entry->d_name);
+	snprintf(path, sizeof(path), "%s/instances/%s", search->config->tracefs, entry->d_name);
 	if (kernel->rmdir(kernel, path) == 0)
-		survey->remaining--;
+		search->remaining--;
 	return 0;
 }
 
 /* Returns whether we have ftrace to ourselves. */
 static bool remove_orphans(const struct source_config *config)
 {
-	struct survey survey = { .config = config };
+	struct orphan_search search = { .config = config };
 	char path[PATH_MAX];
 	long long enabled;
 
 	snprintf(path, sizeof(path), "%s/instances", config->tracefs);
-	return kernel_list_dir(config->kernel, path, remove_if_orphaned, &survey) == 0 &&
-	       survey.remaining == 1 &&
+	return kernel_list_dir(config->kernel, path, remove_if_orphaned, &search) == 0 &&
+	       search.remaining == 1 &&
 	       kernel_read_number(config->kernel, &enabled, "%s/events/enable", config->tracefs) ==
 		       0 &&
 	       !enabled;
@@ -295,7 +306,8 @@ static int open_files(struct instance *instance)
 		return instance->switch_fd;
 	ret = kernel_read_file(config->kernel, &text, "%s/events/header_page", instance->path);
 	if (ret == 0)
-		ret = page_layout_parse(&instance->layout, (const char *)text.data);
+		ret = ring_page_layout_parse(&instance->layout, (const char *)text.data,
+					     NATIVE_BIG_ENDIAN);
 	buf_done(&text);
 	if (ret < 0)
 		return ret;
@@ -324,14 +336,15 @@ static int set_up(struct instance *instance, struct error *err)
 	return 0;
 }
 
-int instance_source_new(const struct source_config *config, struct source **out, struct error *err)
+int instance_source_new(const struct source_config *config, struct trace_source **out,
+			struct error *err)
 {
 	struct instance *instance = calloc(1, sizeof(*instance));
 	int ret;
 
 	if (!instance)
 		return error_nomem(err);
-	instance->source = (struct source){
+	instance->source = (struct trace_source){
 		.ops = &instance_ops, .config = *config, .monotonic = true, .fds_per_ring = 1
 	};
 	instance->free_buffer_fd = instance->switch_fd = -1;

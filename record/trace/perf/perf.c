@@ -4,28 +4,28 @@
  * Linux 2.6.32. A full ring drops new records and says so only before the next one that fits, so
  * that is looked for before any time is vouched for.
  */
+#include "record/trace/perf/perf.h"
+
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "record/trace/source.h"
+#include "format/kernel/perf_ring.h"
 
 /* A ring with less room than this may have turned a record away. */
 #define FULL_SLACK_BYTES 1280
 #define BREATH_BYTES 4096
 
 struct perf_source {
-	struct source source;
+	struct trace_source source;
 	struct perf_event_attr attr;
-	uint8_t wrapped[UINT16_MAX]; /* a record that runs over the end of its ring */
+	struct perf_ring_scratch scratch;
 };
 
-struct perf_ring {
-	int fds[TRACEFS_MAX_EVENTS]; /* the first has the mapping */
+struct perf_cpu {
+	int fds[TRACE_FORMATS]; /* the first has the mapping */
 	size_t fd_count;
-	struct perf_event_mmap_page *control;
-	const uint8_t *data;
-	/* It was found full. A record that ends beyond this position settles whether any was lost.
-	 */
+	struct perf_ring map;
+	/* It was found full. A record that ends beyond here settles whether any was lost. */
 	uint64_t full_at;
 	bool loss_fed; /* ahead of the kernel's own report */
 	uint64_t lost; /* fed so far */
@@ -36,7 +36,7 @@ struct event_reading {
 	uint64_t lost;
 };
 
-static struct perf_source *perf_of(struct source *source)
+static struct perf_source *perf_of(struct trace_source *source)
 {
 	return container_of(source, struct perf_source, source);
 }
@@ -59,7 +59,7 @@ static int explain_open(struct kernel *kernel, int code, const char *name, uint3
 	return error_from_code(err, code, "cannot trace %s on CPU %u", name, cpu);
 }
 
-static int map_ring(struct source *source, struct perf_ring *state, struct error *err)
+static int map_ring(struct trace_source *source, struct perf_cpu *state, struct error *err)
 {
 	struct kernel *kernel = source->config.kernel;
 	size_t page = (size_t)getpagesize();
@@ -75,37 +75,36 @@ static int map_ring(struct source *source, struct perf_ring *state, struct error
 	if (ret < 0)
 		return error_from_code(err, ret, "cannot map a ring of %zu KiB",
 				       source->config.ring_bytes >> 10);
-	state->control = map;
-	state->data = (const uint8_t *)map + page;
+	perf_ring_init(&state->map, map, page, source->config.ring_bytes);
 	return 0;
 }
 
-static int add_event(struct source *source, struct ring *ring, const struct tracefs_event *event,
-		     struct error *err)
+static int add_event(struct trace_source *source, struct trace_ring *ring,
+		     const struct trace_format *format, struct error *err)
 {
 	struct perf_event_attr attr = perf_of(source)->attr;
 	struct kernel *kernel = source->config.kernel;
-	struct perf_ring *state = ring->state;
+	struct perf_cpu *state = ring->state;
 	int fd, ret;
 
-	attr.config = event->id;
+	attr.config = format->id;
 	fd = kernel->perf_open(kernel, &attr, -1, (int)ring->stream.cpu, -1, 0);
 	if (fd < 0)
-		return explain_open(kernel, fd, event->name, ring->stream.cpu, err);
+		return explain_open(kernel, fd, format->name, ring->stream.cpu, err);
 	state->fds[state->fd_count++] = fd;
-	if (!state->control)
+	if (!state->map.control)
 		return map_ring(source, state, err);
 	ret = kernel->ioctl(kernel, fd, PERF_EVENT_IOC_SET_OUTPUT, (unsigned long)state->fds[0]);
-	return ret < 0 ? error_from_code(err, ret, "cannot share a ring with %s", event->name) : 0;
+	return ret < 0 ? error_from_code(err, ret, "cannot share a ring with %s", format->name) : 0;
 }
 
-static void perf_detach(struct source *source, struct ring *ring)
+static void perf_detach(struct trace_source *source, struct trace_ring *ring)
 {
 	struct kernel *kernel = source->config.kernel;
-	struct perf_ring *state = ring->state;
+	struct perf_cpu *state = ring->state;
 
-	if (state->control)
-		kernel->munmap(kernel, state->control,
+	if (state->map.control)
+		kernel->munmap(kernel, state->map.control,
 			       (size_t)getpagesize() + source->config.ring_bytes);
 	while (state->fd_count)
 		kernel->close(kernel, state->fds[--state->fd_count]);
@@ -114,16 +113,16 @@ static void perf_detach(struct source *source, struct ring *ring)
 	ring->fd = -1;
 }
 
-static int perf_attach(struct source *source, struct ring *ring, struct error *err)
+static int perf_attach(struct trace_source *source, struct trace_ring *ring, struct error *err)
 {
-	struct perf_ring *state = calloc(1, sizeof(*state));
+	struct perf_cpu *state = calloc(1, sizeof(*state));
 
 	if (!state)
 		return error_nomem(err);
 	ring->state = state;
-	for (size_t i = 0; i < TRACEFS_MAX_EVENTS; i++) {
-		const struct tracefs_event *event = &source->config.events->all[i];
-		int ret = event->format ? add_event(source, ring, event, err) : 0;
+	for (size_t i = 0; i < TRACE_FORMATS; i++) {
+		const struct trace_format *format = &source->config.formats->all[i];
+		int ret = format->text ? add_event(source, ring, format, err) : 0;
 
 		if (ret < 0) {
 			perf_detach(source, ring);
@@ -134,14 +133,14 @@ static int perf_attach(struct source *source, struct ring *ring, struct error *e
 	return 0;
 }
 
-static int perf_enable(struct source *source, struct ring *rings, size_t count, bool on)
+static int perf_enable(struct trace_source *source, struct trace_ring *rings, size_t count, bool on)
 {
 	struct kernel *kernel = source->config.kernel;
 	unsigned long request = on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE;
 	int result = 0;
 
-	for (struct ring *ring = rings; ring < rings + count; ring++) {
-		struct perf_ring *state = ring->state;
+	for (struct trace_ring *ring = rings; ring < rings + count; ring++) {
+		struct perf_cpu *state = ring->state;
 
 		if (!state)
 			continue;
@@ -155,14 +154,16 @@ static int perf_enable(struct source *source, struct ring *rings, size_t count, 
 }
 
 /* A sample is a header, a time, a size and that much raw data. A loss is a header, id and count. */
-static int feed_record(struct ring *ring, struct feed *feed, uint32_t type, const uint8_t *record,
-		       size_t size)
+static int feed_record(struct trace_ring *ring, struct feed *feed,
+		       const struct perf_event_header *header)
 {
-	struct perf_ring *state = ring->state;
+	const uint8_t *record = (const uint8_t *)header;
+	size_t size = header->size;
+	struct perf_cpu *state = ring->state;
 	uint64_t word;
 	uint32_t raw_size;
 
-	if (type == PERF_RECORD_SAMPLE) {
+	if (header->type == PERF_RECORD_SAMPLE) {
 		if (size < 24)
 			return -EBADMSG;
 		memcpy(&word, record + 8, sizeof(word));
@@ -170,7 +171,7 @@ static int feed_record(struct ring *ring, struct feed *feed, uint32_t type, cons
 		if (raw_size > size - 20)
 			return -EBADMSG;
 		feed_event(feed, &ring->stream, word, record + 20, raw_size);
-	} else if (type == PERF_RECORD_LOST && size >= 24 && !state->loss_fed) {
+	} else if (header->type == PERF_RECORD_LOST && size >= 24 && !state->loss_fed) {
 		memcpy(&word, record + 16, sizeof(word));
 		state->lost += word;
 		feed_lose(feed, &ring->stream, LOSS_RING_FULL, word);
@@ -179,66 +180,39 @@ static int feed_record(struct ring *ring, struct feed *feed, uint32_t type, cons
 	return 0;
 }
 
-static int feed_span(struct source *source, struct ring *ring, struct feed *feed, uint64_t tail,
-		     uint64_t head)
-{
-	const uint8_t *data = ((struct perf_ring *)ring->state)->data;
-	size_t ring_bytes = source->config.ring_bytes;
-
-	for (uint64_t breath = tail + BREATH_BYTES; tail != head;) {
-		size_t offset = (size_t)tail & (ring_bytes - 1), to_end = ring_bytes - offset;
-		const uint8_t *record = data + offset;
-		struct perf_event_header header;
-
-		memcpy(&header, record, sizeof(header));
-		if (!header.size || header.size % 8 || header.size > head - tail)
-			return -EBADMSG;
-		if (unlikely(header.size > to_end)) {
-			record = memcpy(perf_of(source)->wrapped, record, to_end);
-			memcpy(perf_of(source)->wrapped + to_end, data, header.size - to_end);
-		}
-		if (feed_record(ring, feed, header.type, record, header.size) < 0)
-			return -EBADMSG;
-		tail += header.size;
-		if (tail >= breath) {
-			breath = tail + BREATH_BYTES;
-			feed_breathe(feed);
-		}
-	}
-	return 0;
-}
-
-/* A 32-bit kernel's position wraps at 32 bits, and no ring is that large. */
-static uint64_t head_after(const struct perf_ring *state, uint64_t tail)
-{
-	return tail +
-	       (uint32_t)(__atomic_load_n(&state->control->data_head, __ATOMIC_ACQUIRE) - tail);
-}
-
-static ssize_t perf_drain(struct source *source, struct ring *ring, struct feed *feed,
+static ssize_t perf_drain(struct trace_source *source, struct trace_ring *ring, struct feed *feed,
 			  uint64_t now_ns)
 {
-	struct perf_ring *state = ring->state;
-	size_t ring_bytes = source->config.ring_bytes;
-	uint64_t tail = state->control->data_tail, head = head_after(state, tail);
+	struct perf_cpu *state = ring->state;
+	struct perf_ring *map = &state->map;
+	uint64_t start = map->tail, breath = start + BREATH_BYTES;
+	const struct perf_event_header *record;
 	int ret;
 
 	(void)now_ns;
+	perf_ring_begin(map);
 	feed->read_ns = kernel_now(source->config.kernel);
-	ret = head - tail > ring_bytes ? -EBADMSG : feed_span(source, ring, feed, tail, head);
-	__atomic_store_n(&state->control->data_tail, head, __ATOMIC_SEQ_CST);
-	if (head > state->full_at)
+	while ((ret = perf_ring_next(map, &perf_of(source)->scratch, &record)) > 0 &&
+	       (ret = feed_record(ring, feed, record)) == 0) {
+		if (map->tail >= breath) {
+			breath = map->tail + BREATH_BYTES;
+			feed_breathe(feed);
+		}
+	}
+	perf_ring_end(map);
+	if (map->tail > state->full_at)
 		state->full_at = 0;
 	/* It may also have filled while we read. */
-	if (head_after(state, tail) - tail + FULL_SLACK_BYTES > ring_bytes)
-		state->full_at = tail + ring_bytes;
-	return ret < 0 ? ret : (ssize_t)(head - tail);
+	if (perf_ring_written(map) - start + FULL_SLACK_BYTES > map->size)
+		state->full_at = start + map->size;
+	return ret < 0 ? ret : (ssize_t)(map->tail - start);
 }
 
 /* The ring was full, and nothing since has told whether that cost anything. */
-static void feed_unreported_loss(struct source *source, struct ring *ring, struct feed *feed)
+static void feed_unreported_loss(struct trace_source *source, struct trace_ring *ring,
+				 struct feed *feed)
 {
-	struct perf_ring *state = ring->state;
+	struct perf_cpu *state = ring->state;
 	bool counted = perf_of(source)->attr.read_format & PERF_FORMAT_LOST;
 	struct kernel *kernel = source->config.kernel;
 	struct event_reading reading = { 0 };
@@ -258,9 +232,9 @@ static void feed_unreported_loss(struct source *source, struct ring *ring, struc
 	state->loss_fed = true;
 }
 
-static void perf_audit(struct source *source, struct ring *ring, struct feed *feed)
+static void perf_audit(struct trace_source *source, struct trace_ring *ring, struct feed *feed)
 {
-	struct perf_ring *state = ring->state;
+	struct perf_cpu *state = ring->state;
 
 	/* What came in since the drain may hold the kernel's own report. */
 	if (state->full_at && perf_drain(source, ring, feed, 0) < 0)
@@ -269,7 +243,7 @@ static void perf_audit(struct source *source, struct ring *ring, struct feed *fe
 		feed_unreported_loss(source, ring, feed);
 }
 
-static void perf_free(struct source *source)
+static void perf_free(struct trace_source *source)
 {
 	free(perf_of(source));
 }
@@ -320,16 +294,18 @@ static void probe_features(struct perf_source *perf)
 	perf->source.monotonic = perf->attr.use_clockid;
 }
 
-int perf_source_new(const struct source_config *config, struct source **out, struct error *err)
+int perf_source_new(const struct source_config *config, struct trace_source **out,
+		    struct error *err)
 {
 	struct perf_source *perf = calloc(1, sizeof(*perf));
 
 	if (!perf)
 		return error_nomem(err);
 	/* One descriptor watches for hotplug. */
-	perf->source = (struct source){ .ops = &perf_ops, .config = *config, .fds_per_ring = 1 };
-	for (size_t i = 0; i < TRACEFS_MAX_EVENTS; i++)
-		perf->source.fds_per_ring += config->events->all[i].format != NULL;
+	perf->source =
+		(struct trace_source){ .ops = &perf_ops, .config = *config, .fds_per_ring = 1 };
+	for (size_t i = 0; i < TRACE_FORMATS; i++)
+		perf->source.fds_per_ring += config->formats->all[i].text != NULL;
 	perf->attr = (struct perf_event_attr){
 		.type = PERF_TYPE_TRACEPOINT,
 		.sample_period = 1,

@@ -3,8 +3,8 @@
  * A process that removes our tracefs instance should we die without doing so. The kernel alone
  * would stop the trace, but leave its tracepoints hooked into every switch.
  */
-#ifndef PERFREEL_RECORD_TRACE_JANITOR_H
-#define PERFREEL_RECORD_TRACE_JANITOR_H
+#ifndef PERFREEL_RECORD_TRACE_TRACEFS_JANITOR_H
+#define PERFREEL_RECORD_TRACE_TRACEFS_JANITOR_H
 
 #include "record/sys/kernel.h"
 
