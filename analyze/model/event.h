@@ -8,6 +8,7 @@
 #ifndef PERFREEL_ANALYZE_MODEL_EVENT_H
 #define PERFREEL_ANALYZE_MODEL_EVENT_H
 
+#include "format/kernel/prev_state.h"
 #include "format/record.h"
 
 #define CGROUP_UNKNOWN 0 /* the cgroup "(unknown)", which needs no EVENT_CGROUP */
@@ -73,15 +74,6 @@ enum event_type {
 	EVENT_ERROR,
 	EVENT_SOURCE, /* one for each file, once it has been read; its time is ignored */
 	EVENT_FACT,   /* likewise timeless */
-};
-
-enum switch_state {
-	SWITCH_RUNNABLE,
-	SWITCH_ASLEEP,	/* interruptibly, or an idle kernel thread */
-	SWITCH_BLOCKED, /* uninterruptibly */
-	SWITCH_STOPPED, /* by a signal, a debugger, or a freezer where the input can tell */
-	SWITCH_DEAD,
-	SWITCH_AMBIGUOUS, /* preempted, unless a wakeup follows */
 };
 
 enum wakeup_kind {

@@ -41,7 +41,7 @@ class Formats(TestCase):
             with self.subTest(path=path):
                 facts = self.facts(path)
                 self.assertEqual(facts["stated"], "print fmt:" in path.read_text())
-                self.assertEqual([facts["states"][state] for state in "012"], list("RSS"))
+                self.assertEqual([facts["states"][state] for state in "012"], list("RSD"))
                 self.assertEqual(facts["task_slots"], [facts["fields"][name]["offset"]
                                                        for name in ("prev_comm", "next_comm")])
 

@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "analyze/input/tracepoint/state.h"
 #include "analyze/input/tracepoint/tracepoint.h"
 #include "format/base/limits.h"
 #include "format/codec/layout.h"
@@ -22,7 +21,7 @@ static void print_fields(const struct tracepoint_format *format)
 	printf("}");
 }
 
-/* A letter for 0 and for each single bit: runnable, asleep, dead or ambiguous. */
+/* A letter for 0 and for each single bit: runnable, asleep, blocked, stopped, dead, ambiguous. */
 static void print_states(const struct tracepoint_format *format)
 {
 	struct state_rule rule;
@@ -32,7 +31,7 @@ static void print_states(const struct tracepoint_format *format)
 	       rule.encoding != STATES_UNSTATED, rule.preempted);
 	for (unsigned int state = 0; state <= 4096; state = state ? state << 1 : 1)
 		printf("%s\"%u\": \"%c\"", state ? ", " : "", state,
-		       "RSX?"[state_rule_apply(&rule, state)]);
+		       "RSDTX?"[state_rule_apply(&rule, state)]);
 	printf("}, ");
 }
 

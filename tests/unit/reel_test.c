@@ -164,7 +164,7 @@ START_TEST(reads_every_kernel_and_machine_alike)
 		play(path);
 		assert_lines("wakeup", "1100 wakeup 7 1\n");
 		assert_lines(" cpu1 ", "1200 switch cpu1 8 runnable 7 task-7\n"
-				       "1300 switch cpu1 7 asleep 8 task-8\n"
+				       "1300 switch cpu1 7 blocked 8 task-8\n"
 				       "1400 switch cpu1 8 dead 0 swapper\n");
 	}
 }

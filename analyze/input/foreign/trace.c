@@ -4,8 +4,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "analyze/input/tracepoint/state.h"
-
 /* A CPU with no event is not just quiet if it got this many threads, or one this long ago. */
 #define UNTRACED_ARRIVALS 8
 #define UNTRACED_NS (100 * NS_PER_MS)

@@ -3,7 +3,6 @@
 
 #include <stdlib.h>
 
-#include "analyze/input/tracepoint/state.h"
 #include "format/base/buf.h"
 #include "format/base/intmap.h"
 #include "format/base/limits.h"

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: Apache-2.0
-#include "analyze/input/tracepoint/state.h"
+#include "format/kernel/prev_state.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -7,13 +7,18 @@
 #define STATE_FIELD "REC->prev_state"
 #define MAX_DEPTH 32
 
+/* These bits have never moved. */
+#define STATE_UNINTERRUPTIBLE 0x2
+#define STATE_STOPPED_OR_TRACED 0xc
+/* From 4.2 to 4.13. */
+#define STATE_NO_LOAD 0x400
+
 /* Since 4.14 a task reports one of eight states, and a preemption is the bit above them. */
+#define REPORT_STATES 8
 #define REPORT_MASK 0xff
 #define REPORT_PREEMPTED 0x100
 #define REPORT_DEAD 0x30
 #define INDEX_PREEMPTED 0x1000
-#define INDEX_DEAD 5
-#define INDEX_ZOMBIE 6
 
 /* The kernel's macros reach the print fmt expanded to integer arithmetic. */
 struct expression {
@@ -114,36 +119,38 @@ static const char *find_test(const char *print_fmt, const char *outcome, uint64_
 	return NULL;
 }
 
-/* From a table such as { 1, "S" }, { 64, "x" }. */
-static uint64_t dead_bits(const char *table)
+/* The bits that a table such as { 1, "S" }, { 64, "x" } gives any of @letters. */
+static uint64_t bits_of(const char *table, const char *letters)
 {
 	struct expression e = { .at = strchrnul(table, '{') };
-	uint64_t dead = 0;
+	uint64_t found = 0;
 
 	while (take(&e, "{")) {
 		uint64_t bits = evaluate(&e, 0);
 
-		if (!e.failed && take(&e, ",") &&
-		    (take(&e, "\"X\"") || take(&e, "\"Z\"") || take(&e, "\"x\"")))
-			dead |= bits;
+		if (!e.failed && take(&e, ",") && take(&e, "\"") && strspn(e.at, letters) == 1 &&
+		    e.at[1] == '"')
+			found |= bits;
 		e.at = strchrnul(e.at, '}');
 		if (!take(&e, "}") || !take(&e, ","))
 			break;
 	}
-	return dead;
+	return found;
 }
 
 void state_rule_init(struct state_rule *rule, const char *print_fmt)
 {
 	const char *table = NULL;
 
-	*rule = (struct state_rule){ .encoding = STATES_UNSTATED };
+	*rule = (struct state_rule){ STATES_UNSTATED, .dead = REPORT_DEAD,
+				     .no_load = STATE_NO_LOAD };
 	if (print_fmt)
 		table = find_test(print_fmt, "__print_flags", &rule->mask);
 	if (!table || !strstr(table, "\"R\""))
 		return;
 	find_test(table, "\"+\"", &rule->preempted);
-	rule->dead = dead_bits(table);
+	rule->dead = bits_of(table, "XZx");
+	rule->no_load = bits_of(table, "N");
 	rule->encoding = rule->mask == REPORT_MASK && rule->preempted == INDEX_PREEMPTED ?
 				 STATES_INDEX :
 				 STATES_BITS;
@@ -176,17 +183,31 @@ void state_rule_observe(struct state_rule *rule, uint32_t tid, uint64_t state)
 	rule->suspected = false;
 }
 
-static enum switch_state apply_shifted(uint64_t state)
+/* For a task that has left its run queue. */
+static enum switch_state apply_bits(const struct state_rule *rule, uint64_t state)
 {
-	if (state <= 1)
-		return SWITCH_RUNNABLE;
-	/* An idle kernel thread's bit has moved onto the mark of a preemption. */
-	if (state == REPORT_PREEMPTED)
-		return SWITCH_AMBIGUOUS;
-	return state >> 1 & REPORT_DEAD ? SWITCH_DEAD : SWITCH_ASLEEP;
+	if (state & rule->dead)
+		return SWITCH_DEAD;
+	if (state & STATE_STOPPED_OR_TRACED)
+		return SWITCH_STOPPED;
+	return state & STATE_UNINTERRUPTIBLE && !(state & rule->no_load) ? SWITCH_BLOCKED :
+									   SWITCH_ASLEEP;
 }
 
-static enum switch_state apply_unstated(uint64_t state)
+static enum switch_state apply_shifted(const struct state_rule *rule, uint64_t state)
+{
+	if (state == 1)
+		return SWITCH_RUNNABLE;
+	/*
+	 * An idle kernel thread's bit has moved onto the mark of a preemption, which
+	 * libtraceevent's plugin prints as it does 0.
+	 */
+	if (!state || state == REPORT_PREEMPTED)
+		return SWITCH_AMBIGUOUS;
+	return apply_bits(rule, state >> 1);
+}
+
+static enum switch_state apply_unstated(const struct state_rule *rule, uint64_t state)
 {
 	switch (state) {
 	case 0:
@@ -198,19 +219,19 @@ static enum switch_state apply_unstated(uint64_t state)
 	case 0x200: /* preempted up to 3.8, and parked after */
 		return SWITCH_AMBIGUOUS;
 	default: /* 0x40 is dead before 4.14 and parked after, and a dead task may pass as asleep */
-		return state & REPORT_DEAD ? SWITCH_DEAD : SWITCH_ASLEEP;
+		return apply_bits(rule, state);
 	}
 }
 
 enum switch_state state_rule_apply(const struct state_rule *rule, uint64_t state)
 {
 	if (rule->encoding == STATES_SHIFTED || rule->suspected)
-		return apply_shifted(state);
+		return apply_shifted(rule, state);
 	if (rule->encoding == STATES_UNSTATED)
-		return apply_unstated(state);
+		return apply_unstated(rule, state);
 	if (!(state & rule->mask))
 		return SWITCH_RUNNABLE;
 	if (rule->encoding == STATES_INDEX)
-		return state == INDEX_DEAD || state == INDEX_ZOMBIE ? SWITCH_DEAD : SWITCH_ASLEEP;
-	return state & rule->dead ? SWITCH_DEAD : SWITCH_ASLEEP;
+		return state <= REPORT_STATES ? apply_bits(rule, 1U << (state - 1)) : SWITCH_ASLEEP;
+	return apply_bits(rule, state);
 }

@@ -1,13 +1,22 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* What sched_switch's prev_state means on each kernel. */
-#ifndef PERFREEL_ANALYZE_INPUT_TRACEPOINT_STATE_H
-#define PERFREEL_ANALYZE_INPUT_TRACEPOINT_STATE_H
+#ifndef PERFREEL_FORMAT_KERNEL_PREV_STATE_H
+#define PERFREEL_FORMAT_KERNEL_PREV_STATE_H
 
-#include "analyze/model/event.h"
+#include "format/base/util.h"
+
+enum switch_state {
+	SWITCH_RUNNABLE,
+	SWITCH_ASLEEP,	/* interruptibly, or an idle kernel thread */
+	SWITCH_BLOCKED, /* uninterruptibly */
+	SWITCH_STOPPED, /* by a signal, a debugger, or a freezer where the input can tell */
+	SWITCH_DEAD,
+	SWITCH_AMBIGUOUS, /* preempted, unless a wakeup follows */
+};
 
 enum state_encoding {
 	STATES_BITS,	 /* as the print fmt says */
-	STATES_INDEX,	 /* early 4.14: the number of a bit, not the bit */
+	STATES_INDEX,	 /* 4.14.0 to 4.14.63: the number of a bit, not the bit */
 	STATES_SHIFTED,	 /* 4.14.64 to 4.19.8: every bit one too high, and running is 1 */
 	STATES_UNSTATED, /* no print fmt: only what holds on every kernel */
 };
@@ -17,8 +26,9 @@ struct state_rule {
 	uint64_t mask;	    /* a task with none of these bits is runnable */
 	uint64_t preempted; /* the mark of a preemption inside the kernel, or 0 */
 	uint64_t dead;
-	bool settled;	/* records cannot change the encoding any more */
-	bool suspected; /* until then, take it as shifted */
+	uint64_t no_load; /* turns an uninterruptible sleep into an idle kernel thread's */
+	bool settled;	  /* records cannot change the encoding any more */
+	bool suspected;	  /* until then, take it as shifted */
 };
 
 /* From sched_switch's untrusted @print_fmt, which may be NULL. */
