@@ -1,96 +1,24 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "format/codec/layout.h"
 
-#include <ctype.h>
-#include <stdlib.h>
+#include <stdio.h>
 #include <string.h>
 
-#define MAX_FIELDS 64
-
-struct field {
-	char name[32];
-	unsigned long offset;
-	unsigned long size;
-};
-
-struct fields {
-	struct field list[MAX_FIELDS];
-	size_t count;
-	bool open_ended; /* there is data after the last field */
-};
-
-/* The number after @label, up to TRACE_MAX_RECORD_BYTES. */
-static bool number_after(const char *line, const char *label, unsigned long *out)
-{
-	const char *at = strstr(line, label);
-	char *end;
-
-	if (!at)
-		return false;
-	at += strlen(label);
-	*out = strtoul(at, &end, 10);
-	return end != at && *out <= TRACE_MAX_RECORD_BYTES;
-}
-
-/* From a line such as "field:char comm[16]; offset:8; size:16;". */
-static bool parse_field(const char *line, struct field *field)
-{
-	const char *end = strchr(line, ';');
-	const char *name;
-
-	if (!end || !number_after(end, "offset:", &field->offset) ||
-	    !number_after(end, "size:", &field->size))
-		return false;
-	if (end[-1] == ']')
-		while (end > line && *end != '[')
-			end--;
-	for (name = end; name > line && (isalnum((unsigned char)name[-1]) || name[-1] == '_');)
-		name--;
-	memset(field->name, 0, sizeof(field->name));
-	memcpy(field->name, name, min_u64((size_t)(end - name), sizeof(field->name) - 1));
-	return true;
-}
-
-/* Returns false unless every field is understood, since the rest of a record is thrown away. */
-static bool parse_fields(const char *format, struct fields *fields)
-{
-	const char *stop = strstr(format, "\nprint fmt:");
-
-	for (const char *at = format; (at = strstr(at, "field")) && (!stop || at < stop);) {
-		struct field *field = &fields->list[fields->count];
-		size_t length = strcspn(at, "\n");
-		char line[256];
-
-		if (length >= sizeof(line) || fields->count == MAX_FIELDS)
-			return false;
-		memcpy(line, at, length);
-		line[length] = '\0';
-		if (!parse_field(line, field))
-			return false;
-		if (!field->size || strstr(line, "__data_loc") || strstr(line, "__rel_loc"))
-			fields->open_ended = true;
-		fields->count++;
-		at += length;
-	}
-	return fields->count > 0;
-}
+#include "format/kernel/event_format.h"
 
 /* The offset of a field of that name and size, or 0. */
-static unsigned long find(const struct fields *fields, const char *prefix, const char *name,
+static unsigned long find(const struct event_fields *fields, const char *prefix, const char *name,
 			  unsigned long size)
 {
-	size_t length = strlen(prefix);
+	char whole[EVENT_FIELD_NAME_BYTES];
+	const struct event_field *field;
 
-	for (size_t i = 0; i < fields->count; i++) {
-		const struct field *field = &fields->list[i];
-
-		if (!strncmp(field->name, prefix, length) && !strcmp(field->name + length, name))
-			return field->size == size ? field->offset : 0;
-	}
-	return 0;
+	snprintf(whole, sizeof(whole), "%s%s", prefix, name);
+	field = event_fields_find(fields, whole);
+	return field && field->size == size ? field->offset : 0;
 }
 
-static unsigned long find_task(const struct fields *fields, const char *prefix)
+static unsigned long find_task(const struct event_fields *fields, const char *prefix)
 {
 	unsigned long at = find(fields, prefix, "comm", TRACE_TASK_PID_AT);
 
@@ -112,7 +40,7 @@ static uint8_t claim(struct layout *layout, unsigned long at, size_t size)
 }
 
 /* From Linux 6.16 a migration's comm is a __data_loc string. */
-static void claim_nameless_task(struct layout *layout, const struct fields *fields)
+static void claim_nameless_task(struct layout *layout, const struct event_fields *fields)
 {
 	unsigned long comm_at = find(fields, "", "comm", 4), at = find(fields, "", "pid", 4);
 
@@ -140,7 +68,7 @@ static void find_key(struct layout *layout)
 	}
 }
 
-static void claim_slots(struct layout *layout, const struct fields *fields)
+static void claim_slots(struct layout *layout, const struct event_fields *fields)
 {
 	static const char *const targets[] = { "target_cpu", "dest_cpu", "cpu" };
 	struct trace_slots *slots = &layout->slots;
@@ -160,20 +88,22 @@ static void claim_slots(struct layout *layout, const struct fields *fields)
 
 int layout_parse(struct layout *layout, const char *format, struct error *err)
 {
-	struct fields fields = { 0 };
-	unsigned long type, end = 0;
+	struct event_fields fields;
+	unsigned long end = 0;
+	uint16_t type;
 
-	if (!number_after(format, "\nID:", &type))
+	if (!event_format_id(format, &type))
 		return error_set(err, -EBADMSG, "the format of a tracepoint has no valid ID");
-	*layout = (struct layout){ .type = (uint16_t)type };
-	if (!parse_fields(format, &fields)) {
+	*layout = (struct layout){ .type = type };
+	/* What no field covers is thrown away, so all must be understood. */
+	if (!event_fields_parse(&fields, format)) {
 		memset(layout->keep, 0xff, sizeof(layout->keep));
 		return 0;
 	}
 
 	memset(layout->keep, 0xff, sizeof(layout->type));
 	for (size_t i = 0; i < fields.count; i++) {
-		const struct field *field = &fields.list[i];
+		const struct event_field *field = &fields.list[i];
 		size_t from = min_u64(field->offset, LAYOUT_BYTES);
 
 		memset(layout->keep + from, 0xff, min_u64(field->size, LAYOUT_BYTES - from));

@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "analyze/input/tracepoint/state.h"
 #include "analyze/input/tracepoint/tracepoint.h"
 #include "format/base/limits.h"
 #include "tests/support/suite.h"
@@ -23,6 +22,7 @@
 	FIELD("char next_comm[16]", 36, 16) FIELD("pid_t next_pid", 52, 4)		\
 	FIELD("int next_prio", 56, 4)
 #define RAW_FLAGS "\"|\", { 1, \"S\"} , { 2, \"D\" }, { 16, \"Z\" }, { 64, \"x\" }) : \"R\""
+#define NO_LOAD_FLAGS "\"|\", { 2, \"D\" }, { 64, \"x\" }, { 1024, \"N\" }) : \"R\""
 #define NEW_FLAGS "\"|\", { 0x01, \"S\" }, { 0x10, \"X\" }, { 0x20, \"Z\" }, { 0x40, \"P\" }) : \"R\""
 #define UNMARKED SWITCH "\nprint fmt: \"%s\", REC->prev_state ? "			\
 	"__print_flags(REC->prev_state, " RAW_FLAGS "\n"
@@ -67,13 +67,13 @@ static int decode(uint16_t id, size_t size)
 	return tracepoints_decode(tracepoints, record, size, &event, &note);
 }
 
-/* R for runnable, S for asleep, X for dead and ? for ambiguous. */
+/* R for runnable, S asleep, D blocked, T stopped, X dead and ? ambiguous. */
 static char switch_out(uint32_t tid, uint32_t state)
 {
 	store(24, tid, 4);
 	store(32, state, 4);
 	ck_assert_int_eq(decode(1, 60), TRACEPOINT_EVENT);
-	return "RSX?"[event.state];
+	return "RSDTX?"[event.state];
 }
 
 START_TEST(knows_every_encoding_of_prev_state)
@@ -84,19 +84,23 @@ START_TEST(knows_every_encoding_of_prev_state)
 		const char *expected;
 		uint32_t states[10];
 	} kernels[] = {
-		{ UNMARKED, 0, "RSSSX", { 0, 1, 2, 256, 64 } },
-		{ MARKED("(512-1)", RAW_FLAGS, "512"), 0, "RRSSX", { 0, 512, 1, 130, 64 } },
+		{ UNMARKED, 0, "RSDDTTTSX", { 0, 1, 2, 130, 4, 132, 136, 256, 64 } },
+		{ MARKED("(512-1)", RAW_FLAGS, "512"), 0, "RRSDX", { 0, 512, 1, 130, 64 } },
 		{ MARKED("(1024-1)", RAW_FLAGS, "1024"), 0, "RRSSX", { 0, 1024, 1, 512, 64 } },
-		{ MARKED("(2048-1)", RAW_FLAGS, "2048"), 0, "RRSSX", { 0, 2048, 1, 1026, 64 } },
+		{ MARKED("(2048-1)", NO_LOAD_FLAGS, "2048"),
+		  0,
+		  "RRSDSX",
+		  { 0, 2048, 1, 2, 1026, 64 } },
 		{ MARKED("(4096UL-1)", RAW_FLAGS, "(8192 >> 1)"), 0, "RRSX", { 0, 4096, 1, 64 } },
 		{ MARKED("(" REPORT_MAX " - 1)", NEW_FLAGS, "4096"),
 		  0,
-		  "RRSSSSXXSS",
+		  "RRSDTTXXSS",
 		  { 0, 4096, 1, 2, 3, 4, 5, 6, 7, 8 } },
-		{ MODERN, 1, "R?SSSXXS", { 1, 256, 2, 4, 16, 32, 64, 128 } },
-		{ MODERN, 0, "RRSSXXSS", { 0, 256, 1, 2, 16, 32, 64, 128 } },
+		{ MODERN, 1, "R?SDTTXXS", { 1, 256, 2, 4, 8, 16, 32, 64, 128 } },
+		{ MODERN, 0, "RRSDTTXXSS", { 0, 256, 1, 2, 4, 8, 16, 32, 64, 128 } },
 		{ SWITCH, 0, "RRRRR?SSXS", { 0, 256, 1024, 2048, 4096, 512, 1, 1026, 32, 64 } },
-		{ SWITCH, 1, "RSX", { 1, 2, 64 } },
+		{ SWITCH, 0, "DDTTTS", { 2, 130, 4, 8, 132, 128 } },
+		{ SWITCH, 1, "RSDTX", { 1, 2, 4, 8, 64 } },
 	};
 
 	for (size_t i = 0; i < 2 * ARRAY_SIZE(kernels); i++) {
@@ -234,9 +238,11 @@ static struct field_value read_field(const char *name, enum field_type type)
 START_TEST(reads_the_fields_of_any_event)
 {
 	start(HEAD("other", 0) FIELD("short delta", 8, 2) FIELD("unsigned short port", 8, 2)
-		      FIELD("__u8 address[sizeof(struct in_addr)]", 12,
-			    4) FIELD("__rel_loc char[] text", 16, 4) FIELD("char rest", 60, 0)
-			      FIELD("const char * site", 8, 8) FIELD("struct big b", 8, 12));
+		      FIELD("__u8 address[sizeof(struct in_addr)]", 12, 4)
+			      FIELD("__rel_loc char[] text", 16, 4) FIELD("char rest", 60, 0)
+				      FIELD("const char * site", 8, 8) FIELD("struct big b", 8, 12)
+					      FIELD("const char __attribute__((user)) * name", 8, 8)
+						      FIELD("u8 grid[2][3]", 8, 6));
 	store(8, 0xfffe, 2);
 	store(16, 3 << 16 | 4, 4);
 	memcpy(record + 24, "hi", sizeof("hi"));
@@ -246,6 +252,8 @@ START_TEST(reads_the_fields_of_any_event)
 	ck_assert_uint_eq(read_field("site", FIELD_UNSIGNED).number, 0xfffe);
 	ck_assert_uint_eq(read_field("address", FIELD_BYTES).size, 4);
 	ck_assert_uint_eq(read_field("b", FIELD_BYTES).size, 12);
+	ck_assert_uint_eq(read_field("name", FIELD_UNSIGNED).number, 0xfffe);
+	ck_assert_uint_eq(read_field("grid", FIELD_BYTES).size, 6);
 	ck_assert_str_eq(read_field("text", FIELD_STRING).data, "hi");
 	ck_assert_uint_eq(read_field("rest", FIELD_STRING).size, 4);
 }
@@ -278,12 +286,13 @@ START_TEST(refuses_malformed_formats_by_line)
 	static const char *const bad[][2] = {
 		{ "", "no fields" },
 		{ "name: a b\n", "line 1" },
-		{ "name: a\nID: 65536\n", "line 2" },
+		{ "name: a\nID: 100000\n", "line 2" },
+		{ HEAD("a", 65536), "out of range" },
 		{ HEAD("a", 1) "\tfield:char comm[", "line 7" },
 		{ HEAD("a", 1) FIELD("char comm]", 8, 4), "line 7" },
 		{ HEAD("a", 1) FIELD("int x", 4294967295, 4), "line 7" },
 		{ HEAD("a", 1) FIELD("int x", -8, 4), "line 7" },
-		{ HEAD("a", 1) FIELD("__data_loc char[] x", 8, 2), "line 7" },
+		{ HEAD("a", 1) FIELD("__data_loc char[] x", 8, 2), "out of range" },
 		{ HEAD("sched_switch", 1) TASK, "no usable field prev_pid" },
 		{ HEAD("sched_wakeup", 1) FIELD("int pid[4]", 8, 16), "no usable field pid" },
 	};

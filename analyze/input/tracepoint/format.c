@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: Apache-2.0
 /*
- * libtraceevent crashes on some malformed text and checks no bounds. So each line is checked here
- * and written out again in a plain spelling, and the library sees only that, with no print fmt.
+ * libtraceevent parses the text, but it crashes on some that is malformed and checks no bounds. So
+ * it sees only lines that match a pattern, never the print fmt, and its numbers are checked.
  */
 #include "analyze/input/tracepoint/format.h"
 
 #include <event-parse.h>
 #include <pthread.h>
+#include <regex.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -14,54 +15,107 @@
 #include "format/base/limits.h"
 
 #define MAX_FIELDS 256
-#define MAX_OFFSET 65535
+#define MAX_LINE_BYTES 512
 #define BLANKS " \t\r"
-#define DIGITS "0123456789"
-#define WORD_CHARS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_" DIGITS
-/* Goes before each name. The library takes a few for macros or keywords, and then leaks. */
-#define SHIELD "x"
 
-/* The library's tokenizer keeps its state in globals. */
+#define GAP "[" BLANKS "]*"
+#define LINE(pattern) "^" GAP pattern GAP "$"
+#define WORD "[A-Za-z_][A-Za-z0-9_]*"
+#define NUMBER "(0|[1-9][0-9]?[0-9]?[0-9]?[0-9]?)"
+#define LABELLED(label) GAP label ":" GAP NUMBER ";"
+/* Such as "pid_t pid", "char comm[16]" and "__data_loc char[] path". */
+#define DECLARATION WORD "([ *]+" WORD ")+ *(\\[[-+*/ A-Za-z0-9_]*]|\\[] +" WORD ")?"
+
+/* The last stands for all further lines. */
+static const char *const line_patterns[] = {
+	LINE("name:" GAP "[A-Za-z0-9_]+"),
+	LINE("ID:" GAP NUMBER),
+	LINE("format:"),
+	LINE("field:" GAP DECLARATION ";" LABELLED("offset")
+		     LABELLED("size") "(" LABELLED("signed") ")?"),
+};
+#define HEAD_LINES (ARRAY_SIZE(line_patterns) - 1)
+
+/* The library's tokenizer keeps its state in globals. The lock covers the patterns too. */
 static pthread_mutex_t library_lock = PTHREAD_MUTEX_INITIALIZER;
+static regex_t line_regexes[ARRAY_SIZE(line_patterns)];
+static size_t regex_count;
 
-struct checked_text {
+struct guarded_text {
 	struct buf text;
 	const char *print_fmt;
 	size_t field_count;
-	bool past_common;
+	bool has_signs; /* 2.6.32 does not print "signed:" */
 };
 
-/* Steps over blanks and @label. */
-static bool take_label(char **at, const char *label)
+/* Kernels print some things that the library does not take, and that say nothing of use. */
+static void blank_oddities(char *line)
 {
-	char *start = *at + strspn(*at, BLANKS);
+	char *at = strstr(line, "field special:");
 
-	if (strncmp(start, label, strlen(label)))
-		return false;
-	start += strlen(label);
-	*at = start + strspn(start, BLANKS);
-	return true;
+	if (at)
+		memcpy(at, "        field:", strlen("field special:"));
+	/* As in "char __attribute__((user)) * name" and "u8 grid[2][3]". */
+	while ((at = strpbrk(line, "()\"")))
+		*at = ' ';
+	while ((at = strstr(line, "][")))
+		at[0] = at[1] = ' ';
 }
 
-static bool take_number(char **at, const char *label, const char *end, unsigned long *out)
+static bool is_harmless(const char *line, size_t index)
 {
-	if (!take_label(at, label) || !strspn(*at, DIGITS))
-		return false;
-	*out = strtoul(*at, at, 10);
-	return *out <= MAX_OFFSET && take_label(at, end);
+	/* The library takes a few such names for macros, and then leaks. */
+	return strlen(line) < MAX_LINE_BYTES && !strstr(line, "_PR_FMT") &&
+	       !regexec(&line_regexes[min_u64(index, HEAD_LINES)], line, 0, NULL, 0);
 }
 
-static bool has_word(const char *text, const char *word)
+/* Cuts @text into pieces. */
+static int guard(struct guarded_text *guarded, char *text, struct error *err)
+{
+	static const char label[] = "print fmt:", end[] = "\n\nprint fmt: \"\"\n";
+	size_t index = 0;
+
+	for (; regex_count < ARRAY_SIZE(line_patterns); regex_count++)
+		if (regcomp(&line_regexes[regex_count], line_patterns[regex_count],
+			    REG_EXTENDED | REG_NOSUB))
+			return error_nomem(err);
+	for (size_t number = 1; text; number++) {
+		char *line;
+
+		text += strspn(text, BLANKS);
+		if (!strncmp(text, label, strlen(label))) {
+			guarded->print_fmt = text + strlen(label);
+			break;
+		}
+		line = strsep(&text, "\n");
+		if (!*line)
+			continue;
+		blank_oddities(line);
+		if (!is_harmless(line, index) || ++index > HEAD_LINES + MAX_FIELDS)
+			return error_set(err, -EBADMSG,
+					 "line %zu of a tracepoint's format is malformed", number);
+		guarded->has_signs |= strstr(line, "signed:") != NULL;
+		buf_put(&guarded->text, line, strlen(line));
+		buf_put_u8(&guarded->text, '\n');
+	}
+	if (index <= HEAD_LINES)
+		return error_set(err, -EBADMSG, "a tracepoint's format has no fields");
+	guarded->field_count = index - HEAD_LINES;
+	buf_put(&guarded->text, end, strlen(end));
+	return guarded->text.failed ? error_nomem(err) : 0;
+}
+
+/* The library puts one space between the words of a type. */
+static bool has_word(const char *type, const char *word)
 {
 	size_t length = strlen(word);
 
-	for (const char *at = text; (at = strstr(at, word)); at += length)
-		if ((at == text || !strchr(WORD_CHARS, at[-1])) && !strspn(at + length, WORD_CHARS))
+	for (const char *at = type; (at = strstr(at, word)); at += length)
+		if ((at == type || at[-1] == ' ') && strchr(" [", at[length]))
 			return true;
 	return false;
 }
 
-/* For kernels that do not print "signed:". */
 static bool is_signed_type(const char *type)
 {
 	static const char *const names[] = { "int", "long", "short", "pid_t", "s32", "s64" };
@@ -72,182 +126,71 @@ static bool is_signed_type(const char *type)
 	return false;
 }
 
-/* Splits "char comm[16]" into a type, which stays in @declaration, and a name. */
-static bool split_declaration(char *declaration, char name[TRACEPOINT_NAME_BYTES], bool *is_array)
-{
-	char *end = declaration + strlen(declaration);
-	char *start;
-
-	*is_array = false;
-	while (end > declaration && end[-1] == ']') {
-		end = memrchr(declaration, '[', (size_t)(end - declaration));
-		if (!end)
-			return false;
-		*is_array = true;
-	}
-	for (start = end; start > declaration && strchr(WORD_CHARS, start[-1]);)
-		start--;
-	if (start == declaration || start == end || end - start >= TRACEPOINT_NAME_BYTES ||
-	    strchr(DIGITS, *start))
-		return false;
-	snprintf(name, TRACEPOINT_NAME_BYTES, "%.*s", (int)(end - start), start);
-	*start = '\0';
-	return true;
-}
-
-static void put_text(struct checked_text *checked, const char *text)
-{
-	buf_put(&checked->text, text, strlen(text));
-}
-
-static bool check_field(struct checked_text *checked, char *line)
-{
-	char name[TRACEPOINT_NAME_BYTES], plain[3 * TRACEPOINT_NAME_BYTES];
-	unsigned long offset, size, is_signed;
-	char *rest = strchr(line, ';');
-	const char *place = "";
-	bool is_array;
-
-	if (!rest || !(take_label(&line, "field:") || take_label(&line, "field special:")))
-		return false;
-	*rest++ = '\0';
-	if (!split_declaration(line, name, &is_array) || ++checked->field_count > MAX_FIELDS ||
-	    !take_number(&rest, "offset:", ";", &offset) ||
-	    !take_number(&rest, "size:", ";", &size))
-		return false;
-	is_signed = is_signed_type(line);
-	if (*rest && (!take_number(&rest, "signed:", ";", &is_signed) || *rest))
-		return false;
-	if (has_word(line, "__data_loc"))
-		place = "__data_loc ";
-	else if (has_word(line, "__rel_loc"))
-		place = "__rel_loc ";
-	if (*place && size != 4)
-		return false;
-
-	if (!checked->past_common && strncmp(name, "common_", 7)) {
-		put_text(checked, "\n");
-		checked->past_common = true;
-	}
-	snprintf(plain, sizeof(plain),
-		 "\tfield:%s%s%s " SHIELD "%s%s;\toffset:%lu;\tsize:%lu;\tsigned:%d;\n", place,
-		 has_word(line, "char") && !strchr(line, '*') ? "char" : "int", *place ? "[]" : "",
-		 name, is_array && !*place ? "[1]" : "", offset, size, is_signed != 0);
-	put_text(checked, plain);
-	return true;
-}
-
-static bool check_line(struct checked_text *checked, size_t index, char *line)
-{
-	char plain[3 * TRACEPOINT_NAME_BYTES];
-	unsigned long id;
-	size_t length;
-
-	switch (index) {
-	case 0:
-		if (!take_label(&line, "name:"))
-			return false;
-		length = strspn(line, WORD_CHARS);
-		snprintf(plain, sizeof(plain), "name: " SHIELD "%.*s\n", (int)length, line);
-		put_text(checked, plain);
-		return length && length < TRACEPOINT_NAME_BYTES &&
-		       !line[length + strspn(line + length, BLANKS)];
-	case 1:
-		if (!take_number(&line, "ID:", "", &id))
-			return false;
-		snprintf(plain, sizeof(plain), "ID: %lu\nformat:\n", id);
-		put_text(checked, plain);
-		return !*line;
-	case 2:
-		return take_label(&line, "format:") && !*line;
-	default:
-		return check_field(checked, line);
-	}
-}
-
-/* Cuts @text into pieces. */
-static int check_text(struct checked_text *checked, char *text, struct error *err)
-{
-	size_t index = 0;
-
-	for (size_t number = 1; text; number++) {
-		char *line;
-
-		if (take_label(&text, "print fmt:")) {
-			checked->print_fmt = text;
-			break;
-		}
-		line = strsep(&text, "\n");
-		if (line[strspn(line, BLANKS)] && !check_line(checked, index++, line))
-			return error_set(err, -EBADMSG,
-					 "line %zu of a tracepoint's format is malformed", number);
-	}
-	if (!checked->field_count)
-		return error_set(err, -EBADMSG, "a tracepoint's format has no fields");
-	put_text(checked, checked->past_common ? "\nprint fmt: \"\"\n" : "\n\nprint fmt: \"\"\n");
-	return checked->text.failed ? error_nomem(err) : 0;
-}
-
-static enum field_type type_of(const struct tep_format_field *field)
+static enum field_type type_of(const struct tep_format_field *field, bool has_signs)
 {
 	if (field->flags & (TEP_FIELD_IS_ARRAY | TEP_FIELD_IS_DYNAMIC) || !field->size)
-		return strstr(field->type, "char") ? FIELD_STRING : FIELD_BYTES;
+		return has_word(field->type, "char") && !(field->flags & TEP_FIELD_IS_POINTER) ?
+			       FIELD_STRING :
+			       FIELD_BYTES;
 	if (field->size > 8)
 		return FIELD_BYTES;
-	return field->flags & TEP_FIELD_IS_SIGNED ? FIELD_SIGNED : FIELD_UNSIGNED;
+	if (has_signs)
+		return field->flags & TEP_FIELD_IS_SIGNED ? FIELD_SIGNED : FIELD_UNSIGNED;
+	return is_signed_type(field->type) ? FIELD_SIGNED : FIELD_UNSIGNED;
 }
 
-static void copy_fields(struct tracepoint_format *format, size_t capacity,
-			const struct tep_format_field *field, bool common)
+static bool copy_name(char copy[TRACEPOINT_NAME_BYTES], const char *name)
 {
-	for (; field && format->field_count < capacity; field = field->next) {
-		struct tracepoint_field *copy = &format->fields[format->field_count++];
-
-		snprintf(copy->name, sizeof(copy->name), "%s", field->name + strlen(SHIELD));
-		copy->type = type_of(field);
-		if (field->flags & TEP_FIELD_IS_DYNAMIC)
-			copy->place =
-				strstr(field->type, "__rel_loc") ? FIELD_REL_LOC : FIELD_DATA_LOC;
-		copy->offset = (uint32_t)field->offset;
-		copy->size = (uint32_t)field->size;
-		copy->common = common;
-	}
+	return snprintf(copy, TRACEPOINT_NAME_BYTES, "%s", name) < TRACEPOINT_NAME_BYTES;
 }
 
-static int ask_library(struct tracepoint_format *format, const struct checked_text *checked,
-		       struct error *err)
+/* This and copy_event() return whether all is within range. */
+static bool copy_field(struct tracepoint_field *copy, const struct tep_format_field *field,
+		       bool has_signs)
 {
+	copy->type = type_of(field, has_signs);
+	if (field->flags & TEP_FIELD_IS_DYNAMIC)
+		copy->place = has_word(field->type, "__rel_loc") ? FIELD_REL_LOC : FIELD_DATA_LOC;
+	copy->offset = (uint32_t)field->offset;
+	copy->size = (uint32_t)field->size;
+	copy->common = !strncmp(field->name, "common_", strlen("common_"));
+	return copy_name(copy->name, field->name) && copy->offset <= UINT16_MAX &&
+	       copy->size <= UINT16_MAX && (copy->place == FIELD_INLINE || copy->size == 4);
+}
+
+static bool copy_event(struct tracepoint_format *format, const struct tep_event *event,
+		       const struct guarded_text *guarded)
+{
+	/* With no empty line among them, the library lists all fields as common. */
+	for (const struct tep_format_field *field = event->format.common_fields;
+	     field && format->field_count < guarded->field_count; field = field->next)
+		if (!copy_field(&format->fields[format->field_count++], field, guarded->has_signs))
+			return false;
+	format->id = (uint16_t)event->id;
+	return event->id <= UINT16_MAX && copy_name(format->name, event->name);
+}
+
+static int parse(struct tracepoint_format *format, const struct guarded_text *guarded,
+		 struct error *err)
+{
+	struct tep_handle *tep = tep_alloc();
 	struct tep_event *event = NULL;
-	struct tep_handle *tep;
 	int ret = 0;
 
-	pthread_mutex_lock(&library_lock);
+	if (!tep)
+		return error_nomem(err);
 	errno = 0;
-	tep = tep_alloc();
-	if (tep) {
-		tep_set_file_bigendian(tep,
-				       format->big_endian ? TEP_BIG_ENDIAN : TEP_LITTLE_ENDIAN);
-		if (!tep_parse_format(tep, &event, (const char *)checked->text.data,
-				      checked->text.size, "kernel") &&
-		    event) {
-			snprintf(format->name, sizeof(format->name), "%s",
-				 event->name + strlen(SHIELD));
-			format->id = (uint16_t)event->id;
-			copy_fields(format, checked->field_count, event->format.common_fields,
-				    true);
-			copy_fields(format, checked->field_count, event->format.fields, false);
-		}
-		/* The library reports success once it has a name and an id, even out of memory. */
-		if (format->field_count != checked->field_count && errno == ENOMEM)
-			ret = error_nomem(err);
-		else if (format->field_count != checked->field_count)
-			ret = error_set(err, -EBADMSG,
-					"libtraceevent refuses a tracepoint's format");
-		tep_free(tep);
-	} else {
+	/* The library reports success once it has a name and an id, even out of memory. */
+	if (!tep_parse_format(tep, &event, (const char *)guarded->text.data, guarded->text.size,
+			      "kernel") &&
+	    event && !copy_event(format, event, guarded))
+		ret = error_set(err, -EBADMSG,
+				"a name or a number in a tracepoint's format is out of range");
+	else if (format->field_count != guarded->field_count && errno == ENOMEM)
 		ret = error_nomem(err);
-	}
-	pthread_mutex_unlock(&library_lock);
+	else if (format->field_count != guarded->field_count)
+		ret = error_set(err, -EBADMSG, "libtraceevent refuses a tracepoint's format");
+	tep_free(tep);
 	return ret;
 }
 
@@ -255,7 +198,7 @@ int tracepoint_format_new(const char *text, size_t size, bool big_endian,
 			  struct tracepoint_format **out, struct error *err)
 {
 	struct tracepoint_format *format = NULL;
-	struct checked_text checked = { 0 };
+	struct guarded_text guarded = { 0 };
 	char *copy;
 	int ret;
 
@@ -263,23 +206,25 @@ int tracepoint_format_new(const char *text, size_t size, bool big_endian,
 		return error_set(err, -EBADMSG, "a tracepoint's format is longer than %d bytes",
 				 LIMIT_FORMAT_BYTES);
 	copy = strndup(text, size);
-	ret = copy ? check_text(&checked, copy, err) : error_nomem(err);
+	pthread_mutex_lock(&library_lock);
+	ret = copy ? guard(&guarded, copy, err) : error_nomem(err);
 	if (ret < 0)
 		goto out;
-	format = calloc(1, sizeof(*format) + checked.field_count * sizeof(format->fields[0]));
-	if (!format || (checked.print_fmt && !(format->print_fmt = strdup(checked.print_fmt)))) {
+	format = calloc(1, sizeof(*format) + guarded.field_count * sizeof(format->fields[0]));
+	if (!format || (guarded.print_fmt && !(format->print_fmt = strdup(guarded.print_fmt)))) {
 		ret = error_nomem(err);
 		goto out;
 	}
 	format->big_endian = big_endian;
-	ret = ask_library(format, &checked, err);
+	ret = parse(format, &guarded, err);
 	if (ret < 0)
 		goto out;
 	*out = format;
 	format = NULL;
 out:
+	pthread_mutex_unlock(&library_lock);
 	tracepoint_format_free(format);
-	buf_done(&checked.text);
+	buf_done(&guarded.text);
 	free(copy);
 	return ret;
 }
