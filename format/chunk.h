@@ -23,7 +23,7 @@ enum chunk_kind {
 
 enum chunk_flag {
 	/* State: starts a key, which restates all that is needed to read on from here. */
-	CHUNK_KEY = 1 << 0,
+	CHUNK_KEYFRAME = 1 << 0,
 	/* The recorder could not write the chunks that came just before this one in its lane. */
 	CHUNK_AFTER_DROP = 1 << 1,
 	/* The last chunk of its lane: the run ended in order. */

@@ -15,7 +15,7 @@ struct lane_batch {
 	const size_t *seams;
 	size_t seam_count;
 	uint32_t items;
-	uint8_t flags;	   /* CHUNK_KEY, CHUNK_LAST */
+	uint8_t flags;	   /* CHUNK_KEYFRAME, CHUNK_LAST */
 	uint64_t first_ns; /* the oldest and the newest item; ignored without items */
 	uint64_t last_ns;
 	uint64_t until_ns; /* 0 for a chunk closed by size, which vouches for no more time */

@@ -123,7 +123,7 @@ int writer_put(struct writer *writer, const struct chunk *chunk, struct error *e
 
 	if (ret < 0)
 		return error_from_code(err, ret, "cannot write");
-	if (chunk->header.flags & CHUNK_KEY)
+	if (chunk->header.flags & CHUNK_KEYFRAME)
 		list_keyframe(writer, offset, chunk->header.from_ns);
 	return 0;
 }

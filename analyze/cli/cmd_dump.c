@@ -155,7 +155,7 @@ static void on_chunk(struct inspector *inspector, const struct reader_item *item
 	put_number(dump, "file_seq", header->file_seq);
 	if (header->kind != CHUNK_INDEX) {
 		put_number(dump, "seq", header->seq);
-		put_bool(dump, "key", header->flags & CHUNK_KEY);
+		put_bool(dump, "key", header->flags & CHUNK_KEYFRAME);
 		put_bool(dump, "after_drop", header->flags & CHUNK_AFTER_DROP);
 		put_bool(dump, "last", header->flags & CHUNK_LAST);
 		put_number(dump, "from_ns", header->from_ns);

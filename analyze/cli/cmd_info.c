@@ -22,20 +22,20 @@ static const char help[] =
 	"Example:\n"
 	"  perfreel info web1.reel\n";
 
-struct entry {
+struct info_entry {
 	char *name;
 	char *text;
 	uint64_t count;
 };
 
 /* In the order of first mention. */
-struct listing {
-	struct entry entries[MAX_LISTED];
+struct info_listing {
+	struct info_entry entries[MAX_LISTED];
 	size_t count;
 	bool is_cut;
 };
 
-struct run {
+struct info_run {
 	struct chunk_header first;
 	uint64_t chunks;
 	uint32_t last_file_seq;
@@ -44,28 +44,28 @@ struct run {
 	uint64_t end_ns;
 	uint64_t traced_ns;
 	uint64_t bytes[CHUNK_INDEX + 1];
-	uint64_t keys, drops, windows, errors, events, losses, lost_events;
+	uint64_t keyframes, drops, windows, errors, events, losses, lost_events;
 	struct intmap cgroups; /* the ids seen, 64 to an entry */
 	uint64_t cgroup_count;
-	struct listing facts, counters, tracepoints;
+	struct info_listing facts, counters, tracepoints;
 	struct intmap counts; /* from a format's id to its entry */
 };
 
 struct info {
 	struct inspector inspector;
 	const char *titled; /* the file whose name was printed last */
-	struct run run;
+	struct info_run run;
 };
 
-static struct run *run_of(struct inspector *inspector)
+static struct info_run *run_of(struct inspector *inspector)
 {
 	return &container_of(inspector, struct info, inspector)->run;
 }
 
 /* Finds or adds @name. Leaves *@out NULL in a listing that is full. Returns 0 or -ENOMEM. */
-static int listing_obtain(struct listing *listing, const char *name, struct entry **out)
+static int listing_obtain(struct info_listing *listing, const char *name, struct info_entry **out)
 {
-	struct entry *entry = listing->entries;
+	struct info_entry *entry = listing->entries;
 
 	*out = NULL;
 	while (entry < listing->entries + listing->count && strcmp(entry->name, name) != 0)
@@ -84,9 +84,9 @@ static int listing_obtain(struct listing *listing, const char *name, struct entr
 	return 0;
 }
 
-static int listing_set(struct listing *listing, const char *name, const char *text)
+static int listing_set(struct info_listing *listing, const char *name, const char *text)
 {
-	struct entry *entry;
+	struct info_entry *entry;
 	int ret = listing_obtain(listing, name, &entry);
 
 	if (!entry)
@@ -96,7 +96,7 @@ static int listing_set(struct listing *listing, const char *name, const char *te
 	return entry->text ? 0 : -ENOMEM;
 }
 
-static void listing_done(struct listing *listing)
+static void listing_done(struct info_listing *listing)
 {
 	for (size_t i = 0; i < listing->count; i++) {
 		free(listing->entries[i].name);
@@ -107,7 +107,7 @@ static void listing_done(struct listing *listing)
 static void on_chunk(struct inspector *inspector, const struct reader_item *item)
 {
 	const struct chunk_header *header = &item->header;
-	struct run *run = run_of(inspector);
+	struct info_run *run = run_of(inspector);
 
 	if (header->kind == CHUNK_INDEX)
 		return;
@@ -116,7 +116,7 @@ static void on_chunk(struct inspector *inspector, const struct reader_item *item
 	run->first.file_seq = (uint32_t)min_u64(run->first.file_seq, header->file_seq);
 	run->last_file_seq = (uint32_t)max_u64(run->last_file_seq, header->file_seq);
 	run->bytes[header->kind] += item->size;
-	run->keys += !!(header->flags & CHUNK_KEY);
+	run->keyframes += !!(header->flags & CHUNK_KEYFRAME);
 	run->drops += !!(header->flags & CHUNK_AFTER_DROP);
 	run->has_ended |= header->flags & CHUNK_LAST;
 	if (header->from_ns == header->until_ns)
@@ -130,7 +130,7 @@ static void on_chunk(struct inspector *inspector, const struct reader_item *item
 		run->traced_ns += header->until_ns - header->from_ns;
 }
 
-static int count_cgroup(struct run *run, uint32_t id)
+static int count_cgroup(struct info_run *run, uint32_t id)
 {
 	struct intmap_entry *entry = intmap_obtain(&run->cgroups, id / 64);
 
@@ -143,7 +143,7 @@ static int count_cgroup(struct run *run, uint32_t id)
 
 static int on_record(struct inspector *inspector, const struct record *record)
 {
-	struct run *run = run_of(inspector);
+	struct info_run *run = run_of(inspector);
 
 	if (record->type == RECORD_FACT)
 		return listing_set(&run->facts, record->fact.key, record->fact.value);
@@ -160,9 +160,9 @@ static int on_record(struct inspector *inspector, const struct record *record)
 static int on_event(struct inspector *inspector, const struct inspected_event *event)
 {
 	const struct tracepoint_format *format = event->format;
-	struct run *run = run_of(inspector);
+	struct info_run *run = run_of(inspector);
 	uint64_t id = format ? format->id : UINT32_MAX;
-	struct entry *entry = intmap_get(&run->counts, id);
+	struct info_entry *entry = intmap_get(&run->counts, id);
 
 	run->events++;
 	if (!entry && !run->tracepoints.is_cut &&
@@ -190,9 +190,9 @@ static void print_label(const char *indent, const char *name)
 
 #define print_row(label, fmt, ...) (print_label("  ", label), printf(fmt "\n", __VA_ARGS__))
 
-static void print_listing(const struct listing *listing)
+static void print_listing(const struct info_listing *listing)
 {
-	for (const struct entry *at = listing->entries; at < listing->entries + listing->count;
+	for (const struct info_entry *at = listing->entries; at < listing->entries + listing->count;
 	     at++) {
 		print_label("    ", at->name);
 		if (at->count)
@@ -216,7 +216,7 @@ static void print_title(struct info *info)
 	putchar('\n');
 }
 
-static void print_run(const struct run *run)
+static void print_run(const struct info_run *run)
 {
 	const struct chunk_header *first = &run->first;
 
@@ -242,16 +242,17 @@ static void print_run(const struct run *run)
 		  run->lost_events);
 	print_row("drops before the disk", "%" PRIu64, run->drops);
 	print_row("errors", "%" PRIu64, run->errors);
-	print_row("chunks", "%" PRIu64 ": %s of trace, %s of state, %" PRIu64 " key%s", run->chunks,
-		  units_size(run->bytes[CHUNK_TRACE]).s, units_size(run->bytes[CHUNK_STATE]).s,
-		  run->keys, run->keys == 1 ? "" : "s");
+	print_row("chunks", "%" PRIu64 ": %s of trace, %s of state, %" PRIu64 " keyframe%s",
+		  run->chunks, units_size(run->bytes[CHUNK_TRACE]).s,
+		  units_size(run->bytes[CHUNK_STATE]).s, run->keyframes,
+		  run->keyframes == 1 ? "" : "s");
 	print_row("facts", "%zu", run->facts.count);
 	print_listing(&run->facts);
 }
 
 static void on_run_end(struct inspector *inspector)
 {
-	struct run *run = run_of(inspector);
+	struct info_run *run = run_of(inspector);
 
 	print_title(container_of(inspector, struct info, inspector));
 	if (run->chunks)

@@ -21,7 +21,7 @@ struct lane_state {
 	uint64_t whole_ns;
 };
 
-struct walk {
+struct file_walk {
 	struct inspector *inspector;
 	struct reader *reader;
 	struct buf payload;
@@ -41,10 +41,10 @@ struct walk {
 	uint32_t file_seq;
 	uint64_t file_offset;
 	bool file_is_sound;
-	struct buf keys; /* as its index should list them */
+	struct buf keyframes; /* as its index should list them */
 };
 
-static printf_like(2, 3) void report_fault(struct walk *walk, const char *fmt, ...)
+static printf_like(2, 3) void report_fault(struct file_walk *walk, const char *fmt, ...)
 {
 	struct inspected_file *file = &walk->inspector->file;
 	char text[sizeof(struct error)];
@@ -61,12 +61,12 @@ static printf_like(2, 3) void report_fault(struct walk *walk, const char *fmt, .
 }
 
 /* After damage, which has been reported, a hole in the lanes is no news. */
-static void forget_lanes(struct walk *walk)
+static void forget_lanes(struct file_walk *walk)
 {
 	memset(walk->lanes, 0, sizeof(walk->lanes));
 }
 
-static void end_run(struct walk *walk)
+static void end_run(struct file_walk *walk)
 {
 	if (walk->is_in_run && walk->inspector->run_end)
 		walk->inspector->run_end(walk->inspector);
@@ -77,7 +77,7 @@ static void end_run(struct walk *walk)
 }
 
 /* Notices where one of several joined files starts. They may come in any order. */
-static void follow_files(struct walk *walk, const struct reader_item *item)
+static void follow_files(struct file_walk *walk, const struct reader_item *item)
 {
 	const struct chunk_header *header = &item->header;
 	const struct inspected_file *file = &walk->inspector->file;
@@ -98,10 +98,10 @@ static void follow_files(struct walk *walk, const struct reader_item *item)
 	walk->file_seq = header->file_seq;
 	walk->file_offset = item->offset;
 	walk->file_is_sound = !file->faults;
-	buf_clear(&walk->keys);
+	buf_clear(&walk->keyframes);
 }
 
-static void follow_lane(struct walk *walk, const struct reader_item *item)
+static void follow_lane(struct file_walk *walk, const struct reader_item *item)
 {
 	const struct chunk_header *header = &item->header;
 	struct lane_state *lane = &walk->lanes[header->kind];
@@ -126,26 +126,26 @@ static void follow_lane(struct walk *walk, const struct reader_item *item)
 			     " contradict the one before",
 			     name, item->offset);
 	*lane = (struct lane_state){ true, header->seq + 1, header->until_ns, walk->whole_ns };
-	if (header->flags & CHUNK_KEY) {
-		buf_put_le(&walk->keys, item->offset - walk->file_offset, sizeof(uint64_t));
-		buf_put_le(&walk->keys, header->from_ns, sizeof(uint64_t));
+	if (header->flags & CHUNK_KEYFRAME) {
+		buf_put_le(&walk->keyframes, item->offset - walk->file_offset, sizeof(uint64_t));
+		buf_put_le(&walk->keyframes, header->from_ns, sizeof(uint64_t));
 	}
 }
 
-static void note_time(struct walk *walk, uint64_t time_ns)
+static void note_time(struct file_walk *walk, uint64_t time_ns)
 {
 	walk->oldest_ns = min_u64(walk->oldest_ns, time_ns);
 	walk->whole_ns = max_u64(walk->whole_ns, time_ns + 1);
 }
 
-static int learn_format(struct walk *walk, const char *text, struct error *err)
+static int learn_format(struct file_walk *walk, const char *text, struct error *err)
 {
 	if (!walk->tracepoints && tracepoints_new(walk->big_endian, NULL, &walk->tracepoints) < 0)
 		return error_nomem(err);
 	return tracepoints_add(walk->tracepoints, text, strlen(text), err);
 }
 
-static int check_state(struct walk *walk, struct error *err)
+static int check_state(struct file_walk *walk, struct error *err)
 {
 	const struct record_list *list = &walk->records;
 	int ret = record_list_decode(&walk->records, walk->payload.data, walk->payload.size, err);
@@ -163,7 +163,7 @@ static int check_state(struct walk *walk, struct error *err)
 	return ret;
 }
 
-static const struct tracepoint_format *format_of(const struct walk *walk, const void *data,
+static const struct tracepoint_format *format_of(const struct file_walk *walk, const void *data,
 						 size_t size)
 {
 	return walk->tracepoints ? tracepoints_format(walk->tracepoints, data, size) : NULL;
@@ -172,7 +172,7 @@ static const struct tracepoint_format *format_of(const struct walk *walk, const 
 static int check_event(struct trace_visitor *visitor, uint32_t cpu, uint64_t time_ns,
 		       const void *data, size_t size)
 {
-	struct walk *walk = container_of(visitor, struct walk, visitor);
+	struct file_walk *walk = container_of(visitor, struct file_walk, visitor);
 
 	(void)cpu, (void)data, (void)size;
 	note_time(walk, time_ns);
@@ -186,22 +186,23 @@ static int check_loss(struct trace_visitor *visitor, const struct trace_loss *lo
 	return 0;
 }
 
-static int check_index(struct walk *walk, struct error *err)
+static int check_index(struct file_walk *walk, struct error *err)
 {
 	const struct buf *index = &walk->payload;
 
-	if (walk->keys.failed)
+	if (walk->keyframes.failed)
 		return error_nomem(err);
 	if (!walk->file_is_sound || !index->size)
 		return 0;
-	if (index->size % INDEX_ENTRY_BYTES || index->size > walk->keys.size ||
-	    memcmp(index->data, walk->keys.data, index->size) != 0)
+	if (index->size % INDEX_ENTRY_BYTES || index->size > walk->keyframes.size ||
+	    memcmp(index->data, walk->keyframes.data, index->size) != 0)
 		return error_set(err, -EBADMSG, "the index does not match the chunks before it");
 	return 0;
 }
 
 /* Decodes the whole payload, so that nothing of an unsound chunk is shown. */
-static int check_payload(struct walk *walk, const struct chunk_header *header, struct error *err)
+static int check_payload(struct file_walk *walk, const struct chunk_header *header,
+			 struct error *err)
 {
 	int ret;
 
@@ -223,7 +224,7 @@ static int check_payload(struct walk *walk, const struct chunk_header *header, s
 static int show_event(struct trace_visitor *visitor, uint32_t cpu, uint64_t time_ns,
 		      const void *data, size_t size)
 {
-	struct walk *walk = container_of(visitor, struct walk, visitor);
+	struct file_walk *walk = container_of(visitor, struct file_walk, visitor);
 	struct inspected_event event = { cpu, time_ns, format_of(walk, data, size), data, size };
 
 	return walk->inspector->event(walk->inspector, &event);
@@ -231,14 +232,14 @@ static int show_event(struct trace_visitor *visitor, uint32_t cpu, uint64_t time
 
 static int show_loss(struct trace_visitor *visitor, const struct trace_loss *loss)
 {
-	struct inspector *inspector = container_of(visitor, struct walk, visitor)->inspector;
+	struct inspector *inspector = container_of(visitor, struct file_walk, visitor)->inspector;
 
 	if (inspector->loss)
 		inspector->loss(inspector, loss);
 	return 0;
 }
 
-static int show_chunk(struct walk *walk, const struct reader_item *item, struct error *err)
+static int show_chunk(struct file_walk *walk, const struct reader_item *item, struct error *err)
 {
 	struct inspector *inspector = walk->inspector;
 
@@ -260,7 +261,7 @@ static int show_chunk(struct walk *walk, const struct reader_item *item, struct 
 	return 0;
 }
 
-static int visit_chunk(struct walk *walk, const struct reader_item *item, struct error *err)
+static int visit_chunk(struct file_walk *walk, const struct reader_item *item, struct error *err)
 {
 	struct inspected_file *file = &walk->inspector->file;
 	int ret = reader_load(walk->reader, item, &walk->payload, err);
@@ -287,7 +288,7 @@ static int visit_chunk(struct walk *walk, const struct reader_item *item, struct
 	return show_chunk(walk, item, err);
 }
 
-static void visit_damage(struct walk *walk, const struct reader_item *item)
+static void visit_damage(struct file_walk *walk, const struct reader_item *item)
 {
 	if (item->type == READER_JUNK)
 		report_fault(walk, "%" PRIu64 " bytes at offset %" PRIu64 " are damaged%s",
@@ -299,7 +300,7 @@ static void visit_damage(struct walk *walk, const struct reader_item *item)
 	forget_lanes(walk);
 }
 
-static int visit_items(struct walk *walk, struct error *err)
+static int visit_items(struct file_walk *walk, struct error *err)
 {
 	struct reader_item item;
 	int ret = 0;
@@ -315,7 +316,7 @@ static int visit_items(struct walk *walk, struct error *err)
 
 static int walk_file(struct inspector *inspector, int fd, const char *damage, struct error *err)
 {
-	struct walk walk = { .inspector = inspector };
+	struct file_walk walk = { .inspector = inspector };
 	int ret = reader_new(fd, &walk.reader);
 
 	if (ret < 0)
@@ -329,7 +330,7 @@ static int walk_file(struct inspector *inspector, int fd, const char *damage, st
 	end_run(&walk);
 	if (ret >= 0 && inspector->file_end)
 		inspector->file_end(inspector);
-	buf_done(&walk.keys);
+	buf_done(&walk.keyframes);
 	buf_done(&walk.payload);
 	record_list_done(&walk.records);
 	reader_free(walk.reader);

@@ -208,7 +208,7 @@ void journal_begin_key(struct journal *journal, uint64_t now_ns)
 	 */
 	if (journal->encoder.items && journal->has_sealed)
 		seal(journal, 0);
-	journal->flags = CHUNK_KEY;
+	journal->flags = CHUNK_KEYFRAME;
 	journal->needs_key = false;
 	for (size_t i = 0; i < journal->fact_count; i++)
 		add_fact(journal, now_ns, journal->facts[i].key, journal->facts[i].value);

@@ -273,7 +273,7 @@ static void store(struct output *output, const struct queued_chunk *queued)
 	struct chunk chunk = { queued->header, queued->frame };
 	int ret = -disk->errnum;
 
-	if (disk->folder && chunk.header.flags & CHUNK_KEY &&
+	if (disk->folder && chunk.header.flags & CHUNK_KEYFRAME &&
 	    (!disk->writer || (queued->starts_file && current_bytes(disk))))
 		rotate(output);
 	prune(output, CHUNK_HEADER_BYTES + chunk.header.frame_bytes);
@@ -317,7 +317,7 @@ static size_t queue_limit(const struct output *output, const struct chunk_header
 static int enqueue(struct output *output, struct queued_chunk *queued)
 {
 	const struct chunk_header header = queued->header;
-	bool starts_file = output->rotation_is_pending && header.flags & CHUNK_KEY;
+	bool starts_file = output->rotation_is_pending && header.flags & CHUNK_KEYFRAME;
 
 	if (output->is_dead)
 		return -EPIPE;

@@ -36,7 +36,7 @@ struct chunk_sink *output_sink(struct output *output);
 
 /* Whether the file is due for rotation, or a new one is needed after a failed write. */
 bool output_wants_rotation(struct output *output, uint64_t now_ns);
-/* Makes the next CHUNK_KEY chunk the first of a new file. Does nothing unless to a folder. */
+/* Makes the next CHUNK_KEYFRAME chunk the first of a new file. Does nothing unless to a folder. */
 void output_rotate(struct output *output, uint64_t now_ns);
 
 /* A failure since the last call that recording outlives: its errno and a literal, or 0. */

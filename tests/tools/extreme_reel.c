@@ -344,7 +344,8 @@ static void write_bare(bool cgroups, uint32_t cpus, uint32_t n, const char *path
 			abort();
 		if (i % 4096 && i < n)
 			continue;
-		if (seal(lane, &encoder, (i <= 4096 ? CHUNK_KEY : 0) | (i == n ? CHUNK_LAST : 0)))
+		if (seal(lane, &encoder,
+			 (i <= 4096 ? CHUNK_KEYFRAME : 0) | (i == n ? CHUNK_LAST : 0)))
 			abort();
 		record_encoder_clear(&encoder);
 	}

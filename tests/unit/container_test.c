@@ -74,7 +74,7 @@ static const uint8_t *payload_of(uint64_t seq)
 static int put_numbered(uint64_t seq)
 {
 	return lane_put(lane, &(struct lane_batch){ payload_of(seq), payload_sizes[seq], NULL, 0, 1,
-						    seq % 3 ? 0 : CHUNK_KEY, 100 * seq + 1,
+						    seq % 3 ? 0 : CHUNK_KEYFRAME, 100 * seq + 1,
 						    100 * seq + 2, 100 * seq + 100, -5 });
 }
 
@@ -115,7 +115,7 @@ static void load(struct reader *reader, const struct reader_item *item, struct o
 	    header->from_ns != 100 * seq || header->until_ns != 100 * seq + 100 ||
 	    header->first_ns != 100 * seq + 1 || header->wall_offset_ns != -5 ||
 	    header->whole_ns != (seq ? 100 * seq - 97 : 0) || header->items != 1 ||
-	    header->flags != (seq % 3 ? 0 : CHUNK_KEY))
+	    header->flags != (seq % 3 ? 0 : CHUNK_KEYFRAME))
 		ck_abort_msg("the chunk at %llu differs", (unsigned long long)item->offset);
 	outcome->found |= 1U << seq;
 	outcome->chunks++;

@@ -59,10 +59,11 @@ START_TEST(a_key_starts_a_chunk_and_restates_the_latest_facts)
 	journal_free(journal);
 
 	ck_assert_uint_eq(chunks, 3);
-	ck_assert(headers[0].flags == CHUNK_KEY && headers[0].wall_offset_ns == 7);
+	ck_assert(headers[0].flags == CHUNK_KEYFRAME && headers[0].wall_offset_ns == 7);
 	ck_assert(headers[0].from_ns == 100 && headers[0].until_ns == 200);
 	ck_assert(headers[1].flags == 0 && headers[1].until_ns == 200 && lists[1].count == 1);
-	ck_assert(headers[2].flags == (CHUNK_KEY | CHUNK_LAST) && headers[2].wall_offset_ns == -3);
+	ck_assert(headers[2].flags == (CHUNK_KEYFRAME | CHUNK_LAST) &&
+		  headers[2].wall_offset_ns == -3);
 	ck_assert_uint_eq(lists[2].count, 2);
 	ck_assert_str_eq(lists[2].records[0].fact.value, "new");
 	ck_assert_str_eq(lists[2].records[1].fact.key, "cpus");
@@ -118,7 +119,7 @@ START_TEST(a_drop_calls_for_a_key)
 	journal_begin_key(journal, 200);
 	journal_flush(journal, 300, false);
 	ck_assert(!journal_needs_key(journal));
-	ck_assert_uint_eq(headers[0].flags, CHUNK_KEY | CHUNK_AFTER_DROP);
+	ck_assert_uint_eq(headers[0].flags, CHUNK_KEYFRAME | CHUNK_AFTER_DROP);
 	ck_assert_uint_eq(headers[0].from_ns, 200);
 }
 END_TEST

@@ -88,12 +88,12 @@ static int put(enum chunk_kind kind, size_t size, uint8_t flags)
 /* Does as the recorder's main loop does. */
 static void record(int chunks, size_t size)
 {
-	put(CHUNK_STATE, 10, CHUNK_KEY);
+	put(CHUNK_STATE, 10, CHUNK_KEYFRAME);
 	while (chunks--) {
 		if (output_wants_rotation(output, now_ns)) {
 			output_rotate(output, now_ns);
 			ck_assert(!output_wants_rotation(output, now_ns));
-			put(CHUNK_STATE, 10, CHUNK_KEY);
+			put(CHUNK_STATE, 10, CHUNK_KEYFRAME);
 		}
 		ck_assert_int_eq(put(CHUNK_TRACE, size, 0), 0);
 	}
@@ -149,7 +149,7 @@ START_TEST(a_file_is_private_and_never_rotates)
 	must_open(.target = "a.reel", .rotate.bytes = 1);
 	record(3, 1000);
 	output_rotate(output, now_ns);
-	put(CHUNK_STATE, 10, CHUNK_KEY);
+	put(CHUNK_STATE, 10, CHUNK_KEYFRAME);
 	assert_ok(output_finish(output, &err), err);
 	ck_assert_uint_eq(output_written_bytes(output), stat_of("a.reel").st_size);
 	discard();
@@ -233,7 +233,7 @@ static void expect_rotated(size_t count, size_t chunks_in_each)
 	ck_assert_uint_eq(list_files("d/web-*.reel"), count);
 	for (size_t i = 0; i < count; i++) {
 		ck_assert_uint_eq(read_file(files.gl_pathv[i]), 1 + chunks_in_each + 1);
-		ck_assert(headers[0].flags == CHUNK_KEY && headers[0].file_seq == i);
+		ck_assert(headers[0].flags == CHUNK_KEYFRAME && headers[0].file_seq == i);
 		ck_assert_uint_eq(headers[1].seq, i * chunks_in_each);
 		ck_assert_int_eq(headers[1 + chunks_in_each].kind, CHUNK_INDEX);
 	}
@@ -326,7 +326,7 @@ START_TEST(a_file_on_a_full_disk_stays_readable)
 	put(CHUNK_TRACE, 20000, 0);
 	await(output_is_dead(output));
 	set_limit(RLIMIT_FSIZE, old);
-	ck_assert_int_lt(put(CHUNK_STATE, 10, CHUNK_KEY), 0);
+	ck_assert_int_lt(put(CHUNK_STATE, 10, CHUNK_KEYFRAME), 0);
 	ck_assert_int_eq(finish(), -EFBIG);
 	assert_contains(err.text, "a.reel");
 	ck_assert_uint_eq(read_file("a.reel"), 3);
@@ -349,7 +349,7 @@ START_TEST(a_folder_resumes_with_a_key_and_owns_up_to_the_loss)
 	put_span(CHUNK_TRACE, 10, 0, false);
 	lost_until_ns = now_ns;
 	output_rotate(output, now_ns);
-	put(CHUNK_STATE, 10, CHUNK_KEY);
+	put(CHUNK_STATE, 10, CHUNK_KEYFRAME);
 	put_span(CHUNK_TRACE, 10, 0, false);
 	put(CHUNK_TRACE, 10, 0);
 	assert_ok(output_finish(output, &err), err);
@@ -359,7 +359,7 @@ START_TEST(a_folder_resumes_with_a_key_and_owns_up_to_the_loss)
 	ck_assert_uint_eq(list_files("d/*"), 2);
 	ck_assert_uint_eq(read_file(files.gl_pathv[0]), 3);
 	ck_assert_uint_eq(read_file(files.gl_pathv[1]), 4);
-	ck_assert(headers[0].flags == (CHUNK_KEY | CHUNK_AFTER_DROP) && headers[0].seq == 1);
+	ck_assert(headers[0].flags == (CHUNK_KEYFRAME | CHUNK_AFTER_DROP) && headers[0].seq == 1);
 	ck_assert(headers[1].flags == CHUNK_AFTER_DROP && headers[1].seq == 2);
 	ck_assert(headers[2].flags == 0 && headers[2].seq == 3 && headers[2].file_seq == 1);
 	ck_assert_uint_eq(headers[2].from_ns, lost_until_ns);
@@ -376,7 +376,7 @@ START_TEST(without_a_next_file_the_current_one_goes_on)
 	record(1, 10);
 	old = set_limit(RLIMIT_NOFILE, 3);
 	output_rotate(output, now_ns);
-	put(CHUNK_STATE, 10, CHUNK_KEY);
+	put(CHUNK_STATE, 10, CHUNK_KEYFRAME);
 	await(output_wants_rotation(output, now_ns + NS_PER_S));
 	set_limit(RLIMIT_NOFILE, old);
 	errnum = output_take_failure(output, &operation);
@@ -438,7 +438,7 @@ END_TEST
 START_TEST(a_closed_pipe_ends_the_output_without_a_signal)
 {
 	close(open_pipe());
-	put(CHUNK_STATE, 10, CHUNK_KEY);
+	put(CHUNK_STATE, 10, CHUNK_KEYFRAME);
 	await(output_is_dead(output));
 	ck_assert_int_eq(finish(), -EPIPE);
 }

@@ -202,11 +202,11 @@ START_TEST(lanes_are_sealed_each_second_and_keys_recur)
 		const struct chunk_header *chunk = &playback->chunks[i];
 
 		ck_assert_uint_le(chunk->until_ns - chunk->from_ns, MS(1050));
-		if (chunk->flags & CHUNK_KEY && ++keys == 2)
+		if (chunk->flags & CHUNK_KEYFRAME && ++keys == 2)
 			ck_assert_uint_le(chunk->from_ns - playback->chunks[0].from_ns, MS(1050));
 		lasts += !!(chunk->flags & CHUNK_LAST);
 	}
-	ck_assert(playback->chunks[0].flags & CHUNK_KEY);
+	ck_assert(playback->chunks[0].flags & CHUNK_KEYFRAME);
 	ck_assert_uint_eq(keys, 4); /* at 0, 1, 11 and 21 s */
 	ck_assert_uint_eq(lasts, 2);
 	ck_assert_uint_eq(playback_count(playback, RECORD_FORMAT), 3 * keys);
@@ -229,7 +229,7 @@ START_TEST(rotation_by_age_and_by_signal)
 	playback_check_trace(playback, 0);
 	for (size_t i = 0; i < playback->chunk_count; i++) {
 		if (playback->chunks[i].file_seq == files) {
-			ck_assert(playback->chunks[i].flags & CHUNK_KEY);
+			ck_assert(playback->chunks[i].flags & CHUNK_KEYFRAME);
 			files++;
 		}
 	}

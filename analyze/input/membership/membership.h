@@ -21,7 +21,7 @@ void membership_free(struct membership *membership); /* accepts NULL */
 
 /*
  * Takes every state record, early and in time order, and copies what it needs. At the start and
- * after a gap in the state lane, the caller foresees as far as the end of the next key.
+ * after a gap in the state lane, the caller foresees as far as the end of the next keyframe.
  */
 int membership_foresee(struct membership *membership, const struct record *record);
 
@@ -53,7 +53,7 @@ int membership_gap(struct membership *membership, uint64_t start_ns, uint64_t en
 
 /*
  * When a gap ends, more must be foreseen before membership_advance() to @now_ns: the state lane as
- * far as the next key if it lacks a scan, and then the trace as far as the time given, or 0.
+ * far as the next keyframe if it lacks a scan, and then the trace as far as the time given, or 0.
  */
 bool membership_lacks_scan(const struct membership *membership, uint64_t now_ns);
 uint64_t membership_trace_wanted_ns(const struct membership *membership, uint64_t now_ns);

@@ -1,18 +1,19 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "analyze/input/membership/registry.h"
 
+#include <assert.h>
 #include <utlist.h>
 
 #include "format/base/hash.h"
 #include "format/base/limits.h"
 
-/* Damage can take a cgroup out of one key, so it takes two to prove it gone. */
-#define KEYS_TO_FORGET 2
+/* Damage can take a cgroup out of one keyframe, so it takes two to prove it gone. */
+#define KEYFRAMES_TO_FORGET 2
 
 /* A path is removed and made again, so the look-ahead may hold several cgroups for it. */
 struct namesakes {
 	UT_hash_handle hh;
-	struct group *oldest;
+	struct member_cgroup *oldest;
 	char path[];
 };
 
@@ -35,19 +36,10 @@ void registry_done(struct registry *registry)
 	intmap_done(&registry->gone);
 }
 
-int registry_flush(struct registry *registry)
-{
-	size_t count = registry->batched;
-
-	registry->batched = 0;
-	return count ? registry->sink->put(registry->sink, registry->batch, count) : 0;
-}
-
 int registry_send(struct registry *registry, struct event event)
 {
 	event.time_ns = registry->now_ns;
-	registry->batch[registry->batched++] = event;
-	return registry->batched == ARRAY_SIZE(registry->batch) ? registry_flush(registry) : 0;
+	return batch_add(&registry->batch, &event);
 }
 
 static bool is_gone(const struct registry *registry, uint32_t id)
@@ -57,7 +49,7 @@ static bool is_gone(const struct registry *registry, uint32_t id)
 	return bits && (bits->value >> (id % 64) & 1);
 }
 
-static bool is_child_path(const struct group *parent, const char *path)
+static bool is_child_path(const struct member_cgroup *parent, const char *path)
 {
 	size_t length = parent && parent->parent ? strlen(parent->path) : 0;
 
@@ -68,7 +60,7 @@ static bool is_child_path(const struct group *parent, const char *path)
 }
 
 static int check_record(struct registry *registry, const struct record_cgroup *record,
-			const struct group *parent)
+			const struct member_cgroup *parent)
 {
 	if (!record->id || record->role >= TREE_ROLES || (parent && parent->role != record->role) ||
 	    strlen(record->path) >= LIMIT_PATH_BYTES || !is_child_path(parent, record->path))
@@ -108,12 +100,13 @@ static struct namesakes *obtain_namesakes(struct group_tree *tree, const char *p
 	return NULL;
 }
 
-static struct group *add_group(struct registry *registry, const struct record_cgroup *record,
-			       struct group *parent)
+static struct member_cgroup *add_group(struct registry *registry,
+				       const struct record_cgroup *record,
+				       struct member_cgroup *parent)
 {
 	struct namesakes *namesakes =
 		obtain_namesakes(&registry->trees[record->role], record->path);
-	struct group *group = namesakes ? calloc(1, sizeof(*group)) : NULL;
+	struct member_cgroup *group = namesakes ? calloc(1, sizeof(*group)) : NULL;
 
 	if (!group || !intmap_obtain(&registry->gone, record->id / 64) ||
 	    intmap_set(&registry->by_id, record->id, group) < 0) {
@@ -135,7 +128,7 @@ static struct group *add_group(struct registry *registry, const struct record_cg
 	return group;
 }
 
-static void unlist(struct group_tree *tree, struct group *group)
+static void unlist(struct group_tree *tree, struct member_cgroup *group)
 {
 	if (group->prev_stated)
 		DL_DELETE2(tree->stated, group, prev_stated, next_stated);
@@ -144,11 +137,11 @@ static void unlist(struct group_tree *tree, struct group *group)
 
 int registry_state(struct registry *registry, const struct record_cgroup *record)
 {
-	struct group *group = registry_find(registry, record->id);
+	struct member_cgroup *group = registry_find(registry, record->id);
 	struct group_tree *tree;
 
 	if (!group) {
-		struct group *parent = registry_find(registry, record->parent);
+		struct member_cgroup *parent = registry_find(registry, record->parent);
 		int ret;
 
 		if (is_gone(registry, record->id) || (record->parent && !parent))
@@ -163,7 +156,7 @@ int registry_state(struct registry *registry, const struct record_cgroup *record
 	tree = &registry->trees[group->role];
 	unlist(tree, group);
 	DL_APPEND2(tree->stated, group, prev_stated, next_stated);
-	group->stated_in = tree->keys;
+	group->stated_in = tree->keyframes;
 
 	if (group->kernel_id || !record->kernel_id || record->kernel_id == UINT64_MAX)
 		return 0;
@@ -180,22 +173,22 @@ void registry_state_tree(struct registry *registry, const struct record_tree *re
 	tree->known = true;
 	tree->version = record->version;
 	tree->hierarchy_id = record->hierarchy_id;
-	tree->keys++;
+	tree->keyframes++;
 }
 
-struct group *registry_next_forgotten(struct registry *registry, uint32_t role)
+struct member_cgroup *registry_next_forgotten(struct registry *registry, uint32_t role)
 {
 	struct group_tree *tree = &registry->trees[role];
-	struct group *group = tree->stated;
+	struct member_cgroup *group = tree->stated;
 
-	if (!group || tree->keys - group->stated_in <= KEYS_TO_FORGET)
+	if (!group || tree->keyframes - group->stated_in <= KEYFRAMES_TO_FORGET)
 		return NULL;
 	unlist(tree, group);
 	return group;
 }
 
-struct group *registry_find_inode(const struct registry *registry, uint32_t role,
-				  uint64_t kernel_id)
+struct member_cgroup *registry_find_inode(const struct registry *registry, uint32_t role,
+					  uint64_t kernel_id)
 {
 	if (kernel_id == UINT64_MAX)
 		return NULL;
@@ -209,10 +202,11 @@ static bool ends_with(const char *text, const char *end)
 	return length >= end_length && !strcmp(text + length - end_length, end);
 }
 
-struct group *registry_find_attached(const struct registry *registry, uint32_t role,
-				     const struct tracepoint_note *note, struct group *hint)
+struct member_cgroup *registry_find_attached(const struct registry *registry, uint32_t role,
+					     const struct tracepoint_note *note,
+					     struct member_cgroup *hint)
 {
-	struct group *group = registry_find_inode(registry, role, note->kernel_id);
+	struct member_cgroup *group = registry_find_inode(registry, role, note->kernel_id);
 	struct namesakes *namesakes;
 
 	/* Before Linux 5.5 the event's id is no inode number, so the path must agree too. */
@@ -227,7 +221,7 @@ struct group *registry_find_attached(const struct registry *registry, uint32_t r
 	return hint && hint->namesakes == namesakes ? hint : namesakes->oldest;
 }
 
-static int send_definition(struct registry *registry, const struct group *group)
+static int send_definition(struct registry *registry, const struct member_cgroup *group)
 {
 	struct event_cgroup definition = {
 		.id = group->stream_id,
@@ -240,10 +234,10 @@ static int send_definition(struct registry *registry, const struct group *group)
 	int ret = registry_send(registry,
 				(struct event){ .type = EVENT_CGROUP, .new_cgroup = &definition });
 
-	return ret < 0 ? ret : registry_flush(registry);
+	return ret < 0 ? ret : batch_flush(&registry->batch);
 }
 
-int registry_define(struct registry *registry, struct group *group)
+int registry_define(struct registry *registry, struct member_cgroup *group)
 {
 	int ret;
 
@@ -256,7 +250,7 @@ int registry_define(struct registry *registry, struct group *group)
 	return send_definition(registry, group);
 }
 
-int registry_set_matched(struct registry *registry, struct group *group, bool matched)
+int registry_set_matched(struct registry *registry, struct member_cgroup *group, bool matched)
 {
 	bool changed = group->matched != matched;
 
@@ -266,12 +260,13 @@ int registry_set_matched(struct registry *registry, struct group *group, bool ma
 	return changed ? send_definition(registry, group) : 0;
 }
 
-int registry_remove(struct registry *registry, struct group *group)
+int registry_remove(struct registry *registry, struct member_cgroup *group)
 {
 	struct group_tree *tree = &registry->trees[group->role];
 	struct namesakes *namesakes = group->namesakes;
 	uint32_t stream_id = group->stream_id;
 
+	assert(!group->children && !group->places);
 	if (group->parent)
 		DL_DELETE(group->parent->children, group);
 	unlist(tree, group);

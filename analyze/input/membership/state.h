@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* What membership.c, membership_gap.c and membership_trace.c share, and nobody else includes. */
+/* What the files of this folder share, and nobody else includes. */
 #ifndef PERFREEL_ANALYZE_INPUT_MEMBERSHIP_STATE_H
 #define PERFREEL_ANALYZE_INPUT_MEMBERSHIP_STATE_H
 
+#include "analyze/input/membership/members.h"
 #include "analyze/input/membership/membership.h"
-#include "analyze/input/membership/roster.h"
 #include "format/base/limits.h"
 
 /* The longest that a move is taken to need to wake a recorder that is watching for it. */
@@ -15,8 +15,8 @@
 #define LAP_NS (2 * NS_PER_S)
 
 /* The first and the last of something that the trace has ahead. */
-struct omens {
-	struct omen {
+struct upcoming_ends {
+	struct upcoming {
 		uint64_t time_ns;
 		uint32_t tid;
 	} first, last;
@@ -31,23 +31,23 @@ enum backdating {
 
 struct membership {
 	struct registry registry;
-	struct roster roster;
+	struct member_table members;
 	bool has_attach;
 	bool partial; /* the recorder saw only part of the hierarchy */
 
-	struct notice *ahead, *last_ahead;
+	struct pending_record *ahead, *last_ahead;
 	size_t ahead_bytes;
 	/* Those of them that came too late: the threads that were written had left again. */
-	struct notice *misses[TREE_ROLES], *last_miss[TREE_ROLES];
+	struct pending_record *misses[TREE_ROLES], *last_miss[TREE_ROLES];
 	/* Those for which the recorder was long held up, until the time when that began. */
-	struct notice *late, *last_late;
+	struct pending_record *late, *last_late;
 	/* Those that end a scan of the tree of names, and whether such a scan has begun. */
-	struct notice *scan_ends, *last_scan_end;
+	struct pending_record *scan_ends, *last_scan_end;
 	bool scanning;
 	uint32_t breaks_foreseen, breaks_begun;
 	struct intmap clone_flags; /* by tid, from task_newtask until the fork event */
 
-	/* For membership_gap.c. */
+	/* For gap.c. */
 	uint64_t backdate_ns;	/* the end of a gap, or UINT64_MAX */
 	uint64_t lost_until_ns; /* the end of a hole that has begun, until it is backdated */
 	bool paused;		/* likewise, a pause has begun */
@@ -55,13 +55,10 @@ struct membership {
 	uint32_t last_tid;	/* of the last fork outside a gap, or 0 */
 	uint64_t unseen_ns;	/* spent in gaps since then */
 	struct intmap rebirths; /* by tid, the time of its last fork that was foreseen */
-	struct notice *last_backdated[BACKDATINGS]; /* NULL if none of those ahead was */
-	struct omens forks, gaps;
+	struct pending_record *last_backdated[BACKDATINGS]; /* NULL if none of those ahead was */
+	struct upcoming_ends forks, gaps;
 	uint64_t suspicions; /* how often an exposed thread was looked at */
 };
-
-/* Does what is due at the end of a gap. */
-int membership_end_gap(struct membership *m);
 
 static inline bool is_tid(uint32_t tid)
 {
@@ -69,17 +66,18 @@ static inline bool is_tid(uint32_t tid)
 }
 
 /* The cgroup of a scan or a sighting. That of a sighting may be defined after it. */
-static inline struct group *group_of(const struct membership *m, const struct notice *notice)
+static inline struct member_cgroup *group_of(const struct membership *m,
+					     const struct pending_record *pending)
 {
-	struct group *group =
-		notice->cgroup ? registry_find(&m->registry, notice->cgroup) :
-				 registry_find_inode(&m->registry, TREE_NAMES, notice->kernel_id);
+	struct member_cgroup *group =
+		pending->cgroup ? registry_find(&m->registry, pending->cgroup) :
+				  registry_find_inode(&m->registry, TREE_NAMES, pending->kernel_id);
 
-	return group && group->role == notice->role ? group : NULL;
+	return group && group->role == pending->role ? group : NULL;
 }
 
 /* Whether the tid will go to another thread, which records ahead may then be about. */
-static inline bool will_be_reborn(const struct membership *m, const struct thread *thread)
+static inline bool will_be_reborn(const struct membership *m, const struct member *thread)
 {
 	const struct intmap_entry *entry = intmap_find(&m->rebirths, thread->tid);
 
@@ -87,35 +85,35 @@ static inline bool will_be_reborn(const struct membership *m, const struct threa
 }
 
 /* The next record that sees @thread, or NULL. A scan already under way is the second choice. */
-static inline const struct notice *next_seen(const struct membership *m,
-					     const struct thread *thread, uint32_t role)
+static inline const struct pending_record *next_seen(const struct membership *m,
+						     const struct member *thread, uint32_t role)
 {
-	const struct glimpse *glimpse = thread ? thread->places[role].ahead : NULL;
+	const struct mention *mention = thread ? thread->places[role].ahead : NULL;
 
-	if (glimpse && glimpse->notice->begin_ns < m->registry.now_ns && glimpse->next)
-		glimpse = glimpse->next;
+	if (mention && mention->pending->begin_ns < m->registry.now_ns && mention->next)
+		mention = mention->next;
 	/* What is seen after a break says nothing of the time before it. */
-	if (!glimpse || glimpse->notice->breaks != m->breaks_begun)
+	if (!mention || mention->pending->breaks != m->breaks_begun)
 		return NULL;
-	return will_be_reborn(m, thread) ? NULL : glimpse->notice;
+	return will_be_reborn(m, thread) ? NULL : mention->pending;
 }
 
 /* Puts @thread in @group on evidence that no scan from before now may overrule. */
-static inline int settle(struct membership *m, struct thread *thread, uint32_t role,
-			 struct group *group)
+static inline int settle(struct membership *m, struct member *thread, uint32_t role,
+			 struct member_cgroup *group)
 {
-	int ret = roster_move(&m->roster, thread, role, group);
+	int ret = members_move(&m->members, thread, role, group);
 
 	thread->places[role].since_ns = m->registry.now_ns;
 	thread->missed_scans = 0;
 	return ret;
 }
 
-static inline bool is_stale(const struct thread *thread, const struct notice *notice)
+static inline bool is_stale(const struct member *thread, const struct pending_record *pending)
 {
-	if (thread->state == THREAD_EXITED)
-		return notice->begin_ns < thread->exit_ns + REVIVAL_NS;
-	return notice->begin_ns < thread->places[notice->role].since_ns;
+	if (thread->state == MEMBER_EXITED)
+		return pending->begin_ns < thread->exit_ns + REVIVAL_NS;
+	return pending->begin_ns < thread->places[pending->role].since_ns;
 }
 
 static inline void set_time(struct membership *m, uint64_t now_ns)
@@ -125,7 +123,7 @@ static inline void set_time(struct membership *m, uint64_t now_ns)
 
 static inline int flush(struct membership *m, int ret)
 {
-	return ret < 0 ? ret : registry_flush(&m->registry);
+	return ret < 0 ? ret : batch_flush(&m->registry.batch);
 }
 
 #endif

@@ -10,36 +10,35 @@
 #define MAX_SEARCHES 32
 
 /* Whether the move that @seen reveals can have happened by now. */
-static bool may_have_moved(const struct membership *m, const struct notice *seen)
+static bool may_have_moved(const struct membership *m, const struct pending_record *seen)
 {
 	return (seen->flags & MEMBERS_FULL_SCAN) ||
 	       seen->aware_ns < m->registry.now_ns + REACTION_NS;
 }
 
-/* Whether @seen is still far off, and bears on the present only because the recorder was held up.
- */
-static bool is_overdue(const struct membership *m, const struct notice *seen)
+/* Whether @seen is far off, and bears on the present only because the recorder was held up. */
+static bool is_overdue(const struct membership *m, const struct pending_record *seen)
 {
 	return !(seen->flags & MEMBERS_FULL_SCAN) && may_have_moved(m, seen) &&
 	       seen->begin_ns >= m->registry.now_ns + REACTION_NS;
 }
 
 /* Whether @parent is still young at @time_ns. */
-static bool is_launcher(const struct thread *parent, uint64_t time_ns)
+static bool is_launcher(const struct member *parent, uint64_t time_ns)
 {
 	return parent->born_ns && time_ns < parent->born_ns + 2 * REACTION_NS;
 }
 
 /* Where a scan that is under way finds @thread, which was moved before that began. Or NULL. */
-static struct group *being_seen_in(const struct membership *m, const struct thread *thread,
-				   uint32_t role)
+static struct member_cgroup *being_seen_in(const struct membership *m, const struct member *thread,
+					   uint32_t role)
 {
-	const struct glimpse *glimpse = thread->places[role].ahead;
+	const struct mention *mention = thread->places[role].ahead;
 
-	if (!glimpse || glimpse->notice->begin_ns >= m->registry.now_ns ||
-	    is_stale(thread, glimpse->notice))
+	if (!mention || mention->pending->begin_ns >= m->registry.now_ns ||
+	    is_stale(thread, mention->pending))
 		return NULL;
-	return group_of(m, glimpse->notice);
+	return group_of(m, mention->pending);
 }
 
 /*
@@ -48,12 +47,13 @@ static struct group *being_seen_in(const struct membership *m, const struct thre
  * joins a cgroup and only then starts work. With any other parent it is in doubt, as it is when
  * the launcher may have passed through a cgroup unseen.
  */
-static int date_parent_move(struct membership *m, struct thread *parent, struct thread *child,
+static int date_parent_move(struct membership *m, struct member *parent, struct member *child,
 			    uint32_t role, bool *in_doubt)
 {
-	const struct notice *seen = next_seen(m, parent, role), *miss = m->misses[role];
-	const struct notice *child_seen = next_seen(m, child, role);
-	struct group *old = parent->places[role].group, *group = being_seen_in(m, parent, role);
+	const struct pending_record *seen = next_seen(m, parent, role), *miss = m->misses[role];
+	const struct pending_record *child_seen = next_seen(m, child, role);
+	struct member_cgroup *old = parent->places[role].group,
+			     *group = being_seen_in(m, parent, role);
 
 	if (group && group != old)
 		return settle(m, parent, role, group);
@@ -76,11 +76,12 @@ static int date_parent_move(struct membership *m, struct thread *parent, struct 
 }
 
 /* Where a thread is born that did not inherit a known cgroup: where it is next seen. */
-static struct group *birthplace(struct membership *m, const struct thread *child, uint32_t role)
+static struct member_cgroup *birthplace(struct membership *m, const struct member *child,
+					uint32_t role)
 {
-	const struct notice *seen = next_seen(m, child, role);
-	struct group *group = seen ? group_of(m, seen) : NULL;
-	const struct notice *scan = group ? group->scans : NULL;
+	const struct pending_record *seen = next_seen(m, child, role);
+	struct member_cgroup *group = seen ? group_of(m, seen) : NULL;
+	const struct pending_record *scan = group ? group->scans : NULL;
 
 	if (seen && (seen->flags & MEMBERS_AFTER_WRITE) && seen->begin_ns > m->registry.now_ns)
 		scan = seen;
@@ -93,17 +94,17 @@ static struct group *birthplace(struct membership *m, const struct thread *child
 }
 
 /* Whether @child will leave @group at an unknown time, while the recorder is held up. */
-static bool leaves_unwatched(const struct membership *m, const struct thread *child, uint32_t role,
-			     const struct group *group)
+static bool leaves_unwatched(const struct membership *m, const struct member *child, uint32_t role,
+			     const struct member_cgroup *group)
 {
-	const struct notice *seen = next_seen(m, child, role);
+	const struct pending_record *seen = next_seen(m, child, role);
 
 	return !m->has_attach && seen && is_overdue(m, seen) && group_of(m, seen) != group;
 }
 
 /* A scan can list a new thread just before its fork event. */
-static struct group *just_seen_in(const struct membership *m, const struct thread *child,
-				  uint32_t role)
+static struct member_cgroup *just_seen_in(const struct membership *m, const struct member *child,
+					  uint32_t role)
 {
 	const struct place *place = &child->places[role];
 
@@ -122,9 +123,9 @@ static uint64_t take_clone_flags(struct membership *m, uint32_t tid)
 	return flags;
 }
 
-static int take_fork(struct membership *m, const struct event *event, struct thread *child)
+static int take_fork(struct membership *m, const struct event *event, struct member *child)
 {
-	struct thread *parent = roster_find(&m->roster, event->other_tid);
+	struct member *parent = members_find(&m->members, event->other_tid);
 	uint64_t flags = take_clone_flags(m, child->tid);
 	bool in_doubt[TREE_ROLES] = { false };
 	int ret = 0;
@@ -132,29 +133,29 @@ static int take_fork(struct membership *m, const struct event *event, struct thr
 	for (uint32_t role = 0; role < TREE_ROLES && ret == 0; role++) {
 		if ((flags & KERNEL_CLONE_INTO_CGROUP) && m->registry.trees[role].version == 2)
 			in_doubt[role] = true;
-		else if (!m->has_attach && parent && parent->state != THREAD_EXITED)
+		else if (!m->has_attach && parent && parent->state != MEMBER_EXITED)
 			ret = date_parent_move(m, parent, child, role, &in_doubt[role]);
 	}
 	if (ret == 0)
-		ret = roster_set_live(&m->roster, child);
+		ret = members_set_live(&m->members, child);
 	if (ret == 0)
 		ret = registry_send(&m->registry, *event);
 
 	for (uint32_t role = 0; role < TREE_ROLES && ret == 0; role++) {
-		struct group *inherited = parent ? parent->places[role].group : NULL;
-		struct group *group = inherited;
+		struct member_cgroup *inherited = parent ? parent->places[role].group : NULL;
+		struct member_cgroup *group = inherited;
 
 		if (in_doubt[role] || !inherited || leaves_unwatched(m, child, role, inherited)) {
 			group = just_seen_in(m, child, role);
 			group = group ? group : birthplace(m, child, role);
 		}
-		roster_set_group(child, role, inherited);
+		members_set_group(child, role, inherited);
 		child->places[role].since_ns = m->registry.now_ns;
 		if (group != inherited)
-			ret = roster_move(&m->roster, child, role, group);
+			ret = members_move(&m->members, child, role, group);
 		child->places[role].moved = false;
 	}
-	if (m->registry.now_ns >= m->roster.gap_end_ns) {
+	if (m->registry.now_ns >= m->members.gap_end_ns) {
 		m->last_tid = child->tid;
 		m->unseen_ns = 0;
 	}
@@ -165,51 +166,51 @@ static int take_fork(struct membership *m, const struct event *event, struct thr
 }
 
 /* A thread that is not its process's leader takes the leader's tid. */
-static int take_exec(struct membership *m, const struct event *event, struct thread *thread)
+static int take_exec(struct membership *m, const struct event *event, struct member *thread)
 {
-	struct thread *old = roster_find(&m->roster, event->other_tid);
-	int ret = roster_set_live(&m->roster, thread);
+	struct member *old = members_find(&m->members, event->other_tid);
+	int ret = members_set_live(&m->members, thread);
 
 	if (ret < 0)
 		return ret;
 	thread->tgid = thread->tid;
 	thread->born_ns = 0;
 	for (uint32_t role = 0; old != thread && role < TREE_ROLES; role++) {
-		roster_set_group(thread, role, old ? old->places[role].group : NULL);
+		members_set_group(thread, role, old ? old->places[role].group : NULL);
 		thread->places[role].since_ns = m->registry.now_ns;
 	}
 	if (old && old != thread)
-		roster_set_exited(&m->roster, old);
+		members_set_exited(&m->members, old);
 	return registry_send(&m->registry, *event);
 }
 
 int membership_lifecycle(struct membership *membership, const struct event *event)
 {
-	struct thread *thread;
+	struct member *thread;
 	int ret;
 
 	set_time(membership, event->time_ns);
 	if (!is_tid(event->tid))
 		return flush(membership, registry_send(&membership->registry, *event));
-	ret = roster_expire(&membership->roster);
+	ret = members_expire(&membership->members);
 	if (ret >= 0)
-		ret = roster_obtain(&membership->roster, event->tid, &thread);
+		ret = members_obtain(&membership->members, event->tid, &thread);
 	if (ret < 0)
 		return ret;
 	if (event->type == EVENT_FORK)
 		return flush(membership, take_fork(membership, event, thread));
 	if (event->type == EVENT_EXEC)
 		return flush(membership, take_exec(membership, event, thread));
-	roster_set_exited(&membership->roster, thread);
+	members_set_exited(&membership->members, thread);
 	return flush(membership, registry_send(&membership->registry, *event));
 }
 
 /* The scan that the move of @leader into @to has prompted, or NULL. */
-static struct notice *prompted_scan(const struct membership *m, const struct thread *leader,
-				    const struct group *to)
+static struct pending_record *prompted_scan(const struct membership *m, const struct member *leader,
+					    const struct member_cgroup *to)
 {
-	const struct glimpse *glimpse = leader->places[to->role].ahead;
-	struct notice *scan = to->scans, *seen = glimpse ? glimpse->notice : NULL;
+	const struct mention *mention = leader->places[to->role].ahead;
+	struct pending_record *scan = to->scans, *seen = mention ? mention->pending : NULL;
 
 	/* The cgroup lacks those that were read while its definition was lost. */
 	if (scan && seen && seen->type == RECORD_MEMBERS && seen->time_ns < scan->time_ns &&
@@ -224,20 +225,20 @@ static struct notice *prompted_scan(const struct membership *m, const struct thr
  * An attach event names only the leader of a process that moves as a whole. The rest of it are
  * those threads that shared its cgroup, and that the scan prompted by the move finds with it.
  */
-static int move_siblings(struct membership *m, const struct thread *leader, struct group *from,
-			 struct group *to)
+static int move_siblings(struct membership *m, const struct member *leader,
+			 struct member_cgroup *from, struct member_cgroup *to)
 {
-	struct notice *scan = prompted_scan(m, leader, to);
+	struct pending_record *scan = prompted_scan(m, leader, to);
 	int ret = 0;
 
 	if (!scan || !may_have_moved(m, scan) || scan->searches >= MAX_SEARCHES)
 		return 0;
 	scan->searches++;
 	for (uint32_t i = 0; i < scan->count && ret == 0; i++) {
-		struct thread *thread = scan->glimpses[i].thread;
-		const struct notice *seen = next_seen(m, thread, to->role);
+		struct member *thread = scan->mentions[i].thread;
+		const struct pending_record *seen = next_seen(m, thread, to->role);
 
-		if (thread->state == THREAD_LIVE && thread->places[to->role].group == from &&
+		if (thread->state == MEMBER_LIVE && thread->places[to->role].group == from &&
 		    (!thread->tgid || thread->tgid == leader->tid) && seen &&
 		    group_of(m, seen) == to)
 			ret = settle(m, thread, to->role, to);
@@ -247,10 +248,10 @@ static int move_siblings(struct membership *m, const struct thread *leader, stru
 
 static int take_attach(struct membership *m, uint32_t role, const struct tracepoint_note *note)
 {
-	const struct notice *seen;
-	struct group *from, *to;
-	struct thread *thread;
-	int ret = roster_obtain(&m->roster, note->tid, &thread);
+	const struct pending_record *seen;
+	struct member_cgroup *from, *to;
+	struct member *thread;
+	int ret = members_obtain(&m->members, note->tid, &thread);
 
 	if (ret < 0)
 		return ret;
@@ -258,7 +259,7 @@ static int take_attach(struct membership *m, uint32_t role, const struct tracepo
 	from = thread->places[role].group;
 	to = registry_find_attached(&m->registry, role, note, seen ? group_of(m, seen) : NULL);
 	/* The kernel leaves an exiting thread where it is. */
-	if (thread->state != THREAD_EXITED)
+	if (thread->state != MEMBER_EXITED)
 		ret = settle(m, thread, role, to);
 	if (ret == 0 && to && to != from && (!thread->tgid || thread->tgid == thread->tid))
 		ret = move_siblings(m, thread, from, to);

@@ -9,13 +9,13 @@
 #define COUNT_MAX ((uint64_t)INT64_MAX)
 
 /* A sum that is exact while it fits, and a floating-point one beyond. */
-struct sum {
+struct count_sum {
 	uint64_t exact;
 	double real;
 	bool overflowed;
 };
 
-static void sum_add(struct sum *sum, uint64_t value)
+static void sum_add(struct count_sum *sum, uint64_t value)
 {
 	sum->real += (double)value;
 	if (value > COUNT_MAX - sum->exact)
@@ -44,7 +44,7 @@ static uint64_t multiply_fraction(uint64_t a, uint64_t b, uint64_t c)
 }
 
 /* Adds value * enabled / running. No time, or one that makes no sense, leaves a value as it is. */
-static void sum_add_scaled(struct sum *sum, const struct reading *reading)
+static void sum_add_scaled(struct count_sum *sum, const struct reading *reading)
 {
 	uint64_t value = reading->value, running = reading->running_ns;
 	uint64_t whole, rest, product;
@@ -82,7 +82,7 @@ static double parse_scale(const char *text)
 	return *end || scale <= 0 ? NAN : scale;
 }
 
-static void set_value(struct event_sample *sample, const struct sum *sum, double scale)
+static void set_value(struct event_sample *sample, const struct count_sum *sum, double scale)
 {
 	double real = (sum->overflowed ? sum->real : (double)sum->exact) * scale;
 
@@ -99,7 +99,7 @@ static void set_value(struct event_sample *sample, const struct sum *sum, double
 }
 
 static void set_figure(struct event_sample *sample, uint64_t *figure, uint32_t flag,
-		       const struct sum *sum)
+		       const struct count_sum *sum)
 {
 	if (sum->overflowed)
 		return;
@@ -110,7 +110,7 @@ static void set_figure(struct event_sample *sample, uint64_t *figure, uint32_t f
 static void add_readings(const struct record_counter *counter, const struct record_counts *counts,
 			 struct event_sample *sample)
 {
-	struct sum value = { 0 }, raw = { 0 }, enabled = { 0 }, running = { 0 };
+	struct count_sum value = { 0 }, raw = { 0 }, enabled = { 0 }, running = { 0 };
 	bool gauge = counter->flags & COUNTER_GAUGE;
 	bool counted = false, starved = false;
 

@@ -7,6 +7,8 @@
 #ifndef PERFREEL_ANALYZE_INPUT_REEL_MERGE_H
 #define PERFREEL_ANALYZE_INPUT_REEL_MERGE_H
 
+#include <assert.h>
+
 #include "format/base/error.h"
 
 /* Only a file whose chunks overlap in time, as no recorder's do, needs this much at once. */
@@ -50,6 +52,7 @@ int merge_block_cut(struct merge_block *block, const uint64_t *time_ns, uint16_t
 /* Counts @count more elements into the last run. */
 static inline void merge_block_extend(struct merge_block *block, size_t count)
 {
+	assert(block->run_count);
 	block->runs[block->run_count - 1].left += count;
 }
 
@@ -107,6 +110,7 @@ static inline void merge_skip(struct merge *merge, size_t count)
 {
 	struct merge_run *run = merge->heap[0].run;
 
+	assert(count <= run->left);
 	run->left -= count;
 	if (unlikely(!run->left)) {
 		merge_end_run(merge);

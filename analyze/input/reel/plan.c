@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: Apache-2.0
-/* What the chunk headers alone say: which time the lanes vouch for, and why the rest is a gap. */
+#include "analyze/input/reel/plan.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
-
-#include "analyze/input/reel/stream.h"
 
 /* A replay from a later time starts so much earlier, to see the waits then under way begin. */
 #define SEEK_MARGIN_NS (10 * NS_PER_S)
@@ -11,12 +10,7 @@
 #define LANE_SLACK_NS (100 * NS_PER_MS)
 #define ROTATION_SLACK_NS (1500 * NS_PER_MS)
 
-struct agenda_block {
-	struct merge_block block;
-	struct agenda_item items[];
-};
-
-struct plan {
+struct reel_plan {
 	struct reel_run *run;
 	uint64_t start_ns;
 	uint64_t end_ns;
@@ -26,74 +20,7 @@ struct plan {
 	bool failed; /* memory ran out */
 };
 
-static void release_items(struct merge_block *block)
-{
-	free(block->runs);
-	free(container_of(block, struct agenda_block, block));
-}
-
-/* The order is total, so that it does not depend on the C library. */
-static int compare_items(const void *left, const void *right)
-{
-	const struct agenda_item *items[] = { left, right };
-	uint64_t keys[2][6] = { 0 };
-
-	for (size_t i = 0; i < 2; i++) {
-		const struct agenda_item *item = items[i];
-
-		keys[i][0] = item->type;
-		keys[i][1] = item->time_ns;
-		keys[i][2] = item->type == AGENDA_GAP ? item->gap.end_ns : item->window.start_ns;
-		if (item->type == AGENDA_GAP) {
-			keys[i][3] = item->gap.reason;
-			keys[i][4] = (uint32_t)item->gap.cpu;
-			keys[i][5] = item->gap.lost_events;
-		}
-	}
-	for (size_t i = 0; i < ARRAY_SIZE(keys[0]); i++)
-		if (keys[0][i] != keys[1][i])
-			return keys[0][i] < keys[1][i] ? -1 : 1;
-	return 0;
-}
-
-int reel_plan_add(struct reel_stream *stream, const struct agenda_item *items, size_t count)
-{
-	struct agenda_block *copy;
-
-	if (!count)
-		return 0;
-	copy = malloc(sizeof(*copy) + count * sizeof(*items));
-	if (!copy)
-		return error_nomem(stream->err);
-	copy->block = (struct merge_block){ release_items, .bytes = count * sizeof(*items) };
-	memcpy(copy->items, items, count * sizeof(*items));
-	qsort(copy->items, count, sizeof(*items), compare_items);
-	for (struct agenda_item *item = copy->items; item < copy->items + count; item++) {
-		if ((item == copy->items || item->type != item[-1].type) &&
-		    merge_block_cut(&copy->block, &item->time_ns, item->type) < 0) {
-			release_items(&copy->block);
-			return error_nomem(stream->err);
-		}
-		merge_block_extend(&copy->block, 1);
-	}
-	return merge_add(&stream->agenda, &copy->block, stream->err);
-}
-
-static struct agenda_item gap_item(uint64_t start_ns, uint64_t end_ns, enum gap_reason reason)
-{
-	return (struct agenda_item){ start_ns, AGENDA_GAP,
-				     .gap = { max_u64(start_ns, end_ns), reason, -1, 0 } };
-}
-
-struct agenda_item reel_plan_damage(const struct reel_lane *lane, size_t index)
-{
-	const struct reel_chunk *chunk = &lane->chunks[index];
-	uint64_t end_ns = index + 1 < lane->count ? chunk[1].whole_ns : 0;
-
-	return gap_item(chunk->first_ns, max_u64(chunk->until_ns, end_ns), GAP_DAMAGED);
-}
-
-static void add(struct plan *plan, struct agenda_item item)
+static void add(struct reel_plan *plan, struct agenda_item item)
 {
 	if (array_reserve(&plan->items, &plan->capacity, plan->count + 1) < 0)
 		plan->failed = true;
@@ -132,9 +59,8 @@ static bool head_is_lost(const struct reel_run *run, const struct reel_lane *lan
 		return false;
 	if (!first->file_seq || (first->part->has_junk && first->part->first_junk < first->offset))
 		return true;
-	/* Each file starts with a key, and a run's first file leaves no place for earlier chunks.
-	 */
-	return lane == &run->state ? !(first->flags & CHUNK_KEY) : !first->files_missing;
+	/* Each file starts with a keyframe, and no chunk comes before a run's first file. */
+	return lane == &run->state ? !(first->flags & CHUNK_KEYFRAME) : !first->files_missing;
 }
 
 /* Whether junk follows the last chunk of a lane that has not ended. */
@@ -199,7 +125,7 @@ static enum gap_reason explain_hole(struct reel_run *run, const struct reel_chun
 	return GAP_DAMAGED;
 }
 
-static void plan_lane(struct plan *plan, const struct reel_lane *lane)
+static void plan_lane(struct reel_plan *plan, const struct reel_lane *lane)
 {
 	uint64_t vouched_ns = plan->start_ns;
 
@@ -207,16 +133,15 @@ static void plan_lane(struct plan *plan, const struct reel_lane *lane)
 		const struct reel_chunk *chunk = &lane->chunks[i];
 		const struct reel_chunk *before = i ? chunk - 1 : NULL;
 
-		if (i ? chunk->seq != before->seq + 1 || chunk->flags & CHUNK_AFTER_DROP :
-			head_is_lost(plan->run, lane))
-			add(plan, gap_item(vouched_ns, resume_ns(chunk),
-					   explain_hole(plan->run, before, chunk)));
+		if (i ? !reel_chunk_follows_on(chunk) : head_is_lost(plan->run, lane))
+			add(plan, agenda_gap(vouched_ns, resume_ns(chunk),
+					     explain_hole(plan->run, before, chunk)));
 		else if (i && chunk->from_ns > vouched_ns)
-			add(plan, gap_item(vouched_ns, chunk->from_ns, GAP_PAUSED));
+			add(plan, agenda_gap(vouched_ns, chunk->from_ns, GAP_PAUSED));
 		vouched_ns = max_u64(vouched_ns, chunk->until_ns);
 	}
 	if (tail_is_lost(plan->run, lane))
-		add(plan, gap_item(vouched_ns, plan->end_ns, GAP_DAMAGED));
+		add(plan, agenda_gap(vouched_ns, plan->end_ns, GAP_DAMAGED));
 }
 
 /* Whether the trace ran to the end, however long the recorder then took to close its counters. */
@@ -230,7 +155,7 @@ static bool traced_to_the_end(const struct reel_stream *stream)
 		!strcmp(window_ns, reel_setup_fact(setup, "interval_ns", "")));
 }
 
-static void cut_trace(struct plan *plan, uint64_t time_ns)
+static void cut_trace(struct reel_plan *plan, uint64_t time_ns)
 {
 	const struct reel_run *run = plan->run;
 
@@ -239,7 +164,7 @@ static void cut_trace(struct plan *plan, uint64_t time_ns)
 }
 
 /* The trace counts only where the state lane can say whose threads it shows. */
-static void plan_tracing(struct plan *plan, struct reel_stream *stream)
+static void plan_tracing(struct reel_plan *plan, struct reel_stream *stream)
 {
 	const struct reel_run *run = plan->run;
 	const struct reel_chunk *first = run->trace.chunks;
@@ -250,13 +175,13 @@ static void plan_tracing(struct plan *plan, struct reel_stream *stream)
 	if (head_is_lost(run, &run->trace)) {
 		start_ns = plan->start_ns;
 	} else if (first->seq && first->from_ns > plan->start_ns + LANE_SLACK_NS) {
-		add(plan, gap_item(plan->start_ns, start_ns, GAP_PAUSED));
+		add(plan, agenda_gap(plan->start_ns, start_ns, GAP_PAUSED));
 		start_ns = plan->start_ns;
 	}
 	if (plan->end_ns > end_ns + slack_ns && !traced_to_the_end(stream) &&
 	    !tail_is_lost(run, &run->trace) &&
 	    (lane_has_ended(&run->trace) || last_file_is_closed(run)))
-		add(plan, gap_item(max_u64(end_ns, start_ns), plan->end_ns, GAP_PAUSED));
+		add(plan, agenda_gap(max_u64(end_ns, start_ns), plan->end_ns, GAP_PAUSED));
 	if (!lane_has_ended(&run->state))
 		end_ns = min_u64(end_ns, lane_end_ns(&run->state));
 	stream->trace_start_ns = max_u64(start_ns, stream->start_ns);
@@ -269,7 +194,7 @@ static void plan_tracing(struct plan *plan, struct reel_stream *stream)
 	add(plan, (struct agenda_item){ stream->trace_end_ns, .type = AGENDA_TRACING_OFF });
 }
 
-static void plan_trace(struct plan *plan, struct reel_stream *stream)
+static void plan_trace(struct reel_plan *plan, struct reel_stream *stream)
 {
 	struct reel_run *run = plan->run;
 
@@ -292,17 +217,16 @@ static void plan_trace(struct plan *plan, struct reel_stream *stream)
 	message("%s: the trace is left out, since no sound copy of its formats is left",
 		run->input.info.path);
 	run->input.result.damaged = true;
-	add(plan, gap_item(plan->start_ns, plan->end_ns, GAP_DAMAGED));
+	add(plan, agenda_gap(plan->start_ns, plan->end_ns, GAP_DAMAGED));
 }
 
 /* Both lanes show the same missing file or drop, which is one gap. */
-static void join_gaps(struct plan *plan)
+static void join_gaps(struct reel_plan *plan)
 {
 	struct agenda_item *latest[GAP_REASONS] = { NULL };
 	size_t kept = 0;
 
-	if (plan->count)
-		qsort(plan->items, plan->count, sizeof(*plan->items), compare_items);
+	agenda_sort(plan->items, plan->count);
 	for (size_t i = 0; i < plan->count; i++) {
 		struct agenda_item item = plan->items[i];
 		struct agenda_item **same =
@@ -326,9 +250,9 @@ static void seek(struct reel_stream *stream, uint64_t from_ns)
 	for (size_t i = 1; i < state->count; i++) {
 		const struct reel_chunk *chunk = &state->chunks[i];
 
-		if (chunk->flags & CHUNK_KEY && chunk->first_ns + SEEK_MARGIN_NS <= from_ns &&
+		if (chunk->flags & CHUNK_KEYFRAME && chunk->first_ns + SEEK_MARGIN_NS <= from_ns &&
 		    chunk->first_ns < stream->end_ns) {
-			stream->scout.next = stream->player.next = i;
+			stream->lookahead.next = stream->player.next = i;
 			stream->start_ns = max_u64(stream->start_ns, chunk->first_ns);
 		}
 	}
@@ -338,7 +262,7 @@ static void seek(struct reel_stream *stream, uint64_t from_ns)
 int reel_plan(struct reel_stream *stream, uint64_t from_ns)
 {
 	const struct reel_lane *state = &stream->run->state;
-	struct plan plan = { .run = stream->run };
+	struct reel_plan plan = { .run = stream->run };
 	int ret;
 
 	reel_plan_extent(plan.run, &plan.start_ns, &plan.end_ns);
@@ -349,7 +273,7 @@ int reel_plan(struct reel_stream *stream, uint64_t from_ns)
 	plan_trace(&plan, stream);
 	stream->is_unfinished = is_unfinished(plan.run);
 	if (stream->is_unfinished)
-		add(&plan, gap_item(plan.end_ns, plan.end_ns, GAP_UNFINISHED));
+		add(&plan, agenda_gap(plan.end_ns, plan.end_ns, GAP_UNFINISHED));
 	join_gaps(&plan);
 	for (size_t i = stream->player.next + 1; i < state->count; i++)
 		if (state->chunks[i].wall_offset_ns != state->chunks[i - 1].wall_offset_ns)
@@ -357,7 +281,7 @@ int reel_plan(struct reel_stream *stream, uint64_t from_ns)
 							 .wall_offset_ns =
 								 state->chunks[i].wall_offset_ns });
 	ret = plan.failed ? error_nomem(stream->err) :
-			    reel_plan_add(stream, plan.items, plan.count);
+			    agenda_add(&stream->agenda, plan.items, plan.count, stream->err);
 	free(plan.items);
 	return ret;
 }

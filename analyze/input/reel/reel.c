@@ -8,7 +8,8 @@
 #include <unistd.h>
 #include <utlist.h>
 
-#include "analyze/input/reel/stream.h"
+#include "analyze/input/reel/plan.h"
+#include "analyze/input/reel/play.h"
 
 /* More damaged stretches than this in one file are only counted. */
 #define MAX_REPORTS 20
@@ -20,7 +21,7 @@ struct reel_set {
 };
 
 /* Where the scan of one file stands. */
-struct scan {
+struct header_scan {
 	struct reel_file *file;
 	struct reel_run *run; /* of the last chunk */
 	bool junk_pending;    /* since then */
@@ -98,7 +99,7 @@ static void blame_junk(struct reel_run *run, uint64_t offset)
 	part->has_junk = run->input.result.damaged = true;
 }
 
-static int add_chunk(struct reel_set *set, struct scan *scan, const struct reader_item *item)
+static int add_chunk(struct reel_set *set, struct header_scan *scan, const struct reader_item *item)
 {
 	const struct chunk_header *header = &item->header;
 	struct reel_run *run = obtain_run(set, &header->identity);
@@ -147,7 +148,7 @@ static const char *describe_junk(const struct reader_item *item)
 					  "the file is damaged";
 }
 
-static void add_junk(struct scan *scan, const struct reader_item *item)
+static void add_junk(struct header_scan *scan, const struct reader_item *item)
 {
 	if (scan->reports++ < MAX_REPORTS)
 		message("%s: %s at offset %" PRIu64 "; %" PRIu64 " bytes are left out",
@@ -160,7 +161,7 @@ static void add_junk(struct scan *scan, const struct reader_item *item)
 
 static int scan_file(struct reel_set *set, struct reel_file *file, struct error *err)
 {
-	struct scan scan = { .file = file };
+	struct header_scan scan = { .file = file };
 	struct reader_item item;
 	struct reader *reader;
 	int ret = reader_new(file->fd, &reader);
@@ -227,7 +228,7 @@ static int run_input(struct input *input, struct sink *sink, uint64_t from_ns, u
 {
 	struct reel_run *run = container_of(input, struct reel_run, input);
 
-	return name_run(run, reel_stream(run, sink, from_ns, to_ns, err), err);
+	return name_run(run, reel_play(run, sink, from_ns, to_ns, err), err);
 }
 
 static void free_input(struct input *input)

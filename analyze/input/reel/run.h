@@ -54,6 +54,12 @@ struct reel_chunk {
 	bool gaps_known;
 };
 
+/* Whether nothing is missing between @chunk and the one before it in its lane, which must exist. */
+static inline bool reel_chunk_follows_on(const struct reel_chunk *chunk)
+{
+	return chunk->seq == chunk[-1].seq + 1 && !(chunk->flags & CHUNK_AFTER_DROP);
+}
+
 /* In the order of their numbers, once the run is sorted. */
 struct reel_lane {
 	struct reel_chunk *chunks;

@@ -88,7 +88,7 @@ static int add_format(struct reel_setup *setup, const struct record_format *form
 {
 	const char *order = reel_setup_fact(setup, "byte_order", NULL);
 
-	/* Without the byte order this is the rest of a damaged key, and a later one will do. */
+	/* With no byte order this is the rest of a damaged keyframe, and a later one will do. */
 	if (!names || !order || setup->has_bad_format)
 		return 0;
 	if (!setup->tracepoints) {
@@ -153,9 +153,9 @@ int reel_setup_read(struct reel_setup *setup, struct reel_run *run, struct names
 		struct reel_chunk *chunk = &run->state.chunks[i];
 		struct record_list list = { 0 };
 
-		if (i && (chunk->seq != chunk[-1].seq + 1 || chunk->flags & CHUNK_AFTER_DROP))
+		if (i && !reel_chunk_follows_on(chunk))
 			unbroken = false;
-		unbroken |= chunk->flags & CHUNK_KEY;
+		unbroken |= chunk->flags & CHUNK_KEYFRAME;
 		ret = reel_load_records(&loader, run, chunk, &list, err);
 		for (size_t j = 0; ret >= 0 && j < list.count; j++)
 			ret = learn(setup, run, chunk, &list.records[j], names, err);
@@ -164,7 +164,7 @@ int reel_setup_read(struct reel_setup *setup, struct reel_run *run, struct names
 			unbroken = false;
 			ret = 0;
 		}
-		/* A key goes on through chunks that were closed by size. */
+		/* A keyframe goes on through chunks that were closed by size. */
 		done = unbroken && chunk->until_ns > chunk->from_ns &&
 		       (!needs_formats || setup->tracepoints);
 	}

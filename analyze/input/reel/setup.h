@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* What every key of a run restates, and all else needs: facts, formats and counters. */
+/* What every keyframe of a run restates, and all else needs: facts, formats and counters. */
 #ifndef PERFREEL_ANALYZE_INPUT_REEL_SETUP_H
 #define PERFREEL_ANALYZE_INPUT_REEL_SETUP_H
 
@@ -24,8 +24,8 @@ struct reel_setup {
 };
 
 /*
- * Reads the state lane as far as its first whole key. Formats are learnt only with @names, which
- * is borrowed.
+ * Reads the state lane as far as its first whole keyframe. Formats are learnt only with @names,
+ * which is borrowed.
  */
 int reel_setup_read(struct reel_setup *setup, struct reel_run *run, struct names *names,
 		    struct error *err);

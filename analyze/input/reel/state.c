@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: Apache-2.0
-/* The state lane, read twice: decoding it again costs less than keeping all that lies ahead. */
+#include "analyze/input/reel/state.h"
+
 #include <stdlib.h>
 
 #include "analyze/input/reel/counts.h"
-#include "analyze/input/reel/stream.h"
 
 /* A decoded record points to at most so many bytes for each byte of its encoding. */
 #define RECORD_EXPANSION 8
@@ -72,22 +72,23 @@ void state_cursor_done(struct state_cursor *cursor)
 	reel_loader_done(&cursor->loader);
 }
 
-/* What was lost before chunk @index comes back with the next key. */
-static void hurry_to_key(struct reel_stream *stream, size_t index)
+/* What was lost before chunk @index comes back with the next keyframe. */
+static void hurry_to_keyframe(struct reel_stream *stream, size_t index)
 {
 	const struct reel_lane *lane = &stream->run->state;
-	size_t key = max_u64(stream->next_key, index);
+	size_t keyframe = max_u64(stream->next_keyframe, index);
 
-	while (key < lane->count && !(lane->chunks[key].flags & CHUNK_KEY))
-		key++;
-	if (key == stream->next_key && stream->urgent_ns)
+	while (keyframe < lane->count && !(lane->chunks[keyframe].flags & CHUNK_KEYFRAME))
+		keyframe++;
+	if (keyframe == stream->next_keyframe && stream->urgent_ns)
 		return;
-	stream->next_key = key;
-	while (key + 1 < lane->count && lane->chunks[key].until_ns == lane->chunks[key].from_ns &&
-	       !(lane->chunks[key + 1].flags & CHUNK_KEY))
-		key++;
-	if (key < lane->count)
-		stream->urgent_ns = max_u64(stream->urgent_ns, lane->chunks[key].until_ns + 1);
+	stream->next_keyframe = keyframe;
+	while (keyframe + 1 < lane->count &&
+	       lane->chunks[keyframe].until_ns == lane->chunks[keyframe].from_ns &&
+	       !(lane->chunks[keyframe + 1].flags & CHUNK_KEYFRAME))
+		keyframe++;
+	if (keyframe < lane->count)
+		stream->urgent_ns = max_u64(stream->urgent_ns, lane->chunks[keyframe].until_ns + 1);
 }
 
 /* Whichever cursor comes to a damaged chunk first puts its gap on the agenda. */
@@ -101,33 +102,29 @@ static int load_or_skip(struct reel_stream *stream, struct state_cursor *cursor)
 	if (ret != -EBADMSG || chunk->gaps_known)
 		return ret == -EBADMSG ? 0 : ret;
 	chunk->gaps_known = true;
-	gap = reel_plan_damage(&stream->run->state, index);
-	return reel_plan_add(stream, &gap, 1);
+	gap = agenda_damage(&stream->run->state, index);
+	return agenda_add(&stream->agenda, &gap, 1, stream->err);
 }
 
-static bool follows_on(const struct reel_chunk *chunk)
+int reel_lookahead_due(struct reel_stream *stream, uint64_t *due_ns)
 {
-	return chunk->seq == chunk[-1].seq + 1 && !(chunk->flags & CHUNK_AFTER_DROP);
-}
+	struct state_cursor *lookahead = &stream->lookahead;
 
-int reel_scout_due(struct reel_stream *stream, uint64_t *due_ns)
-{
-	struct state_cursor *scout = &stream->scout;
-
-	while (must_load(stream, scout)) {
-		size_t index = scout->next;
+	while (must_load(stream, lookahead)) {
+		size_t index = lookahead->next;
 		const struct reel_chunk *chunk = &stream->run->state.chunks[index];
 		int ret;
 
-		if (!index || !follows_on(chunk) || chunk[-1].damaged || !scout->loader.file) {
+		if (!index || !reel_chunk_follows_on(chunk) || chunk[-1].damaged ||
+		    !lookahead->loader.file) {
 			stream->last_hole_ns = chunk->from_ns;
-			hurry_to_key(stream, index);
+			hurry_to_keyframe(stream, index);
 		}
-		ret = load_or_skip(stream, scout);
+		ret = load_or_skip(stream, lookahead);
 		if (ret < 0)
 			return ret;
 	}
-	*due_ns = merge_next_ns(&scout->records);
+	*due_ns = merge_next_ns(&lookahead->records);
 	if (*due_ns != UINT64_MAX)
 		*due_ns = *due_ns < stream->urgent_ns ?
 				  0 :
@@ -161,7 +158,7 @@ static bool window_is_new(const struct window_state *window, uint64_t start_ns)
 /* Puts on the agenda the opens and closes that @record shows to be lost. */
 static int repair_windows(struct reel_stream *stream, const struct record *record)
 {
-	struct window_state *window = &stream->scout.window;
+	struct window_state *window = &stream->lookahead.window;
 	uint64_t start_ns = min_u64(record->window.start_ns, record->time_ns);
 	bool closes = record->type == RECORD_WINDOW_CLOSE;
 	struct agenda_item repairs[2];
@@ -180,7 +177,7 @@ static int repair_windows(struct reel_stream *stream, const struct record *recor
 	}
 	if (closes && start_ns == window->start_ns)
 		window->is_open = false;
-	return reel_plan_add(stream, repairs, count);
+	return agenda_add(&stream->agenda, repairs, count, stream->err);
 }
 
 /* Tells membership of the pauses, and the holes in the state lane, that begin before @time_ns. */
@@ -196,25 +193,26 @@ static int foresee_breaks(struct reel_stream *stream, uint64_t time_ns)
 		if (chunk->from_ns > chunk[-1].until_ns)
 			ret = membership_foresee_break(
 				stream->membership, chunk[-1].until_ns, chunk->from_ns,
-				follows_on(chunk) ? BREAK_PAUSE : BREAK_TRACE_HOLE);
+				reel_chunk_follows_on(chunk) ? BREAK_PAUSE : BREAK_TRACE_HOLE);
 	}
-	while (!ret && stream->state_checked + 1 < stream->scout.next &&
+	while (!ret && stream->state_checked + 1 < stream->lookahead.next &&
 	       state->chunks[stream->state_checked].until_ns <= time_ns) {
 		const struct reel_chunk *chunk = &state->chunks[++stream->state_checked];
 		uint64_t start_ns = chunk[-1].damaged ? chunk[-1].from_ns : chunk[-1].until_ns;
 		uint64_t end_ns = min_u64(chunk->from_ns, max_u64(chunk->first_ns, start_ns + 1));
 
-		if (!follows_on(chunk) || chunk[-1].damaged)
+		if (!reel_chunk_follows_on(chunk) || chunk[-1].damaged)
 			ret = membership_foresee_break(stream->membership, start_ns, end_ns,
 						       BREAK_STATE_HOLE);
 	}
 	return ret;
 }
 
-int reel_scout_step(struct reel_stream *stream)
+int reel_lookahead_step(struct reel_stream *stream)
 {
-	const struct record *record = merge_peek(&stream->scout.records, struct record, time_ns);
-	int ret = reel_stream_flush(stream);
+	const struct record *record =
+		merge_peek(&stream->lookahead.records, struct record, time_ns);
+	int ret = batch_flush(&stream->batch);
 
 	if (!ret)
 		ret = foresee_breaks(stream, record->time_ns);
@@ -224,18 +222,18 @@ int reel_scout_step(struct reel_stream *stream)
 		ret = reel_setup_add_counter(&stream->setup, &record->counter, stream->err);
 	if (!ret && (record->type == RECORD_WINDOW_OPEN || record->type == RECORD_WINDOW_CLOSE))
 		ret = repair_windows(stream, record);
-	merge_pop(&stream->scout.records);
+	merge_pop(&stream->lookahead.records);
 	return ret < 0 ? ret : 0;
 }
 
-int reel_scout_to_key(struct reel_stream *stream)
+int reel_lookahead_to_keyframe(struct reel_stream *stream)
 {
 	uint64_t due_ns;
 	int ret;
 
-	hurry_to_key(stream, stream->player.next);
-	while (!(ret = reel_scout_due(stream, &due_ns)) && due_ns <= stream->now_ns)
-		if ((ret = reel_scout_step(stream)) < 0)
+	hurry_to_keyframe(stream, stream->player.next);
+	while (!(ret = reel_lookahead_due(stream, &due_ns)) && due_ns <= stream->now_ns)
+		if ((ret = reel_lookahead_step(stream)) < 0)
 			break;
 	return ret;
 }
@@ -278,7 +276,7 @@ static int play_window(struct reel_stream *stream, const struct record *record)
 
 static int find_cgroup(struct reel_stream *stream, uint32_t id, uint32_t *out)
 {
-	int ret = reel_stream_flush(stream);
+	int ret = batch_flush(&stream->batch);
 
 	*out = CGROUP_UNKNOWN;
 	return ret < 0 || !id ? ret :

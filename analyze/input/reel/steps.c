@@ -10,14 +10,14 @@
 struct step_block {
 	struct merge_block block;
 	struct reel_trace *trace;
-	struct note *notes;
+	struct step_note *notes;
 	uint32_t last_cpu;
 	size_t count;
 	size_t capacity;
 	union step steps[];
 };
 
-struct task {
+struct step_task {
 	uint32_t tid;
 	uint32_t name;
 };
@@ -32,7 +32,7 @@ static void release_steps(struct merge_block *block)
 {
 	struct step_block *steps = container_of(block, struct step_block, block);
 
-	for (struct note *next; steps->notes; steps->notes = next) {
+	for (struct step_note *next; steps->notes; steps->notes = next) {
 		next = steps->notes->next;
 		free(steps->notes);
 	}
@@ -97,16 +97,17 @@ static int settle(struct reel_stream *stream)
 	return steps_open(stream);
 }
 
-static struct task interpret_task(struct reel_stream *stream, const uint8_t *task)
+static struct step_task interpret_task(struct reel_stream *stream, const uint8_t *task)
 {
 	uint32_t tid = load_uint(task + TRACE_TASK_PID_AT, 4, stream->setup.big_endian);
 	struct known_name *known = &stream->trace->known_names[tid % KNOWN_NAMES];
 
 	if (memcmp(known->comm, task, sizeof(known->comm)) != 0) {
 		memcpy(known->comm, task, sizeof(known->comm));
-		known->name = names_intern(stream->sink->names, known->comm, sizeof(known->comm));
+		known->name =
+			names_intern(stream->batch.sink->names, known->comm, sizeof(known->comm));
 	}
-	return (struct task){ tid, known->name };
+	return (struct step_task){ tid, known->name };
 }
 
 static int interpret_tables(struct reel_stream *stream)
@@ -133,7 +134,7 @@ static int keep_note(struct step_block *steps, enum tracepoint_result type,
 		     const struct tracepoint_note *note, union step *step, struct error *err)
 {
 	size_t size = note->path ? strlen(note->path) + 1 : 0;
-	struct note *copy;
+	struct step_note *copy;
 
 	steps->block.bytes += sizeof(*copy) + size;
 	if (steps->block.bytes > MERGE_MAX_BYTES / 2)
@@ -141,7 +142,7 @@ static int keep_note(struct step_block *steps, enum tracepoint_result type,
 	copy = malloc(sizeof(*copy) + size);
 	if (!copy)
 		return error_nomem(err);
-	*copy = (struct note){ steps->notes, type, *note };
+	*copy = (struct step_note){ steps->notes, type, *note };
 	if (size)
 		copy->note.path = memcpy(copy->path, note->path, size);
 	steps->notes = copy;
@@ -174,18 +175,18 @@ static int decode_record(struct reel_stream *stream, struct step_block *steps,
 }
 
 /* Fills @step if @item's slots tell all, and returns whether they do. */
-static inline bool decode_slots(const struct shape_plan *plans, const struct task *tasks,
+static inline bool decode_slots(const struct shape_plan *plans, const struct step_task *tasks,
 				const struct trace_item *item, union step *step)
 {
 	const struct shape_plan *plan = &plans[item->shape];
-	const struct task *first = &tasks[item->task[0]];
-	struct task second = tasks[item->task[1]];
+	const struct step_task *first = &tasks[item->task[0]];
+	struct step_task second = tasks[item->task[1]];
 
 	if (unlikely(plan->plan != PLAN_SLOTS || (first->tid | second.tid) >= LIMIT_TID))
 		return false;
 	if (plan->type != EVENT_SWITCH)
-		second = (struct task){ item->target < LIMIT_CPUS ? item->target : CPU_UNKNOWN,
-					NAME_UNKNOWN };
+		second = (struct step_task){ item->target < LIMIT_CPUS ? item->target : CPU_UNKNOWN,
+					     NAME_UNKNOWN };
 	step->event.time_ns = item->time_ns;
 	step->event.type = plan->type;
 	step->event.state = plan->state;
@@ -254,7 +255,7 @@ static const struct trace_item *add_run(const struct reel_stream *stream, struct
 {
 	struct reel_trace *trace = stream->trace;
 	const struct shape_plan *plans = trace->plans;
-	const struct task *tasks = trace->tasks;
+	const struct step_task *tasks = trace->tasks;
 	union step *first = steps->steps + steps->count, *step = first;
 	uint64_t end_ns = stream->trace_end_ns, switches = 0;
 
@@ -291,7 +292,7 @@ static int decode_items(struct reel_stream *stream, const struct reel_chunk *chu
 
 static int check_names(const struct reel_stream *stream)
 {
-	int ret = names_status(stream->sink->names);
+	int ret = names_status(stream->batch.sink->names);
 
 	if (ret == -E2BIG)
 		return error_set(stream->err, ret,

@@ -8,8 +8,8 @@
 #define READ_ITEMS 256
 #define STEP_NOTE UINT8_MAX /* in place of an event's type */
 
-struct note {
-	struct note *next;
+struct step_note {
+	struct step_note *next;
 	enum tracepoint_result type;
 	struct tracepoint_note note;
 	char path[];
@@ -20,7 +20,7 @@ union step {
 	struct {
 		uint64_t time_ns;
 		uint8_t type;
-		const struct note *note;
+		const struct step_note *note;
 	};
 };
 
@@ -42,7 +42,7 @@ struct reel_trace {
 	struct trace_chunk chunk;
 	struct shape_plan *plans;
 	size_t plan_capacity;
-	struct task *tasks;
+	struct step_task *tasks;
 	size_t task_capacity;
 	struct agenda_item *gaps;
 	size_t gap_capacity;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: Apache-2.0
-/* The trace lane: loads each chunk when it falls due, and plays their steps merged by time. */
+#include "analyze/input/reel/trace.h"
+
 #include <stdlib.h>
 
 #include "analyze/input/reel/steps.h"
@@ -54,7 +55,7 @@ static int plan_losses(struct reel_stream *stream, struct reel_chunk *chunk)
 	chunk->gaps_known = true;
 	chunk->part->source.lost_events =
 		min_u64(chunk->part->source.lost_events + min_u64(lost, INT64_MAX), INT64_MAX);
-	return reel_plan_add(stream, trace->gaps, trace->chunk.loss_count);
+	return agenda_add(&stream->agenda, trace->gaps, trace->chunk.loss_count, stream->err);
 }
 
 /* Takes all of an open payload, or nothing. */
@@ -111,9 +112,9 @@ static int with_chunk(struct reel_stream *stream, size_t index,
 		return ret;
 	if (!chunk->damaged)
 		reel_run_damage(stream->run, chunk, stream->err->text);
-	gap = reel_plan_damage(&stream->run->trace, index);
+	gap = agenda_damage(&stream->run->trace, index);
 	chunk->first_ns = max_u64(chunk->first_ns, chunk->from_ns);
-	return reel_plan_add(stream, &gap, 1);
+	return agenda_add(&stream->agenda, &gap, 1, stream->err);
 }
 
 int reel_trace_new(struct reel_stream *stream, uint64_t to_ns)
@@ -215,7 +216,7 @@ int reel_trace_foresee(struct reel_stream *stream)
 
 static int tell_membership(struct reel_stream *stream, const union step *step)
 {
-	int ret = reel_stream_flush(stream);
+	int ret = batch_flush(&stream->batch);
 
 	if (ret < 0)
 		return ret;
@@ -228,16 +229,17 @@ static int tell_membership(struct reel_stream *stream, const union step *step)
 /* Whether replay takes it as it is, and membership has no use for it. */
 static inline bool is_plain(const union step *step)
 {
-	return step->type <= EVENT_MIGRATE;
+	return step->type == EVENT_SWITCH || step->type == EVENT_WAKEUP ||
+	       step->type == EVENT_MIGRATE;
 }
 
 /* Batches the earliest step, which is plain, and those of its run that may follow it at once. */
 static inline int play_plain(struct reel_stream *stream, struct merge *steps, uint64_t limit_ns)
 {
 	const union step *first = merge_peek(steps, union step, time_ns), *step = first;
-	size_t room = STREAM_BATCH_EVENTS - stream->batch_count;
+	size_t room = BATCH_EVENTS - stream->batch.count;
 	const union step *end = first + min_u64(merge_run_left(steps), room);
-	struct event *event = stream->batch + stream->batch_count;
+	struct event *start = stream->batch.events + stream->batch.count, *event = start;
 
 	limit_ns = min_u64(limit_ns, merge_lead_ns(steps));
 	/* Tracing starts a little before a window, and stops a little after. */
@@ -249,9 +251,8 @@ static inline int play_plain(struct reel_stream *stream, struct merge *steps, ui
 		while (step < end && step->time_ns < limit_ns && is_plain(step));
 	}
 	stream->now_ns = step[-1].time_ns;
-	stream->batch_count = (size_t)(event - stream->batch);
 	merge_skip(steps, (size_t)(step - first));
-	return unlikely(stream->batch_count == STREAM_BATCH_EVENTS) ? reel_stream_flush(stream) : 0;
+	return batch_commit(&stream->batch, (size_t)(event - start));
 }
 
 int reel_trace_play(struct reel_stream *stream, uint64_t limit_ns)

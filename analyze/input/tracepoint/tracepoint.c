@@ -9,7 +9,7 @@
 
 #define MAX_FORMATS 4096
 
-enum kind {
+enum tracepoint_kind {
 	KIND_OTHER,
 	KIND_SWITCH,
 	KIND_WAKEUP,
@@ -25,13 +25,13 @@ enum kind {
 };
 
 /* The parts that fields play. */
-enum role {
+enum field_role {
 	ROLE_TID,
 	ROLE_OTHER_TID,
 	ROLE_CPU,
 	ROLE_VALUE,
 	ROLE_ID,
-	ROLE_NAME, /* the strings come last */
+	ROLE_NAME,
 	ROLE_OTHER_NAME,
 	ROLES,
 };
@@ -75,7 +75,7 @@ static const struct {
 
 struct tracepoint {
 	struct tracepoint_format *format;
-	enum kind kind;
+	enum tracepoint_kind kind;
 	uint32_t min_size; /* holds every field below */
 	const struct tracepoint_field *fields[ROLES];
 };
@@ -121,10 +121,10 @@ static int find_fields(struct tracepoint *tracepoint, struct error *err)
 {
 	const struct tracepoint_format *format = tracepoint->format;
 
-	for (enum kind kind = KIND_SWITCH; kind < KINDS; kind++)
+	for (enum tracepoint_kind kind = KIND_SWITCH; kind < KINDS; kind++)
 		if (!strcmp(format->name, kinds[kind].name))
 			tracepoint->kind = kind;
-	for (enum role role = 0; role < ROLES; role++) {
+	for (enum field_role role = 0; role < ROLES; role++) {
 		const char *name = kinds[tracepoint->kind].fields[role];
 		const struct tracepoint_field *field;
 		bool optional;
@@ -138,7 +138,7 @@ static int find_fields(struct tracepoint *tracepoint, struct error *err)
 		if (!field && optional)
 			continue;
 		if (!field || field->type == FIELD_BYTES ||
-		    (field->type == FIELD_STRING) != (role >= ROLE_NAME))
+		    (field->type == FIELD_STRING) != (role == ROLE_NAME || role == ROLE_OTHER_NAME))
 			return error_set(err, -EBADMSG, "the format of %s has no usable field %s",
 					 format->name, name + optional);
 		tracepoint->fields[role] = field;
@@ -218,7 +218,7 @@ const struct tracepoint_format *tracepoints_format(const struct tracepoints *tra
 }
 
 /* The record is at least min_size long. */
-static inline uint64_t read_number(const struct tracepoint *tracepoint, enum role role,
+static inline uint64_t read_number(const struct tracepoint *tracepoint, enum field_role role,
 				   const uint8_t *data, uint64_t fallback)
 {
 	const struct tracepoint_field *field = tracepoint->fields[role];
@@ -270,7 +270,7 @@ static void classify(const struct tracepoints *tracepoints, const struct tracepo
 }
 
 static bool read_name(struct tracepoints *tracepoints, const struct tracepoint *tracepoint,
-		      enum role role, const void *data, size_t size, uint32_t *name)
+		      enum field_role role, const void *data, size_t size, uint32_t *name)
 {
 	struct tracepoint_field field;
 	struct field_value value;

@@ -1,11 +1,16 @@
 // SPDX-License-Identifier: Apache-2.0
-#include "analyze/input/reel/stream.h"
+#include "analyze/input/reel/play.h"
 
 #include <stdlib.h>
 
+#include "analyze/input/reel/plan.h"
+#include "analyze/input/reel/precheck.h"
+#include "analyze/input/reel/state.h"
+#include "analyze/input/reel/trace.h"
+
 /* What may be next, in the order that they take at one time. Trace events come last. */
 enum turn {
-	TURN_SCOUT,
+	TURN_LOOKAHEAD,
 	TURN_LOAD,
 	TURN_AGENDA,
 	TURN_PLAYER,
@@ -13,21 +18,6 @@ enum turn {
 	TURN_MEMBERSHIP,
 	TURNS,
 };
-
-int reel_stream_flush(struct reel_stream *stream)
-{
-	size_t count = stream->batch_count;
-
-	stream->batch_count = 0;
-	return count ? stream->sink->put(stream->sink, stream->batch, count) : 0;
-}
-
-int reel_stream_send(struct reel_stream *stream, struct event event)
-{
-	event.time_ns = stream->now_ns;
-	stream->batch[stream->batch_count++] = event;
-	return reel_stream_flush(stream);
-}
 
 static int send_clock(struct reel_stream *stream)
 {
@@ -76,18 +66,19 @@ static void show_progress(const struct reel_stream *stream, uint64_t to_ns)
 {
 	uint64_t total = sub_or_zero(min_u64(stream->end_ns, to_ns), stream->start_ns);
 
-	if (stream->sink->progress && total)
-		stream->sink->progress(stream->sink,
-				       min_u64(stream->now_ns - stream->start_ns, total), total);
+	if (stream->batch.sink->progress && total)
+		stream->batch.sink->progress(stream->batch.sink,
+					     min_u64(stream->now_ns - stream->start_ns, total),
+					     total);
 }
 
 static int step_membership(struct reel_stream *stream)
 {
-	int ret = reel_stream_flush(stream);
+	int ret = batch_flush(&stream->batch);
 
 	membership_set_time(stream->membership, stream->now_ns);
 	if (!ret && membership_lacks_scan(stream->membership, stream->now_ns))
-		ret = reel_scout_to_key(stream);
+		ret = reel_lookahead_to_keyframe(stream);
 	if (!ret)
 		ret = reel_trace_foresee(stream);
 	return ret < 0 ? ret : membership_advance(stream->membership, stream->now_ns);
@@ -96,8 +87,8 @@ static int step_membership(struct reel_stream *stream)
 static int take_turn(struct reel_stream *stream, enum turn turn)
 {
 	switch (turn) {
-	case TURN_SCOUT:
-		return reel_scout_step(stream);
+	case TURN_LOOKAHEAD:
+		return reel_lookahead_step(stream);
 	case TURN_LOAD:
 		return reel_trace_load(stream);
 	case TURN_PLAYER:
@@ -109,18 +100,23 @@ static int take_turn(struct reel_stream *stream, enum turn turn)
 	}
 }
 
+static bool is_repair(const struct agenda_item *item)
+{
+	return item->type == AGENDA_WINDOW_CLOSE || item->type == AGENDA_WINDOW_OPEN;
+}
+
 /* Returns the turn, and sets its time, which is UINT64_MAX once nothing is left. */
 static int next_turn(struct reel_stream *stream, uint64_t *next_ns)
 {
 	uint64_t due_ns[TURNS];
-	int turn = 0, ret = reel_scout_due(stream, &due_ns[TURN_SCOUT]);
+	int turn = 0, ret = reel_lookahead_due(stream, &due_ns[TURN_LOOKAHEAD]);
 
 	if (ret < 0 || (ret = reel_player_due(stream, &due_ns[TURN_PLAYER])) < 0)
 		return ret;
 	due_ns[TURN_LOAD] = reel_trace_due(stream);
 	due_ns[TURN_AGENDA] = due_ns[TURN_REPAIR] = merge_next_ns(&stream->agenda);
 	if (stream->agenda.count &&
-	    merge_peek(&stream->agenda, struct agenda_item, time_ns)->type >= AGENDA_WINDOW_CLOSE)
+	    is_repair(merge_peek(&stream->agenda, struct agenda_item, time_ns)))
 		due_ns[TURN_AGENDA] = UINT64_MAX;
 	due_ns[TURN_MEMBERSHIP] = membership_deadline_ns(stream->membership);
 	if (due_ns[TURN_MEMBERSHIP] > max_u64(stream->end_ns, stream->now_ns))
@@ -161,15 +157,15 @@ static int send_events(struct reel_stream *stream, uint64_t to_ns)
 static int begin(struct reel_stream *stream, uint64_t from_ns, uint64_t to_ns)
 {
 	struct reel_setup *setup = &stream->setup;
-	int ret = reel_setup_read(setup, stream->run, stream->sink->names, stream->err);
+	int ret = reel_setup_read(setup, stream->run, stream->batch.sink->names, stream->err);
 
-	if (ret < 0 || (ret = reel_census(stream->run, from_ns, to_ns, stream->err)) < 0 ||
+	if (ret < 0 || (ret = reel_precheck(stream->run, from_ns, to_ns, stream->err)) < 0 ||
 	    (ret = reel_plan(stream, from_ns)) < 0 || (ret = reel_trace_new(stream, to_ns)) < 0)
 		return ret;
 	stream->run->input.result.has_wakeups =
 		!setup->tracepoints || tracepoints_has(setup->tracepoints, "sched_wakeup") ||
 		tracepoints_has(setup->tracepoints, "sched_waking");
-	ret = membership_new(stream->sink,
+	ret = membership_new(stream->batch.sink,
 			     setup->tracepoints && tracepoints_has_attach(setup->tracepoints),
 			     stream->err, &stream->membership);
 	if (ret < 0)
@@ -202,11 +198,11 @@ static int finish(struct reel_stream *stream, uint64_t to_ns)
 								       .source = &part->source });
 	}
 	show_progress(stream, to_ns);
-	return ret < 0 ? ret : reel_stream_flush(stream);
+	return ret < 0 ? ret : batch_flush(&stream->batch);
 }
 
-int reel_stream(struct reel_run *run, struct sink *sink, uint64_t from_ns, uint64_t to_ns,
-		struct error *err)
+int reel_play(struct reel_run *run, struct sink *sink, uint64_t from_ns, uint64_t to_ns,
+	      struct error *err)
 {
 	struct reel_stream *stream = calloc(1, sizeof(*stream));
 	int ret;
@@ -214,10 +210,10 @@ int reel_stream(struct reel_run *run, struct sink *sink, uint64_t from_ns, uint6
 	if (!stream)
 		return error_nomem(err);
 	stream->run = run;
-	stream->sink = sink;
+	stream->batch.sink = sink;
 	stream->err = err;
 	stream->agenda.stride = sizeof(struct agenda_item);
-	stream->scout.records.stride = stream->player.records.stride = sizeof(struct record);
+	stream->lookahead.records.stride = stream->player.records.stride = sizeof(struct record);
 	to_ns = min_u64(to_ns, UINT64_MAX - 1);
 
 	ret = begin(stream, from_ns, to_ns);
@@ -229,7 +225,7 @@ int reel_stream(struct reel_run *run, struct sink *sink, uint64_t from_ns, uint6
 		ret = finish(stream, to_ns);
 
 	reel_trace_free(stream->trace);
-	state_cursor_done(&stream->scout);
+	state_cursor_done(&stream->lookahead);
 	state_cursor_done(&stream->player);
 	merge_done(&stream->agenda);
 	membership_free(stream->membership);
