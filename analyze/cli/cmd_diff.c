@@ -66,7 +66,7 @@ static int parse(struct diff_options *options, bool *wants_help, int argc, char 
 			status = flags_number(argv, "--min-waits", &options->min_waits, err);
 			options->min_waits = options->min_waits ?: 1;
 		} else if (opt == OPT_IGNORE_IDS) {
-			options->rows.fleet = true;
+			options->rows.scope.fleet = true;
 		} else if (opt == 'h') {
 			*wants_help = true;
 		} else {

@@ -25,7 +25,7 @@ static const char help[] =
 	"  perfreel report run.db --cgroup /web\n"
 	"  perfreel report fleet.db --group '/mesos/*' --html fleet.html\n";
 
-struct request {
+struct report_request {
 	struct report_options options;
 	const char *html_path;
 	bool force, help;
@@ -49,7 +49,7 @@ static int parse_sort(struct report_options *options, char **argv, struct error 
 			     optarg);
 }
 
-static int parse(struct request *request, int argc, char **argv, struct error *err)
+static int parse(struct report_request *request, int argc, char **argv, struct error *err)
 {
 	enum {
 		OPT_FLEET = 256,
@@ -70,7 +70,7 @@ static int parse(struct request *request, int argc, char **argv, struct error *e
 
 	while (!status && (opt = getopt_long(argc, argv, ":s:fh" FLAGS_SHORT, flags, NULL)) >= 0) {
 		if (opt == OPT_FLEET)
-			request->options.fleet = true;
+			request->options.scope.fleet = true;
 		else if (opt == 's')
 			status = parse_sort(&request->options, argv, err);
 		else if (opt == OPT_HISTOGRAM)
@@ -89,7 +89,8 @@ static int parse(struct request *request, int argc, char **argv, struct error *e
 	return status;
 }
 
-static int write_html(const struct request *request, struct command_db *cdb, struct error *err)
+static int write_html(const struct report_request *request, struct command_db *cdb,
+		      struct error *err)
 {
 	struct outfile *outfile = NULL;
 	int ret = outfile_new(request->html_path, request->force, cdb->files, cdb->file_count,
@@ -105,7 +106,7 @@ static int write_html(const struct request *request, struct command_db *cdb, str
 
 int cmd_report(int argc, char **argv, struct error *err)
 {
-	struct request request = { 0 };
+	struct report_request request = { 0 };
 	struct command_db cdb = { 0 };
 	int ret, status = parse(&request, argc, argv, err);
 

@@ -19,23 +19,24 @@ int flags_number(char **argv, const char *flag, uint32_t *out, struct error *err
 
 int flags_take(struct report_options *options, char **argv, int opt, struct error *err)
 {
+	struct scope *scope = &options->scope;
 	uint32_t rows = 0;
 	int status;
 
 	switch (opt) {
 	case 'G':
-		if (options->cgroup)
+		if (scope->cgroup)
 			return command_usage(err, argv[0], "give --cgroup once; it takes a glob");
-		options->cgroup = optarg;
+		scope->cgroup = optarg;
 		return STATUS_OK;
 	case 'd':
-		options->has_depth = true;
-		return flags_number(argv, "--depth", &options->depth, err);
+		scope->has_depth = true;
+		return flags_number(argv, "--depth", &scope->depth, err);
 	case 'g':
-		if (options->group_count == REPORT_MAX_GROUPS)
+		if (scope->group_count == SCOPE_MAX_GROUPS)
 			return command_usage(err, argv[0], "give --group at most %d times",
-					     REPORT_MAX_GROUPS);
-		options->groups[options->group_count++] = optarg;
+					     SCOPE_MAX_GROUPS);
+		scope->groups[scope->group_count++] = optarg;
 		return STATUS_OK;
 	case 'n':
 		status = flags_number(argv, "--top", &rows, err);

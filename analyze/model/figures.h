@@ -12,6 +12,7 @@ enum cause {
 	CAUSE_UNKNOWN,
 	CAUSE_THROTTLED,
 	CAUSE_NEIGHBOR,
+	CAUSES
 };
 
 /* As the blame views spell it. */

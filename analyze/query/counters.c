@@ -5,12 +5,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "analyze/model/event.h"
-#include "analyze/output/text/layout.h"
-#include "analyze/query/query.h"
 #include "format/base/limits.h"
-
-#define PRESENT_SHARE 20 /* a culprit is there if it used a twentieth of a CPU */
 
 const struct counter_mark_text counter_marks[MARKS] = {
 	[MARK_PARTIAL] = { 'p', "partial",
@@ -26,19 +21,19 @@ const struct counter_mark_text counter_marks[MARKS] = {
 	[MARK_UNTIMED] = { 'x', "no duration", "a total, as the input does not tell for how long" },
 };
 
-struct sample {
-	const struct path *path;
+struct row_sample {
+	const struct row_path *path;
 	size_t event;
 	struct counter counter;
 };
 
-struct walk {
+struct counter_walk {
 	struct summary *summary;
 	counter_fn *fn;
 	void *context;
-	struct intmap events; /* index by id */
+	char *name, *unit; /* of the latest sample's event */
 	uint64_t window_id;
-	struct sample *samples; /* of that window */
+	struct row_sample *samples; /* of that window */
 	size_t count, capacity;
 	struct intmap covered; /* the paths and events whose value includes descendants */
 	struct intmap firsts;  /* which sample holds the sum for a row and an event, plus one */
@@ -70,30 +65,39 @@ static void index_event(struct counter_event *events, size_t last)
 	events[rank].by_name = last;
 }
 
-static int add_event(void *context, sqlite3_stmt *stmt, struct error *err)
+static int add_event(struct summary *summary, sqlite3_stmt *row)
 {
-	struct summary *summary = context;
 	struct counter_event *event;
 
 	if (summary->event_count >= LIMIT_COUNTER_EVENTS)
-		return error_set(err, -E2BIG, "the database has more than %d events",
+		return error_set(summary->sql.err, -E2BIG, "the database has more than %d events",
 				 LIMIT_COUNTER_EVENTS);
 	if (array_reserve(&summary->events, &summary->event_capacity, summary->event_count + 1) < 0)
-		return error_nomem(err);
+		return -ENOMEM;
 	event = &summary->events[summary->event_count++];
-	query_say(&event->name, stmt, 1);
-	query_say(&event->unit, stmt, 2);
-	event->gauge = sqlite3_column_int(stmt, 3);
+	say_column(&event->name, row, 0);
+	say_column(&event->unit, row, 1);
+	event->gauge = sqlite3_column_int(row, 2);
 	if (event->name.failed || event->unit.failed)
-		return error_nomem(err);
+		return -ENOMEM;
 	index_event(summary->events, summary->event_count - 1);
-	return query_amounts(stmt, 0, 1, &event->id, err);
+	return 0;
 }
 
-int counters_load_events(struct summary *summary, struct error *err)
+void counters_load_events(struct summary *summary)
 {
-	return query_each(summary->db, "SELECT id, name, unit, gauge FROM t_event ORDER BY id",
-			  NULL, add_event, summary, err);
+	sql_for_each(row, &summary->sql, "SELECT name, unit, gauge FROM t_event ORDER BY id",
+		     SQL_NULL)
+		sql_check(&summary->sql, add_event(summary, row));
+}
+
+void counters_done(struct summary *summary)
+{
+	for (size_t i = 0; i < summary->event_count; i++) {
+		buf_done(&summary->events[i].name);
+		buf_done(&summary->events[i].unit);
+	}
+	free(summary->events);
 }
 
 int counters_find(const struct summary *summary, const char *name)
@@ -112,9 +116,9 @@ static uint64_t pair(uint64_t owner, size_t event)
 	return (owner * LIMIT_COUNTER_EVENTS + event) & INT64_MAX;
 }
 
-static bool is_covered(const struct walk *walk, const struct sample *sample)
+static bool is_covered(const struct counter_walk *walk, const struct row_sample *sample)
 {
-	const struct path *path = sample->path;
+	const struct row_path *path = sample->path;
 
 	for (int depth = 0; depth < LIMIT_CGROUP_DEPTH && walk->covered.count; depth++) {
 		path = intmap_get(&walk->summary->paths, path->parent_id);
@@ -128,9 +132,9 @@ static bool is_covered(const struct walk *walk, const struct sample *sample)
 }
 
 /* Folds sample @i into the first of its row and event, and leaves only that with a path. */
-static int fold_sample(struct walk *walk, size_t i)
+static int fold_sample(struct counter_walk *walk, size_t i)
 {
-	struct sample *sample = &walk->samples[i], *first;
+	struct row_sample *sample = &walk->samples[i], *first;
 	struct intmap_entry *entry;
 
 	if (is_covered(walk, sample)) {
@@ -157,141 +161,151 @@ static int fold_sample(struct walk *walk, size_t i)
 	return 0;
 }
 
-static int flush_window(struct walk *walk, struct error *err)
+static void flush_window(struct counter_walk *walk)
 {
 	int ret = 0;
 
-	for (size_t i = 0; i < walk->count; i++)
-		if (fold_sample(walk, i) < 0)
-			return error_nomem(err);
+	for (size_t i = 0; i < walk->count && !ret; i++)
+		ret = fold_sample(walk, i);
 	for (size_t i = 0; i < walk->count && !ret; i++) {
-		const struct sample *sample = &walk->samples[i];
+		const struct row_sample *sample = &walk->samples[i];
 
 		if (sample->path)
 			ret = walk->fn(walk->context, walk->window_id, sample->path->row,
-				       sample->event, &sample->counter, err);
+				       sample->event, &sample->counter);
 	}
 	walk->count = 0;
 	intmap_clear(&walk->covered);
 	intmap_clear(&walk->firsts);
-	return ret;
+	sql_check(&walk->summary->sql, ret);
 }
+
+/* The OFFSET keeps SQLite from sorting the samples instead of just the windows. */
+#define SAMPLES_SQL(plan)                                                                               \
+	"SELECT w.window_id, cgroup_id, event, unit, gauge, duration_ns, value, status, scope, origin " \
+	"FROM (SELECT window_id FROM windows ORDER BY start_ns, window_id LIMIT -1 OFFSET 0) w "        \
+	"CROSS JOIN counter_samples s ON s.window_id = w.window_id "                                    \
+	"WHERE " plan "cgroup_id IN (SELECT j.value FROM json_each(?1) j)"
 
 enum {
 	WINDOW_ID,
-	EVENT_ID,
-	DURATION,
-	STATUS,
-	SELF_ONLY,
-	ORIGIN,
 	CGROUP_ID,
-	VALUE
+	EVENT,
+	UNIT,
+	GAUGE,
+	DURATION,
+	VALUE,
+	STATUS,
+	SCOPE,
+	ORIGIN,
 };
 
-static int read_counter(sqlite3_stmt *stmt, const uint64_t *v, struct counter *out,
-			struct error *err)
+static uint32_t mark_if(sqlite3_stmt *row, int column, const char *word, enum counter_mark mark)
 {
-	static const uint32_t status_marks[] = {
-		[SAMPLE_PARTIAL] = 1 << MARK_PARTIAL,
-		[SAMPLE_NOT_COUNTED] = 1 << MARK_NOT_COUNTED,
-		[SAMPLE_NOT_SUPPORTED] = 1 << MARK_NOT_SUPPORTED,
-		[SAMPLE_SKIPPED] = 1 << MARK_SKIPPED,
-		[SAMPLE_FAILED] = 1 << MARK_FAILED,
-	};
-	int type = sqlite3_column_type(stmt, VALUE);
+	return strcmp(sql_text(row, column), word) ? 0 : 1U << mark;
+}
 
-	if (v[STATUS] >= ARRAY_SIZE(status_marks))
-		return query_damaged(stmt, STATUS, err);
-	*out = (struct counter){ .marks = status_marks[v[STATUS]] };
-	if (type == SQLITE_NULL)
+static uint32_t status_marks(sqlite3_stmt *row)
+{
+	if (!strcmp(sql_text(row, STATUS), "ok"))
 		return 0;
-	out->value = sqlite3_column_double(stmt, VALUE);
-	if ((type != SQLITE_INTEGER && type != SQLITE_FLOAT) || !isfinite(out->value))
-		return query_damaged(stmt, VALUE, err);
-	out->duration_ns = v[DURATION];
-	out->windows = 1;
-	out->marks |= (uint32_t)(v[SELF_ONLY] > 0) << MARK_SELF_ONLY |
-		      (uint32_t)(v[ORIGIN] == ORIGIN_THREADS) << MARK_FROM_THREADS |
-		      (uint32_t)(v[ORIGIN] == ORIGIN_TRACE) << MARK_FROM_TRACE |
-		      (uint32_t)db_is_null(stmt, DURATION) << MARK_UNTIMED;
+	return mark_if(row, STATUS, "partial", MARK_PARTIAL) |
+	       mark_if(row, STATUS, "not_counted", MARK_NOT_COUNTED) |
+	       mark_if(row, STATUS, "not_supported", MARK_NOT_SUPPORTED) |
+	       mark_if(row, STATUS, "skipped", MARK_SKIPPED) |
+	       mark_if(row, STATUS, "failed", MARK_FAILED);
+}
+
+static struct counter read_counter(struct sql *sql, sqlite3_stmt *row)
+{
+	struct counter counter = { .marks = status_marks(row) };
+	int type = sqlite3_column_type(row, VALUE);
+
+	if (type == SQLITE_NULL)
+		return counter;
+	counter.value = sqlite3_column_double(row, VALUE);
+	if ((type != SQLITE_INTEGER && type != SQLITE_FLOAT) || !isfinite(counter.value))
+		sql_damaged(sql, row, VALUE);
+	counter.duration_ns = sql_amount(sql, row, DURATION);
+	counter.windows = 1;
+	counter.marks |= mark_if(row, SCOPE, "self", MARK_SELF_ONLY) |
+			 mark_if(row, ORIGIN, "threads", MARK_FROM_THREADS) |
+			 mark_if(row, ORIGIN, "trace", MARK_FROM_TRACE) |
+			 (uint32_t)sql_is_null(row, DURATION) << MARK_UNTIMED;
+	return counter;
+}
+
+/* Hosts may give one name to events of different units. */
+static size_t read_event(struct counter_walk *walk, sqlite3_stmt *row)
+{
+	struct summary *summary = walk->summary;
+	const struct counter_event *events = summary->events;
+	const char *name = sql_clean(&summary->sql, row, EVENT, &walk->name);
+	const char *unit = sql_clean(&summary->sql, row, UNIT, &walk->unit);
+	bool gauge = sqlite3_column_int(row, GAUGE);
+
+	for (size_t rank = rank_name(events, summary->event_count, name, false);
+	     rank < summary->event_count; rank++) {
+		size_t i = events[rank].by_name;
+
+		if (!strcmp(said(&events[i].unit), unit) && events[i].gauge == gauge)
+			return i;
+	}
+	sql_damaged(&summary->sql, row, EVENT);
 	return 0;
 }
 
-static int add_sample(void *context, sqlite3_stmt *stmt, struct error *err)
+static int add_sample(struct counter_walk *walk, sqlite3_stmt *row)
 {
-	struct walk *walk = context;
-	const struct path *path = summary_path(&walk->summary->lives, stmt, CGROUP_ID, err);
-	const struct intmap_entry *event;
-	struct sample *sample;
-	uint64_t v[CGROUP_ID];
-	int ret;
+	const struct row_path *path = summary_cgroup(walk->summary, row, CGROUP_ID);
+	struct row_sample sample = { path, read_event(walk, row),
+				     read_counter(&walk->summary->sql, row) };
 
-	if (!path || query_amounts(stmt, 0, ARRAY_SIZE(v), v, err) < 0)
-		return -EBADMSG;
-	event = intmap_find(&walk->events, v[EVENT_ID]);
-	if (!event)
-		return query_damaged(stmt, EVENT_ID, err);
-	if (array_reserve(&walk->samples, &walk->capacity, walk->count + 1) < 0)
-		return error_nomem(err);
-	sample = &walk->samples[walk->count++];
-	sample->path = path;
-	sample->event = (size_t)event->value;
-	ret = read_counter(stmt, v, &sample->counter, err);
+	if (!path || walk->summary->sql.status)
+		return 0;
 	if (path->name[path->folded_size])
-		sample->counter.marks |= 1 << MARK_DESCENDANTS;
-	if (!ret && path->row->paths->next && sample->counter.windows && !v[SELF_ONLY] &&
-	    !intmap_obtain(&walk->covered, pair(path->id, sample->event)))
-		return error_nomem(err);
-	return ret;
+		sample.counter.marks |= 1 << MARK_DESCENDANTS;
+	if (array_reserve(&walk->samples, &walk->capacity, walk->count + 1) < 0)
+		return -ENOMEM;
+	walk->samples[walk->count++] = sample;
+	if (path->row->paths->next && sample.counter.windows &&
+	    !(sample.counter.marks & 1 << MARK_SELF_ONLY) &&
+	    !intmap_obtain(&walk->covered, pair(path->id, sample.event)))
+		return -ENOMEM;
+	return 0;
 }
 
-static int add_sample_in_order(void *context, sqlite3_stmt *stmt, struct error *err)
+int counters_walk(struct summary *summary, counter_fn *fn, void *context)
 {
-	struct walk *walk = context;
-	uint64_t window_id = (uint64_t)sqlite3_column_int64(stmt, WINDOW_ID);
-	int ret = window_id != walk->window_id ? flush_window(walk, err) : 0;
-
-	walk->window_id = window_id;
-	return ret ?: add_sample(walk, stmt, err);
-}
-
-int counters_walk(struct summary *summary, counter_fn *fn, void *context, struct error *err)
-{
-	struct walk walk = { .summary = summary, .fn = fn, .context = context };
-	struct buf ids = { 0 }, sql = { 0 };
+	struct counter_walk walk = { .summary = summary, .fn = fn, .context = context };
+	struct sql *sql = &summary->sql;
+	struct buf ids = { 0 };
 	size_t wanted = 0;
-	int ret = 0;
 
 	intmap_for_each(entry, &summary->lives)
-		if (((struct path *)entry->ptr)->row->wanted)
+		if (summary->event_count && ((struct row_path *)entry->ptr)->row->wanted)
 			say(&ids, "%c%" PRIu64, wanted++ ? ',' : '[', intmap_key(entry));
+	if (!wanted)
+		return sql->status;
 	say(&ids, "]");
-	/* The OFFSET keeps SQLite from sorting the samples instead of just the windows. */
-	say(&sql,
-	    "SELECT window_id, event_id, duration_ns, status, self_only, origin, cgroup_id, "
-	    "value FROM (SELECT id FROM t_window ORDER BY start_ns, id LIMIT -1 OFFSET 0) w "
-	    "CROSS JOIN t_sample ON window_id = w.id "
-	    "WHERE %scgroup_id IN (SELECT j.value FROM json_each(?1) j)",
-	    query_plan(wanted));
-	for (size_t i = 0; i < summary->event_count && !ret; i++) {
-		struct intmap_entry *entry = intmap_obtain(&walk.events, summary->events[i].id);
+	sql_check(sql, ids.failed ? -ENOMEM : 0);
+	sql_for_each(row, sql, wanted > FEW_CGROUPS ? SAMPLES_SQL("+") : SAMPLES_SQL(""),
+		     SQL_TEXT(said(&ids))) {
+		uint64_t window_id = sql_amount(sql, row, WINDOW_ID);
 
-		if (entry)
-			entry->value = i;
-		ret = entry ? 0 : -ENOMEM;
+		if (window_id != walk.window_id)
+			flush_window(&walk);
+		walk.window_id = window_id;
+		sql_check(sql, add_sample(&walk, row));
 	}
-	if (ret || ids.failed || sql.failed)
-		ret = error_nomem(err);
-	else if (wanted && summary->event_count)
-		ret = query_each(summary->db, said(&sql), said(&ids), add_sample_in_order, &walk, err) ?:
-			      flush_window(&walk, err);
+	flush_window(&walk);
 	buf_done(&ids);
-	buf_done(&sql);
+	free(walk.name);
+	free(walk.unit);
 	free(walk.samples);
-	intmap_done(&walk.events);
 	intmap_done(&walk.covered);
 	intmap_done(&walk.firsts);
-	return ret;
+	return sql->status;
 }
 
 void counter_add(struct counter *sum, const struct counter *more)
@@ -354,21 +368,21 @@ static int insert_counter(struct row *row, size_t place, size_t event)
 }
 
 int counters_sum(void *context, uint64_t window_id, struct row *row, size_t event,
-		 const struct counter *counter, struct error *err)
+		 const struct counter *counter)
 {
 	size_t place = place_of(row->counters, event);
 
 	(void)context;
 	(void)window_id;
 	if (!is_at(row->counters, place, event) && insert_counter(row, place, event) < 0)
-		return error_nomem(err);
+		return -ENOMEM;
 	counter_add(&row->counters->items[place].sum, counter);
 	return 0;
 }
 
-int counters_load(struct summary *summary, struct error *err)
+int counters_load(struct summary *summary)
 {
-	return counters_walk(summary, counters_sum, summary, err);
+	return counters_walk(summary, counters_sum, summary);
 }
 
 double counter_rate(const struct counter_event *event, const struct counter *counter)
@@ -386,131 +400,10 @@ struct units_text counter_rate_text(const struct counter_event *event, double ra
 	struct units_text text;
 
 	if (!strcmp(unit, "ns") && !event->gauge)
-		snprintf(text.s, sizeof(text.s), "%.12s CPUs", layout_number(rate / 1e9).s);
+		snprintf(text.s, sizeof(text.s), "%.12s CPUs", number_text(rate / 1e9).s);
 	else
-		snprintf(text.s, sizeof(text.s), "%.12s%s%.12s%s", layout_number(rate).s,
+		snprintf(text.s, sizeof(text.s), "%.12s%s%.12s%s", number_text(rate).s,
 			 *unit ? " " : "", strlen(unit) <= 12 ? unit : "units",
 			 event->gauge ? "" : "/s");
 	return text;
-}
-
-enum {
-	INSTRUCTIONS,
-	CYCLES,
-	MISSES,
-	CONTRASTED
-};
-
-struct contrast {
-	int events[CONTRASTED];
-	struct intmap presence; /* of the culprit, for each window that was traced whole */
-	uint64_t window_id;
-	double values[CONTRASTED]; /* of that window; negative where there is none */
-	struct {
-		uint64_t windows;
-		double events[CONTRASTED], instructions[CONTRASTED];
-	} sums[2];
-};
-
-static int add_presence(void *context, sqlite3_stmt *stmt, struct error *err)
-{
-	struct intmap_entry *entry;
-	uint64_t v[3];
-
-	if (query_amounts(stmt, 0, ARRAY_SIZE(v), v, err) < 0)
-		return -EBADMSG;
-	entry = intmap_obtain(&((struct contrast *)context)->presence, v[0]);
-	if (!entry)
-		return error_nomem(err);
-	entry->value = v[2] >= v[1] / PRESENT_SHARE;
-	return 0;
-}
-
-static void close_contrast_window(struct contrast *contrast)
-{
-	const struct intmap_entry *present = intmap_find(&contrast->presence, contrast->window_id);
-	const double *values = contrast->values;
-
-	if (present && values[INSTRUCTIONS] > 0) {
-		contrast->sums[present->value].windows++;
-		for (int i = CYCLES; i < CONTRASTED; i++)
-			if (values[i] >= 0) {
-				contrast->sums[present->value].events[i] += values[i];
-				contrast->sums[present->value].instructions[i] +=
-					values[INSTRUCTIONS];
-			}
-	}
-	for (int i = 0; i < CONTRASTED; i++)
-		contrast->values[i] = -1;
-}
-
-static int add_to_contrast(void *context, uint64_t window_id, struct row *row, size_t event,
-			   const struct counter *counter, struct error *err)
-{
-	struct contrast *contrast = context;
-
-	(void)row;
-	(void)err;
-	if (window_id != contrast->window_id)
-		close_contrast_window(contrast);
-	contrast->window_id = window_id;
-	for (int i = 0; i < CONTRASTED; i++)
-		if (contrast->events[i] == (int)event && counter->windows &&
-		    !(counter->marks & ((2 << MARK_FAILED) - 1)))
-			contrast->values[i] = counter->value;
-	return 0;
-}
-
-static int load_presence(struct summary *summary, const struct row *culprit,
-			 struct contrast *contrast, struct error *err)
-{
-	struct buf ids = { 0 }, sql = { 0 };
-	size_t count = 0;
-	int ret;
-
-	for (const struct path *path = culprit->paths; path; path = path->next)
-		say(&ids, "%c%" PRIu64, count++ ? ',' : '[', path->id);
-	say(&ids, "]");
-	say(&sql,
-	    "SELECT w.id, traced_ns, sum(run_ns) FROM t_window w LEFT JOIN t_window_latency "
-	    "ON window_id = w.id AND subtree = 0 "
-	    "AND %spath_id IN (SELECT value FROM json_each(?1)) "
-	    "WHERE traced_ns > 0 AND gap_ns * 10 < traced_ns GROUP BY w.id",
-	    query_plan(count));
-	ret = ids.failed || sql.failed ?
-		      error_nomem(err) :
-		      query_each(summary->db, said(&sql), said(&ids), add_presence, contrast, err);
-	buf_done(&ids);
-	buf_done(&sql);
-	return ret;
-}
-
-int counters_contrast(struct summary *summary, struct row *victim, const struct row *culprit,
-		      struct efficiency out[2], struct error *err)
-{
-	struct contrast contrast = { .events = { counters_find(summary, "instructions"),
-						 counters_find(summary, "cycles"),
-						 counters_find(summary, "cache-misses") } };
-	int ret = 0;
-
-	if (counters_get(victim, contrast.events[INSTRUCTIONS]).windows) {
-		for (size_t i = 0; i < summary->row_count; i++)
-			summary->rows[i]->wanted = summary->rows[i] == victim;
-		close_contrast_window(&contrast);
-		ret = load_presence(summary, culprit, &contrast, err) ?:
-			      counters_walk(summary, add_to_contrast, &contrast, err);
-		close_contrast_window(&contrast);
-	}
-	for (int i = 0; i < 2; i++) {
-		const double *events = contrast.sums[i].events;
-		const double *instructions = contrast.sums[i].instructions;
-
-		out[i].windows = contrast.sums[i].windows;
-		out[i].ipc = events[CYCLES] > 0 ? instructions[CYCLES] / events[CYCLES] : NAN;
-		out[i].misses_per_k = instructions[MISSES] > 0 ?
-					      events[MISSES] * 1e3 / instructions[MISSES] :
-					      NAN;
-	}
-	intmap_done(&contrast.presence);
-	return ret;
 }

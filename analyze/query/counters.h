@@ -6,8 +6,7 @@
 #ifndef PERFREEL_ANALYZE_QUERY_COUNTERS_H
 #define PERFREEL_ANALYZE_QUERY_COUNTERS_H
 
-#include "analyze/query/summary.h"
-#include "format/base/units.h"
+#include "analyze/query/rows.h"
 
 enum counter_mark {
 	MARK_PARTIAL,
@@ -29,7 +28,6 @@ extern const struct counter_mark_text {
 } counter_marks[MARKS];
 
 struct counter_event {
-	uint64_t id;
 	struct buf name, unit;
 	bool gauge;
 	size_t by_name; /* the event that has this one's index in the order of their names */
@@ -52,19 +50,22 @@ struct row_counters {
 	} items[]; /* in the order of their events */
 };
 
+/* Returns 0 or -ENOMEM. */
 typedef int counter_fn(void *context, uint64_t window_id, struct row *row, size_t event,
-		       const struct counter *counter, struct error *err);
+		       const struct counter *counter);
 
-int counters_load_events(struct summary *summary, struct error *err);
+/* Parts of summary_load() and summary_done(). */
+void counters_load_events(struct summary *summary);
+void counters_done(struct summary *summary);
 
 /* The index of an event, or -1. */
 int counters_find(const struct summary *summary, const char *name);
 
 /* Calls @fn for each event of each wanted row, window by window in the order of their starts. */
-int counters_walk(struct summary *summary, counter_fn *fn, void *context, struct error *err);
+int counters_walk(struct summary *summary, counter_fn *fn, void *context);
 
 /* Sums the counters of each wanted row into row->counters, by calling counters_sum(summary). */
-int counters_load(struct summary *summary, struct error *err);
+int counters_load(struct summary *summary);
 counter_fn counters_sum;
 
 /* The sum of @event in @row, which is all zero if it has none or @event is -1. */
@@ -76,16 +77,5 @@ void counter_add(struct counter *sum, const struct counter *more);
 double counter_rate(const struct counter_event *event, const struct counter *counter);
 /* "1.50 CPUs", "12.3 k/s" or "4.10 M Bytes". */
 struct units_text counter_rate_text(const struct counter_event *event, double rate);
-
-/* Ratios of two events, over the windows in which both have a whole value. NAN if none has. */
-struct efficiency {
-	uint64_t windows;
-	double ipc;
-	double misses_per_k; /* cache misses for each thousand instructions */
-};
-
-/* The @victim's efficiency in the windows in which @culprit did not run [0], and did [1]. */
-int counters_contrast(struct summary *summary, struct row *victim, const struct row *culprit,
-		      struct efficiency out[2], struct error *err);
 
 #endif

@@ -4,9 +4,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "analyze/output/text/layout.h"
-#include "analyze/query/counters.h"
-#include "analyze/query/query.h"
+#include "analyze/query/contrast.h"
 
 #define NOTICEABLE_P99_NS NS_PER_MS
 #define BAD_P99_NS (10 * NS_PER_MS)
@@ -99,21 +97,21 @@ static void say_reasons(struct buf *out, const struct row *row)
 
 	memcpy(left_ns, row->cause_ns, sizeof(left_ns));
 	for (int i = 0; i < MAX_REASONS; i++) {
-		enum cause top = 0;
+		enum cause top = causes_shown[0];
 
 		left_ns[CAUSE_NEIGHBOR] =
 			next < row->culprit_count ? row->culprits[next].wait_ns : 0;
-		for (int cause = 1; cause < CAUSES; cause++)
-			top = left_ns[cause] > left_ns[top] ? (enum cause)cause : top;
+		for (int j = 1; j < CAUSES; j++)
+			top = left_ns[causes_shown[j]] > left_ns[top] ? causes_shown[j] : top;
 		if (!left_ns[top] || (i && left_ns[top] < row->total_ns / 10))
 			break;
-		say(out, "%s %s ", i ? "," : ":", layout_share(left_ns[top], row->total_ns).s);
+		say(out, "%s %s ", i ? "," : ":", share_text(left_ns[top], row->total_ns).s);
 		say_reason(out, row, top, top == CAUSE_NEIGHBOR ? row->culprits[next++].row : NULL);
 		spread_ns -= top == CAUSE_NEIGHBOR ? left_ns[top] : 0;
 		left_ns[top] = 0;
 	}
 	if (spread_ns > row->total_ns / 4)
-		say(out, ", %s behind %zu %sneighbor%s", layout_share(spread_ns, row->total_ns).s,
+		say(out, ", %s behind %zu %sneighbor%s", share_text(spread_ns, row->total_ns).s,
 		    row->culprit_count - next, next ? "more " : "",
 		    plural(row->culprit_count - next));
 }
@@ -188,7 +186,7 @@ static void say_all_clear(struct buf *out, const struct summary *summary)
 		    "Nothing is wrong%s: no cgroup%s waited much for a CPU. The highest p99 is "
 		    "%s, in %s.",
 		    summary->blind.gaps || summary->blind.no_wakeups ? " in what was seen" : "",
-		    summary->options->cgroup ? " of those selected" : "",
+		    summary->scope->cgroup ? " of those selected" : "",
 		    units_duration(worst->percentile_ns[P99]).s, worst->label);
 }
 
@@ -222,22 +220,12 @@ void findings_say_caveats(struct buf *out, const struct blind_spots *blind)
 		    blind->errors, plural(blind->errors));
 }
 
-struct heading {
-	struct buf *out;
-	const struct summary *summary;
-};
-
-static int add_heading(void *context, sqlite3_stmt *stmt, struct error *err)
+static void say_heading(struct buf *out, struct summary *summary, sqlite3_stmt *row)
 {
-	const struct heading *heading = context;
-	const struct summary *summary = heading->summary;
-	struct buf *out = heading->out;
-	uint64_t traced_ns = 0, v[2];
-	int64_t start_ns, end_ns;
+	struct sql *sql = &summary->sql;
+	int64_t start_ns = sql_time(sql, row, 0), end_ns = sql_time(sql, row, 1);
+	uint64_t traced_ns = 0;
 
-	if (query_time(stmt, 0, &start_ns, err) || query_time(stmt, 1, &end_ns, err) ||
-	    query_amounts(stmt, 2, ARRAY_SIZE(v), v, err))
-		return -EBADMSG;
 	intmap_for_each(entry, &summary->hosts) {
 		const struct host *host = entry->ptr;
 
@@ -247,40 +235,42 @@ static int add_heading(void *context, sqlite3_stmt *stmt, struct error *err)
 	}
 	if (summary->hosts.count != 1)
 		say(out, "%" PRIu32 " hosts", summary->hosts.count);
-	if (!db_is_null(stmt, 4)) {
+	if (!sql_is_null(row, 4)) {
 		say(out, ", Linux ");
-		query_say(out, stmt, 4);
+		say_column(out, row, 4);
 	}
-	if (v[0] && end_ns > start_ns)
+	if (sql_amount(sql, row, 2) && end_ns > start_ns)
 		say(out, ", %s from %.19s UTC",
 		    units_duration((uint64_t)end_ns - (uint64_t)start_ns).s,
 		    units_date(start_ns).s);
 	if (summary->traced)
 		say(out, ", %s traced, %s switches", units_duration(traced_ns).s,
-		    units_count((double)v[1]).s);
-	if (summary->options->cgroup) {
+		    units_count((double)sql_amount(sql, row, 3)).s);
+	if (summary->scope->cgroup) {
 		say(out, "; only ");
-		say_clean(out, summary->options->cgroup);
+		say_clean(out, summary->scope->cgroup);
 	}
-	return 0;
 }
 
-int findings_say_heading(struct buf *out, const struct summary *summary, struct error *err)
+int findings_say_heading(struct buf *out, struct summary *summary)
 {
-	return query_each(summary->db,
-			  "SELECT min(start_ns), max(end_ns), min(clock = 'epoch'), sum(switches), "
-			  "CASE WHEN min(kernel) = max(kernel) THEN nullif(min(kernel), '') END "
-			  "FROM sources",
-			  NULL, add_heading, &(struct heading){ out, summary }, err);
+	sql_for_each(row, &summary->sql,
+		     "SELECT min(start_ns), max(end_ns), min(clock = 'epoch'), sum(switches), "
+		     "CASE WHEN min(kernel) = max(kernel) THEN nullif(min(kernel), '') END "
+		     "FROM sources",
+		     SQL_NULL)
+		say_heading(out, summary, row);
+	return summary->sql.status;
 }
 
-static int check_memory(const struct findings *findings, struct error *err)
+static int check_memory(const struct findings *findings, struct sql *sql)
 {
 	bool failed = findings->heading.failed || findings->caveats.failed;
 
 	for (size_t i = 0; i < findings->count; i++)
 		failed |= findings->list[i].text.failed || findings->list[i].detail.failed;
-	return failed ? error_nomem(err) : 0;
+	sql_check(sql, failed ? -ENOMEM : 0);
+	return sql->status;
 }
 
 /*
@@ -297,17 +287,17 @@ static double severity(const struct row *row)
 	       (double)row->max_censored_ns;
 }
 
-int findings_load(struct findings *findings, struct summary *summary, struct error *err)
+int findings_load(struct findings *findings, struct summary *summary)
 {
 	size_t selected, troubled = 0;
 
 	for (size_t i = 0; i < summary->row_count; i++)
 		summary->rows[i]->rank = severity(summary->rows[i]);
 	selected = summary_sort(summary);
-	if (!selected && summary->options->cgroup)
-		return error_set(err, -ENOENT,
+	if (!selected && summary->scope->cgroup)
+		return error_set(summary->sql.err, -ENOENT,
 				 "no cgroup matches '%s'; '*' stops at a slash and '**' does not",
-				 summary->options->cgroup);
+				 summary->scope->cgroup);
 	for (int matched = 1; matched >= 0; matched--)
 		for (size_t i = 0; i < selected; i++) {
 			struct row *row = summary->rows[i];
@@ -325,8 +315,8 @@ int findings_load(struct findings *findings, struct summary *summary, struct err
 	if (troubled && summary->blind.no_quotas)
 		say(then(&findings->caveats), "The input has no quota data, so a throttled cgroup "
 					      "seems to wait for whatever ran meanwhile.");
-	return findings_say_heading(&findings->heading, summary, err) ?:
-									check_memory(findings, err);
+	return findings_say_heading(&findings->heading, summary) ?:
+		       check_memory(findings, &summary->sql);
 }
 
 static void say_contrast(struct buf *out, const char *culprit, const struct efficiency *seen)
@@ -343,7 +333,7 @@ static void say_contrast(struct buf *out, const char *culprit, const struct effi
 		    seen[1].misses_per_k, culprit, seen[0].misses_per_k);
 }
 
-int findings_add_contrast(struct findings *findings, struct summary *summary, struct error *err)
+int findings_add_contrast(struct findings *findings, struct summary *summary)
 {
 	for (size_t i = 0; i < findings->count; i++) {
 		struct row *row = findings->list[i].row;
@@ -352,12 +342,12 @@ int findings_add_contrast(struct findings *findings, struct summary *summary, st
 
 		if (!row || !row->culprit_count || row->culprits[0].wait_ns < row->total_ns / 10)
 			continue;
-		ret = counters_contrast(summary, row, row->culprits[0].row, seen, err);
+		ret = contrast_load(summary, row, row->culprits[0].row, seen);
 		if (ret < 0)
 			return ret;
 		say_contrast(&findings->list[i].detail, row->culprits[0].row->label, seen);
 	}
-	return check_memory(findings, err);
+	return check_memory(findings, &summary->sql);
 }
 
 void findings_done(struct findings *findings)

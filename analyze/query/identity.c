@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "analyze/query/identity.h"
 
-#include "analyze/output/text/layout.h"
+#include "analyze/query/words.h"
 
 #define HEX "0123456789abcdef"
 #define UUID_BYTES 36
@@ -9,13 +9,13 @@
 #define SHORT_COLUMNS 36
 #define LONGEST_NAME_COLUMNS 72
 
-struct span {
+struct slice {
 	const char *at;
 	int size;
 };
 
 struct identity {
-	struct span pod, container, unit;
+	struct slice pod, container, unit;
 	const char *runtime;
 	const char *rest; /* what follows the last component that was recognized */
 };
@@ -31,12 +31,12 @@ static const struct {
 static const char *const unit_types[] = { ".service", ".scope", ".slice",
 					  ".socket",  ".mount", ".swap" };
 
-static bool starts_with(struct span span, const char *word)
+static bool starts_with(struct slice span, const char *word)
 {
 	return (size_t)span.size >= strlen(word) && !strncmp(span.at, word, strlen(word));
 }
 
-static bool is(struct span span, const char *word)
+static bool is(struct slice span, const char *word)
 {
 	return (size_t)span.size == strlen(word) && starts_with(span, word);
 }
@@ -78,8 +78,8 @@ static int id_at(const char *path, const char *at)
 	return at == path || !is_alnum(at[-1]) || follows(path, at, "pod") ? id_size(at) : 0;
 }
 
-static void read_container(struct identity *identity, struct span id, struct span part,
-			   struct span parent)
+static void read_container(struct identity *identity, struct slice id, struct slice part,
+			   struct slice parent)
 {
 	identity->container = id;
 	identity->runtime = "";
@@ -88,7 +88,7 @@ static void read_container(struct identity *identity, struct span id, struct spa
 			identity->runtime = runtimes[i].runtime;
 }
 
-static bool read_component(struct identity *identity, struct span part, struct span parent)
+static bool read_component(struct identity *identity, struct slice part, struct slice parent)
 {
 	const char *end = part.at + part.size;
 	bool found = false;
@@ -100,7 +100,7 @@ static bool read_component(struct identity *identity, struct span part, struct s
 		return true;
 	}
 	for (const char *at = part.at; at < end; at++) {
-		struct span id = { at, id_at(part.at, at) };
+		struct slice id = { at, id_at(part.at, at) };
 
 		if (id.size && (follows(part.at, at, "-pod") ||
 				(at == part.at + 3 && starts_with(part, "pod"))))
@@ -123,10 +123,10 @@ static bool read_component(struct identity *identity, struct span part, struct s
 static struct identity identity_of(const char *path)
 {
 	struct identity identity = { .rest = path, .runtime = "" };
-	struct span parent = { path, 0 };
+	struct slice parent = { path, 0 };
 
 	for (path += strspn(path, "/"); *path; path += strspn(path, "/")) {
-		struct span part = { path, (int)strcspn(path, "/") };
+		struct slice part = { path, (int)strcspn(path, "/") };
 
 		path += part.size;
 		if (read_component(&identity, part, parent))
@@ -157,8 +157,8 @@ void identity_shorten(struct buf *out, const char *path)
 	struct identity id = identity_of(path);
 	struct buf name = { 0 };
 
-	if (layout_width(path) <= SHORT_COLUMNS || (!id.pod.size && !id.container.size)) {
-		layout_elide(out, path, LONGEST_NAME_COLUMNS);
+	if (text_width(path) <= SHORT_COLUMNS || (!id.pod.size && !id.container.size)) {
+		say_elided(out, path, LONGEST_NAME_COLUMNS);
 		return;
 	}
 	if (id.pod.size)
@@ -172,7 +172,7 @@ void identity_shorten(struct buf *out, const char *path)
 								    id.container.size,
 		    id.container.at);
 	say(&name, "%s", id.rest);
-	layout_elide(out, said(&name), LONGEST_NAME_COLUMNS);
+	say_elided(out, said(&name), LONGEST_NAME_COLUMNS);
 	out->failed |= name.failed;
 	buf_done(&name);
 }

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "analyze/query/query.h"
 
-#include "analyze/output/text/layout.h"
+#include "analyze/query/words.h"
 #include "format/base/limits.h"
 
 static int step_all(sqlite3_stmt *stmt, query_row_fn *fn, void *context, struct error *err)

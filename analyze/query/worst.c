@@ -3,123 +3,98 @@
 
 #include <inttypes.h>
 
-#include "analyze/output/text/layout.h"
-#include "analyze/query/query.h"
-
 #define MAX_PARTS 3
 
-struct walk {
-	struct summary *summary;
-	size_t left, per_row;
-	worst_fn *fn;
-	void *context;
-	struct intmap counts; /* by row index */
-	sqlite3_stmt *parts;
-	struct worst_wait wait;
-	size_t part_count;
-	struct buf thread, kind, meanwhile;
-};
-
-static int add_part(void *context, sqlite3_stmt *stmt, struct error *err)
+static void say_part(struct buf *out, struct summary *summary, sqlite3_stmt *row)
 {
-	struct walk *walk = context;
-	struct buf *out = &walk->meanwhile;
-	const char *cause = db_text(stmt, 0);
-	uint64_t wait_ns;
+	const char *cause = sql_text(row, 0);
 
-	if (query_amounts(stmt, 3, 1, &wait_ns, err) < 0)
-		return -EBADMSG;
-	if (walk->part_count == MAX_PARTS ||
-	    (walk->part_count && wait_ns < walk->wait.wait_ns / 50))
-		return 1;
-	say(out, "%s%s ", walk->part_count++ ? ", " : "",
-	    layout_share(wait_ns, walk->wait.wait_ns).s);
-	if (!strcmp(cause, cause_names[CAUSE_NEIGHBOR])) {
-		const struct path *culprit = summary_path(&walk->summary->paths, stmt, 1, err);
+	if (!strcmp(cause, cause_name(CAUSE_THROTTLED))) {
+		say(out, "quota (estimate)");
+		return;
+	}
+	if (!strcmp(cause, cause_name(CAUSE_NEIGHBOR))) {
+		const struct row_path *culprit = summary_path(summary, row, 1);
 
 		if (!culprit)
-			return -EBADMSG;
+			return;
 		culprit->row->mentioned = true;
 		say(out, "%s", culprit->row->label);
-	} else if (!strcmp(cause, cause_names[CAUSE_THROTTLED])) {
-		say(out, "quota (estimate)");
-		return 0;
 	} else {
-		query_say(out, stmt, 0);
+		say_column(out, row, 0);
 	}
-	if (*db_text(stmt, 2)) {
+	if (*sql_text(row, 2)) {
 		say(out, " (");
-		query_say(out, stmt, 2);
+		say_column(out, row, 2);
 		say(out, ")");
 	}
-	return 0;
 }
 
-static int add_wait(void *context, sqlite3_stmt *stmt, struct error *err)
+static void say_meanwhile(struct buf *out, struct summary *summary, uint64_t id, uint64_t wait_ns)
 {
-	struct walk *walk = context;
-	const struct path *path = summary_path(&walk->summary->lives, stmt, 0, err);
-	struct worst_wait *wait = &walk->wait;
-	struct intmap_entry *count;
-	uint64_t v[5];
-	int ret;
+	sql_for_each(row, &summary->sql,
+		     "SELECT cause, culprit_id, comm, wait_ns FROM t_worst_part "
+		     "WHERE worst_id = ? ORDER BY wait_ns DESC, rank LIMIT ?",
+		     SQL_INT(id), SQL_INT(MAX_PARTS)) {
+		uint64_t part_ns = sql_amount(&summary->sql, row, 3);
 
-	if (!path || query_time(stmt, 1, &wait->start_ns, err) ||
-	    query_amounts(stmt, 2, ARRAY_SIZE(v), v, err))
-		return -EBADMSG;
-	count = intmap_obtain(&walk->counts, path->row->index);
-	if (!count)
-		return error_nomem(err);
-	if (!path->row->selected || count->value++ >= walk->per_row)
-		return 0;
-	buf_clear(&walk->thread);
-	buf_clear(&walk->kind);
-	buf_clear(&walk->meanwhile);
-	if (!path->row->host && walk->summary->hosts.count > 1)
-		say(&walk->thread, "%s:", path->host->name);
-	query_say(&walk->thread, stmt, 7);
-	say(&walk->thread, "[%" PRIu64 "]", v[2]);
-	query_say(&walk->kind, stmt, 8);
-	wait->wait_ns = v[1];
-	walk->part_count = 0;
-	ret = query_again(walk->parts, (int64_t)v[0], add_part, walk, err);
-	if (ret < 0)
-		return ret;
-	if (walk->thread.failed || walk->kind.failed || walk->meanwhile.failed)
-		return error_nomem(err);
-	wait->row = path->row;
-	wait->cpu = v[3];
-	wait->epoch = v[4];
-	wait->thread = said(&walk->thread);
-	wait->kind = said(&walk->kind);
-	wait->meanwhile = said(&walk->meanwhile);
-	walk->fn(walk->context, wait);
-	return --walk->left == 0;
+		if (out->size && part_ns < wait_ns / 50)
+			continue;
+		say(out, "%s%s ", out->size ? ", " : "", share_text(part_ns, wait_ns).s);
+		say_part(out, summary, row);
+	}
 }
 
-int worst_walk(struct summary *summary, size_t limit, size_t per_row, worst_fn *fn, void *context,
-	       struct error *err)
-{
-	struct walk walk = {
-		.summary = summary, .left = limit, .per_row = per_row, .fn = fn, .context = context
-	};
-	int ret = db_query(summary->db, &walk.parts, err,
-			   "SELECT cause, culprit_id, comm, wait_ns FROM t_worst_part "
-			   "WHERE worst_id = ?1 ORDER BY wait_ns DESC, rank",
-			   "");
+static const char waits_sql[] =
+	"SELECT cgroup_id, wait_id, start_ns, wait_ns, tid, cpu, comm, kind, "
+	"	(SELECT clock = 'epoch' FROM t_cgroup c JOIN t_run r ON r.id = c.run_id "
+	"		WHERE c.id = w.cgroup_id) "
+	"FROM worst_waits w WHERE wait_ns ORDER BY wait_ns DESC, start_ns, tid, wait_id";
 
-	if (ret >= 0)
-		ret = query_each(summary->db,
-				 "SELECT cgroup_id, start_ns, w.id, wait_ns, tid, cpu, "
-				 "clock = 'epoch', comm, w.kind FROM t_worst w "
-				 "LEFT JOIN t_cgroup c ON c.id = cgroup_id "
-				 "LEFT JOIN t_run r ON r.id = c.run_id "
-				 "WHERE wait_ns ORDER BY wait_ns DESC, start_ns, tid, w.id",
-				 NULL, add_wait, &walk, err);
-	sqlite3_finalize(walk.parts);
-	intmap_done(&walk.counts);
-	buf_done(&walk.thread);
-	buf_done(&walk.kind);
-	buf_done(&walk.meanwhile);
-	return ret;
+static void give_wait(struct summary *summary, const struct row_path *path, sqlite3_stmt *row,
+		      worst_fn *fn, void *context)
+{
+	struct sql *sql = &summary->sql;
+	struct buf thread = { 0 }, kind = { 0 }, meanwhile = { 0 };
+	struct long_wait wait = { .row = path->row,
+				  .start_ns = sql_time(sql, row, 2),
+				  .wait_ns = sql_amount(sql, row, 3),
+				  .cpu = sql_amount(sql, row, 5),
+				  .epoch = sql_amount(sql, row, 8) };
+
+	if (!path->row->host && summary->hosts.count > 1)
+		say(&thread, "%s:", path->host->name);
+	say_column(&thread, row, 6);
+	say(&thread, "[%" PRIu64 "]", sql_amount(sql, row, 4));
+	say_column(&kind, row, 7);
+	say_meanwhile(&meanwhile, summary, sql_amount(sql, row, 1), wait.wait_ns);
+	sql_check(sql, thread.failed || kind.failed || meanwhile.failed ? -ENOMEM : 0);
+	wait.thread = said(&thread);
+	wait.kind = said(&kind);
+	wait.meanwhile = said(&meanwhile);
+	if (!sql->status)
+		fn(context, &wait);
+	buf_done(&thread);
+	buf_done(&kind);
+	buf_done(&meanwhile);
+}
+
+int worst_walk(struct summary *summary, size_t limit, size_t per_row, worst_fn *fn, void *context)
+{
+	struct sql *sql = &summary->sql;
+	struct intmap counts = { 0 }; /* by row index */
+
+	sql_for_each(row, sql, waits_sql, SQL_NULL) {
+		const struct row_path *path = summary_cgroup(summary, row, 0);
+		struct intmap_entry *count = path ? intmap_obtain(&counts, path->row->index) : NULL;
+
+		sql_check(sql, count ? 0 : -ENOMEM);
+		if (!count || !path->row->selected || count->value++ >= per_row)
+			continue;
+		give_wait(summary, path, row, fn, context);
+		if (!--limit)
+			break;
+	}
+	intmap_done(&counts);
+	return sql->status;
 }

@@ -3,10 +3,10 @@
 #ifndef PERFREEL_ANALYZE_QUERY_WORST_H
 #define PERFREEL_ANALYZE_QUERY_WORST_H
 
-#include "analyze/query/summary.h"
+#include "analyze/query/rows.h"
 
 /* Valid during the call. */
-struct worst_wait {
+struct long_wait {
 	struct row *row;
 	int64_t start_ns;
 	bool epoch;
@@ -17,10 +17,9 @@ struct worst_wait {
 	const char *meanwhile; /* "90% /batch (gzip), 10% idle" */
 };
 
-typedef void worst_fn(void *context, const struct worst_wait *wait);
+typedef void worst_fn(void *context, const struct long_wait *wait);
 
 /* Calls @fn, the longest first, for up to @limit waits, of which one row has up to @per_row. */
-int worst_walk(struct summary *summary, size_t limit, size_t per_row, worst_fn *fn, void *context,
-	       struct error *err);
+int worst_walk(struct summary *summary, size_t limit, size_t per_row, worst_fn *fn, void *context);
 
 #endif

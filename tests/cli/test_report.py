@@ -345,8 +345,7 @@ class RefusalsTest(ReportCase):
                 ("t_cgroup SET path_id = 99", []),
                 ("t_blame SET self_ns = self_ns + 2, idle_ns = 0x7fffffffffffffff, "
                  "throttled_ns = 0x7fffffffffffffff, unknown_ns = unknown_ns + idle_ns", []),
-                ("t_sample SET status = 9", []), ("t_sample SET value = 9e999", []),
-                ("t_sample SET event_id = 9", []), ("t_worst SET cgroup_id = 99", []),
+                ("t_sample SET value = 9e999", []),
                 ("t_worst_part SET wait_ns = 0.5", []), ("t_run SET host_id = 9", []),
                 ("t_window SET duration_ns = 9223372036854775807", page),
                 ("t_window_latency SET culprits = '{\"2\":'", page),

@@ -67,12 +67,12 @@ END_TEST
 
 START_TEST(a_share_is_never_rounded_to_all_or_nothing)
 {
-	ck_assert_str_eq(layout_share(0, 0).s, "0%");
-	ck_assert_str_eq(layout_share(1, 1000).s, "<1%");
-	ck_assert_str_eq(layout_share(815, 1000).s, "82%");
-	ck_assert_str_eq(layout_share(999, 1000).s, ">99%");
-	ck_assert_str_eq(layout_share(UINT64_MAX, UINT64_MAX).s, "100%");
-	ck_assert_str_eq(layout_time(-1500001000, false).s, "-1.500001");
+	ck_assert_str_eq(share_text(0, 0).s, "0%");
+	ck_assert_str_eq(share_text(1, 1000).s, "<1%");
+	ck_assert_str_eq(share_text(815, 1000).s, "82%");
+	ck_assert_str_eq(share_text(999, 1000).s, ">99%");
+	ck_assert_str_eq(share_text(UINT64_MAX, UINT64_MAX).s, "100%");
+	ck_assert_str_eq(time_text(-1500001000, false).s, "-1.500001");
 }
 END_TEST
 
@@ -82,7 +82,7 @@ START_TEST(tables_fit_and_lose_no_character)
 	uint64_t seed = 1;
 
 	for (int round = 0; round < 200; round++) {
-		struct table table = { .align = "lrl" };
+		struct text_table table = { .align = "lrl" };
 		size_t size, marks = 0;
 		struct error err;
 		char *text;
@@ -100,7 +100,7 @@ START_TEST(tables_fit_and_lose_no_character)
 		assert_ok(table_finish(&table, out, &err), err);
 		fclose(out);
 		for (char *line = strtok(text, "\n"); line; line = strtok(NULL, "\n")) {
-			ck_assert_uint_le(layout_width(line), LAYOUT_COLUMNS);
+			ck_assert_uint_le(text_width(line), LAYOUT_COLUMNS);
 			ck_assert_int_ne(*line & 0xc0, 0x80);
 			for (; *line; line++)
 				marks -= *line != ' ';
@@ -115,7 +115,7 @@ START_TEST(eliding_keeps_both_ends)
 {
 	struct buf text = { 0 };
 
-	layout_elide(&text, "abcdefghijklmnopqrstuvwxyz", 12);
+	say_elided(&text, "abcdefghijklmnopqrstuvwxyz", 12);
 	ck_assert_str_eq(said(&text), "abcd...wxyz");
 	buf_done(&text);
 }

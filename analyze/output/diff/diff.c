@@ -42,7 +42,7 @@ static struct row *partner(const struct diff *diff, int side, const struct row *
 {
 	struct row *found;
 
-	HASH_FIND_STR(diff->sides[!side].by_key, row->key, found);
+	HASH_FIND_STR(diff->sides[!side].by_name, row->unique_name, found);
 	return has_figures(found) && has_figures(row) ? found : NULL;
 }
 
@@ -91,12 +91,13 @@ static int flush_text(struct diff *diff, const char *lead, struct error *err)
 	return 0;
 }
 
-static void metric_line(struct table *table, const struct comparison *comparison, const char *title)
+static void metric_line(struct text_table *table, const struct comparison *comparison,
+			const char *title)
 {
 	const struct measure *readings = comparison->readings;
 	const char *comma = comparison->obstacle ? ", " : "";
 
-	layout_elide(&table->cells, title, NAME_COLUMNS);
+	say_elided(&table->cells, title, NAME_COLUMNS);
 	table_cells(table, "");
 	table_cell(table, "%s", readings[A].text.s);
 	table_cell(table, "%s", readings[B].text.s);
@@ -110,7 +111,7 @@ static void metric_line(struct table *table, const struct comparison *comparison
 	table_cells(table, "");
 }
 
-static void add_line(struct table *table, const struct diff *diff, const struct row *row,
+static void add_line(struct text_table *table, const struct diff *diff, const struct row *row,
 		     const char *name, const char *title)
 {
 	struct comparison comparison = compare(diff, row, name);
@@ -120,7 +121,8 @@ static void add_line(struct table *table, const struct diff *diff, const struct 
 }
 
 /* The events of the row in A, and then those that it has only in B. */
-static void add_counter_lines(struct table *table, const struct diff *diff, const struct row *row)
+static void add_counter_lines(struct text_table *table, const struct diff *diff,
+			      const struct row *row)
 {
 	const struct row *rows[SIDES] = { partner(diff, B, row), row };
 
@@ -147,7 +149,7 @@ static void say_side(struct buf *out, int side, const struct row *row)
 	    plural(row->waits));
 	if (row->culprit_count)
 		say(out, ", %s of their time behind %s",
-		    layout_share(row->culprits[0].wait_ns, row->total_ns).s,
+		    share_text(row->culprits[0].wait_ns, row->total_ns).s,
 		    row->culprits[0].row->label);
 	if (row->unmeasured || row->censored)
 		say(out, "; %" PRIu64 " more are unmeasured and %" PRIu64 " censored",
@@ -165,7 +167,7 @@ static int print_row(struct diff *diff, const struct row *row, struct error *err
 		{ "idle", "  idle" },	   { "unknown", "  unknown" },
 		{ "cpu", "cpu" },	   { "ipc", "ipc" },
 	};
-	struct table table = { .align = "lrrrl" };
+	struct text_table table = { .align = "lrrrl" };
 
 	fputc('\n', diff->out);
 	layout_wrap(diff->out, "", row->name);
@@ -212,7 +214,7 @@ static int print_rows(struct diff *diff, struct error *err)
 }
 
 struct verdict {
-	size_t tripped, held, open;
+	size_t tripped, passed, open;
 	struct buf skipped; /* the first few cgroups that could not be judged, and why */
 };
 
@@ -235,7 +237,7 @@ static int judge_row(struct diff *diff, const struct rule *rule, const struct ro
 		return 0;
 	}
 	if (!rule_trips(rule, readings[A].value, readings[B].value)) {
-		verdict->held++;
+		verdict->passed++;
 		return 0;
 	}
 	verdict->tripped++;
@@ -269,8 +271,8 @@ static int judge(struct diff *diff, const struct rule *rule, struct error *err)
 	if (ret)
 		return ret;
 	fprintf(diff->out, "  %zu failed, %zu passed, %zu not judged\n", verdict.tripped,
-		verdict.held, verdict.open);
-	if (verdict.tripped || verdict.held)
+		verdict.passed, verdict.open);
+	if (verdict.tripped || verdict.passed)
 		return verdict.tripped > 0;
 	if (!metric_is_builtin(rule->metric) && counters_find(&diff->sides[B], rule->metric) < 0)
 		return error_set(err, -ENODATA,
@@ -303,10 +305,10 @@ static int load_side(struct diff *diff, int side, sqlite3 *db, sqlite3 *peer, st
 	int ret;
 
 	summary->peer = peer;
-	ret = summary_load(summary, db, &diff->options->rows, err);
+	ret = summary_load(summary, db, &diff->options->rows.scope, err);
 	for (size_t i = 0; i < summary->row_count; i++)
 		summary->rows[i]->wanted = summary->rows[i]->selected;
-	ret = ret ?: counters_load(summary, err) ?: findings_say_heading(&diff->text, summary, err);
+	ret = ret ?: counters_load(summary) ?: findings_say_heading(&diff->text, summary);
 	if (ret < 0)
 		return error_prefix(err, ret, "%c", "AB"[side]);
 	ret = flush_text(diff, side == A ? "A: " : "B: ", err);
@@ -340,8 +342,8 @@ int diff_print(sqlite3 *before, sqlite3 *after, const struct diff_options *optio
 
 	if (!ret)
 		sort_rows(&diff);
-	if (!ret && options->rows.cgroup && !diff.selected[A] && !diff.selected[B])
-		ret = error_set(err, -ENOENT, "no cgroup matches '%s'", options->rows.cgroup);
+	if (!ret && options->rows.scope.cgroup && !diff.selected[A] && !diff.selected[B])
+		ret = error_set(err, -ENOENT, "no cgroup matches '%s'", options->rows.scope.cgroup);
 	ret = ret ?: print_rows(&diff, err) ?: judge_all(&diff, err);
 	for (int side = A; side < SIDES; side++)
 		summary_done(&diff.sides[side]);

@@ -4,6 +4,7 @@
 #define PERFREEL_ANALYZE_OUTPUT_DIFF_DIFF_H
 
 #include "analyze/output/diff/metric.h"
+#include "analyze/output/text/report.h"
 
 #define DIFF_MAX_RULES 32
 

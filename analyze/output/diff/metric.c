@@ -4,13 +4,11 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "analyze/output/text/layout.h"
-#include "analyze/query/counters.h"
 #include "format/kernel/event_names.h"
 
 #define FEW_WAITS 20
 
-enum source {
+enum metric_source {
 	PERCENTILE,
 	MEAN,
 	LONGEST,
@@ -24,7 +22,7 @@ enum source {
 /* Below @min_waits, a percentile is the longest wait by another name. */
 static const struct metric {
 	const char *name;
-	enum source source;
+	enum metric_source source;
 	int which;
 	uint64_t min_waits;
 } metrics[] = {
@@ -59,9 +57,19 @@ bool metric_is_builtin(const char *name)
 	return find_metric(name);
 }
 
+static bool is_length(const struct metric *metric)
+{
+	return metric->source == PERCENTILE || metric->source == MEAN || metric->source == LONGEST;
+}
+
+static bool is_of_waits(const struct metric *metric)
+{
+	return metric && metric->source != CPU && metric->source != IPC;
+}
+
 bool metric_needs_wakeups(const char *name)
 {
-	return find_metric(name) && find_metric(name)->source < CPU;
+	return is_of_waits(find_metric(name));
 }
 
 static struct measure nothing(const char *obstacle)
@@ -133,12 +141,11 @@ static struct measure read_rate(const struct metric *metric, const struct row *r
 		return nothing("no quota data");
 	if (metric->source == CPU) {
 		reading.value /= 1e9;
-		snprintf(text, sizeof(reading.text.s), "%.20s CPUs",
-			 layout_number(reading.value).s);
+		snprintf(text, sizeof(reading.text.s), "%.20s CPUs", number_text(reading.value).s);
 	} else {
 		snprintf(text, sizeof(reading.text.s), "%.20s/s",
 			 metric->source == WAIT_RATE ?
-				 layout_number(reading.value).s :
+				 number_text(reading.value).s :
 				 units_duration((uint64_t)fmin(reading.value + 0.5, 1e19)).s);
 	}
 	return reading;
@@ -155,15 +162,14 @@ struct measure metric_read(const struct summary *summary, const struct row *row,
 		return read_ipc(summary, row);
 	if (!row->traced_ns)
 		return nothing("no trace");
-	return metric->source <= LONGEST ? read_length(metric, row, min_waits) :
-					   read_rate(metric, row);
+	return is_length(metric) ? read_length(metric, row, min_waits) : read_rate(metric, row);
 }
 
 static bool takes_duration(const char *name)
 {
 	const struct metric *metric = find_metric(name);
 
-	return metric && metric->source < CPU && metric->source != WAIT_RATE;
+	return is_of_waits(metric) && metric->source != WAIT_RATE;
 }
 
 static int parse_limit(struct rule *rule, const char *text, struct error *err)

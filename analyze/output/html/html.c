@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "analyze/output/html/series.h"
-#include "analyze/output/text/layout.h"
+#include "analyze/output/text/report.h"
 #include "analyze/query/findings.h"
 #include "analyze/query/identity.h"
 #include "analyze/query/query.h"
@@ -145,7 +145,7 @@ static void put_findings(struct page *page)
 		page->summary.blind.no_quotas, page->summary.blind.no_wakeups);
 }
 
-static void put_wait(void *context, const struct worst_wait *wait)
+static void put_wait(void *context, const struct long_wait *wait)
 {
 	struct page *page = context;
 
@@ -203,7 +203,7 @@ static int put_time(struct page *page, struct error *err)
 		page->gap_resolution_ns = (uint64_t)end_ns / GAP_RESOLUTION;
 	}
 	fputs("],\n\"gaps\":[", out);
-	ret = query_each(page->summary.db,
+	ret = query_each(page->summary.sql.db,
 			 "SELECT start_ns, end_ns, reason = 'paused' FROM t_gap ORDER BY start_ns",
 			 NULL, add_gap, page, err);
 	close_gap(page, false);
@@ -230,7 +230,7 @@ static int put_page(struct page *page, struct error *err)
 	put_events(page);
 	ret = put_time(page, err) ?: put_lines(page, err);
 	fputs("\"worst\":[", out);
-	ret = ret ?: worst_walk(&page->summary, MAX_WORST, WORST_PER_ROW, put_wait, page, err);
+	ret = ret ?: worst_walk(&page->summary, MAX_WORST, WORST_PER_ROW, put_wait, page);
 	fprintf(out, "]};\n</script>\n<script>\n%s%s%s</script>\n", data_js, charts_js, page_js);
 	return ret;
 }
@@ -238,14 +238,14 @@ static int put_page(struct page *page, struct error *err)
 int report_html(sqlite3 *db, const struct report_options *options, FILE *out, struct error *err)
 {
 	struct page page = { .out = out };
-	int ret = summary_load(&page.summary, db, options, err);
+	int ret = summary_load(&page.summary, db, &options->scope, err);
 
 	if (!ret)
-		ret = findings_load(&page.findings, &page.summary, err);
+		ret = findings_load(&page.findings, &page.summary);
 	if (!ret)
 		ret = series_load(&page.series, &page.summary, err);
 	if (!ret)
-		ret = findings_add_contrast(&page.findings, &page.summary, err);
+		ret = findings_add_contrast(&page.findings, &page.summary);
 	if (!ret)
 		ret = query_each(db, "SELECT min(clock = 'epoch') FROM t_run", NULL, read_clock,
 				 &page, err);

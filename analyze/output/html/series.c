@@ -105,7 +105,7 @@ static void put_cell(struct buf *out, size_t bin, struct tally *tally, bool coar
 	for (size_t i = 0; i < ARRAY_SIZE(head); i++)
 		buf_put_varint(out, head[i]);
 	for (int cause = 0; cause < CAUSES; cause++)
-		buf_put_varint(out, tally->cause_ns[cause]);
+		buf_put_varint(out, tally->cause_ns[causes_shown[cause]]);
 	put_culprits(out, &tally->culprits, coarse ? COARSE_CULPRITS : FINE_CULPRITS);
 	put_buckets(out, waits, coarse);
 	histogram_clear(&tally->waits);
@@ -150,7 +150,7 @@ static int close_bin(struct builder *builder, struct error *err)
 }
 
 /* json_each() would cost a query for each window of each cgroup. */
-static int add_culprits(struct builder *builder, const struct path *victim, struct tally *tally,
+static int add_culprits(struct builder *builder, const struct row_path *victim, struct tally *tally,
 			sqlite3_stmt *stmt, int column, struct error *err)
 {
 	const char *text = db_text(stmt, column);
@@ -158,7 +158,7 @@ static int add_culprits(struct builder *builder, const struct path *victim, stru
 	int ret;
 
 	while ((ret = pair_text_next(&text, &id, &wait_ns)) > 0) {
-		const struct path *culprit = intmap_get(&builder->summary->paths, id);
+		const struct row_path *culprit = intmap_get(&builder->summary->paths, id);
 
 		if (!culprit)
 			break;
@@ -179,7 +179,7 @@ static const char latency_sql[] =
 static int add_latency(void *context, sqlite3_stmt *stmt, struct error *err)
 {
 	struct builder *builder = context;
-	const struct path *path = summary_path(&builder->summary->paths, stmt, 0, err);
+	const struct row_path *path = summary_path(builder->summary, stmt, 0);
 	struct tally *tally;
 	uint64_t v[10];
 	int ret;
@@ -195,8 +195,8 @@ static int add_latency(void *context, sqlite3_stmt *stmt, struct error *err)
 	tally->unmeasured += v[1];
 	tally->censored += v[2] + v[3];
 	tally->max_censored_ns = max_u64(tally->max_censored_ns, max_u64(v[4], v[5]));
-	for (int cause = CAUSE_SELF; cause < CAUSES; cause++)
-		tally->cause_ns[cause] += v[6 + cause - CAUSE_SELF];
+	for (int i = 1; i < CAUSES; i++)
+		tally->cause_ns[causes_shown[i]] += v[5 + i];
 	ret = add_culprits(builder, path, tally, stmt, 11, err) ?:
 		      db_merge_histogram(stmt, 12, &tally->waits, err);
 	return ret < 0 ? ret : 0;
@@ -292,7 +292,7 @@ static void close_counter_bin(struct builder *builder)
 }
 
 static int add_counter(void *context, uint64_t window_id, struct row *row, size_t event,
-		       const struct counter *counter, struct error *err)
+		       const struct counter *counter)
 {
 	struct builder *builder = context;
 	struct series *series = builder->series;
@@ -303,7 +303,7 @@ static int add_counter(void *context, uint64_t window_id, struct row *row, size_
 		close_counter_bin(builder);
 		builder->bin = (size_t)bin->value;
 	}
-	ret = counters_sum(builder->summary, window_id, row, event, counter, err);
+	ret = counters_sum(builder->summary, window_id, row, event, counter);
 	if (ret < 0)
 		return ret;
 	if (event < series->event_count && series->lines[line_of(series, row)].row)
@@ -343,7 +343,7 @@ static int choose_lines(struct series *series, struct summary *summary)
 static int build(struct builder *builder, struct error *err)
 {
 	struct series *series = builder->series;
-	sqlite3 *db = builder->summary->db;
+	sqlite3 *db = builder->summary->sql.db;
 	int ret = db_query(db, &builder->latency, err, latency_sql, "");
 
 	if (ret >= 0)
@@ -357,7 +357,7 @@ static int build(struct builder *builder, struct error *err)
 			NULL, add_window, builder, err);
 	ret = ret			      ?:
 		      close_bin(builder, err) ?:
-		      counters_walk(builder->summary, add_counter, builder, err);
+						counters_walk(builder->summary, add_counter, builder);
 	if (ret < 0)
 		return ret;
 	close_counter_bin(builder);

@@ -12,7 +12,7 @@
 #ifndef PERFREEL_ANALYZE_OUTPUT_HTML_SERIES_H
 #define PERFREEL_ANALYZE_OUTPUT_HTML_SERIES_H
 
-#include "analyze/query/counters.h"
+#include "analyze/query/summary.h"
 
 #define SERIES_MAX_BINS 240
 #define SERIES_MAX_LINES 2000

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "analyze/output/text/layout.h"
+#include "analyze/output/text/report.h"
 #include "analyze/output/text/sections.h"
 #include "analyze/query/counters.h"
 #include "analyze/query/identity.h"
@@ -15,11 +16,13 @@ static double counted(const struct summary *summary, const struct row *row)
 	return fabs(counters_get(row, clock < 0 ? 0 : clock).value);
 }
 
-static double sort_value(const struct summary *summary, const struct row *row)
+static double sort_value(const struct report *report, const struct row *row)
 {
-	if (!summary->traced && summary->options->sort != SORT_NAME)
+	const struct summary *summary = &report->summary;
+
+	if (!summary->traced && report->options->sort != SORT_NAME)
 		return counted(summary, row);
-	switch (summary->options->sort) {
+	switch (report->options->sort) {
 	case SORT_WORST:
 	case SORT_TOTAL:
 		return (double)row->total_ns + (double)row->max_censored_ns;
@@ -48,8 +51,8 @@ static void sort_rows(struct report *report)
 			row->selected && (row_is_traced(row) || row->matched || row->counters);
 
 		/* Rows that go first lie above 0 and the others below, each in their own order. */
-		row->rank = sort_value(summary, row) + 1;
-		if (summary->options->sort == SORT_WORST && !(row->matched && row_is_traced(row)))
+		row->rank = sort_value(report, row) + 1;
+		if (report->options->sort == SORT_WORST && !(row->matched && row_is_traced(row)))
 			row->rank = -1 / row->rank;
 		row->rank = active ? row->rank : -2;
 		report->active += active;
@@ -59,7 +62,7 @@ static void sort_rows(struct report *report)
 }
 
 /* Counters are by window, so with a trace to rank by, only those that are shown get read. */
-static int choose_rows(struct report *report, struct error *err)
+static int choose_rows(struct report *report)
 {
 	struct summary *summary = &report->summary;
 	int ret;
@@ -72,7 +75,7 @@ static int choose_rows(struct report *report, struct error *err)
 	for (size_t i = 0; i < report->findings.count; i++)
 		if (report->findings.list[i].row)
 			report->findings.list[i].row->wanted = true;
-	ret = counters_load(summary, err);
+	ret = counters_load(summary);
 	if (!summary->traced)
 		sort_rows(report);
 	for (size_t i = 0; i < report->shown; i++)
@@ -146,15 +149,17 @@ int report_print(sqlite3 *db, const struct report_options *options, FILE *out, s
 		section_histograms, section_counters, section_worst, section_gaps,
 		section_errors,	    section_names,    section_rest,
 	};
-	struct report report = { .limit = options->rows ?: REPORT_DEFAULT_ROWS, .out = out };
-	int ret = summary_load(&report.summary, db, options, err);
+	struct report report = { .options = options,
+				 .limit = options->rows ?: REPORT_DEFAULT_ROWS,
+				 .out = out };
+	int ret = summary_load(&report.summary, db, &options->scope, err);
 
 	if (!ret)
-		ret = findings_load(&report.findings, &report.summary, err);
+		ret = findings_load(&report.findings, &report.summary);
 	if (!ret)
-		ret = choose_rows(&report, err);
+		ret = choose_rows(&report);
 	if (!ret)
-		ret = findings_add_contrast(&report.findings, &report.summary, err);
+		ret = findings_add_contrast(&report.findings, &report.summary);
 	for (size_t i = 0; i < ARRAY_SIZE(sections) && !ret; i++)
 		ret = sections[i](&report, err);
 	findings_done(&report.findings);

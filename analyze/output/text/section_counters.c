@@ -59,19 +59,19 @@ static struct units_text total_text(const struct counter_event *event, double va
 
 	if (!strcmp(unit, "ns") && value >= 0 && value < 1e19)
 		return units_duration((uint64_t)value);
-	snprintf(text.s, sizeof(text.s), "%.12s%s%s", layout_number(value).s, *unit ? " " : "",
+	snprintf(text.s, sizeof(text.s), "%.12s%s%s", number_text(value).s, *unit ? " " : "",
 		 strlen(unit) <= 12 ? unit : "units");
 	return text;
 }
 
-static void list_line(struct table *table, const struct counter_event *event,
+static void list_line(struct text_table *table, const struct counter_event *event,
 		      const struct counter *counter)
 {
 	double rate = counter_rate(event, counter);
 	struct buf *cells = &table->cells;
 	const char *comma = "";
 
-	layout_elide(cells, said(&event->name), EVENT_COLUMNS);
+	say_elided(cells, said(&event->name), EVENT_COLUMNS);
 	table_cells(table, "");
 	table_cell(table, "%s",
 		   counter->windows && !event->gauge ? total_text(event, counter->value).s : "-");
@@ -90,7 +90,7 @@ static void list_line(struct table *table, const struct counter_event *event,
 static int print_list(struct report *report, const struct overview *overview, struct error *err)
 {
 	const struct summary *summary = &report->summary;
-	struct table table = { .align = "llrrl" };
+	struct text_table table = { .align = "llrrl" };
 
 	table_cells(&table, "CGROUP|EVENT|TOTAL|RATE|");
 	for (size_t i = 0; i < report->shown; i++) {
@@ -111,7 +111,7 @@ static int print_list(struct report *report, const struct overview *overview, st
 	return table_finish(&table, report->out, err);
 }
 
-static void grid_cell(struct table *table, const struct counter_event *event,
+static void grid_cell(struct text_table *table, const struct counter_event *event,
 		      const struct counter *counter)
 {
 	double rate = counter_rate(event, counter);
@@ -134,7 +134,7 @@ static int print_grid(struct report *report, const struct overview *overview, si
 {
 	const struct summary *summary = &report->summary;
 	char align[TABLE_MAX_COLUMNS] = "l";
-	struct table table = { .align = align };
+	struct text_table table = { .align = align };
 	size_t events[TABLE_MAX_COLUMNS], count = 0, width = 0;
 
 	table_cells(&table, "CGROUP");
@@ -143,12 +143,12 @@ static int print_grid(struct report *report, const struct overview *overview, si
 
 		if (!is_shown(overview, *next))
 			continue;
-		width += max_u64(min_u64(layout_width(name), EVENT_COLUMNS), MIN_CELL_COLUMNS) + 2;
+		width += max_u64(min_u64(text_width(name), EVENT_COLUMNS), MIN_CELL_COLUMNS) + 2;
 		if (width > GRID_COLUMNS)
 			break;
 		events[count++] = *next;
 		align[count] = 'r';
-		layout_elide(&table.cells, name, EVENT_COLUMNS);
+		say_elided(&table.cells, name, EVENT_COLUMNS);
 		table_cells(&table, "");
 	}
 	for (size_t i = 0; i < report->shown; i++) {

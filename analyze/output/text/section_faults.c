@@ -1,126 +1,90 @@
 // SPDX-License-Identifier: Apache-2.0
-/* The sections on what went wrong while recording: gaps and errors, like with like. */
+/* The sections on what went wrong while recording. */
 #include <inttypes.h>
 
 #include "analyze/output/text/layout.h"
 #include "analyze/output/text/sections.h"
-#include "analyze/query/query.h"
+#include "analyze/query/faults.h"
 
-struct printer {
+struct fault_table {
 	struct report *report;
-	struct table table;
-	const char *title, *headings;
+	struct text_table table;
 	size_t rows;
 };
 
-/* Both queries start with the host, a name, the first time, and whether that is a date. */
-static int start_row(struct printer *printer, sqlite3_stmt *stmt, struct error *err)
+/* Returns whether the row is shown. */
+static bool start_row(struct fault_table *faults, const struct fault_group *group)
 {
-	struct table *table = &printer->table;
-	int64_t first_ns;
+	struct text_table *table = &faults->table;
 
-	if (query_time(stmt, 2, &first_ns, err) < 0)
-		return -EBADMSG;
-	if (!printer->rows)
-		table_cells(table, printer->headings);
-	if (printer->rows++ >= printer->report->limit)
-		return 0;
-	if (printer->report->summary.hosts.count > 1) {
-		query_say(&table->cells, stmt, 0);
-		say(&table->cells, ": ");
-	}
-	query_say(&table->cells, stmt, 1);
-	table_cells(table, "");
-	table_cell(table, "%s", layout_time(first_ns, sqlite3_column_int(stmt, 3)).s);
-	return 1;
+	if (faults->rows++ >= faults->report->limit)
+		return false;
+	if (faults->report->summary.hosts.count > 1)
+		say(&table->cells, "%s: ", group->host);
+	table_cell(table, "%s", group->what);
+	table_cell(table, "%s", time_text(group->first_ns, group->epoch).s);
+	table_cell(table, "%" PRIu64, group->count);
+	return true;
 }
 
-static int add_gaps(void *context, sqlite3_stmt *stmt, struct error *err)
+static void add_gaps(void *context, const struct fault_group *group)
 {
-	struct printer *printer = context;
-	int ret = start_row(printer, stmt, err);
-	uint64_t v[3];
+	struct fault_table *faults = context;
 
-	if (ret <= 0)
-		return ret;
-	if (query_amounts(stmt, 4, ARRAY_SIZE(v), v, err) < 0)
-		return -EBADMSG;
-	table_cell(&printer->table, "%" PRIu64, v[0]);
-	table_cell(&printer->table, "%s", units_duration(v[1]).s);
-	if (v[2])
-		table_cell(&printer->table, "%" PRIu64, v[2]);
+	if (!start_row(faults, group))
+		return;
+	table_cell(&faults->table, "%s", units_duration(group->length_ns).s);
+	if (group->lost_events)
+		table_cell(&faults->table, "%" PRIu64, group->lost_events);
 	else
-		table_cells(&printer->table, "-");
-	return 0;
+		table_cells(&faults->table, "-");
 }
 
-static int add_errors(void *context, sqlite3_stmt *stmt, struct error *err)
+static void add_errors(void *context, const struct fault_group *group)
 {
-	struct printer *printer = context;
-	struct buf *cells = &printer->table.cells;
-	int ret = start_row(printer, stmt, err);
-	uint64_t v[3];
+	struct fault_table *faults = context;
+	struct buf *cells = &faults->table.cells;
 
-	if (ret <= 0)
-		return ret;
-	if (query_amounts(stmt, 4, ARRAY_SIZE(v), v, err) < 0)
-		return -EBADMSG;
-	table_cell(&printer->table, "%" PRIu64, v[0]);
-	say(cells, "%s", v[1] ? strerror((int)(v[1] & 0xffff)) : "no errno");
-	if (v[2]) {
-		say(cells, ", in ");
-		query_say(cells, stmt, 7);
-	}
-	if (v[2] > 1)
-		say(cells, " and %" PRIu64 " more", v[2] - 1);
-	table_cells(&printer->table, "");
-	return 0;
+	if (!start_row(faults, group))
+		return;
+	say(cells, "%s", group->error ? strerror(group->error) : "no errno");
+	if (group->cgroups)
+		say(cells, ", in %s", group->cgroup);
+	if (group->cgroups > 1)
+		say(cells, " and %" PRIu64 " more", group->cgroups - 1);
+	table_cells(&faults->table, "");
 }
 
-static int print(struct printer *printer, const char *sql, query_row_fn *add, struct error *err)
+static int print_faults(struct fault_table *faults, const char *title, struct error *err)
 {
-	struct report *report = printer->report;
-	int ret = query_each(report->summary.db, sql, NULL, add, printer, err);
+	struct report *report = faults->report;
+	int ret = report->summary.sql.status;
 
-	if (ret < 0 || !printer->rows) {
-		buf_done(&printer->table.cells);
+	if (ret < 0 || !faults->rows) {
+		buf_done(&faults->table.cells);
 		return ret;
 	}
-	fprintf(report->out, "\n%s\n", printer->title);
-	ret = table_finish(&printer->table, report->out, err);
-	if (printer->rows > report->limit)
-		fprintf(report->out, "  and %zu more\n", printer->rows - report->limit);
+	fprintf(report->out, "\n%s\n", title);
+	ret = table_finish(&faults->table, report->out, err);
+	if (faults->rows > report->limit)
+		fprintf(report->out, "  and %zu more\n", faults->rows - report->limit);
 	return ret;
 }
 
 int section_gaps(struct report *report, struct error *err)
 {
-	struct printer printer = { .report = report,
-				   .table.align = "llrrr",
-				   .title = "Gaps (the view gaps has each)",
-				   .headings = "REASON|FIRST|GAPS|SUM OF LENGTHS|LOST EVENTS" };
+	struct fault_table faults = { .report = report, .table.align = "llrrr" };
 
-	return print(&printer,
-		     "SELECT host, reason, min(start_ns), min(clock = 'epoch'), count(*), "
-		     "sum(end_ns - start_ns) AS length, sum(lost_events) AS lost_events "
-		     "FROM t_gap JOIN v_run r ON r.id = run_id GROUP BY host, reason "
-		     "ORDER BY reason = 'paused', length DESC, host, reason",
-		     add_gaps, err);
+	table_cells(&faults.table, "REASON|FIRST|GAPS|SUM OF LENGTHS|LOST EVENTS");
+	faults_walk_gaps(&report->summary, add_gaps, &faults);
+	return print_faults(&faults, "Gaps (the view gaps has each)", err);
 }
 
 int section_errors(struct report *report, struct error *err)
 {
-	struct printer printer = { .report = report,
-				   .table.align = "llrl",
-				   .title = "Errors while recording (the view errors has each)",
-				   .headings = "OPERATION|FIRST|TIMES|ERROR" };
+	struct fault_table faults = { .report = report, .table.align = "llrl" };
 
-	return print(
-		&printer,
-		"SELECT r.host, operation || coalesce(' ' || nullif(event, ''), '') AS what, "
-		"min(time_ns), min(clock = 'epoch'), sum(count) AS times, errno, "
-		"count(DISTINCT cgroup), min(cgroup) FROM t_error e "
-		"JOIN v_run r ON r.id = run_id LEFT JOIN cgroups c ON c.cgroup_id = e.cgroup_id "
-		"GROUP BY r.host, what, errno ORDER BY times DESC, r.host, what, errno",
-		add_errors, err);
+	table_cells(&faults.table, "OPERATION|FIRST|TIMES|ERROR");
+	faults_walk_errors(&report->summary, add_errors, &faults);
+	return print_faults(&faults, "Errors while recording (the view errors has each)", err);
 }

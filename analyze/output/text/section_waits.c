@@ -10,12 +10,12 @@
 #define WORST_WAITS 8
 #define WORST_PER_ROW 2
 
-static void duration_cell(struct table *table, bool known, uint64_t ns)
+static void duration_cell(struct text_table *table, bool known, uint64_t ns)
 {
 	table_cell(table, "%s", known ? units_duration(ns).s : "-");
 }
 
-static void count_cell(struct table *table, uint64_t count)
+static void count_cell(struct text_table *table, uint64_t count)
 {
 	if (count < 1000000)
 		table_cell(table, "%" PRIu64, count);
@@ -23,7 +23,7 @@ static void count_cell(struct table *table, uint64_t count)
 		table_cell(table, "%s", units_count((double)count).s);
 }
 
-static void latency_row(struct table *table, const struct row *row, bool with_unseen)
+static void latency_row(struct text_table *table, const struct row *row, bool with_unseen)
 {
 	table_cell(table, "%s%s", row->label, row->blind.gaps ? " !" : "");
 	count_cell(table, row->waits);
@@ -44,7 +44,7 @@ int section_latency(struct report *report, struct error *err)
 {
 	const struct summary *summary = &report->summary;
 	bool unseen = false, bounded = false, gaps = false, chosen = false, others = false;
-	struct table table;
+	struct text_table table;
 	int ret;
 
 	if (!summary->traced || !report->shown)
@@ -58,11 +58,11 @@ int section_latency(struct report *report, struct error *err)
 		*(row->matched && row_is_traced(row) ? &chosen : &others) = true;
 	}
 	fprintf(report->out, "\nWaits for a CPU%s%s\n",
-		summary->options->sort != SORT_WORST ? "" :
-		chosen && others		     ? ", the chosen cgroups first" :
-						       ", worst first",
+		report->options->sort != SORT_WORST ? "" :
+		chosen && others		    ? ", the chosen cgroups first" :
+						      ", worst first",
 		summary->blind.no_wakeups ? " (preemption waits only)" : "");
-	table = (struct table){ .align = unseen ? "lrrrrrrr" : "lrrrrrr" };
+	table = (struct text_table){ .align = unseen ? "lrrrrrrr" : "lrrrrrr" };
 	table_cells(&table, "CGROUP|WAITS|TOTAL|P50|P99|MAX|CPU USED");
 	if (unseen)
 		table_cells(&table, "UNSEEN");
@@ -80,28 +80,31 @@ int section_latency(struct report *report, struct error *err)
 	return ret;
 }
 
-static void blame_row(struct table *table, const struct row *row)
+static void blame_row(struct text_table *table, const struct row *row)
 {
 	table_cell(table, "%s", row->label);
-	for (int cause = 0; cause < CAUSES; cause++)
+	for (int i = 0; i < CAUSES; i++) {
+		enum cause cause = causes_shown[i];
+
 		table_cell(
 			table, "%s",
 			cause == CAUSE_THROTTLED && row->blind.no_quotas ? "?" :
-			row->cause_ns[cause] ? layout_share(row->cause_ns[cause], row->total_ns).s :
+			row->cause_ns[cause] ? share_text(row->cause_ns[cause], row->total_ns).s :
 					       "-");
+	}
 	if (!row->culprit_count) {
 		table_cells(table, "");
 		return;
 	}
 	row->culprits[0].row->mentioned |= row->culprits[0].wait_ns >= row->total_ns / 4;
-	table_cell(table, "%s %s", layout_share(row->culprits[0].wait_ns, row->total_ns).s,
+	table_cell(table, "%s %s", share_text(row->culprits[0].wait_ns, row->total_ns).s,
 		   row->culprits[0].row->label);
 }
 
 /* A report on one cgroup has room for all its neighbors. */
 static int print_culprits(struct report *report, const struct row *row, struct error *err)
 {
-	struct table table = { .align = "lrr" };
+	struct text_table table = { .align = "lrr" };
 
 	fputs("\nNeighbors that it waited behind\n", report->out);
 	table_cells(&table, "CULPRIT|WAIT|SHARE");
@@ -109,7 +112,7 @@ static int print_culprits(struct report *report, const struct row *row, struct e
 		row->culprits[i].row->mentioned = true;
 		table_cell(&table, "%s", row->culprits[i].row->label);
 		duration_cell(&table, true, row->culprits[i].wait_ns);
-		table_cell(&table, "%s", layout_share(row->culprits[i].wait_ns, row->total_ns).s);
+		table_cell(&table, "%s", share_text(row->culprits[i].wait_ns, row->total_ns).s);
 	}
 	return table_finish(&table, report->out, err);
 }
@@ -117,7 +120,7 @@ static int print_culprits(struct report *report, const struct row *row, struct e
 int section_blame(struct report *report, struct error *err)
 {
 	struct row **rows = report->summary.rows;
-	struct table table = { .align = "lrrrrrl" };
+	struct text_table table = { .align = "lrrrrrl" };
 	bool started = false;
 	int ret;
 
@@ -141,7 +144,7 @@ int section_blame(struct report *report, struct error *err)
 
 int section_hosts(struct report *report, struct error *err)
 {
-	struct table table = { .align = "lrrrl" };
+	struct text_table table = { .align = "lrrrl" };
 	struct buf outliers = { 0 };
 	bool started = false;
 
@@ -177,7 +180,7 @@ static int print_histogram(FILE *out, const struct histogram *histogram, struct 
 {
 	static const char bar[BAR_COLUMNS + 1] =
 		"##################################################";
-	struct table table = { .align = "rrrrl" };
+	struct text_table table = { .align = "rrrrl" };
 	uint64_t counts[64] = { 0 }, most = 1;
 	int first = 63, last = 0;
 
@@ -196,7 +199,7 @@ static int print_histogram(FILE *out, const struct histogram *histogram, struct 
 		duration_cell(&table, true, power == 9 ? 0 : 1ULL << power);
 		duration_cell(&table, true, 2ULL << power);
 		count_cell(&table, counts[power]);
-		table_cell(&table, "%s", layout_share(counts[power], histogram->count).s);
+		table_cell(&table, "%s", share_text(counts[power], histogram->count).s);
 		table_cell(&table, "%.*s", counts[power] ? (int)columns + 1 : 0, bar);
 	}
 	return table_finish(&table, out, err);
@@ -204,10 +207,10 @@ static int print_histogram(FILE *out, const struct histogram *histogram, struct 
 
 int section_histograms(struct report *report, struct error *err)
 {
-	struct histogram histogram = { 0 };
+	struct sums sums = { 0 };
 	int ret = 0;
 
-	if (!report->summary.options->histogram && report->active != 1)
+	if (!report->options->histogram && report->active != 1)
 		return 0;
 	for (size_t i = 0; i < report->shown && !ret; i++) {
 		const struct row *row = report->summary.rows[i];
@@ -216,11 +219,11 @@ int section_histograms(struct report *report, struct error *err)
 			continue;
 		fputc('\n', report->out);
 		layout_wrap(report->out, "Histogram of ", row->label);
-		histogram_clear(&histogram);
-		ret = summary_histogram(&report->summary, row, &histogram, err) ?:
-			      print_histogram(report->out, &histogram, err);
+		sums_clear(&sums);
+		ret = summary_add_row(&report->summary, row, &sums) ?:
+			      print_histogram(report->out, &sums.waits, err);
 	}
-	histogram_done(&histogram);
+	sums_done(&sums);
 	return ret;
 }
 
@@ -230,7 +233,7 @@ struct worst_printer {
 	struct buf line;
 };
 
-static void print_wait(void *context, const struct worst_wait *wait)
+static void print_wait(void *context, const struct long_wait *wait)
 {
 	struct worst_printer *printer = context;
 	char lead[64];
@@ -242,7 +245,7 @@ static void print_wait(void *context, const struct worst_wait *wait)
 	wait->row->mentioned = true;
 	printer->line.size = 0;
 	say(&printer->line, "%s in %s, %s, CPU %" PRIu64 ", %s", wait->thread, wait->row->label,
-	    layout_time(wait->start_ns, wait->epoch).s, wait->cpu, wait->kind);
+	    time_text(wait->start_ns, wait->epoch).s, wait->cpu, wait->kind);
 	snprintf(lead, sizeof(lead), "  %8s  ", units_duration(wait->wait_ns).s);
 	layout_wrap(printer->out, lead, said(&printer->line));
 	if (*wait->meanwhile)
@@ -252,9 +255,9 @@ static void print_wait(void *context, const struct worst_wait *wait)
 int section_worst(struct report *report, struct error *err)
 {
 	struct worst_printer printer = { .out = report->out, .thinned = report->active > 1 };
-	size_t limit = report->summary.options->rows ?: WORST_WAITS;
+	size_t limit = report->options->rows ?: WORST_WAITS;
 	int ret = worst_walk(&report->summary, limit, printer.thinned ? WORST_PER_ROW : limit,
-			     print_wait, &printer, err);
+			     print_wait, &printer);
 
 	if (!ret && printer.line.failed)
 		ret = error_nomem(err);

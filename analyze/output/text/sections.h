@@ -3,9 +3,11 @@
 #ifndef PERFREEL_ANALYZE_OUTPUT_TEXT_SECTIONS_H
 #define PERFREEL_ANALYZE_OUTPUT_TEXT_SECTIONS_H
 
+#include "analyze/output/text/options.h"
 #include "analyze/query/findings.h"
 
 struct report {
+	const struct report_options *options;
 	struct summary summary;
 	struct findings findings;
 	size_t limit;  /* on the rows of any table */
