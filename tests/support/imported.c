@@ -42,14 +42,18 @@ static void print_sample(struct printer *printer, const struct event_sample *sam
 static void print_timed(struct printer *printer, const struct event *event)
 {
 	static const char *const wakeups[] = { "wakeup", "new", "waking", "queued" };
+	static const char states[] = {
+		[SWITCH_RUNNABLE] = 'R', [SWITCH_ASLEEP] = 'S', [SWITCH_BLOCKED] = 'B',
+		[SWITCH_STOPPED] = 'T',	 [SWITCH_DEAD] = 'D',	[SWITCH_AMBIGUOUS] = '?'
+	};
 	const struct names *names = printer->sink.names;
 	FILE *out = printer->out;
 
 	fprintf(out, "%" PRIu64 " ", event->time_ns);
 	if (event->type == EVENT_SWITCH)
 		fprintf(out, "cpu%u %s:%u %c > %s:%u\n", event->cpu, names_text(names, event->name),
-			event->tid, "RSD?"[event->state], names_text(names, event->next_name),
-			event -> next_tid);
+			event->tid, states[event->state], names_text(names, event->next_name),
+			event->next_tid);
 	else if (event->type == EVENT_WAKEUP || event->type == EVENT_MIGRATE)
 		fprintf(out, "%s %s:%u cpu%u\n",
 			event->type == EVENT_WAKEUP ? wakeups[event->state] : "migrate",

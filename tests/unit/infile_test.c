@@ -168,15 +168,16 @@ START_TEST(the_sort_is_stable_across_runs)
 	struct sorter *sorter = sorter_new(&err);
 	int ret = 0;
 
-	for (item.tid = 1; ret == 0 && item.tid <= count; item.tid++) {
-		item.time_ns = test_random(&seed) % 1000;
+	for (item.event.tid = 1; ret == 0 && item.event.tid <= count; item.event.tid++) {
+		item.event.time_ns = test_random(&seed) % 1000;
 		ret = sorter_add(sorter, &item);
 	}
 	assert_ok(ret, err);
 	assert_ok(sorter_finish(sorter), err);
 	for (; sorter_next(sorter, &item) > 0; last = item)
-		taken += item.time_ns > last.time_ns ||
-			 (item.time_ns == last.time_ns && item.tid > last.tid);
+		taken += item.event.time_ns > last.event.time_ns ||
+			 (item.event.time_ns == last.event.time_ns &&
+			  item.event.tid > last.event.tid);
 	ck_assert_uint_eq(taken, count);
 	sorter_free(sorter);
 }

@@ -55,7 +55,7 @@ START_TEST(every_syntax_of_every_event)
 	static const char *const cases[][2] = {
 		{ "switch: task a b:1 [120] (R) ==> c:d:2 [120]", "cpu0 a b:1 R > c:d:2" },
 		{ "switch: a:1 [0] S ==> b:2 [0]", "cpu0 a:1 S > b:2" },
-		{ "switch: task x:1 [-1] D|K ==> y:9 [1]:2 [0]", "cpu0 task x:1 S > y:9 [1]:2" },
+		{ "switch: task x:1 [-1] D|K ==> y:9 [1]:2 [0]", "cpu0 task x:1 B > y:9 [1]:2" },
 		{ "switch: prev_comm=x prev_pid=7 prev_pid=1 prev_prio=9 prev_state=4096 "
 		  "next_comm= next_pid=2 next_prio=1",
 		  "cpu0 x prev_pid=7:1 R > :2" },
@@ -96,7 +96,7 @@ START_TEST(without_an_idle_cpu_the_release_tells_how_states_are_encoded)
 		AT(0, 2) "sched_switch: " FIELDS(2, state, 1)
 	expect(BUSY("4.15.0-20-generic", "D"), "1 cpu0 a:1 R > b:2\n2 cpu0 a:2 S > b:1\n");
 	expect(BUSY("4.18.0-553.el8", "R"), "1 cpu0 a:1 S > b:2\n2 cpu0 a:2 R > b:1\n");
-	expect(BUSY("5.4.0", "D"), "1 cpu0 a:1 S > b:2\n2 cpu0 a:2 S > b:1\n");
+	expect(BUSY("5.4.0", "D"), "1 cpu0 a:1 S > b:2\n2 cpu0 a:2 B > b:1\n");
 }
 END_TEST
 
@@ -104,10 +104,10 @@ START_TEST(the_idle_task_tells_how_states_are_encoded)
 {
 	/* What is shown, and what it means in an ordinary and in a shifted kernel. */
 	static const char *const cases[][2] = {
-		{ "R", "R?" },	  { "R+", "R?" },    { "S", "SR" },	  { "D", "SS" },
-		{ "I", "SS" },	  { "X", "DS" },     { "Z", "DD" },	  { "x", "DD" },
-		{ "P", "SD" },	  { "0", "R?" },     { "1", "SR" },	  { "16", "DS" },
-		{ "32", "DD" },	  { "64", "SD" },    { "256", "R?" },	  { "512", "??" },
+		{ "R", "R?" },	  { "R+", "R?" },    { "S", "SR" },	  { "D", "BS" },
+		{ "I", "SS" },	  { "X", "DT" },     { "Z", "DD" },	  { "x", "DD" },
+		{ "P", "SD" },	  { "0", "R?" },     { "1", "SR" },	  { "16", "DT" },
+		{ "32", "DD" },	  { "64", "SD" },    { "256", "R?" },	  { "T", "TB" },
 		{ "1026", "SS" }, { "0x100", "R?" }, { "D|0x400", "SS" },
 	};
 

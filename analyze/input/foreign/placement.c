@@ -58,9 +58,11 @@ static uint32_t sampled_tid(const struct sched_item *item)
 {
 	if (!item->seen_in)
 		return 0;
-	if (item->type == EVENT_FORK)
-		return item->other;
-	return item->type == EVENT_WAKEUP || item->type == EVENT_MIGRATE ? 0 : item->tid;
+	if (item->event.type == EVENT_FORK)
+		return item->event.other_tid;
+	return item->event.type == EVENT_WAKEUP || item->event.type == EVENT_MIGRATE ?
+		       0 :
+		       item->event.tid;
 }
 
 int placement_learn(struct placement *placement, const struct sched_item *item)
@@ -71,13 +73,13 @@ int placement_learn(struct placement *placement, const struct sched_item *item)
 	if (!tid)
 		return 0;
 	time = intmap_find(&placement->first_times, tid);
-	if (time && time->value <= item->time_ns)
+	if (time && time->value <= item->event.time_ns)
 		return 0;
 	time = intmap_obtain(&placement->first_times, tid);
 	number = intmap_obtain(&placement->first_numbers, tid);
 	if (!time || !number)
 		return error_nomem(placement->cgroups.err);
-	time->value = item->time_ns;
+	time->value = item->event.time_ns;
 	number->value = item->seen_in;
 	return 0;
 }

@@ -7,7 +7,7 @@
 #define PERFREEL_ANALYZE_INPUT_FOREIGN_PLACEMENT_H
 
 #include "analyze/input/foreign/cgroup_ids.h"
-#include "analyze/input/foreign/sorter.h"
+#include "analyze/input/foreign/item.h"
 #include "analyze/input/foreign/tasks.h"
 #include "format/base/intmap.h"
 

@@ -60,7 +60,7 @@ static size_t ascent_end(const struct sched_item *items, size_t at, size_t count
 {
 	if (at == count)
 		return at;
-	while (++at < count && items[at - 1].time_ns <= items[at].time_ns)
+	while (++at < count && items[at - 1].event.time_ns <= items[at].event.time_ns)
 		;
 	return at;
 }
@@ -71,7 +71,7 @@ static void merge(struct sched_item *out, const struct sched_item *a, const stru
 	const struct sched_item *middle = b;
 
 	while (a < middle && b < end)
-		*out++ = b->time_ns < a->time_ns ? *b++ : *a++;
+		*out++ = b->event.time_ns < a->event.time_ns ? *b++ : *a++;
 	while (a < middle)
 		*out++ = *a++;
 	while (b < end)
@@ -121,7 +121,7 @@ static int spill(struct sorter *sorter)
 			sorter->err, ret,
 			"cannot sort events in a temporary file (TMPDIR names another folder)");
 	sorter->runs[sorter->run_count++] =
-		(struct sorted_run){ .head_ns = sorter->items[0].time_ns,
+		(struct sorted_run){ .head_ns = sorter->items[0].event.time_ns,
 				     .next = sorter->spilled,
 				     .end = sorter->spilled + sorter->count };
 	sorter->spilled += sorter->count;
@@ -214,7 +214,7 @@ int sorter_next(struct sorter *sorter, struct sched_item *item)
 	if (ret < 0)
 		return ret;
 	if (run->at < run->count) {
-		run->head_ns = run->items[run->at].time_ns;
+		run->head_ns = run->items[run->at].event.time_ns;
 	} else {
 		free(run->items);
 		*run = sorter->runs[--sorter->run_count];

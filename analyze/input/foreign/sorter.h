@@ -7,30 +7,10 @@
 #ifndef PERFREEL_ANALYZE_INPUT_FOREIGN_SORTER_H
 #define PERFREEL_ANALYZE_INPUT_FOREIGN_SORTER_H
 
+#include "analyze/input/foreign/item.h"
 #include "format/base/error.h"
 
 #define SORTER_RUN_ITEMS (1 << 17)
-
-/* A scheduler event with the members of struct event, or an EVENT_GAP, free of pointers. */
-struct sched_item {
-	uint64_t time_ns;
-	uint8_t type;
-	uint8_t state;
-	uint16_t cpu;
-	uint32_t tid;
-	union {
-		struct {
-			uint32_t name;
-			uint32_t other; /* next_tid, other_tid or target_cpu */
-			uint32_t next_name;
-			uint32_t seen_in; /* the running thread's cgroup: see placement.h */
-		};
-		struct {
-			uint64_t end_ns;
-			uint64_t lost_events;
-		};
-	};
-};
 
 struct sorter;
 

@@ -8,77 +8,6 @@
 #define UNTRACED_ARRIVALS 8
 #define UNTRACED_NS (100 * NS_PER_MS)
 
-uint8_t shown_state_of_letters(const char *letters, size_t length)
-{
-	if (letters[length - 1] == '+')
-		return SHOWN_PREEMPTED;
-	switch (length == 1 ? letters[0] : '|') {
-	case 'R':
-		return SHOWN_R;
-	case 'S':
-		return SHOWN_S;
-	case 'X':
-		return SHOWN_X;
-	case 'P':
-		return SHOWN_P;
-	case 'Z':
-	case 'x':
-		return SWITCH_DEAD;
-	default:
-		return SWITCH_ASLEEP;
-	}
-}
-
-uint8_t shown_state_of_number(uint64_t bits)
-{
-	switch (bits) {
-	case 0:
-		return SHOWN_R;
-	case 1:
-		return SHOWN_S;
-	case 16:
-		return SHOWN_X;
-	case 32:
-		return SWITCH_DEAD;
-	case 64: /* dead before 4.14, parked since: to sleep for good is right for both */
-		return SHOWN_P;
-	case 512: /* preempted before 3.9, parked since */
-		return SWITCH_AMBIGUOUS;
-	case 256:
-	case 1024:
-	case 2048:
-	case 4096:
-		return SHOWN_PREEMPTED;
-	default:
-		return SWITCH_ASLEEP;
-	}
-}
-
-/* The idle task is always running, so it gives the encoding away, if a CPU was ever idle. */
-static bool is_shifted(const struct trace *trace)
-{
-	if (trace->idle_shown_running || trace->idle_shown_asleep)
-		return !trace->idle_shown_running;
-	return !trace->any_shown_running && state_release_is_shifted(trace->foreign->kernel);
-}
-
-static uint8_t settle_state(bool shifted, uint8_t state)
-{
-	switch (state) {
-	case SHOWN_R: /* libtraceevent's plugin leaves out the + of a preemption */
-	case SHOWN_PREEMPTED:
-		return shifted ? SWITCH_AMBIGUOUS : SWITCH_RUNNABLE;
-	case SHOWN_S:
-		return shifted ? SWITCH_RUNNABLE : SWITCH_ASLEEP;
-	case SHOWN_X:
-		return shifted ? SWITCH_ASLEEP : SWITCH_DEAD;
-	case SHOWN_P:
-		return shifted ? SWITCH_DEAD : SWITCH_ASLEEP;
-	default:
-		return state;
-	}
-}
-
 struct trace *trace_new(struct foreign *foreign, struct sink *sink, struct error *err)
 {
 	struct trace *trace = calloc(1, sizeof(*trace));
@@ -93,6 +22,7 @@ struct trace *trace_new(struct foreign *foreign, struct sink *sink, struct error
 	trace->source.start_ns = UINT64_MAX;
 	trace->source.path = foreign->input.info.path;
 	trace->source.kernel = foreign->kernel;
+	state_rule_init(&trace->rule, NULL);
 	trace->sorter = sorter_new(err);
 	if (trace->sorter)
 		return trace;
@@ -118,9 +48,11 @@ static uint64_t add_lost(uint64_t a, uint64_t b)
 static int add_gap(struct trace *trace, enum gap_reason reason, uint32_t cpu, uint64_t from_ns,
 		   uint64_t to_ns, uint64_t lost_events)
 {
-	struct sched_item item = { .type = EVENT_GAP, .state = reason, .cpu = (uint16_t)cpu };
+	struct sched_item item = {
+		.event = { .type = EVENT_GAP, .state = reason, .cpu = (uint16_t)cpu }
+	};
 
-	item.time_ns = min_u64(from_ns, to_ns);
+	item.event.time_ns = min_u64(from_ns, to_ns);
 	item.end_ns = max_u64(from_ns, to_ns);
 	item.lost_events = add_lost(0, lost_events);
 	trace->source.lost_events = add_lost(trace->source.lost_events, lost_events);
@@ -167,24 +99,26 @@ int trace_saw(struct trace *trace, uint32_t cpu, uint64_t time_ns)
 
 int trace_add(struct trace *trace, const struct sched_item *item)
 {
-	int ret = trace_saw(trace, item->cpu, item->time_ns);
+	int ret = trace_saw(trace, item->event.cpu, item->event.time_ns);
 
-	assert(item->tid < LIMIT_TID && item->type != EVENT_GAP);
+	assert(item->event.tid < LIMIT_TID && item->event.type != EVENT_GAP);
 	trace->source.events++;
-	trace->source.start_ns = min_u64(trace->source.start_ns, item->time_ns);
-	trace->source.end_ns = max_u64(trace->source.end_ns, item->time_ns);
-	if (item->type == EVENT_SWITCH) {
+	trace->source.start_ns = min_u64(trace->source.start_ns, item->event.time_ns);
+	trace->source.end_ns = max_u64(trace->source.end_ns, item->event.time_ns);
+	if (item->event.type == EVENT_SWITCH) {
 		trace->source.switches++;
-		trace->any_shown_running |= item->state == SHOWN_R;
-		trace->idle_shown_running |= !item->tid && item->state == SHOWN_R;
-		trace->idle_shown_asleep |= !item->tid && item->state == SHOWN_S;
-	} else if (item->type == EVENT_WAKEUP) {
-		trace->wakings += item->state == WAKEUP_WAKING;
-		trace->wakeups += item->state == WAKEUP_PLAIN || item->state == WAKEUP_QUEUED;
+		trace->saw_state_zero |= item->has_prev_state && !item->prev_state;
+		/* Text may show a preemption as 0, so only the idle task proves anything. */
+		if (item->has_prev_state && !item->event.tid)
+			state_rule_observe(&trace->rule, item->event.tid, item->prev_state);
+	} else if (item->event.type == EVENT_WAKEUP) {
+		trace->wakings += item->event.state == WAKEUP_WAKING;
+		trace->wakeups +=
+			item->event.state == WAKEUP_PLAIN || item->event.state == WAKEUP_QUEUED;
 	}
-	if ((item->type == EVENT_WAKEUP || item->type == EVENT_MIGRATE) &&
-	    item->other < LIMIT_CPUS && !trace->cpus[item->other].arrivals++)
-		trace->cpus[item->other].first_arrival_ns = item->time_ns;
+	if ((item->event.type == EVENT_WAKEUP || item->event.type == EVENT_MIGRATE) &&
+	    item->event.other_tid < LIMIT_CPUS && !trace->cpus[item->event.other_tid].arrivals++)
+		trace->cpus[item->event.other_tid].first_arrival_ns = item->event.time_ns;
 	if (ret == 0 && item->seen_in)
 		ret = placement_learn(&trace->placement, item);
 	return ret < 0 ? ret : sorter_add(trace->sorter, item);
@@ -243,10 +177,11 @@ static uint64_t clamp_time(const struct trace *trace, uint64_t time_ns)
 static int send_gap(struct trace *trace, const struct sched_item *item)
 {
 	struct event_gap gap = { .end_ns = clamp_time(trace, item->end_ns),
-				 .reason = item->state,
-				 .cpu = item->cpu == CPU_UNKNOWN ? -1 : item->cpu,
+				 .reason = item->event.state,
+				 .cpu = item->event.cpu == CPU_UNKNOWN ? -1 : item->event.cpu,
 				 .lost_events = item->lost_events };
-	struct event event = { .time_ns = clamp_time(trace, item->time_ns), .type = EVENT_GAP };
+	struct event event = { .time_ns = clamp_time(trace, item->event.time_ns),
+			       .type = EVENT_GAP };
 
 	event.gap = &gap;
 	return batch_send(&trace->batch, &event);
@@ -254,22 +189,17 @@ static int send_gap(struct trace *trace, const struct sched_item *item)
 
 static int send_item(struct trace *trace, const struct sched_item *item)
 {
-	struct event event = { .time_ns = item->time_ns,
-			       .type = item->type,
-			       .state = item->state,
-			       .cpu = item->cpu,
-			       .tid = item->tid,
-			       .name = item->name,
-			       .other_tid = item->other,
-			       .next_name = item->next_name };
+	struct event event = item->event;
 
-	if (item->type == EVENT_GAP)
+	if (item->event.type == EVENT_GAP)
 		return send_gap(trace, item);
-	if (item->type == EVENT_WAKEUP && item->state == WAKEUP_WAKING && trace->wakeups)
+	if (item->event.type == EVENT_WAKEUP && item->event.state == WAKEUP_WAKING &&
+	    trace->wakeups)
 		return 0;
-	if (item->type == EVENT_SWITCH)
-		event.state =
-			item->tid ? settle_state(trace->shifted, item->state) : SWITCH_RUNNABLE;
+	if (item->event.type == EVENT_SWITCH && !item->event.tid)
+		event.state = SWITCH_RUNNABLE;
+	else if (item->has_prev_state)
+		event.state = state_rule_apply(&trace->rule, item->prev_state);
 	return placement_put(&trace->placement, item, &event);
 }
 
@@ -311,7 +241,8 @@ static int send_items(struct trace *trace)
 	struct sched_item item;
 	int ret = sorter_finish(trace->sorter);
 
-	trace->shifted = is_shifted(trace);
+	trace->rule.suspected = !trace->rule.settled && !trace->saw_state_zero &&
+				state_release_is_shifted(trace->foreign->kernel);
 	clock.wall_offset_ns = trace->wall_offset_ns;
 	if (options->has_start)
 		clock.wall_offset_ns = options->start_ns - (int64_t)trace->source.start_ns;

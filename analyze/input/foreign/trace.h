@@ -9,21 +9,7 @@
 
 #include "analyze/input/foreign/foreign.h"
 #include "analyze/input/foreign/placement.h"
-
-/*
- * A prev_state read without its format, which an item may hold in place of an enum switch_state.
- * Kernels 4.14.64 to 4.19.8 report every state one bit too high, which shows only in the data.
- */
-enum shown_state {
-	SHOWN_R = SWITCH_AMBIGUOUS + 1,
-	SHOWN_S,
-	SHOWN_PREEMPTED,
-	SHOWN_X,
-	SHOWN_P,
-};
-
-uint8_t shown_state_of_letters(const char *letters, size_t length);
-uint8_t shown_state_of_number(uint64_t bits);
+#include "analyze/input/foreign/sorter.h"
 
 /* Events that are missing, up to the next one that is seen. */
 struct hole {
@@ -51,10 +37,8 @@ struct trace {
 	uint64_t gaps;
 	uint64_t wakeups;
 	uint64_t wakings;
-	bool any_shown_running;
-	bool idle_shown_running;
-	bool idle_shown_asleep;
-	bool shifted;
+	struct state_rule rule; /* for items that have a prev_state */
+	bool saw_state_zero;
 	bool has_wall_offset; /* the reader sets these two where the file tells */
 	int64_t wall_offset_ns;
 	struct batch batch;

@@ -7,11 +7,11 @@
 #include <stdlib.h>
 
 #include "analyze/input/foreign/trace.h"
-#include "analyze/input/io/scan.h"
 #include "analyze/input/perf_data/header.h"
 #include "analyze/input/perf_data/salvage.h"
 #include "analyze/input/perf_data/stream.h"
 #include "analyze/input/tracepoint/tracepoint.h"
+#include "format/kernel/event_format.h"
 
 #define TYPICAL_SAMPLE_BYTES 110
 #define NEEDED_FIELDS (PERF_SAMPLE_TIME | PERF_SAMPLE_CPU | PERF_SAMPLE_RAW)
@@ -34,10 +34,9 @@ struct reading_perf {
 
 static const struct perf_attr *find_tracepoint(const struct perf_file *perf, const char *format)
 {
-	const char *at = strstr(format, "\nID: ");
-	uint64_t id;
+	uint16_t id;
 
-	if (!at || !scan_text(&at, "\nID: ") || !scan_uint(&at, &id))
+	if (!event_format_id(format, &id))
 		return NULL;
 	for (size_t i = 0; i < perf->attr_count; i++)
 		if (perf->attrs[i].is_tracepoint && perf->attrs[i].config == id)
@@ -89,22 +88,14 @@ static int prepare(struct reading_perf *reading, struct names *names)
 static int decode(struct reading_perf *reading, struct cursor raw, struct sched_item *item)
 {
 	struct tracepoint_note note;
-	struct event event = { 0 };
 	int ret;
 
 	if (!reading->tracepoints)
 		return salvage_decode(&reading->salvage, raw, reading->trace->batch.sink->names,
 				      item);
-	ret = tracepoints_decode(reading->tracepoints, raw.at, cursor_left(&raw), &event, &note);
-	if (ret != TRACEPOINT_EVENT)
-		return ret < 0 ? ret : 0;
-	item->type = event.type;
-	item->state = event.state;
-	item->tid = event.tid;
-	item->name = event.name;
-	item->other = event.other_tid;
-	item->next_name = event.next_name;
-	return 1;
+	ret = tracepoints_decode(reading->tracepoints, raw.at, cursor_left(&raw), &item->event,
+				 &note);
+	return ret < 0 ? ret : ret == TRACEPOINT_EVENT;
 }
 
 /* Reads ahead until the switches show how the kernel encodes prev_state. */
@@ -153,6 +144,8 @@ static int read_sample(struct reading_perf *reading, struct cursor body)
 	if (reading->unplaced_loss)
 		trace_lose(trace, sample.cpu, reading->unplaced_loss);
 	reading->unplaced_loss = 0;
+	item.event.time_ns = sample.time_ns;
+	item.event.cpu = (uint16_t)sample.cpu;
 	ret = decode(reading, sample.raw, &item);
 	if (ret <= 0)
 		return ret ? skip_bad_record(reading) :
@@ -161,10 +154,8 @@ static int read_sample(struct reading_perf *reading, struct cursor body)
 	    !(sample.attr->sample_type & PERF_SAMPLE_PERIOD))
 		sample.period = sample.attr->period;
 	reading->unsampled += sample.period > 1;
-	if (item.type == EVENT_SWITCH)
+	if (item.event.type == EVENT_SWITCH)
 		reading->switches = sample.attr;
-	item.time_ns = sample.time_ns;
-	item.cpu = (uint16_t)sample.cpu;
 	ret = placement_number(&trace->placement, sample.cgroup_id, &item.seen_in);
 	return ret < 0 ? ret : trace_add(trace, &item);
 }

@@ -4,8 +4,8 @@
 #include <linux/perf_event.h>
 #include <stdlib.h>
 
-#include "analyze/input/foreign/trace.h"
 #include "analyze/input/perf_data/stream.h"
+#include "format/base/limits.h"
 
 #define IDS (1 << 16)
 #define COMMON_PID_AT 4
@@ -187,26 +187,27 @@ bool salvage_decode(const struct salvage *salvage, struct cursor raw, struct nam
 	subject = layout->first_at;
 	if (id == salvage->switch_id && (shapes & SHAPE_SWITCH)) {
 		other = layout->state_at + layout->state_bytes;
-		item->type = EVENT_SWITCH;
-		item->state = shown_state_of_number(load_uint(
-			raw.at + layout->state_at, layout->state_bytes, salvage->big_endian));
-		item->other = word_at(salvage, raw, other + NAME_BYTES);
-		item->next_name = name_at(names, raw, other);
+		item->event.type = EVENT_SWITCH;
+		item_set_prev_state(item, load_uint(raw.at + layout->state_at, layout->state_bytes,
+						    salvage->big_endian));
+		item->event.other_tid = word_at(salvage, raw, other + NAME_BYTES);
+		item->event.next_name = name_at(names, raw, other);
 	} else if (id == salvage->fork_id && (shapes & SHAPE_FORK)) {
-		item->type = EVENT_FORK;
-		item->other = word_at(salvage, raw, subject + NAME_BYTES);
+		item->event.type = EVENT_FORK;
+		item->event.other_tid = word_at(salvage, raw, subject + NAME_BYTES);
 		subject += THREAD_BYTES;
 	} else if (id == salvage->wakeup_id || id == salvage->waking_id ||
 		   id == salvage->wakeup_new_id) {
-		item->type = EVENT_WAKEUP;
-		item->state = id == salvage->wakeup_id ? WAKEUP_PLAIN : WAKEUP_NEW;
+		item->event.type = EVENT_WAKEUP;
+		item->event.state = id == salvage->wakeup_id ? WAKEUP_PLAIN : WAKEUP_NEW;
 		if (id == salvage->waking_id)
-			item->state = WAKEUP_WAKING;
-		item->other = CPU_UNKNOWN; /* its place depends on a field that came and went */
+			item->event.state = WAKEUP_WAKING;
+		item->event.other_tid =
+			CPU_UNKNOWN; /* its place depends on a field that came and went */
 	} else {
 		return false;
 	}
-	item->tid = word_at(salvage, raw, subject + NAME_BYTES);
-	item->name = name_at(names, raw, subject);
+	item->event.tid = word_at(salvage, raw, subject + NAME_BYTES);
+	item->event.name = name_at(names, raw, subject);
 	return true;
 }

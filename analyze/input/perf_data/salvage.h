@@ -7,7 +7,7 @@
 #ifndef PERFREEL_ANALYZE_INPUT_PERF_DATA_SALVAGE_H
 #define PERFREEL_ANALYZE_INPUT_PERF_DATA_SALVAGE_H
 
-#include "analyze/input/foreign/sorter.h"
+#include "analyze/input/foreign/item.h"
 #include "analyze/input/perf_data/file.h"
 
 /* Tracepoint ids are 0 for an event that was not found. */

@@ -8,8 +8,8 @@
 
 #include <stdlib.h>
 
-#include "analyze/input/foreign/trace.h"
 #include "analyze/input/io/scan.h"
+#include "format/base/limits.h"
 
 struct sched_syntax {
 	const char *name;
@@ -92,8 +92,8 @@ static bool scan_subject(const char **at, struct names *names, struct sched_item
 			return false;
 	}
 	*at = next;
-	item->tid = thread.tid;
-	item->name = thread.name;
+	item->event.tid = thread.tid;
+	item->event.name = thread.name;
 	return true;
 }
 
@@ -102,33 +102,48 @@ static bool is_state_letter(char c)
 	return (c >= 'A' && c <= 'Z') || c == 't' || c == 'x' || c == 'n' || c == '|' || c == '+';
 }
 
-static bool scan_state(const char **at, uint8_t *out)
+/* The bits that Linux has reported since 4.14, for what any kernel prints, such as "D|K". */
+static uint64_t bits_of_letters(const char *letters, size_t length)
+{
+	static const char reported[] = "SDTtXZPI";
+	const char *letter = strchr(reported, *letters);
+
+	if (letters[length - 1] == '+')
+		return 1 << strlen(reported);
+	if (*letters == 'R' && length == 1)
+		return 0;
+	if (*letters == 'x')
+		letter = strchr(reported, 'Z');
+	else if (!letter || memchr(letters, 'N', length) || memmem(letters, length, "0x400", 5))
+		letter = strchr(reported, 'I');
+	return 1 << (letter - reported);
+}
+
+static bool scan_state(const char **at, struct sched_item *item)
 {
 	const char *start = *at;
-	uint64_t bits;
+	uint64_t bits = 0;
 
 	if (scan_text(at, "0x") && is_digit(**at)) {
 		char *end;
 
-		*out = shown_state_of_number(strtoull(start, &end, 16));
+		bits = strtoull(start, &end, 16);
 		*at = end;
-	} else if (scan_uint(at, &bits)) {
-		*out = shown_state_of_number(bits);
-	} else if (is_state_letter(*start)) {
+	} else if (!scan_uint(at, &bits) && is_state_letter(*start)) {
 		/* Bits without a letter follow in hex, as in "D|0x400". */
-		while (**at && **at != ' ' && **at != ')')
-			++*at;
-		*out = shown_state_of_letters(start, (size_t)(*at - start));
+		*at += strcspn(*at, " )");
+		bits = bits_of_letters(start, (size_t)(*at - start));
 	}
+	item_set_prev_state(item, bits);
 	return *at != start;
 }
 
 static bool scan_keyed_switch(const char *at, struct names *names, struct named_tid *prev,
-			      uint8_t *state, struct named_tid *next)
+			      struct sched_item *item, struct named_tid *next)
 {
 	if (!scan_text(&at, "prev_comm=") ||
 	    !scan_thread(&at, " prev_pid=", " prev_prio=", names, prev) || !scan_priority(&at) ||
-	    !scan_text(&at, " prev_state=") || !scan_state(&at, state))
+	    !scan_text(&at, " prev_state=") || !scan_state(&at, item))
 		return false;
 	if (!scan_text(&at, " ==> next_comm=")) {
 		at = strstr(at, " next_comm=");
@@ -141,7 +156,7 @@ static bool scan_keyed_switch(const char *at, struct names *names, struct named_
 
 /* "task A:1 [120] (S) ==> B:2 [120]", or without "task" and the parentheses. */
 static bool scan_short_switch(const char *at, struct names *names, struct named_tid *prev,
-			      uint8_t *state, struct named_tid *next)
+			      struct sched_item *item, struct named_tid *next)
 {
 	if (strstr(at, ") ==> "))
 		scan_text(&at, "task ");
@@ -149,7 +164,7 @@ static bool scan_short_switch(const char *at, struct names *names, struct named_
 	    !scan_text(&at, "] "))
 		return false;
 	scan_text(&at, "(");
-	if (!scan_state(&at, state))
+	if (!scan_state(&at, item))
 		return false;
 	scan_text(&at, ")");
 	return scan_text(&at, " ==> ") && scan_thread(&at, ":", " [", names, next);
@@ -159,13 +174,13 @@ static bool decode_switch(const char *at, struct names *names, struct sched_item
 {
 	struct named_tid prev = { 0 }, next = { 0 };
 
-	if (!scan_keyed_switch(at, names, &prev, &item->state, &next) &&
-	    !scan_short_switch(at, names, &prev, &item->state, &next))
+	if (!scan_keyed_switch(at, names, &prev, item, &next) &&
+	    !scan_short_switch(at, names, &prev, item, &next))
 		return false;
-	item->tid = prev.tid;
-	item->name = prev.name;
-	item->other = next.tid;
-	item->next_name = next.name;
+	item->event.tid = prev.tid;
+	item->event.name = prev.name;
+	item->event.other_tid = next.tid;
+	item->event.next_name = next.name;
 	return true;
 }
 
@@ -173,22 +188,22 @@ static bool decode_wakeup(const char *at, struct names *names, struct sched_item
 {
 	if (!scan_subject(&at, names, item))
 		return false;
-	if (scan_text(&at, " success=0") && item->state == WAKEUP_PLAIN)
-		item->state = WAKEUP_QUEUED;
-	if (scan_text(&at, " target_cpu=") && scan_below(&at, LIMIT_CPUS, &item->other))
+	if (scan_text(&at, " success=0") && item->event.state == WAKEUP_PLAIN)
+		item->event.state = WAKEUP_QUEUED;
+	if (scan_text(&at, " target_cpu=") && scan_below(&at, LIMIT_CPUS, &item->event.other_tid))
 		return true;
-	if (!find_number(at, "cpu=", LIMIT_CPUS, &item->other) &&
-	    !find_number(at, " CPU:", LIMIT_CPUS, &item->other) &&
-	    !find_number(at, " [", LIMIT_CPUS, &item->other))
-		item->other = CPU_UNKNOWN;
+	if (!find_number(at, "cpu=", LIMIT_CPUS, &item->event.other_tid) &&
+	    !find_number(at, " CPU:", LIMIT_CPUS, &item->event.other_tid) &&
+	    !find_number(at, " [", LIMIT_CPUS, &item->event.other_tid))
+		item->event.other_tid = CPU_UNKNOWN;
 	return true;
 }
 
 static bool decode_migrate(const char *at, struct names *names, struct sched_item *item)
 {
 	return scan_subject(&at, names, item) &&
-	       (find_number(at, " dest_cpu=", LIMIT_CPUS, &item->other) ||
-		find_number(at, " to: ", LIMIT_CPUS, &item->other));
+	       (find_number(at, " dest_cpu=", LIMIT_CPUS, &item->event.other_tid) ||
+		find_number(at, " to: ", LIMIT_CPUS, &item->event.other_tid));
 }
 
 static bool decode_fork(const char *at, struct names *names, struct sched_item *item)
@@ -206,9 +221,9 @@ static bool decode_fork(const char *at, struct names *names, struct sched_item *
 		if (!scan_thread(&at, forms[i][1], forms[i][2], names, &parent) ||
 		    !scan_thread(&at, forms[i][3], "", names, &child))
 			return false;
-		item->tid = child.tid;
-		item->name = child.name;
-		item->other = parent.tid;
+		item->event.tid = child.tid;
+		item->event.name = child.name;
+		item->event.other_tid = parent.tid;
 		return true;
 	}
 	return false;
@@ -220,8 +235,9 @@ static bool decode_exec(const char *at, struct names *names, struct sched_item *
 
 	(void)names;
 	while ((at = strstr(at, " pid=")) != NULL && scan_text(&at, " pid="))
-		found = scan_below(&at, LIMIT_TID, &item->tid) && scan_text(&at, " old_pid=") &&
-			scan_below(&at, LIMIT_TID, &item->other);
+		found = scan_below(&at, LIMIT_TID, &item->event.tid) &&
+			scan_text(&at, " old_pid=") &&
+			scan_below(&at, LIMIT_TID, &item->event.other_tid);
 	return found;
 }
 
@@ -253,10 +269,10 @@ const char *trace_line_decode(const struct trace_line *line, struct names *names
 {
 	const struct sched_syntax *syntax = line->sched;
 
-	*item = (struct sched_item){ .time_ns = line->time_ns,
-				     .type = syntax->type,
-				     .state = syntax->state,
-				     .cpu = line->cpu };
+	*item = (struct sched_item){ .event = { .time_ns = line->time_ns,
+						.type = syntax->type,
+						.state = syntax->state,
+						.cpu = line->cpu } };
 	return syntax->decode(line->fields, names, item) ? NULL : syntax->fault;
 }
 

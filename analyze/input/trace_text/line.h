@@ -3,7 +3,7 @@
 #ifndef PERFREEL_ANALYZE_INPUT_TRACE_TEXT_LINE_H
 #define PERFREEL_ANALYZE_INPUT_TRACE_TEXT_LINE_H
 
-#include "analyze/input/foreign/sorter.h"
+#include "analyze/input/foreign/item.h"
 #include "analyze/model/names.h"
 
 struct trace_line {
