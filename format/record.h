@@ -2,7 +2,7 @@
 /*
  * The records of the state lane: all that a recording holds apart from tracepoint payloads. They
  * say what the recorder saw, and leave the meaning to replay. Records are nearly in time order; a
- * reader sorts them stably by time_ns. A key restates every record marked "key", unchanged.
+ * reader sorts them stably by time_ns. A keyframe restates every record marked so, unchanged.
  */
 #ifndef PERFREEL_FORMAT_RECORD_H
 #define PERFREEL_FORMAT_RECORD_H
@@ -11,16 +11,16 @@
 #include "format/base/error.h"
 
 enum record_type {
-	RECORD_FACT = 1,    /* key */
-	RECORD_FORMAT = 2,  /* key */
-	RECORD_COUNTER = 3, /* key */
-	RECORD_TREE = 4,    /* key */
-	RECORD_CGROUP = 5,  /* key, for each live cgroup, parents first */
+	RECORD_FACT = 1,    /* keyframe */
+	RECORD_FORMAT = 2,  /* keyframe */
+	RECORD_COUNTER = 3, /* keyframe */
+	RECORD_TREE = 4,    /* keyframe */
+	RECORD_CGROUP = 5,  /* keyframe, for each live cgroup, parents first */
 	RECORD_CGROUP_GONE = 6,
-	RECORD_MEMBERS = 7, /* a key holds a fresh scan while tracing is on */
+	RECORD_MEMBERS = 7, /* a keyframe holds a fresh scan while tracing is on */
 	RECORD_SIGHTING = 8,
-	RECORD_CPU_STAT = 9,	 /* a key holds fresh readings */
-	RECORD_WINDOW_OPEN = 10, /* key, while it is open */
+	RECORD_CPU_STAT = 9,	 /* a keyframe holds fresh readings */
+	RECORD_WINDOW_OPEN = 10, /* keyframe, while it is open */
 	RECORD_WINDOW_CLOSE = 11,
 	RECORD_COUNTS = 12,
 	RECORD_ERROR = 13,

@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "record/loop.h"
 
+#include <assert.h>
+
 #include "record/schedule.h"
 #include "record/sys/host.h"
 #include "record/sys/signals.h"
 
 #define FLUSH_EVERY_NS NS_PER_S
-#define KEY_EVERY_NS (10 * NS_PER_S)
+#define KEYFRAME_EVERY_NS (10 * NS_PER_S)
 /* To wake this late is a stall. */
 #define STALL_NS (500 * NS_PER_MS)
 /* To wake this late casts doubt on how soon a change to a cgroup would have been heard. */
@@ -34,7 +36,7 @@ struct loop {
 	uint64_t prepare_took_ns;
 	uint64_t disarm_took_ns;
 	uint64_t flush_at_ns;
-	uint64_t key_at_ns;
+	uint64_t keyframe_at_ns;
 	uint64_t losses; /* of the trace, when last seen */
 	bool tracing;
 	bool rotate_asked;
@@ -82,18 +84,18 @@ static void journal_window(struct loop *loop, enum record_type type, uint64_t ti
 	journal_add(loop->session->journal, &record);
 }
 
-static void complete_key(struct loop *loop)
+static void complete_keyframe(struct loop *loop)
 {
 	struct session *session = loop->session;
 
 	if (session->tracer)
-		tracer_write_key(session->tracer);
-	counters_write_key(session->counters);
-	cgroups_write_key(session->cgroups);
+		tracer_write_keyframe(session->tracer);
+	counters_write_keyframe(session->counters);
+	cgroups_write_keyframe(session->cgroups);
 	if (loop->phase == PHASE_OPEN)
 		journal_window(loop, RECORD_WINDOW_OPEN, now(loop), false);
 	/* Half a second early, so as to fall on the flush that is due then. */
-	loop->key_at_ns = now(loop) + KEY_EVERY_NS - FLUSH_EVERY_NS / 2;
+	loop->keyframe_at_ns = now(loop) + KEYFRAME_EVERY_NS - FLUSH_EVERY_NS / 2;
 	flush_state(loop, false);
 }
 
@@ -170,8 +172,8 @@ static void check_losses(struct loop *loop)
 	loop->losses = losses;
 }
 
-/* Seals the state lane, and starts a new key or a new file if one is due. */
-static void tend(struct loop *loop)
+/* Seals the state lane, and starts a new keyframe or a new file if one is due. */
+static void flush_and_rotate(struct loop *loop)
 {
 	struct session *session = loop->session;
 	uint64_t now_ns;
@@ -191,10 +193,10 @@ static void tend(struct loop *loop)
 	} else {
 		flush_state(loop, false);
 	}
-	if (rotate || journal_needs_key(session->journal) ||
-	    (now_ns >= loop->key_at_ns && (loop->phase != PHASE_RESTING || loop->tracing))) {
-		journal_begin_key(session->journal, now(loop));
-		complete_key(loop);
+	if (rotate || journal_needs_keyframe(session->journal) ||
+	    (now_ns >= loop->keyframe_at_ns && (loop->phase != PHASE_RESTING || loop->tracing))) {
+		journal_begin_keyframe(session->journal, now(loop));
+		complete_keyframe(loop);
 	}
 }
 
@@ -214,6 +216,7 @@ static void prepare(struct loop *loop)
 
 static void begin_window(struct loop *loop, uint64_t start_ns)
 {
+	assert(loop->phase != PHASE_OPEN);
 	loop->phase = PHASE_OPEN;
 	loop->opened_ns = start_ns;
 	loop->session->windows++;
@@ -241,6 +244,7 @@ static void end_window(struct loop *loop, uint64_t end_ns, bool pause)
 	bool complete = end_ns >= loop->slot.end_ns &&
 			loop->opened_ns <= loop->slot.start_ns + window_ns / 4;
 
+	assert(loop->phase == PHASE_OPEN);
 	counters_close_window(loop->session->counters, end_ns, pause);
 	cgroups_read_cpu_stats(loop->session->cgroups, end_ns);
 	journal_window(loop, RECORD_WINDOW_CLOSE, end_ns, complete);
@@ -282,7 +286,7 @@ static void close_window(struct loop *loop)
 	cgroups_set_active(session->cgroups, loop->tracing, loop->tracing);
 	if (pause_trace)
 		tracer_flush(session->tracer, false);
-	tend(loop);
+	flush_and_rotate(loop);
 	if (pause_trace && gap_ns >= DISARM_GAP_NS)
 		disarm_if_time_allows(loop, gap_ns);
 }
@@ -309,7 +313,7 @@ static void next_phase(struct loop *loop, uint64_t now_ns)
 		loop->slot = schedule_slot(&loop->schedule, now_ns);
 	} else if (loop->phase == PHASE_RESTING) {
 		prepare(loop);
-		tend(loop);
+		flush_and_rotate(loop);
 	} else {
 		open_window(loop);
 	}
@@ -326,15 +330,16 @@ static uint64_t next_deadline(const struct loop *loop)
 }
 
 /* Sleeps until something is due. Returns the signal requests, and whether cgroups have news. */
-static unsigned int wait_for_work(struct loop *loop, const struct bell *signals, bool *out_news)
+static unsigned int wait_for_work(struct loop *loop, const struct self_pipe *signals,
+				  bool *out_news)
 {
 	struct kernel *kernel = loop->session->kernel;
-	struct pollfd fds[] = { { bell_fd(signals), POLLIN, 0 },
+	struct pollfd fds[] = { { self_pipe_fd(signals), POLLIN, 0 },
 				{ cgroups_poll_fd(loop->session->cgroups), POLLIN, 0 } };
 	uint64_t deadline_ns = max_u64(next_deadline(loop), now(loop));
 	bool caught_up = cgroups_is_caught_up(loop->session->cgroups);
 	int ret = kernel->poll(kernel, fds, ARRAY_SIZE(fds), deadline_ns);
-	unsigned int requests = ret <= 0 || fds[0].revents ? bell_take(signals) : 0;
+	unsigned int requests = ret <= 0 || fds[0].revents ? self_pipe_take(signals) : 0;
 	uint64_t late_ns = sub_or_zero(now(loop), deadline_ns);
 
 	if (ret < 0)
@@ -349,7 +354,7 @@ static unsigned int wait_for_work(struct loop *loop, const struct bell *signals,
 }
 
 /* Does what is due. Returns whether to go on. */
-static bool step(struct loop *loop, const struct bell *signals, struct child *child)
+static bool step(struct loop *loop, const struct self_pipe *signals, struct child *child)
 {
 	struct session *session = loop->session;
 	bool news;
@@ -369,7 +374,7 @@ static bool step(struct loop *loop, const struct bell *signals, struct child *ch
 	if (now_ns >= phase_deadline(loop))
 		next_phase(loop, now_ns);
 	if (loop->rotate_asked || (is_active(loop) && now_ns >= loop->flush_at_ns))
-		tend(loop);
+		flush_and_rotate(loop);
 	return true;
 }
 
@@ -389,12 +394,12 @@ static void finish(struct loop *loop)
 	flush_lanes(loop, true);
 }
 
-void loop_run(struct session *session, const struct bell *signals, struct child *child)
+void loop_run(struct session *session, const struct self_pipe *signals, struct child *child)
 {
 	const struct options *options = session->options;
 	struct loop loop = { .session = session };
 
-	complete_key(&loop);
+	complete_keyframe(&loop);
 	watch_cpus(&loop);
 	prepare(&loop);
 	open_window(&loop);
@@ -403,8 +408,8 @@ void loop_run(struct session *session, const struct bell *signals, struct child 
 	loop.slot = schedule_slot(&loop.schedule, loop.opened_ns);
 	loop.end_ns = options->time_ns ? loop.opened_ns + options->time_ns : UINT64_MAX;
 	loop.flush_at_ns = loop.opened_ns + FLUSH_EVERY_NS;
-	/* Until there is a second key, damage to the first would cost the whole trace. */
-	loop.key_at_ns = loop.opened_ns;
+	/* Until there is a second keyframe, damage to the first would cost the whole trace. */
+	loop.keyframe_at_ns = loop.opened_ns;
 	if (child)
 		child_release(child);
 	while (step(&loop, signals, child))

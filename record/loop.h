@@ -5,7 +5,7 @@
 
 #include "record/session.h"
 
-/* Completes the key that @session has begun, records, and ends both lanes. Cannot fail. */
-void loop_run(struct session *session, const struct bell *signals, struct child *child);
+/* Completes the keyframe that @session has begun, records, and ends both lanes. Cannot fail. */
+void loop_run(struct session *session, const struct self_pipe *signals, struct child *child);
 
 #endif

@@ -53,7 +53,7 @@ static int fail(const struct error *err, bool misused, const struct options *opt
 
 static int record(struct kernel *kernel, const struct options *options, struct child *child)
 {
-	const struct bell *signals;
+	const struct self_pipe *signals;
 	struct session session;
 	struct error err;
 	int ret = signals_install(&signals), status = STATUS_OK;

@@ -252,7 +252,7 @@ static bool take_switch(struct options *options, int flag)
 	else if (flag == OPT_LIST)
 		options->action = ACTION_LIST;
 	else if (flag == OPT_DRY_RUN)
-		options->action = options->action ?: ACTION_DRY_RUN;
+		options->action = options->action == ACTION_LIST ? ACTION_LIST : ACTION_DRY_RUN;
 	else
 		return false;
 	return true;
@@ -261,7 +261,7 @@ static bool take_switch(struct options *options, int flag)
 static int take_flags(struct options *options, int argc, char **argv, struct error *err)
 {
 	optind = 0;
-	while (options->action < ACTION_HELP) {
+	while (options->action != ACTION_HELP && options->action != ACTION_VERSION) {
 		int index = -1, at = optind ?: 1, ret;
 		int flag = getopt_long(argc, argv, "+:G:e:o:m:fqhV", flags, &index);
 
@@ -332,7 +332,7 @@ int options_parse(struct options *options, int argc, char **argv, struct error *
 
 	*options = (struct options){ .interval_ns = NS_PER_S, .max_fds = DEFAULT_MAX_FDS };
 	ret = take_flags(options, argc, argv, err);
-	if (ret < 0 || options->action > ACTION_DRY_RUN)
+	if (ret < 0 || (options->action != ACTION_RECORD && options->action != ACTION_DRY_RUN))
 		return ret;
 	options->window_ns = options->window_ns ?: options->interval_ns;
 	if (options->window_ns > options->interval_ns)

@@ -173,7 +173,7 @@ static void state_facts(struct session *session, uint64_t now_ns)
 		journal_fact(session->journal, now_ns, "trace_source", "none");
 }
 
-/* Opens the output, and begins the first key. */
+/* Opens the output, and begins the first keyframe. */
 static int begin(struct session *session, struct error *err)
 {
 	const struct options *options = session->options;
@@ -195,7 +195,7 @@ static int begin(struct session *session, struct error *err)
 	if (journal_new(output_sink(session->output), now_ns, session->wall_offset_ns,
 			&session->journal) < 0)
 		return error_nomem(err);
-	journal_begin_key(session->journal, now_ns);
+	journal_begin_keyframe(session->journal, now_ns);
 	state_facts(session, now_ns);
 	if (session->tracer)
 		ret = tracer_begin(session->tracer, output_sink(session->output), session->journal,
@@ -206,7 +206,7 @@ static int begin(struct session *session, struct error *err)
 	return ret;
 }
 
-int session_record(struct session *session, const struct bell *signals, struct child *child,
+int session_record(struct session *session, const struct self_pipe *signals, struct child *child,
 		   struct error *err)
 {
 	int ret;

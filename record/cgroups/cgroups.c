@@ -4,15 +4,8 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
-#include "format/base/pattern.h"
-#include "record/cgroups/overview.h"
+#include "record/cgroups/matches.h"
 #include "record/cgroups/quotas.h"
-
-/* Changes are followed at once for a burst, then with a twentieth of a CPU. */
-#define EVENT_SHARE 20
-#define EVENT_BURST_NS NS_PER_S
-#define EVENT_MIN_COST_NS (50 * NS_PER_US)
-#define EVENT_MAX_HOLD_NS (100 * NS_PER_MS)
 
 static const struct pace safety_pace = { 10 * NS_PER_S, 4000 };
 static const struct pace urgent_pace = { 250 * NS_PER_MS, 100 };
@@ -20,12 +13,12 @@ static const struct pace urgent_pace = { 250 * NS_PER_MS, 100 };
 struct cgroups {
 	struct kernel *kernel;
 	struct mounts mounts;
-	struct forest forest;
+	struct mirror mirror;
 	struct cgroup_files files;
 	struct sideband *sideband; /* or NULL */
 	struct sideband_listener listener;
 	struct journal *journal; /* NULL until the start */
-	struct cgroup_observer *observer;
+	struct matches matches;
 	struct quotas quotas;
 	int epoll_fd; /* joins inotify and the side band; or -1 */
 	bool active;
@@ -33,9 +26,8 @@ struct cgroups {
 
 	bool changed;	  /* a node's changes were set outside cgroups_work() */
 	bool scan_wanted; /* ahead of the safety net */
-	struct chore rescan;
-	uint64_t debt_ns;  /* when the CPU time spent on changes will have been earned */
-	uint64_t hold_ns;  /* no change is followed before this; 0 for no hold */
+	struct last_run rescan;
+	struct cpu_budget changes;
 	uint64_t aware_ns; /* every write that was heard of before this has had its scan */
 };
 
@@ -50,96 +42,21 @@ static void add_record(struct cgroups *cgroups, const struct record *record)
 		journal_add(cgroups->journal, record);
 }
 
-static void note_failure(struct forest *forest, struct node *node, const char *operation, int code)
+static void note_failure(struct mirror *mirror, struct node *node, const char *operation, int code)
 {
-	struct cgroups *cgroups = container_of(forest, struct cgroups, forest);
+	struct cgroups *cgroups = container_of(mirror, struct cgroups, mirror);
 
 	if (cgroups->journal && !cgroup_is_gone(code))
 		journal_error(cgroups->journal, now_ns(cgroups), node ? node->cgroup.id : 0, 0,
 			      operation, -code);
 }
 
-static void write_cgroup(struct cgroups *cgroups, const struct node *node)
+static void node_defined(struct mirror *mirror, struct node *node)
 {
-	struct record record = { .type = RECORD_CGROUP, .time_ns = now_ns(cgroups) };
-
-	record.cgroup = (struct record_cgroup){
-		.id = node->cgroup.id,
-		.parent = node->parent ? node->parent->cgroup.id : 0,
-		.role = node->role,
-		.matched = node->matched,
-		.kernel_id = node->inode,
-		.first_ns = node->first_ns,
-		.path = node->cgroup.path,
-	};
-	add_record(cgroups, &record);
-}
-
-static void write_trees(struct cgroups *cgroups)
-{
-	for (int role = 0; role < TREE_ROLES && cgroups->forest.mounts[role]; role++) {
-		const struct mount *mount = cgroups->forest.mounts[role];
-		struct record record = { .type = RECORD_TREE, .time_ns = now_ns(cgroups) };
-
-		record.tree = (struct record_tree){ role, mount->version, mount->hierarchy_id,
-						    mount->controllers };
-		add_record(cgroups, &record);
-		forest_for_each(node, &cgroups->forest, role)
-			write_cgroup(cgroups, node);
-	}
-}
-
-static void tell_match(struct cgroups *cgroups, struct node *node)
-{
-	struct cgroup_observer *observer = cgroups->observer;
-
-	node->untold = observer && node->matched && !observer->matched(observer, &node->cgroup);
-	cgroups->scan_wanted |= node->untold;
-}
-
-/* The journal knows of a cgroup for as long as the observer does. */
-static void set_matched(struct cgroups *cgroups, struct node *node, bool matched)
-{
-	struct cgroup_observer *observer = cgroups->observer;
-
-	if (node->matched == matched)
-		return;
-	node->matched = matched;
-	if (observer && !matched)
-		observer->unmatched(observer, &node->cgroup, false);
-	write_cgroup(cgroups, node);
-	tell_match(cgroups, node);
-}
-
-static bool matches_pattern(const struct cgroups *cgroups, const struct node *node)
-{
-	for (size_t i = 0; i < cgroups->mounts.pattern_count; i++)
-		if (pattern_match(cgroups->mounts.patterns[i], node->cgroup.path))
-			return true;
-	return false;
-}
-
-/* Without -G, the matches are the populated leaves. One that empties keeps its samples. */
-static void match_leaf(struct cgroups *cgroups, struct node *node)
-{
-	bool in_use = node->populated || (node->matched && cgroups->active);
-
-	if (!cgroups->mounts.pattern_count && node->role == TREE_NAMES)
-		set_matched(cgroups, node, in_use && !node->children);
-}
-
-static void node_defined(struct forest *forest, struct node *node)
-{
-	struct cgroups *cgroups = container_of(forest, struct cgroups, forest);
+	struct cgroups *cgroups = container_of(mirror, struct cgroups, mirror);
 
 	cgroups->changed = true;
-	if (!node->matched && node->role == TREE_NAMES && node->cgroup.directory &&
-	    matches_pattern(cgroups, node))
-		set_matched(cgroups, node, true);
-	else
-		write_cgroup(cgroups, node);
-	if (node->parent)
-		match_leaf(cgroups, node->parent);
+	matches_add(&cgroups->matches, node);
 }
 
 /* Tells replay that threads may have passed through the cgroup unseen. */
@@ -155,13 +72,14 @@ static void write_missed_scan(struct cgroups *cgroups, const struct node *node)
 		add_record(cgroups, &record);
 }
 
-static void node_removing(struct forest *forest, struct node *node)
+static void node_removing(struct mirror *mirror, struct node *node)
 {
-	struct cgroups *cgroups = container_of(forest, struct cgroups, forest);
+	struct cgroups *cgroups = container_of(mirror, struct cgroups, mirror);
 	struct record record = { .type = RECORD_CGROUP_GONE, .gone.id = node->cgroup.id };
 
-	if (node->matched && cgroups->observer)
-		cgroups->observer->unmatched(cgroups->observer, &node->cgroup, true);
+	if (node->matched && cgroups->matches.observer)
+		cgroups->matches.observer->unmatched(cgroups->matches.observer, &node->cgroup,
+						     true);
 	if ((node->changes & CHANGE_MOVED_IN) || !node->inode)
 		write_missed_scan(cgroups, node);
 	record.time_ns = now_ns(cgroups);
@@ -182,7 +100,7 @@ static bool wants_members(const struct cgroups *cgroups, const struct node *node
 		return cgroups->tracing;
 	if (!cgroups->mounts.pattern_count)
 		return !node->children;
-	return node->matched && cgroups->observer && cgroups->observer->members;
+	return node->matched && cgroups->matches.observer && cgroups->matches.observer->members;
 }
 
 /* Returns whether the cgroup was read, or had no need to be. */
@@ -198,10 +116,10 @@ static bool scan_members(struct cgroups *cgroups, struct node *node, uint32_t fl
 	if (!wants_members(cgroups, node))
 		return true;
 	ret = cgroup_files_read_threads(files, node->cgroup.directory,
-					cgroups->forest.mounts[node->role]->version,
+					cgroups->mirror.mounts[node->role]->version,
 					!(flags & MEMBERS_FULL_SCAN));
 	if (ret < 0) {
-		note_failure(&cgroups->forest, node, "read threads", ret);
+		note_failure(&cgroups->mirror, node, "read threads", ret);
 		cgroups->scan_wanted |= !cgroup_is_gone(ret);
 		if (flags & MEMBERS_AFTER_WRITE)
 			write_missed_scan(cgroups, node);
@@ -210,18 +128,18 @@ static bool scan_members(struct cgroups *cgroups, struct node *node, uint32_t fl
 	record.time_ns = now_ns(cgroups);
 	record.members.cgroup = node->cgroup.id;
 	record.members.flags = flags;
-	record.members.count = (uint32_t)files->tid_count;
-	record.members.tids = files->tids;
+	record.members.count = (uint32_t)files->threads.count;
+	record.members.tids = files->threads.tids;
 	if (flags != MEMBERS_FULL_SCAN)
 		record.members.unaware_ns = sub_or_zero(record.members.begin_ns, cgroups->aware_ns);
-	if (cgroups->tracing && (files->tid_count || (flags & MEMBERS_AFTER_WRITE)))
+	if (cgroups->tracing && (files->threads.count || (flags & MEMBERS_AFTER_WRITE)))
 		add_record(cgroups, &record);
 
-	node->populated = files->tid_count > 0;
-	match_leaf(cgroups, node);
-	if (node->matched && cgroups->observer && cgroups->observer->members)
-		cgroups->observer->members(cgroups->observer, &node->cgroup, files->tids,
-					   files->tid_count);
+	node->populated = files->threads.count > 0;
+	matches_review_leaf(&cgroups->matches, node);
+	if (node->matched && cgroups->matches.observer && cgroups->matches.observer->members)
+		cgroups->matches.observer->members(cgroups->matches.observer, &node->cgroup,
+						   files->threads.tids, files->threads.count);
 	return true;
 }
 
@@ -231,17 +149,15 @@ static void scan_all(struct cgroups *cgroups)
 	uint64_t began_ns = now_ns(cgroups);
 
 	cgroups->scan_wanted = false;
-	forest_for_each(node, &cgroups->forest, TREE_NAMES)
-		if (node->untold)
-			tell_match(cgroups, node);
-	for (int role = 0; role < TREE_ROLES && cgroups->forest.nodes[role]; role++) {
+	matches_tell(&cgroups->matches, true);
+	for (int role = 0; role < TREE_ROLES && cgroups->mirror.nodes[role]; role++) {
 		struct record end = { .type = RECORD_MEMBERS };
-		bool whole = !cgroups->forest.partial;
+		bool whole = !cgroups->mirror.partial;
 
-		forest_for_each(node, &cgroups->forest, role)
+		mirror_for_each(node, &cgroups->mirror, role)
 			whole &= scan_members(cgroups, node, MEMBERS_FULL_SCAN);
 		end.time_ns = end.members.begin_ns = now_ns(cgroups);
-		end.members.cgroup = cgroups->forest.nodes[role]->cgroup.id;
+		end.members.cgroup = cgroups->mirror.nodes[role]->cgroup.id;
 		end.members.flags = MEMBERS_FULL_SCAN | MEMBERS_SCAN_END;
 		if (whole && cgroups->tracing)
 			add_record(cgroups, &end);
@@ -255,10 +171,10 @@ static void follow_changes(struct cgroups *cgroups)
 	bool emptied;
 
 	cgroups_drain(cgroups);
-	emptied = forest_read_events(&cgroups->forest, false);
+	emptied = mirror_read_events(&cgroups->mirror, false);
 	cgroups->changed = false;
 	for (int role = 0; role < TREE_ROLES; role++) {
-		forest_for_each(node, &cgroups->forest, role) {
+		mirror_for_each(node, &cgroups->mirror, role) {
 			if (node->changes & CHANGE_STAT)
 				quotas_write_last(&cgroups->quotas, node);
 			if (node->changes & CHANGE_MEMBERS)
@@ -279,22 +195,23 @@ static void start_sideband(struct cgroups *cgroups)
 		return;
 	ret = sideband_start(cgroups->sideband, cgroups->epoll_fd);
 	if (ret < 0)
-		note_failure(&cgroups->forest, NULL, "sample exits", ret);
-	cgroups->forest.births_are_told = ret == 0 && cgroups_can_count(cgroups) &&
+		note_failure(&cgroups->mirror, NULL, "sample exits", ret);
+	cgroups->mirror.births_are_told = ret == 0 && cgroups_can_count(cgroups) &&
 					  cgroups->mounts.names->view != VIEW_NAMESPACE;
 }
 
 static void rescan(struct cgroups *cgroups)
 {
-	uint64_t cpu_ns = chore_cpu_ns(cgroups->kernel);
+	uint64_t cpu_ns = thread_cpu_ns(cgroups->kernel);
 
 	start_sideband(cgroups);
-	forest_walk(&cgroups->forest);
+	mirror_walk(&cgroups->mirror);
 	scan_all(cgroups);
 	if (cgroups->journal)
-		forest_for_each(node, &cgroups->forest, cgroups->quotas.role)
+		mirror_for_each(node, &cgroups->mirror, cgroups->quotas.role)
 			quotas_check(&cgroups->quotas, node);
-	cgroups->rescan = (struct chore){ now_ns(cgroups), chore_cpu_ns(cgroups->kernel) - cpu_ns };
+	cgroups->rescan =
+		(struct last_run){ now_ns(cgroups), thread_cpu_ns(cgroups->kernel) - cpu_ns };
 }
 
 static void sighted(struct sideband_listener *listener, uint64_t time_ns,
@@ -312,8 +229,8 @@ static void born(struct sideband_listener *listener, const char *path, uint64_t 
 {
 	struct cgroups *cgroups = container_of(listener, struct cgroups, listener);
 
-	if (cgroups->forest.births_are_told)
-		forest_note_birth(&cgroups->forest, path, kernel_id);
+	if (cgroups->mirror.births_are_told)
+		mirror_note_birth(&cgroups->mirror, path, kernel_id);
 }
 
 static void scan_needed(struct sideband_listener *listener)
@@ -338,19 +255,21 @@ int cgroups_new(struct kernel *kernel, const char *const *patterns, size_t count
 	cgroups->kernel = cgroups->files.kernel = kernel;
 	cgroups->epoll_fd = -1;
 	cgroups->quotas = (struct quotas){
-		.forest = &cgroups->forest,
+		.mirror = &cgroups->mirror,
 		.files = &cgroups->files,
 		.role = cgroups->mounts.quotas ? TREE_QUOTAS : TREE_NAMES,
 	};
+	cgroups->matches =
+		(struct matches){ .mounts = &cgroups->mounts, .mirror = &cgroups->mirror };
 	cgroups->listener = (struct sideband_listener){ sighted, born, scan_needed };
-	cgroups->forest = (struct forest){
+	cgroups->mirror = (struct mirror){
 		.kernel = kernel,
 		.mounts = { cgroups->mounts.names, cgroups->mounts.quotas },
 		.defined = node_defined,
 		.removing = node_removing,
 		.failed = note_failure,
 	};
-	forest_init(&cgroups->forest);
+	mirror_init(&cgroups->mirror);
 	rescan(cgroups);
 	*out = cgroups;
 	return 0;
@@ -363,7 +282,7 @@ void cgroups_free(struct cgroups *cgroups)
 	sideband_free(cgroups->sideband);
 	if (cgroups->epoll_fd >= 0)
 		close(cgroups->epoll_fd);
-	forest_done(&cgroups->forest);
+	mirror_done(&cgroups->mirror);
 	cgroup_files_done(&cgroups->files);
 	mounts_done(&cgroups->mounts);
 	free(cgroups);
@@ -378,8 +297,8 @@ void cgroups_use_tracefs(struct cgroups *cgroups, const char *tracefs)
 	cgroups->sideband = sideband_new(cgroups->kernel, tracefs);
 	if (cgroups->sideband)
 		cgroups->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
-	if (cgroups->epoll_fd >= 0 && cgroups->forest.inotify_fd >= 0 &&
-	    epoll_ctl(cgroups->epoll_fd, EPOLL_CTL_ADD, cgroups->forest.inotify_fd, &event) < 0) {
+	if (cgroups->epoll_fd >= 0 && cgroups->mirror.inotify_fd >= 0 &&
+	    epoll_ctl(cgroups->epoll_fd, EPOLL_CTL_ADD, cgroups->mirror.inotify_fd, &event) < 0) {
 		close(cgroups->epoll_fd);
 		cgroups->epoll_fd = -1;
 	}
@@ -392,7 +311,7 @@ bool cgroups_can_count(const struct cgroups *cgroups)
 
 size_t cgroups_matches(const struct cgroups *cgroups)
 {
-	return overview_matches(&cgroups->forest);
+	return matches_count(&cgroups->matches);
 }
 
 size_t cgroups_max_fds(const struct cgroups *cgroups)
@@ -403,7 +322,7 @@ size_t cgroups_max_fds(const struct cgroups *cgroups)
 
 void cgroups_print_plan(const struct cgroups *cgroups, FILE *out)
 {
-	overview_print_plan(&cgroups->mounts, &cgroups->forest, cgroups->sideband, out);
+	matches_print_plan(&cgroups->matches, cgroups->sideband, out);
 }
 
 void cgroups_start(struct cgroups *cgroups, struct journal *journal,
@@ -411,19 +330,18 @@ void cgroups_start(struct cgroups *cgroups, struct journal *journal,
 {
 	static const char *const views[] = { "whole", "subtree", "namespace" };
 
-	cgroups->journal = cgroups->quotas.journal = journal;
-	cgroups->observer = observer;
-	overview_print_notices(&cgroups->mounts, &cgroups->forest);
+	cgroups->journal = cgroups->matches.journal = cgroups->quotas.journal = journal;
+	cgroups->matches.observer = observer;
+	matches_print_warnings(&cgroups->matches);
 	if (!cgroups->mounts.names)
 		return;
 	journal_fact(journal, now_ns(cgroups), "cgroups.view", views[cgroups->mounts.names->view]);
 	journal_fact(journal, now_ns(cgroups), "feature.inotify",
-		     cgroups->forest.unwatched ? "no" : "yes");
+		     cgroups->mirror.unwatched ? "no" : "yes");
 	journal_fact(journal, now_ns(cgroups), "feature.sample_cgroup",
 		     cgroups->sideband ? "yes" : "no");
-	write_trees(cgroups);
-	forest_for_each(node, &cgroups->forest, TREE_NAMES)
-		tell_match(cgroups, node);
+	matches_write_trees(&cgroups->matches);
+	matches_tell(&cgroups->matches, false);
 }
 
 void cgroups_set_active(struct cgroups *cgroups, bool active, bool tracing)
@@ -435,11 +353,11 @@ void cgroups_set_active(struct cgroups *cgroups, bool active, bool tracing)
 	if (was_tracing && !cgroups->tracing && cgroups->sideband) {
 		sideband_stop(cgroups->sideband);
 		cgroups_drain(cgroups);
-		cgroups->forest.births_are_told = false;
+		cgroups->mirror.births_are_told = false;
 	}
 	/* A removal in the queue tells of a cgroup made again, even with the same inode number. */
 	if (waking) {
-		forest_read_events(&cgroups->forest, true);
+		mirror_read_events(&cgroups->mirror, true);
 		rescan(cgroups);
 	} else if (cgroups->tracing && !was_tracing) {
 		/* The mirror is current, and a walk would give threads time to die unseen. */
@@ -447,44 +365,34 @@ void cgroups_set_active(struct cgroups *cgroups, bool active, bool tracing)
 		follow_changes(cgroups);
 		scan_all(cgroups);
 	}
-	cgroups->active = active;
+	cgroups->active = cgroups->matches.keep_emptied = active;
 }
 
 int cgroups_poll_fd(const struct cgroups *cgroups)
 {
-	if (!cgroups->active || cgroups->hold_ns)
+	if (!cgroups->active || cgroups->changes.hold_ns)
 		return -1;
-	return cgroups->epoll_fd >= 0 ? cgroups->epoll_fd : cgroups->forest.inotify_fd;
+	return cgroups->epoll_fd >= 0 ? cgroups->epoll_fd : cgroups->mirror.inotify_fd;
 }
 
 static uint64_t rescan_due_ns(const struct cgroups *cgroups)
 {
-	const struct forest *forest = &cgroups->forest;
-	bool urgent =
-		cgroups->scan_wanted || forest->needs_walk || forest->unwatched || forest->partial;
+	const struct mirror *mirror = &cgroups->mirror;
+	bool urgent = cgroups->scan_wanted || cgroups->matches.has_untold || mirror->needs_walk ||
+		      mirror->unwatched || mirror->partial;
 
-	return chore_due_ns(&cgroups->rescan, urgent ? &urgent_pace : &safety_pace);
+	return pace_due_ns(&cgroups->rescan, urgent ? &urgent_pace : &safety_pace);
 }
 
 uint64_t cgroups_deadline_ns(const struct cgroups *cgroups)
 {
 	if (!cgroups->active || !cgroups->mounts.names)
 		return UINT64_MAX;
-	if (cgroups->hold_ns)
-		return cgroups->hold_ns;
+	if (cgroups->changes.hold_ns)
+		return cgroups->changes.hold_ns;
 	if (cgroups->changed)
 		return 0;
 	return min_u64(rescan_due_ns(cgroups), quotas_deadline_ns(&cgroups->quotas));
-}
-
-/* Holds off for a while if following changes has used up its share of a CPU. */
-static void charge(struct cgroups *cgroups, uint64_t cost_ns, uint64_t now)
-{
-	uint64_t debt_ns = max_u64(cgroups->debt_ns, sub_or_zero(now, EVENT_BURST_NS));
-
-	debt_ns += max_u64(cost_ns, EVENT_MIN_COST_NS) * EVENT_SHARE;
-	cgroups->debt_ns = min_u64(debt_ns, now + EVENT_MAX_HOLD_NS);
-	cgroups->hold_ns = cgroups->debt_ns > now ? cgroups->debt_ns : 0;
 }
 
 void cgroups_catch_up(struct cgroups *cgroups)
@@ -498,14 +406,14 @@ void cgroups_work(struct cgroups *cgroups)
 	struct epoll_event events[64];
 	uint64_t cpu_ns, now;
 
-	if (!cgroups->active || now_ns(cgroups) < cgroups->hold_ns)
+	if (!cgroups->active || now_ns(cgroups) < cgroups->changes.hold_ns)
 		return;
-	cpu_ns = chore_cpu_ns(cgroups->kernel);
+	cpu_ns = thread_cpu_ns(cgroups->kernel);
 	if (cgroups->epoll_fd >= 0)
 		epoll_wait(cgroups->epoll_fd, events, ARRAY_SIZE(events), 0);
 	follow_changes(cgroups);
 	now = now_ns(cgroups);
-	charge(cgroups, chore_cpu_ns(cgroups->kernel) - cpu_ns, now);
+	cpu_budget_charge(&cgroups->changes, thread_cpu_ns(cgroups->kernel) - cpu_ns, now);
 
 	quotas_work(&cgroups->quotas, now);
 	if (now >= rescan_due_ns(cgroups))
@@ -515,7 +423,7 @@ void cgroups_work(struct cgroups *cgroups)
 bool cgroups_is_caught_up(const struct cgroups *cgroups)
 {
 	return cgroups->tracing && cgroups_poll_fd(cgroups) >= 0 && !cgroups->changed &&
-	       !forest_has_events(&cgroups->forest);
+	       !mirror_has_events(&cgroups->mirror);
 }
 
 void cgroups_note_watched(struct cgroups *cgroups)
@@ -551,9 +459,9 @@ void cgroups_read_cpu_stats(struct cgroups *cgroups, uint64_t stamp_ns)
 		quotas_write(&cgroups->quotas, stamp_ns);
 }
 
-void cgroups_write_key(struct cgroups *cgroups)
+void cgroups_write_keyframe(struct cgroups *cgroups)
 {
-	write_trees(cgroups);
+	matches_write_trees(&cgroups->matches);
 	if (cgroups->tracing) {
 		/* Pending writes come first, or replay would take a move for how things were. */
 		follow_changes(cgroups);

@@ -9,29 +9,11 @@
 #include <stdio.h>
 
 #include "format/base/error.h"
+#include "record/cgroups/cgroup.h"
 #include "record/output/journal.h"
 #include "record/sys/cpus.h"
 
 struct cgroups;
-
-/* A cgroup of the naming hierarchy. It lives until the observer has heard that it is unmatched. */
-struct cgroup {
-	uint32_t id;
-	const char *path;      /* from the hierarchy's root */
-	const char *directory; /* for kernel->open() */
-	void *observer_data;
-};
-
-/* Is told at once of the cgroups to be counted. */
-struct cgroup_observer {
-	/* Returns whether it took note. If not, it is told again shortly. */
-	bool (*matched)(struct cgroup_observer *observer, struct cgroup *cgroup);
-	/* It was removed, or is no longer chosen. Comes before the journal hears of a removal. */
-	void (*unmatched)(struct cgroup_observer *observer, struct cgroup *cgroup, bool removed);
-	/* A scan read these threads in a matched cgroup. May be NULL. */
-	void (*members)(struct cgroup_observer *observer, struct cgroup *cgroup,
-			const uint32_t *tids, size_t count);
-};
 
 /* Finds the mounts, chooses the hierarchies and checks the -G @patterns. Writes nothing. */
 int cgroups_new(struct kernel *kernel, const char *const *patterns, size_t count,
@@ -94,7 +76,7 @@ void cgroups_note_hotplug(struct cgroups *cgroups, const struct cpus *steady);
 /* Journals quota and cpu.stat with the time @stamp_ns. Call at each edge of a window. */
 void cgroups_read_cpu_stats(struct cgroups *cgroups, uint64_t stamp_ns);
 
-/* Journals its share of a key. */
-void cgroups_write_key(struct cgroups *cgroups);
+/* Journals its share of a keyframe. */
+void cgroups_write_keyframe(struct cgroups *cgroups);
 
 #endif

@@ -10,7 +10,7 @@
 void cgroup_files_done(struct cgroup_files *files)
 {
 	buf_done(&files->text);
-	free(files->tids);
+	tid_list_done(&files->threads);
 }
 
 static const char *text_of(const struct cgroup_files *files)
@@ -18,69 +18,33 @@ static const char *text_of(const struct cgroup_files *files)
 	return (const char *)files->text.data;
 }
 
-/* Threads outside the reader's pid namespace are listed as 0. */
-static int add_tid(struct cgroup_files *files, unsigned long tid)
+static int add_task_entry(void *threads, const struct dirent *entry)
 {
-	if (!tid || tid >= LIMIT_TID)
-		return 0;
-	if (array_reserve(&files->tids, &files->tid_capacity, files->tid_count + 1) < 0)
-		return -ENOMEM;
-	files->tids[files->tid_count++] = (uint32_t)tid;
-	return 0;
-}
-
-static int add_task_entry(void *files, const struct dirent *entry)
-{
-	return add_tid(files, strtoul(entry->d_name, NULL, 10));
-}
-
-static int add_process(struct cgroup_files *files, unsigned long pid)
-{
-	char path[48];
-	int ret;
-
-	snprintf(path, sizeof(path), "/proc/%lu/task", pid);
-	ret = kernel_list_dir(files->kernel, path, add_task_entry, files);
-	return ret == -ENOENT || ret == -ESRCH ? 0 : ret;
+	return tid_list_add(threads, strtoul(entry->d_name, NULL, 10));
 }
 
 static int read_list(struct cgroup_files *files, const char *directory, const char *name,
-		     int (*add)(struct cgroup_files *files, unsigned long id))
+		     struct tid_list *list)
 {
 	int ret = kernel_read_file(files->kernel, &files->text, "%s/%s", directory, name);
 
-	for (const char *at = text_of(files); ret == 0;) {
-		char *end;
-		unsigned long id = strtoul(at, &end, 10);
+	return ret < 0 ? ret : tid_list_add_text(list, text_of(files));
+}
 
-		if (end == at)
-			break;
-		ret = add(files, id);
-		at = end;
+static int read_processes(struct cgroup_files *files, const char *directory)
+{
+	struct tid_list pids = { 0 };
+	int ret = read_list(files, directory, "cgroup.procs", &pids);
+
+	for (size_t i = 0; ret == 0 && i < pids.count; i++) {
+		char path[32];
+
+		snprintf(path, sizeof(path), "/proc/%u/task", pids.tids[i]);
+		ret = kernel_list_dir(files->kernel, path, add_task_entry, &files->threads);
+		ret = ret == -ENOENT || ret == -ESRCH ? 0 : ret;
 	}
+	tid_list_done(&pids);
 	return ret;
-}
-
-static int compare_tids(const void *a, const void *b)
-{
-	return (int)*(const uint32_t *)a - (int)*(const uint32_t *)b;
-}
-
-/* v1 sorts its lists. v2 does not, and repeats a thread that moves out and back meanwhile. */
-static void sort_tids(struct cgroup_files *files)
-{
-	size_t kept = 1;
-
-	while (kept < files->tid_count && files->tids[kept - 1] < files->tids[kept])
-		kept++;
-	if (kept >= files->tid_count)
-		return;
-	qsort(files->tids, files->tid_count, sizeof(*files->tids), compare_tids);
-	kept = 1;
-	for (size_t i = 1; i < files->tid_count; i++)
-		if (files->tids[i] != files->tids[kept - 1])
-			files->tids[kept++] = files->tids[i];
-	files->tid_count = kept;
 }
 
 int cgroup_files_read_threads(struct cgroup_files *files, const char *directory, uint32_t version,
@@ -88,17 +52,18 @@ int cgroup_files_read_threads(struct cgroup_files *files, const char *directory,
 {
 	int ret;
 
-	files->tid_count = 0;
-	ret = read_list(files, directory, version == 1 ? "tasks" : "cgroup.threads", add_tid);
+	files->threads.count = 0;
+	ret = read_list(files, directory, version == 1 ? "tasks" : "cgroup.threads",
+			&files->threads);
 	/* v1 counts the threads and then lists that many, so a fork in between pushes one out. */
 	if (ret == 0 && version == 1 && twice) {
-		ret = read_list(files, directory, "tasks", add_tid);
+		ret = read_list(files, directory, "tasks", &files->threads);
 		ret = cgroup_is_gone(ret) ? 0 : ret;
 	}
 	/* Before Linux 4.14, v2 lists only processes, and keeps the threads of each together. */
 	if (ret == -ENOENT && version == 2)
-		ret = read_list(files, directory, "cgroup.procs", add_process);
-	sort_tids(files);
+		ret = read_processes(files, directory);
+	tid_list_sort(&files->threads);
 	return ret;
 }
 

@@ -5,21 +5,20 @@
 
 #include "format/record.h"
 #include "record/sys/kernel.h"
+#include "record/sys/tid_list.h"
 
 /* Room that one read after another uses. Starts zeroed but for @kernel. */
 struct cgroup_files {
 	struct kernel *kernel;
 	struct buf text;
-	uint32_t *tids;
-	size_t tid_count;
-	size_t tid_capacity;
+	struct tid_list threads;
 };
 
 void cgroup_files_done(struct cgroup_files *files);
 
 /*
- * Fills @files->tids, in ascending order, with the threads directly in @directory. With @twice, a
- * list that a fork can cut short is read again and merged.
+ * Fills @files->threads, in ascending order, with the threads directly in @directory. With @twice,
+ * a list that a fork can cut short is read again and merged.
  */
 int cgroup_files_read_threads(struct cgroup_files *files, const char *directory, uint32_t version,
 			      bool twice);

@@ -17,7 +17,7 @@ static void write_stat(struct quotas *quotas, struct node *node, uint64_t stamp_
 		return;
 	ret = cgroup_files_read_stat(quotas->files, node->cgroup.directory, &node->stat);
 	if (ret < 0) {
-		quotas->forest->failed(quotas->forest, node, "read cpu.stat", ret);
+		quotas->mirror->failed(quotas->mirror, node, "read cpu.stat", ret);
 		return;
 	}
 	if (node->stat.throttled_periods != throttled_periods)
@@ -30,7 +30,7 @@ static void write_stat(struct quotas *quotas, struct node *node, uint64_t stamp_
 
 void quotas_check(struct quotas *quotas, struct node *node)
 {
-	const struct mount *mount = quotas->forest->mounts[node->role];
+	const struct mount *mount = quotas->mirror->mounts[node->role];
 	struct record_cpu_stat before = node->stat;
 	int ret;
 
@@ -40,29 +40,29 @@ void quotas_check(struct quotas *quotas, struct node *node)
 	ret = cgroup_files_read_quota(quotas->files, node->cgroup.directory, mount->version,
 				      &node->stat);
 	if (ret < 0) {
-		quotas->forest->failed(quotas->forest, node, "read quota", ret);
+		quotas->mirror->failed(quotas->mirror, node, "read quota", ret);
 		return;
 	}
 	if (node->stat.quota_ns == before.quota_ns && node->stat.period_ns == before.period_ns)
 		return;
 	node->had_quota = quotas->has_quotas = true;
-	node->throttled_until_ns = kernel_now(quotas->forest->kernel) + STAT_INTERVAL_NS;
-	write_stat(quotas, node, kernel_now(quotas->forest->kernel));
+	node->throttled_until_ns = kernel_now(quotas->mirror->kernel) + STAT_INTERVAL_NS;
+	write_stat(quotas, node, kernel_now(quotas->mirror->kernel));
 }
 
 static void write_stats(struct quotas *quotas, uint64_t stamp_ns, bool throttled_only)
 {
-	uint64_t cpu_ns = chore_cpu_ns(quotas->forest->kernel);
+	uint64_t cpu_ns = thread_cpu_ns(quotas->mirror->kernel);
 
 	quotas->has_quotas = quotas->has_throttled = false;
-	forest_for_each(node, quotas->forest, quotas->role) {
+	mirror_for_each(node, quotas->mirror, quotas->role) {
 		quotas->has_quotas |= node->had_quota;
 		if (!throttled_only || node->throttled_until_ns > stamp_ns)
 			write_stat(quotas, node, stamp_ns);
 	}
 	quotas->throttled.done_ns = stamp_ns;
 	if (throttled_only)
-		quotas->throttled.cost_ns = chore_cpu_ns(quotas->forest->kernel) - cpu_ns;
+		quotas->throttled.cost_ns = thread_cpu_ns(quotas->mirror->kernel) - cpu_ns;
 	else
 		quotas->written_ns = stamp_ns;
 }
@@ -70,11 +70,11 @@ static void write_stats(struct quotas *quotas, uint64_t stamp_ns, bool throttled
 /* Only v2 says when a cgroup empties, so on a hybrid host it speaks for its v1 namesake. */
 void quotas_write_last(struct quotas *quotas, struct node *node)
 {
-	struct node *capped = forest_find(quotas->forest, quotas->role, node->cgroup.path);
+	struct node *capped = mirror_find(quotas->mirror, quotas->role, node->cgroup.path);
 
 	node->changes &= ~CHANGE_STAT;
 	if (capped)
-		write_stat(quotas, capped, kernel_now(quotas->forest->kernel));
+		write_stat(quotas, capped, kernel_now(quotas->mirror->kernel));
 }
 
 void quotas_write(struct quotas *quotas, uint64_t stamp_ns)
@@ -89,7 +89,7 @@ static uint64_t all_due_ns(const struct quotas *quotas)
 
 static uint64_t throttled_due_ns(const struct quotas *quotas)
 {
-	return quotas->has_throttled ? chore_due_ns(&quotas->throttled, &throttled_pace) :
+	return quotas->has_throttled ? pace_due_ns(&quotas->throttled, &throttled_pace) :
 				       UINT64_MAX;
 }
 

@@ -3,13 +3,14 @@
 #ifndef PERFREEL_RECORD_CGROUPS_QUOTAS_H
 #define PERFREEL_RECORD_CGROUPS_QUOTAS_H
 
-#include "record/cgroups/chore.h"
 #include "record/cgroups/files.h"
-#include "record/cgroups/forest.h"
+#include "record/cgroups/mirror.h"
+#include "record/cgroups/pace.h"
+#include "record/output/journal.h"
 
-/* Starts zeroed but for the first block, which it borrows. Failures go to the forest's owner. */
+/* Starts zeroed but for the first block, which it borrows. Failures go to the mirror's owner. */
 struct quotas {
-	struct forest *forest;
+	struct mirror *mirror;
 	struct cgroup_files *files;
 	struct journal *journal; /* must be set before anything is read */
 	enum tree_role role;	 /* of the tree with the cpu controller */
@@ -17,7 +18,7 @@ struct quotas {
 	bool has_quotas;
 	bool has_throttled;
 	uint64_t written_ns; /* the stamp of the last quotas_write() */
-	struct chore throttled;
+	struct last_run throttled;
 };
 
 /* Reads the quota of @node, and journals it if it has changed. */

@@ -2,17 +2,18 @@
 /* Windows, and whose turn it is. counters/target.c does the counting for each cgroup. */
 #include "record/counters/counters.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <utlist.h>
 
-#include "record/counters/sentries.h"
+#include "record/counters/cpu_clocks.h"
 #include "record/counters/target.h"
 
 /* How often old kernels need a look at each cgroup's threads; the longest that rmdir waits. */
-#define SURVEY_NS (250 * NS_PER_MS)
+#define THREAD_CHECK_NS (250 * NS_PER_MS)
 
 struct counters {
-	struct meter meter;
+	struct counter_ctx ctx;
 	struct cgroup_observer observer;
 
 	/* Every target is in one of these two, in the order in which it got there. */
@@ -25,9 +26,9 @@ struct counters {
 	uint64_t start_ns;
 	struct intmap reported; /* cgroups that were unmatched in this window, and still exist */
 
-	struct sentries sentries;
-	struct census census;
-	uint64_t survey_ns; /* when the next is due */
+	struct cpu_clocks cpu_clocks;
+	struct process_scan scan;
+	uint64_t check_ns; /* when the next is due */
 };
 
 int counters_new(struct kernel *kernel, const struct counters_config *config, struct counters **out,
@@ -38,51 +39,51 @@ int counters_new(struct kernel *kernel, const struct counters_config *config, st
 
 	if (!counters)
 		return error_nomem(err);
-	counters->meter.kernel = kernel;
-	counters->survey_ns = UINT64_MAX;
-	ret = counter_plan_init(&counters->meter.plan, kernel, config, err);
+	counters->ctx.kernel = kernel;
+	counters->check_ns = UINT64_MAX;
+	ret = counter_plan_init(&counters->ctx.plan, kernel, config, err);
 	if (ret < 0) {
 		counters_free(counters);
 		return ret;
 	}
-	meter_read_packages(&counters->meter);
+	counter_ctx_read_packages(&counters->ctx);
 	*out = counters;
 	return 0;
 }
 
-static void free_targets(struct meter *meter, struct target *list)
+static void free_targets(struct counter_ctx *ctx, struct target *list)
 {
 	struct target *target, *next;
 
 	DL_FOREACH_SAFE(list, target, next)
-		target_free(meter, target);
+		target_free(ctx, target);
 }
 
 void counters_free(struct counters *counters)
 {
 	if (!counters)
 		return;
-	free_targets(&counters->meter, counters->admitted);
-	free_targets(&counters->meter, counters->waiting);
-	sentries_done(&counters->sentries, &counters->meter);
-	meter_done(&counters->meter);
+	free_targets(&counters->ctx, counters->admitted);
+	free_targets(&counters->ctx, counters->waiting);
+	cpu_clocks_done(&counters->cpu_clocks, &counters->ctx);
+	counter_ctx_done(&counters->ctx);
 	intmap_done(&counters->reported);
-	census_done(&counters->census);
+	process_scan_done(&counters->scan);
 	free(counters);
 }
 
 void counters_print_plan(const struct counters *counters, size_t cgroups, FILE *out)
 {
-	const struct counter_plan *plan = &counters->meter.plan;
+	const struct counter_plan *plan = &counters->ctx.plan;
 
 	counter_plan_print(plan, cgroups, target_size(plan), out);
 }
 
 static void note_error(struct counters *counters, uint32_t cgroup, const char *operation, int code)
 {
-	struct meter *meter = &counters->meter;
+	struct counter_ctx *ctx = &counters->ctx;
 
-	journal_error(meter->journal, kernel_now(meter->kernel), cgroup, 0, operation, -code);
+	journal_error(ctx->journal, kernel_now(ctx->kernel), cgroup, 0, operation, -code);
 }
 
 static void enlist(struct counters *counters, struct target *target, bool admitted)
@@ -90,7 +91,7 @@ static void enlist(struct counters *counters, struct target *target, bool admitt
 	struct target **list = admitted ? &counters->admitted : &counters->waiting;
 
 	target->admitted = admitted;
-	target->reserved = admitted ? target_cost(&counters->meter, target) : 0;
+	target->reserved = admitted ? target_cost(&counters->ctx, target) : 0;
 	counters->reserved += target->reserved;
 	DL_APPEND(*list, target);
 }
@@ -99,6 +100,7 @@ static void delist(struct counters *counters, struct target *target)
 {
 	struct target **list = target->admitted ? &counters->admitted : &counters->waiting;
 
+	assert(counters->reserved >= target->reserved);
 	counters->reserved -= target->reserved;
 	DL_DELETE(*list, target);
 }
@@ -106,73 +108,73 @@ static void delist(struct counters *counters, struct target *target)
 /* Lets a waiting target open its events, if there are descriptors enough. */
 static bool admit(struct counters *counters, struct target *target)
 {
-	struct meter *meter = &counters->meter;
+	struct counter_ctx *ctx = &counters->ctx;
 
-	target_survey(meter, target, NULL);
-	if (counters->reserved + target_cost(meter, target) > meter->plan.max_fds)
+	target_check_threads(ctx, target, NULL);
+	if (counters->reserved + target_cost(ctx, target) > ctx->plan.max_fds)
 		return false;
 	delist(counters, target);
 	enlist(counters, target, true);
-	target_open(meter, target);
+	target_open(ctx, target);
 	return true;
 }
 
 /* Sends those whose turn began longest ago to the back, until all that were skipped fit. */
 static void make_room(struct counters *counters)
 {
-	struct meter *meter = &counters->meter;
+	struct counter_ctx *ctx = &counters->ctx;
 	struct target *target;
 	uint64_t wanted = 0;
 
 	counters->reserved = 0;
 	DL_FOREACH(counters->admitted, target) {
-		target->reserved = target_cost(meter, target);
+		target->reserved = target_cost(ctx, target);
 		counters->reserved += target->reserved;
 	}
 	DL_FOREACH(counters->waiting, target)
-		wanted += target->served ? 0 : target_cost(meter, target);
+		wanted += target->served ? 0 : target_cost(ctx, target);
 	while ((target = counters->admitted) && target->served &&
-	       counters->reserved + wanted > meter->plan.max_fds) {
-		target_release(meter, target);
+	       counters->reserved + wanted > ctx->plan.max_fds) {
+		target_release(ctx, target);
 		delist(counters, target);
 		enlist(counters, target, false);
 	}
 }
 
-static void survey_all(struct counters *counters)
+static void check_all_threads(struct counters *counters)
 {
-	struct meter *meter = &counters->meter;
+	struct counter_ctx *ctx = &counters->ctx;
 	struct target *target;
 	int ret;
 
-	if (!counter_plan_watches(&meter->plan))
+	if (!counter_plan_watches(&ctx->plan))
 		return;
-	ret = meter->plan.fds_per_thread ? census_take(&counters->census, meter->kernel) : 0;
+	ret = ctx->plan.fds_per_thread ? process_scan_update(&counters->scan, ctx->kernel) : 0;
 	if (ret < 0)
 		note_error(counters, 0, "list processes", ret);
 	DL_FOREACH(counters->admitted, target)
-		target_survey(meter, target, &counters->census);
-	counters->survey_ns = kernel_now(meter->kernel) + SURVEY_NS;
+		target_check_threads(ctx, target, &counters->scan);
+	counters->check_ns = kernel_now(ctx->kernel) + THREAD_CHECK_NS;
 }
 
 /* Inside a window, opens and starts what a change has made due. */
-static void catch_up(struct counters *counters, struct target *target)
+static void open_due(struct counters *counters, struct target *target)
 {
 	if (!counters->in_window || !target->stale)
 		return;
-	target_open(&counters->meter, target);
-	target_start(&counters->meter, target);
+	target_open(&counters->ctx, target);
+	target_start(&counters->ctx, target);
 }
 
 static bool on_matched(struct cgroup_observer *observer, struct cgroup *cgroup)
 {
 	struct counters *counters = container_of(observer, struct counters, observer);
-	struct meter *meter = &counters->meter;
+	struct counter_ctx *ctx = &counters->ctx;
 	struct target *target;
 
-	if (!meter->plan.list.count)
+	if (!ctx->plan.list.count)
 		return true;
-	cgroup->observer_data = target = target_new(meter, cgroup);
+	cgroup->observer_data = target = target_new(ctx, cgroup);
 	if (!target) {
 		note_error(counters, cgroup->id, "count cgroup", -ENOMEM);
 		return false;
@@ -180,11 +182,11 @@ static bool on_matched(struct cgroup_observer *observer, struct cgroup *cgroup)
 	enlist(counters, target, false);
 	if (!counters->in_window)
 		return true;
-	target->matched_ns = kernel_now(meter->kernel);
+	target->matched_ns = kernel_now(ctx->kernel);
 	/* A window has one sample of each, so one that comes back waits for the next. */
 	target->reported = intmap_find(&counters->reported, cgroup->id);
 	if (!target->reported && admit(counters, target))
-		target_start(meter, target);
+		target_start(ctx, target);
 	return true;
 }
 
@@ -192,20 +194,20 @@ static void on_unmatched(struct cgroup_observer *observer, struct cgroup *cgroup
 {
 	struct counters *counters = container_of(observer, struct counters, observer);
 	struct target *target = cgroup->observer_data;
-	struct meter *meter = &counters->meter;
+	struct counter_ctx *ctx = &counters->ctx;
 
 	if (!target)
 		return;
 	if (counters->in_window && !target->reported) {
-		target_survey(meter, target, NULL);
+		target_check_threads(ctx, target, NULL);
 		if (removed || intmap_obtain(&counters->reported, cgroup->id))
-			target_report(meter, target, counters->start_ns, kernel_now(meter->kernel),
+			target_report(ctx, target, counters->start_ns, kernel_now(ctx->kernel),
 				      true);
 		else
 			note_error(counters, cgroup->id, "count cgroup", -ENOMEM);
 	}
 	delist(counters, target);
-	target_free(meter, target);
+	target_free(ctx, target);
 	cgroup->observer_data = NULL;
 }
 
@@ -216,35 +218,35 @@ static void on_members(struct cgroup_observer *observer, struct cgroup *cgroup,
 	struct counters *counters = container_of(observer, struct counters, observer);
 	struct target *target = cgroup->observer_data;
 
-	if (!target || !target->counting || !target_suspects(target, tids, count))
+	if (!target || !target->counting || !by_thread_suspects(&target->by_thread, tids, count))
 		return;
-	target_survey(&counters->meter, target, NULL);
-	catch_up(counters, target);
+	target_check_threads(&counters->ctx, target, NULL);
+	open_due(counters, target);
 }
 
 struct cgroup_observer *counters_start(struct counters *counters, struct journal *journal)
 {
-	const struct counter_plan *plan = &counters->meter.plan;
+	const struct counter_plan *plan = &counters->ctx.plan;
 
-	counters->meter.journal = journal;
+	counters->ctx.journal = journal;
 	counters->observer = (struct cgroup_observer){
 		.matched = on_matched,
 		.unmatched = on_unmatched,
 		.members = counter_plan_watches(plan) ? on_members : NULL,
 	};
-	journal_fact(journal, kernel_now(counters->meter.kernel), "feature.cgroup_counters",
+	journal_fact(journal, kernel_now(counters->ctx.kernel), "feature.cgroup_counters",
 		     plan->can_count_cgroups ? "yes" : "no");
-	counters_write_key(counters);
+	counters_write_keyframe(counters);
 	return &counters->observer;
 }
 
-void counters_write_key(struct counters *counters)
+void counters_write_keyframe(struct counters *counters)
 {
-	const struct meter *meter = &counters->meter;
-	struct record record = { .type = RECORD_COUNTER, .time_ns = kernel_now(meter->kernel) };
+	const struct counter_ctx *ctx = &counters->ctx;
+	struct record record = { .type = RECORD_COUNTER, .time_ns = kernel_now(ctx->kernel) };
 
-	for (size_t i = 0; i < meter->plan.list.count; i++) {
-		const struct counter_event *event = &meter->plan.list.events[i];
+	for (size_t i = 0; i < ctx->plan.list.count; i++) {
+		const struct evsel *event = &ctx->plan.list.events[i];
 
 		record.counter = (struct record_counter){
 			.id = (uint32_t)i + 1,
@@ -253,27 +255,27 @@ void counters_write_key(struct counters *counters)
 			.unit = event->traits.unit,
 			.scale = event->traits.scale,
 		};
-		journal_add(meter->journal, &record);
+		journal_add(ctx->journal, &record);
 	}
 }
 
 void counters_prepare(struct counters *counters)
 {
-	struct meter *meter = &counters->meter;
+	struct counter_ctx *ctx = &counters->ctx;
 	struct target *target;
 
 	if (counters->in_window)
 		return;
 	if (!counters->running)
-		survey_all(counters);
+		check_all_threads(counters);
 	make_room(counters);
-	sentries_post(&counters->sentries, meter);
+	cpu_clocks_open(&counters->cpu_clocks, ctx);
 	DL_FOREACH(counters->admitted, target)
-		target_open(meter, target);
+		target_open(ctx, target);
 	/* In strict order, or small cgroups would starve a large one. */
 	while (counters->waiting && admit(counters, counters->waiting))
 		;
-	if (counters->waiting && meter->plan.fds_per_cgroup > meter->plan.max_fds)
+	if (counters->waiting && ctx->plan.fds_per_cgroup > ctx->plan.max_fds)
 		note_error(counters, 0, "fit one cgroup in --max-fds", -EMFILE);
 }
 
@@ -283,7 +285,7 @@ void counters_open_window(struct counters *counters, uint64_t start_ns)
 
 	counters_prepare(counters);
 	DL_FOREACH(counters->admitted, target)
-		target_start(&counters->meter, target);
+		target_start(&counters->ctx, target);
 	counters->in_window = counters->running = true;
 	counters->start_ns = start_ns;
 }
@@ -294,7 +296,7 @@ static void report_all(struct counters *counters, struct target *list, uint64_t 
 
 	DL_FOREACH(list, target) {
 		if (!target->reported)
-			target_report(&counters->meter, target, counters->start_ns, end_ns,
+			target_report(&counters->ctx, target, counters->start_ns, end_ns,
 				      target->matched_ns != 0);
 		target->served = target->admitted;
 		target->reported = false;
@@ -308,12 +310,12 @@ static void check_cpus(struct counters *counters)
 	struct cpus stopped = { 0 };
 	struct target *target;
 
-	sentries_check(&counters->sentries, &counters->meter, &stopped);
+	cpu_clocks_check(&counters->cpu_clocks, &counters->ctx, &stopped);
 	if (!stopped.end)
 		return;
 	note_error(counters, 0, "CPU hotplug", 0);
 	DL_FOREACH(counters->admitted, target)
-		target_change_cpus(&counters->meter, target, &stopped, true);
+		target_change_cpus(&counters->ctx, target, &stopped, true);
 }
 
 void counters_close_window(struct counters *counters, uint64_t end_ns, bool pause)
@@ -322,7 +324,7 @@ void counters_close_window(struct counters *counters, uint64_t end_ns, bool paus
 
 	if (counters->in_window) {
 		check_cpus(counters);
-		survey_all(counters);
+		check_all_threads(counters);
 		report_all(counters, counters->admitted, end_ns);
 		report_all(counters, counters->waiting, end_ns);
 		intmap_clear(&counters->reported);
@@ -331,16 +333,16 @@ void counters_close_window(struct counters *counters, uint64_t end_ns, bool paus
 	if (!pause)
 		return;
 	DL_FOREACH(counters->admitted, target)
-		target_pause(&counters->meter, target);
-	sentries_done(&counters->sentries, &counters->meter);
+		target_pause(&counters->ctx, target);
+	cpu_clocks_done(&counters->cpu_clocks, &counters->ctx);
 	counters->running = false;
-	counters->survey_ns = UINT64_MAX;
+	counters->check_ns = UINT64_MAX;
 }
 
 void counters_set_cpus(struct counters *counters, const struct cpus *online)
 {
-	struct meter *meter = &counters->meter;
-	const struct cpus *before = &meter->plan.online;
+	struct counter_ctx *ctx = &counters->ctx;
+	const struct cpus *before = &ctx->plan.online;
 	struct cpus gone = { 0 };
 	struct target *target;
 	bool added = false;
@@ -352,28 +354,28 @@ void counters_set_cpus(struct counters *counters, const struct cpus *online)
 		if (cpus_has(before, cpu) && !cpus_has(online, cpu))
 			cpus_add(&gone, cpu);
 	}
-	counter_plan_set_cpus(&meter->plan, meter->kernel, online);
-	meter_read_packages(meter);
-	if (counters->sentries.each)
-		sentries_post(&counters->sentries, meter);
+	counter_plan_set_cpus(&ctx->plan, ctx->kernel, online);
+	counter_ctx_read_packages(ctx);
+	if (counters->cpu_clocks.each)
+		cpu_clocks_open(&counters->cpu_clocks, ctx);
 	DL_FOREACH(counters->admitted, target)
-		target_change_cpus(meter, target, &gone, added);
+		target_change_cpus(ctx, target, &gone, added);
 	DL_FOREACH(counters->admitted, target)
-		catch_up(counters, target);
+		open_due(counters, target);
 }
 
 uint64_t counters_deadline_ns(const struct counters *counters)
 {
-	return counters->survey_ns;
+	return counters->check_ns;
 }
 
 void counters_work(struct counters *counters)
 {
 	struct target *target;
 
-	if (kernel_now(counters->meter.kernel) < counters->survey_ns)
+	if (kernel_now(counters->ctx.kernel) < counters->check_ns)
 		return;
-	survey_all(counters);
+	check_all_threads(counters);
 	DL_FOREACH(counters->admitted, target)
-		catch_up(counters, target);
+		open_due(counters, target);
 }

@@ -10,19 +10,10 @@
 
 #include "format/base/error.h"
 #include "record/cgroups/cgroups.h"
+#include "record/counters/config.h"
 #include "record/sys/cpus.h"
 
 struct counters;
-
-struct counters_config {
-	const char *const *specs; /* the -e arguments; none for the default events */
-	size_t spec_count;
-	const char *tracefs; /* its directory, or NULL where there is none */
-	size_t max_fds;	     /* for counters alone */
-	bool can_count_cgroups;
-	bool tracing; /* the sched trace runs during windows */
-	bool quiet;   /* no notices on stderr */
-};
 
 /*
  * Parses the events and tries each. Fails with -EINVAL on an unknown one or a budget too small for
@@ -56,8 +47,8 @@ void counters_set_cpus(struct counters *counters, const struct cpus *online);
 uint64_t counters_deadline_ns(const struct counters *counters);
 void counters_work(struct counters *counters);
 
-/* Journals its share of a key. */
-void counters_write_key(struct counters *counters);
+/* Journals its share of a keyframe. */
+void counters_write_keyframe(struct counters *counters);
 
 /* Prints the events that this host has, for --list. */
 int counters_list(struct kernel *kernel, const char *tracefs, FILE *out, struct error *err);

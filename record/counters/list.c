@@ -2,8 +2,8 @@
 /* perfreel-record --list */
 #include "format/kernel/event_names.h"
 #include "record/counters/counters.h"
-#include "record/counters/names.h"
-#include "record/counters/plan.h"
+#include "record/counters/events/names.h"
+#include "record/counters/events/trial.h"
 
 /* Returns 1, 0 if the host lacks the event, or -errno. */
 static int try_name(struct kernel *kernel, const struct cpus *online, const char *name,
@@ -13,7 +13,7 @@ static int try_name(struct kernel *kernel, const struct cpus *online, const char
 	int ret = event_list_parse(&list, kernel, NULL, &name, 1, err);
 
 	if (ret >= 0)
-		ret = counter_event_try(list.events, kernel, online);
+		ret = trial_event(list.events, kernel, online);
 	event_list_done(&list);
 	return ret;
 }
@@ -64,45 +64,45 @@ static void list_pmu_event(struct kernel *kernel, const char *pmu, const char *n
 
 static int list_pmu(struct kernel *kernel, const char *pmu, FILE *out)
 {
-	struct folder folder = { 0 };
+	struct name_list folder = { 0 };
 	int ret;
 
 	if (pmu_is_uncore(kernel, pmu)) {
 		fprintf(out, "  (%s is an uncore PMU, and cannot count for a cgroup)\n", pmu);
 		return 0;
 	}
-	ret = folder_read(&folder, kernel, PMU_DIRECTORY "/%s/events", pmu);
+	ret = name_list_read(&folder, kernel, PMU_DIRECTORY "/%s/events", pmu);
 	for (size_t i = 0; i < folder.count; i++) {
 		if (!is_trait_file(folder.names[i]))
 			list_pmu_event(kernel, pmu, folder.names[i], out);
 	}
 	if (ret >= 0)
-		ret = folder_read(&folder, kernel, PMU_DIRECTORY "/%s/format", pmu);
+		ret = name_list_read(&folder, kernel, PMU_DIRECTORY "/%s/format", pmu);
 	if (folder.count)
 		fprintf(out, "  %s/", pmu);
 	for (size_t i = 0; i < folder.count; i++)
 		fprintf(out, "%s=N%s", folder.names[i], i + 1 < folder.count ? "," : "/\n");
-	folder_done(&folder);
+	name_list_done(&folder);
 	return ret;
 }
 
 static int list_pmus(struct kernel *kernel, FILE *out, struct error *err)
 {
-	struct folder pmus = { 0 };
-	int ret = folder_read(&pmus, kernel, PMU_DIRECTORY);
+	struct name_list pmus = { 0 };
+	int ret = name_list_read(&pmus, kernel, PMU_DIRECTORY);
 
 	fputs("PMU events:\n", out);
 	for (size_t i = 0; ret >= 0 && i < pmus.count; i++)
 		ret = list_pmu(kernel, pmus.names[i], out);
-	folder_done(&pmus);
+	name_list_done(&pmus);
 	return ret < 0 ? error_from_code(err, ret, "cannot list " PMU_DIRECTORY) : 0;
 }
 
 static int list_tracepoints(struct kernel *kernel, const char *tracefs, FILE *out,
 			    struct error *err)
 {
-	struct folder systems = { 0 }, names = { 0 };
-	int ret = tracefs ? folder_read(&systems, kernel, "%s/events", tracefs) : -EACCES;
+	struct name_list systems = { 0 }, names = { 0 };
+	int ret = tracefs ? name_list_read(&systems, kernel, "%s/events", tracefs) : -EACCES;
 
 	fputs("Tracepoints:\n", out);
 	if (ret == -EACCES) {
@@ -110,7 +110,7 @@ static int list_tracepoints(struct kernel *kernel, const char *tracefs, FILE *ou
 		return 0;
 	}
 	for (size_t i = 0; ret >= 0 && i < systems.count; i++) {
-		ret = folder_read(&names, kernel, "%s/events/%s", tracefs, systems.names[i]);
+		ret = name_list_read(&names, kernel, "%s/events/%s", tracefs, systems.names[i]);
 		for (size_t j = 0; j < names.count; j++) {
 			long long id;
 
@@ -119,8 +119,8 @@ static int list_tracepoints(struct kernel *kernel, const char *tracefs, FILE *ou
 				fprintf(out, "  %s:%s\n", systems.names[i], names.names[j]);
 		}
 	}
-	folder_done(&names);
-	folder_done(&systems);
+	name_list_done(&names);
+	name_list_done(&systems);
 	return ret < 0 ? error_from_code(err, ret, "cannot list %s/events", tracefs) : 0;
 }
 

@@ -3,11 +3,13 @@
 #ifndef PERFREEL_RECORD_COUNTERS_PLAN_H
 #define PERFREEL_RECORD_COUNTERS_PLAN_H
 
-#include "record/counters/counters.h"
-#include "record/counters/events.h"
+#include <stdio.h>
+
+#include "record/counters/config.h"
+#include "record/counters/events/events.h"
 
 /* The memory that one descriptor takes here, and roughly in the kernel. */
-#define PROBE_BYTES 32
+#define COUNTER_FD_BYTES 32
 #define KERNEL_BYTES_PER_FD 2048
 
 /* What cannot be probed. */
@@ -29,8 +31,8 @@ struct counter_plan {
 	uint32_t quirks;
 	bool can_count_cgroups;
 	size_t allowed_fds;
-	size_t sentries; /* one for each CPU, or none where no cgroup would fit beside them */
-	size_t max_fds;	 /* what they leave for counting */
+	size_t cpu_clocks; /* one for each CPU, or none where no cgroup would fit beside them */
+	size_t max_fds;	   /* what they leave for counting */
 	size_t fds_per_cgroup;
 	size_t fds_per_thread;
 };
@@ -48,10 +50,6 @@ static inline bool counter_plan_watches(const struct counter_plan *plan)
 {
 	return plan->fds_per_thread || (plan->fds_per_cgroup && plan->quirks & QUIRK_BLOCKS_RMDIR);
 }
-
-/* Opens and closes @event on one CPU. Returns 1, 0 if the host lacks it, or -errno. */
-int counter_event_try(struct counter_event *event, struct kernel *kernel,
-		      const struct cpus *online);
 
 /* @bytes_each is the memory that a cgroup takes apart from its descriptors. */
 void counter_plan_print(const struct counter_plan *plan, size_t cgroups, size_t bytes_each,

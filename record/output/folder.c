@@ -33,7 +33,7 @@ struct closed_file {
 	char name[NAME_BYTES];
 };
 
-struct listing {
+struct closed_files {
 	struct closed_file *files; /* oldest first */
 	size_t count;
 	size_t capacity;
@@ -71,7 +71,7 @@ static uint64_t number_in(const struct folder *folder, const char *name)
 	return strtoull(name, NULL, 10);
 }
 
-static int list_entry(struct folder *folder, const char *name, struct listing *listing)
+static int list_entry(struct folder *folder, const char *name, struct closed_files *listing)
 {
 	uint64_t number = number_in(folder, name);
 	struct closed_file *file;
@@ -100,7 +100,7 @@ static int compare_numbers(const void *a, const void *b)
 	return (first->number > second->number) - (first->number < second->number);
 }
 
-static int list_closed(struct folder *folder, struct listing *listing)
+static int list_closed(struct folder *folder, struct closed_files *listing)
 {
 	int ret = 0;
 
@@ -137,7 +137,7 @@ static void set_host(struct folder *folder, const char *host)
 static int take_folder(struct folder *folder, const char *path, struct error *err)
 {
 	int fd = output_path_folder(path, err), ret;
-	struct listing listing = { 0 };
+	struct closed_files listing = { 0 };
 
 	if (fd < 0)
 		return fd;
@@ -226,7 +226,7 @@ static bool is_past_bound(const struct folder *folder, uint64_t size_bytes, uint
 
 int folder_prune(struct folder *folder, uint64_t current_bytes)
 {
-	struct listing listing = { 0 };
+	struct closed_files listing = { 0 };
 	int ret;
 
 	if (!folder->is_stale &&

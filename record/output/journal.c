@@ -22,7 +22,7 @@ struct journal {
 	struct record_encoder encoder;
 	int64_t wall_offset_ns;
 	uint8_t flags; /* of the chunk under way */
-	bool needs_key;
+	bool needs_keyframe;
 	bool has_sealed;
 	struct fact *facts;
 	size_t fact_count;
@@ -75,7 +75,7 @@ static void seal(struct journal *journal, uint64_t until_ns)
 	};
 
 	if (lane_put(journal->lane, &batch) < 0)
-		journal->needs_key = true;
+		journal->needs_keyframe = true;
 	journal->flags = 0;
 	journal->has_sealed = true;
 	record_encoder_clear(encoder);
@@ -87,7 +87,7 @@ static void note_drop(struct journal *journal, uint64_t time_ns)
 	if (journal->encoder.items)
 		seal(journal, 0);
 	journal->flags = 0;
-	journal->needs_key = true;
+	journal->needs_keyframe = true;
 	lane_drop(journal->lane, time_ns);
 }
 
@@ -201,26 +201,27 @@ void journal_flush(struct journal *journal, uint64_t now_ns, bool last)
 	pthread_mutex_unlock(&journal->lock);
 }
 
-void journal_begin_key(struct journal *journal, uint64_t now_ns)
+void journal_begin_keyframe(struct journal *journal, uint64_t now_ns)
 {
 	pthread_mutex_lock(&journal->lock);
-	/* Another thread may have added since the flush. A run's first facts can stay in its key.
+	/* Another thread may have added since the flush. A run's first facts can stay in its
+	 * keyframe.
 	 */
 	if (journal->encoder.items && journal->has_sealed)
 		seal(journal, 0);
 	journal->flags = CHUNK_KEYFRAME;
-	journal->needs_key = false;
+	journal->needs_keyframe = false;
 	for (size_t i = 0; i < journal->fact_count; i++)
 		add_fact(journal, now_ns, journal->facts[i].key, journal->facts[i].value);
 	pthread_mutex_unlock(&journal->lock);
 }
 
-bool journal_needs_key(struct journal *journal)
+bool journal_needs_keyframe(struct journal *journal)
 {
 	bool needed;
 
 	pthread_mutex_lock(&journal->lock);
-	needed = journal->needs_key;
+	needed = journal->needs_keyframe;
 	pthread_mutex_unlock(&journal->lock);
 	return needed;
 }

@@ -18,7 +18,7 @@ void journal_free(struct journal *journal); /* accepts NULL */
 
 void journal_add(struct journal *journal, const struct record *record);
 
-/* States a fact now and again in every key. A new value replaces the old. Copies both. */
+/* States a fact now and again in every keyframe. A new value replaces the old. Copies both. */
 void journal_fact(struct journal *journal, uint64_t now_ns, const char *key, const char *value);
 
 /* Notes a failure. Repeats are counted into one record for each flush. @operation is a literal. */
@@ -28,11 +28,11 @@ void journal_error(struct journal *journal, uint64_t now_ns, uint32_t cgroup, ui
 /* Seals what was added, and vouches for the time up to @now_ns. @last ends the lane. */
 void journal_flush(struct journal *journal, uint64_t now_ns, bool last);
 
-/* Starts a key, after a flush: restates the facts. The caller has each part add its share. */
-void journal_begin_key(struct journal *journal, uint64_t now_ns);
+/* Starts a keyframe, after a flush: restates the facts. The caller has each part add its share. */
+void journal_begin_keyframe(struct journal *journal, uint64_t now_ns);
 
-/* Whether state was dropped since the last key, so that a new one is due. */
-bool journal_needs_key(struct journal *journal);
+/* Whether state was dropped since the last keyframe, so that a new one is due. */
+bool journal_needs_keyframe(struct journal *journal);
 
 /* For the chunks sealed from now on. */
 void journal_set_wall_offset(struct journal *journal, int64_t wall_offset_ns);

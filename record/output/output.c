@@ -71,7 +71,7 @@ struct output {
 
 	pthread_mutex_t lock; /* over all that follows */
 	bool is_dead;
-	bool is_waiting; /* for a key, with which to start a file */
+	bool is_waiting; /* for a keyframe, with which to start a file */
 	bool can_resume;
 	bool rotation_is_pending;
 	bool rotation_failed;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "record/output/queue.h"
 
+#include <assert.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -23,6 +24,7 @@ static struct work *take_next(struct work_queue *queue, size_t done_cost)
 	struct work *work;
 
 	pthread_mutex_lock(&queue->lock);
+	assert(queue->cost >= done_cost);
 	queue->cost -= done_cost;
 	while (!queue->first && !queue->ending)
 		pthread_cond_wait(&queue->changed, &queue->lock);

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define PF_EXITING 0x00000004
 #define PF_KTHREAD 0x00200000
 #define INITIAL_PID_NAMESPACE_INODE 0xeffffffcU
 
@@ -21,9 +22,10 @@ int host_read_process(struct kernel *kernel, const char *pid, struct process *ou
 
 	if (after_name &&
 	    sscanf(after_name,
-		   ") %c %*s %*s %*s %*s %*s %u %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %llu",
-		   &state, &flags, &out->started) == 3) {
+		   ") %c %u %*s %*s %*s %*s %u %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %llu",
+		   &state, &out->parent, &flags, &out->started) == 4) {
 		out->pid = (uint32_t)strtoul((const char *)text.data, NULL, 10);
+		out->exiting = flags & PF_EXITING;
 		out->dead = state == 'Z' || state == 'X';
 		out->kernel_thread = flags & PF_KTHREAD;
 	} else if (ret == 0) {

@@ -9,12 +9,14 @@
 
 struct process {
 	uint32_t pid;
+	uint32_t parent;
+	bool exiting;
 	bool dead;
 	bool kernel_thread;
 	unsigned long long started; /* in ticks since boot */
 };
 
-/* Reads /proc/@pid/stat. Returns 0 or -errno. */
+/* Reads /proc/@pid/stat, where @pid may be "self" or "PID/task/TID". Returns 0 or -errno. */
 int host_read_process(struct kernel *kernel, const char *pid, struct process *out);
 
 int host_read_cpus(struct kernel *kernel, struct cpus *possible, struct cpus *online,

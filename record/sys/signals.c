@@ -7,7 +7,7 @@
 /* timeout(1) signals its child and then its whole group. That is one request, not two. */
 #define ECHO_MS 100
 
-static struct bell bell;
+static struct self_pipe wakeup;
 static unsigned int first_stop_ms; /* odd, or 0 before the first */
 
 static void on_stop(int signo)
@@ -20,7 +20,7 @@ static void on_stop(int signo)
 		(unsigned int)((uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / NS_PER_MS) | 1;
 	if (__atomic_compare_exchange_n(&first_stop_ms, &first_ms, now_ms, false, __ATOMIC_SEQ_CST,
 					__ATOMIC_SEQ_CST)) {
-		bell_ring(&bell, SIGNAL_STOP);
+		self_pipe_wake(&wakeup, SIGNAL_STOP);
 	} else if ((int)(now_ms - first_ms) > ECHO_MS) {
 		signal(signo, SIG_DFL);
 		raise(signo);
@@ -29,9 +29,9 @@ static void on_stop(int signo)
 
 static void on_other(int signo)
 {
-	bell_ring(&bell, signo == SIGUSR2 ? SIGNAL_ROTATE :
-			 signo == SIGCHLD ? SIGNAL_CHILD :
-					    SIGNAL_RESUMED);
+	self_pipe_wake(&wakeup, signo == SIGUSR2 ? SIGNAL_ROTATE :
+				signo == SIGCHLD ? SIGNAL_CHILD :
+						   SIGNAL_RESUMED);
 }
 
 static void handle(int signo, void (*handler)(int))
@@ -45,10 +45,10 @@ static void handle(int signo, void (*handler)(int))
 	sigprocmask(SIG_UNBLOCK, &set, NULL);
 }
 
-int signals_install(const struct bell **out)
+int signals_install(const struct self_pipe **out)
 {
 	struct sigaction hangup;
-	int ret = bell_init(&bell);
+	int ret = self_pipe_init(&wakeup);
 
 	if (ret < 0)
 		return ret;
@@ -63,6 +63,6 @@ int signals_install(const struct bell **out)
 	/* The write fails instead, and says why. */
 	handle(SIGPIPE, SIG_IGN);
 	handle(SIGXFSZ, SIG_IGN);
-	*out = &bell;
+	*out = &wakeup;
 	return 0;
 }

@@ -3,7 +3,7 @@
 #ifndef PERFREEL_RECORD_SYS_SIGNALS_H
 #define PERFREEL_RECORD_SYS_SIGNALS_H
 
-#include "record/sys/bell.h"
+#include "record/sys/self_pipe.h"
 
 enum signal_request {
 	SIGNAL_STOP = 1 << 0,	 /* SIGINT, SIGTERM or SIGHUP; a second one ends the process */
@@ -12,7 +12,7 @@ enum signal_request {
 	SIGNAL_RESUMED = 1 << 3, /* SIGCONT */
 };
 
-/* Installs the handlers for good. They ring the bell *@out. Returns 0 or -errno. */
-int signals_install(const struct bell **out);
+/* Installs the handlers for good. They write to the pipe *@out. Returns 0 or -errno. */
+int signals_install(const struct self_pipe **out);
 
 #endif

@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "format/base/units.h"
-#include "record/sys/bell.h"
 #include "record/sys/host.h"
+#include "record/sys/self_pipe.h"
 #include "record/trace/perf/perf.h"
 #include "record/trace/rings.h"
 #include "record/trace/tracefs/instance.h"
@@ -34,11 +34,11 @@
 struct tracer {
 	struct kernel *kernel;
 	struct trace_formats formats;
-	struct bell bell;
+	struct self_pipe wakeup;
 	pthread_t thread;
 	bool has_thread;
 	sem_t thread_ready;
-	/* The thread's own: the bell, then rings. poll() takes no more than the limit on
+	/* The thread's own: the self-pipe, then rings. poll() takes no more than the limit on
 	 * descriptors. */
 	struct pollfd *fds;
 	uint32_t *fd_cpus;
@@ -121,7 +121,7 @@ static uint64_t plan_wait(struct tracer *tracer)
 	bool draining = tracer->running || tracer->unsealed, polling = draining && !tracer->tick_ns;
 	uint64_t deadline_ns = tracer->running ? tracer->seal_at_ns : UINT64_MAX;
 
-	tracer->fds[0] = (struct pollfd){ bell_fd(&tracer->bell), POLLIN, 0 };
+	tracer->fds[0] = (struct pollfd){ self_pipe_fd(&tracer->wakeup), POLLIN, 0 };
 	tracer->fd_count = 1;
 	for (uint32_t cpu = 0; cpu < tracer->rings.count; cpu++) {
 		int fd = tracer->rings.all[cpu].fd;
@@ -157,7 +157,7 @@ static void *run(void *arg)
 		ret = tracer->kernel->poll(tracer->kernel, tracer->fds, tracer->fd_count,
 					   deadline_ns);
 		if (tracer->fds[0].revents)
-			bell_take(&tracer->bell);
+			self_pipe_take(&tracer->wakeup);
 		pthread_mutex_lock(&tracer->lock);
 		if (!tracer->running && !tracer->unsealed)
 			continue;
@@ -209,7 +209,7 @@ uint64_t tracer_start(struct tracer *tracer)
 	tracer->seal_at_ns = now_ns + SEAL_EVERY_NS;
 	tracer->tick_ns = 0;
 	pthread_mutex_unlock(&tracer->lock);
-	bell_ring(&tracer->bell, 0);
+	self_pipe_wake(&tracer->wakeup, 0);
 	return now_ns;
 }
 
@@ -238,7 +238,7 @@ static void seal_stopped(struct tracer *tracer, uint8_t flags)
 	rings_enable(&tracer->rings, false);
 	feed_seal(feed, feed->limit_ns, flags);
 	tracer->unsealed = false;
-	bell_ring(&tracer->bell, 0);
+	self_pipe_wake(&tracer->wakeup, 0);
 }
 
 void tracer_flush(struct tracer *tracer, bool last)
@@ -262,7 +262,7 @@ void tracer_set_wall_offset(struct tracer *tracer, int64_t wall_offset_ns)
 	pthread_mutex_unlock(&tracer->lock);
 }
 
-void tracer_write_key(struct tracer *tracer)
+void tracer_write_keyframe(struct tracer *tracer)
 {
 	struct record record = { .type = RECORD_FORMAT, .time_ns = kernel_now(tracer->kernel) };
 
@@ -326,7 +326,7 @@ int tracer_begin(struct tracer *tracer, struct chunk_sink *sink, struct journal 
 	tracer->feed.wall_offset_ns = wall_offset_ns;
 	tracer->feed.clock = tracer->rings.source->monotonic ? NULL : &tracer->clock;
 	state_facts(tracer);
-	ret = bell_init(&tracer->bell);
+	ret = self_pipe_init(&tracer->wakeup);
 	if (ret == 0)
 		ret = -pthread_create(&tracer->thread, NULL, run, tracer);
 	if (ret < 0)
@@ -406,7 +406,7 @@ int tracer_new(struct kernel *kernel, const struct tracer_config *config, struct
 	if (!tracer)
 		return error_nomem(err);
 	tracer->kernel = kernel;
-	tracer->bell = BELL_CLOSED;
+	tracer->wakeup = SELF_PIPE_CLOSED;
 	pthread_mutex_init(&tracer->lock, NULL);
 	sem_init(&tracer->thread_ready, 0, 0);
 	ret = set_up(tracer, config, err);
@@ -426,11 +426,11 @@ void tracer_free(struct tracer *tracer)
 		pthread_mutex_lock(&tracer->lock);
 		tracer->quit = true;
 		pthread_mutex_unlock(&tracer->lock);
-		bell_ring(&tracer->bell, 0);
+		self_pipe_wake(&tracer->wakeup, 0);
 		pthread_join(tracer->thread, NULL);
 	}
 	rings_done(&tracer->rings);
-	bell_done(&tracer->bell);
+	self_pipe_done(&tracer->wakeup);
 	lane_free(tracer->feed.lane);
 	trace_encoder_free(tracer->feed.encoder);
 	trace_formats_done(&tracer->formats);
@@ -443,7 +443,7 @@ void tracer_free(struct tracer *tracer)
 
 size_t tracer_max_fds(const struct tracer *tracer)
 {
-	/* Besides the rings: the bell, three for an instance, and one in passing. */
+	/* Besides the rings: the self-pipe, three for an instance, and one in passing. */
 	return cpus_count(&tracer->rings.online) * tracer->rings.source->fds_per_ring + 6;
 }
 

@@ -60,7 +60,7 @@ void tracer_flush(struct tracer *tracer, bool last);
 /* For the chunks sealed from now on. */
 void tracer_set_wall_offset(struct tracer *tracer, int64_t wall_offset_ns);
 /* Journals its share of a keyframe. */
-void tracer_write_key(struct tracer *tracer);
+void tracer_write_keyframe(struct tracer *tracer);
 struct tracer_totals tracer_totals(struct tracer *tracer);
 
 #endif

@@ -5,7 +5,7 @@
  */
 #include "record/cgroups/files.h"
 #include "record/cgroups/mounts.h"
-#include "record/counters/events.h"
+#include "record/counters/events/events.h"
 #include "record/sys/cpus.h"
 #include "tests/fuzz/support/rig.h"
 
@@ -53,8 +53,8 @@ static void try_cgroup_files(const uint8_t *data, size_t size)
 	for (uint32_t version = 1; version <= 2; version++) {
 		cgroup_files_read_quota(&files, "/", version, &stat);
 		cgroup_files_read_threads(&files, "/", version, true);
-		for (size_t i = 1; i < files.tid_count; i++)
-			if (files.tids[i - 1] >= files.tids[i])
+		for (size_t i = 1; i < files.threads.count; i++)
+			if (files.threads.tids[i - 1] >= files.threads.tids[i])
 				abort();
 	}
 	if (cgroup_files_read_stat(&files, "/", &stat) == 0)
@@ -131,7 +131,7 @@ static void try_events(const uint8_t *data, size_t size)
 		sysfs.lines[line] = strsep(&rest, "\n");
 	event_list_parse(&list, &sysfs.kernel, "/tracing", &sysfs.lines[LINE_SPEC], 1, &err);
 	for (size_t i = 0; i < list.count; i++) {
-		const struct counter_event *event = &list.events[i];
+		const struct evsel *event = &list.events[i];
 
 		if (event->leader > i || list.events[event->leader].leader != event->leader ||
 		    !event->part_count || !*event->name)

@@ -199,7 +199,7 @@ struct fake_host *fake_host_new(uint32_t cpus)
 	ck_assert_ptr_nonnull(host);
 	*host = (struct fake_host){ .fake = fake_kernel_new(cpus), .cpus = cpus };
 	host->rings = calloc(cpus, sizeof(*host->rings));
-	ck_assert_int_eq(bell_init(&host->signals), 0);
+	ck_assert_int_eq(self_pipe_init(&host->signals), 0);
 	host->fake->ctx = host;
 	host->fake->hook = hook;
 	host->fake->readable = readable;
@@ -221,7 +221,7 @@ struct fake_host *fake_host_new(uint32_t cpus)
 void fake_host_free(struct fake_host *host)
 {
 	fake_kernel_free(host->fake);
-	bell_done(&host->signals);
+	self_pipe_done(&host->signals);
 	for (uint32_t cpu = 0; cpu < host->cpus; cpu++)
 		free(host->rings[cpu].serials);
 	free(host->rings);

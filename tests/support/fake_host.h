@@ -7,7 +7,7 @@
 #define PERFREEL_TESTS_SUPPORT_FAKE_HOST_H
 
 #include "format/base/error.h"
-#include "record/sys/bell.h"
+#include "record/sys/self_pipe.h"
 #include "tests/support/fake_kernel.h"
 
 #define FAKE_TRACEFS "/sys/kernel/tracing"
@@ -27,7 +27,7 @@ struct fake_ring {
 
 struct fake_host {
 	struct fake_kernel *fake;
-	struct bell signals;
+	struct self_pipe signals;
 	bool old_instances;	 /* with no options or monotonic clock of their own */
 	bool eager_poll;	 /* a ring is readable with one event in it */
 	size_t lock_limit_bytes; /* of perf rings; 0 for none */

@@ -338,7 +338,7 @@ void synth_flush(struct synth *synth, uint64_t now_ns)
 
 static void restate(struct synth *synth, uint64_t now_ns)
 {
-	journal_begin_key(synth->journal, now_ns);
+	journal_begin_keyframe(synth->journal, now_ns);
 	for (size_t i = 0; i < synth->kept_count; i++) {
 		struct record *record = synth->kept[i].records;
 
@@ -453,7 +453,7 @@ struct synth *synth_new(const struct synth_options *options)
 	must(lane_new(CHUNK_TRACE, &synth->sink, &synth->lane) == 0);
 	must(trace_encoder_new(options->big_endian, &synth->encoder) == 0);
 	lane_resume(synth->lane, options->start_ns);
-	journal_begin_key(synth->journal, options->start_ns);
+	journal_begin_keyframe(synth->journal, options->start_ns);
 	describe_host(synth, host);
 	return synth;
 }

@@ -175,7 +175,7 @@ START_TEST(start_and_key)
 	ck_assert(cgroups_can_count(cgroups) && cgroups_matches(cgroups) == 1);
 	cgroups_set_active(cgroups, true, true);
 	expect(0, "full 1: 1\nfull 2: 10 12\nend 1\n");
-	cgroups_write_key(cgroups);
+	cgroups_write_keyframe(cgroups);
 	expect(9000, "tree 0 v2\ncgroup 1 / in 0\ncgroup 2 /web in 1 matched\n"
 		     "full 1: 1\nfull 2: 10 12\nend 1\n");
 	cgroups_print_plan(cgroups, out);
@@ -188,7 +188,7 @@ START_TEST(no_hierarchy_is_no_obstacle)
 {
 	fake = fake_kernel_new(1);
 	start_tracing(NULL);
-	cgroups_write_key(cgroups);
+	cgroups_write_keyframe(cgroups);
 	cgroups_read_cpu_stats(cgroups, fake->now_ns);
 	expect(60000, "");
 	ck_assert(!cgroups_can_count(cgroups));
@@ -398,8 +398,8 @@ START_TEST(a_v1_list_that_a_fork_cut_short_is_made_whole)
 	fake_kernel_put(kernel, "22\n", "/cg/tasks");
 	kernel->hook = restore_the_list;
 	ck_assert_int_eq(cgroup_files_read_threads(&files, "/cg", 1, true), 0);
-	ck_assert_uint_eq(files.tid_count, 2);
-	ck_assert_uint_eq(files.tids[0], 20);
+	ck_assert_uint_eq(files.threads.count, 2);
+	ck_assert_uint_eq(files.threads.tids[0], 20);
 	cgroup_files_done(&files);
 	fake_kernel_free(kernel);
 }

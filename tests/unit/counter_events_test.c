@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "format/kernel/event_names.h"
-#include "record/counters/events.h"
+#include "record/counters/events/events.h"
 #include "tests/support/counter_rig.h"
 #include "tests/support/suite.h"
 
@@ -220,18 +220,18 @@ START_TEST(hybrid_cpus_get_a_part_for_each_kind)
 	fake = fake_kernel_new(4);
 	rig_put_hybrid(fake);
 	parse("instructions,r3c,mem-stores,cs,cpu_atom/instructions/");
-	core = counter_event_part_on(&list.events[0], 1);
-	atom = counter_event_part_on(&list.events[0], 2);
+	core = evsel_part_on(&list.events[0], 1);
+	atom = evsel_part_on(&list.events[0], 2);
 	ck_assert_uint_eq(core->config[0], 0x400000001);
 	ck_assert_uint_eq(atom->config[0], 0xa00000001);
 	ck_assert_uint_eq(atom->type, PERF_TYPE_HARDWARE);
-	atom = counter_event_part_on(&list.events[1], 3);
+	atom = evsel_part_on(&list.events[1], 3);
 	ck_assert(atom->type == 10 && atom->config[0] == 0x3c);
-	ck_assert_uint_eq(counter_event_part_on(&list.events[2], 0)->config[0], 0xcd);
-	ck_assert_uint_eq(counter_event_part_on(&list.events[2], 3)->config[0], 0xd0);
+	ck_assert_uint_eq(evsel_part_on(&list.events[2], 0)->config[0], 0xcd);
+	ck_assert_uint_eq(evsel_part_on(&list.events[2], 3)->config[0], 0xd0);
 	ck_assert_uint_eq(list.events[3].part_count, 1);
-	ck_assert_ptr_null(counter_event_part_on(&list.events[4], 0));
-	ck_assert_uint_eq(counter_event_part_on(&list.events[4], 2)->config[0], 0xa00000001);
+	ck_assert_ptr_null(evsel_part_on(&list.events[4], 0));
+	ck_assert_uint_eq(evsel_part_on(&list.events[4], 2)->config[0], 0xa00000001);
 	tear_down();
 }
 END_TEST

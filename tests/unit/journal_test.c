@@ -48,13 +48,13 @@ START_TEST(a_key_starts_a_chunk_and_restates_the_latest_facts)
 {
 	begin();
 	journal_fact(journal, 100, "host", "old");
-	journal_begin_key(journal, 100);
+	journal_begin_keyframe(journal, 100);
 	journal_fact(journal, 110, "cpus", "2");
 	journal_fact(journal, 120, "host", "new");
 	journal_flush(journal, 200, false);
 	add_gone(201, 9);
 	journal_set_wall_offset(journal, -3);
-	journal_begin_key(journal, 202);
+	journal_begin_keyframe(journal, 202);
 	journal_flush(journal, 300, true);
 	journal_free(journal);
 
@@ -110,15 +110,15 @@ END_TEST
 START_TEST(a_drop_calls_for_a_key)
 {
 	begin();
-	ck_assert(!journal_needs_key(journal));
+	ck_assert(!journal_needs_keyframe(journal));
 	failure = -ENOBUFS;
 	add_gone(110, 1);
 	journal_flush(journal, 200, false);
-	ck_assert(journal_needs_key(journal));
+	ck_assert(journal_needs_keyframe(journal));
 	failure = 0;
-	journal_begin_key(journal, 200);
+	journal_begin_keyframe(journal, 200);
 	journal_flush(journal, 300, false);
-	ck_assert(!journal_needs_key(journal));
+	ck_assert(!journal_needs_keyframe(journal));
 	ck_assert_uint_eq(headers[0].flags, CHUNK_KEYFRAME | CHUNK_AFTER_DROP);
 	ck_assert_uint_eq(headers[0].from_ns, 200);
 }

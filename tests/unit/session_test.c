@@ -56,13 +56,13 @@ static void stall(struct fake_kernel *fake, void *ms)
 static void ask_to_stop(struct fake_kernel *fake, void *host)
 {
 	(void)fake;
-	bell_ring(&((struct fake_host *)host)->signals, SIGNAL_STOP);
+	self_pipe_wake(&((struct fake_host *)host)->signals, SIGNAL_STOP);
 }
 
 static void ask_to_rotate(struct fake_kernel *fake, void *host)
 {
 	(void)fake;
-	bell_ring(&((struct fake_host *)host)->signals, SIGNAL_ROTATE);
+	self_pipe_wake(&((struct fake_host *)host)->signals, SIGNAL_ROTATE);
 }
 
 START_TEST(slots_lie_on_a_grid)

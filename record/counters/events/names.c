@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: Apache-2.0
-#include "record/counters/names.h"
+#include "record/counters/events/names.h"
 
 #include <ctype.h>
 #include <dirent.h>
@@ -12,7 +12,7 @@
 
 static int add_name(void *ctx, const struct dirent *entry)
 {
-	struct folder *folder = ctx;
+	struct name_list *folder = ctx;
 
 	if (array_reserve(&folder->names, &folder->capacity, folder->count + 1) < 0)
 		return -ENOMEM;
@@ -28,40 +28,40 @@ static int compare_names(const void *a, const void *b)
 	return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-static printf_like(3, 0) int folder_vread(struct folder *folder, struct kernel *kernel,
-					  const char *path_fmt, va_list args)
+static printf_like(3, 0) int name_list_vread(struct name_list *folder, struct kernel *kernel,
+					     const char *path_fmt, va_list args)
 {
 	char path[PATH_MAX];
 	int ret;
 
-	folder_done(folder);
+	name_list_done(folder);
 	if ((size_t)vsnprintf(path, sizeof(path), path_fmt, args) >= sizeof(path))
 		return -ENAMETOOLONG;
 	ret = kernel_list_dir(kernel, path, add_name, folder);
 	if (ret < 0)
-		folder_done(folder);
+		name_list_done(folder);
 	else if (folder->count)
 		qsort(folder->names, folder->count, sizeof(*folder->names), compare_names);
 	return ret == -ENOENT || ret == -ENOTDIR ? 0 : ret;
 }
 
-int folder_read(struct folder *folder, struct kernel *kernel, const char *path_fmt, ...)
+int name_list_read(struct name_list *folder, struct kernel *kernel, const char *path_fmt, ...)
 {
 	va_list args;
 	int ret;
 
 	va_start(args, path_fmt);
-	ret = folder_vread(folder, kernel, path_fmt, args);
+	ret = name_list_vread(folder, kernel, path_fmt, args);
 	va_end(args);
 	return ret;
 }
 
-void folder_done(struct folder *folder)
+void name_list_done(struct name_list *folder)
 {
 	for (size_t i = 0; i < folder->count; i++)
 		free(folder->names[i]);
 	free(folder->names);
-	*folder = (struct folder){ 0 };
+	*folder = (struct name_list){ 0 };
 }
 
 bool is_plain_name(const char *name)
@@ -129,15 +129,15 @@ void suggestion_consider(struct suggestion *suggestion, const char *candidate)
 void suggestion_consider_folder(struct suggestion *suggestion, struct kernel *kernel,
 				const char *path_fmt, ...)
 {
-	struct folder folder = { 0 };
+	struct name_list folder = { 0 };
 	va_list args;
 
 	va_start(args, path_fmt);
-	folder_vread(&folder, kernel, path_fmt, args); /* a failure only costs the suggestion */
+	name_list_vread(&folder, kernel, path_fmt, args); /* a failure only costs the suggestion */
 	va_end(args);
 	for (size_t i = 0; i < folder.count; i++) {
 		if (!is_trait_file(folder.names[i]))
 			suggestion_consider(suggestion, folder.names[i]);
 	}
-	folder_done(&folder);
+	name_list_done(&folder);
 }

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* The events of -e, from perf's syntax to what perf_event_open takes. Opens none of them. */
-#ifndef PERFREEL_RECORD_COUNTERS_EVENTS_H
-#define PERFREEL_RECORD_COUNTERS_EVENTS_H
+#ifndef PERFREEL_RECORD_COUNTERS_EVENTS_EVENTS_H
+#define PERFREEL_RECORD_COUNTERS_EVENTS_EVENTS_H
 
-#include "record/counters/pmu.h"
+#include "record/counters/events/pmu.h"
 
 #define EVENT_SPEC_BYTES 512 /* of one event as it is written, the NUL included */
 
@@ -27,7 +27,8 @@ enum count_method {
 	COUNT_NOT_POSSIBLE,  /* the host has it, but no way to count it for a cgroup */
 };
 
-struct counter_event {
+/* One event of -e: an event selector, as perf calls it. */
+struct evsel {
 	char *name;
 	struct event_traits traits;
 	uint32_t modifiers;
@@ -41,12 +42,25 @@ struct counter_event {
 	bool incomplete; /* some kind of core lacks it, or the kernel may miss a child */
 };
 
+/* Whether the kernel keeps it apart from software events and tracepoints. */
+static inline bool evsel_on_core_pmu(const struct evsel *event)
+{
+	uint32_t type = event->parts->type;
+
+	return type == PERF_TYPE_HARDWARE || type == PERF_TYPE_HW_CACHE || type == PERF_TYPE_RAW;
+}
+
+static inline bool evsel_is_opened(const struct evsel *event)
+{
+	return event->method == COUNT_BY_CGROUP || event->method == COUNT_BY_THREADS;
+}
+
 /* The part that counts on @cpu, or NULL. */
-const struct event_part *counter_event_part_on(const struct counter_event *event, uint32_t cpu);
+const struct event_part *evsel_part_on(const struct evsel *event, uint32_t cpu);
 
 /* Starts zeroed. */
 struct event_list {
-	struct counter_event *events;
+	struct evsel *events;
 	size_t count;
 	size_t capacity;
 };
@@ -69,13 +83,13 @@ union event_attr {
  * Whether it is opened disabled, and enabled by itself. A group's leader does that for its members,
  * except on threads: there old kernels count a member's time as enabled while its leader is not.
  */
-static inline bool event_is_switched(const struct counter_event *event, bool leads)
+static inline bool event_is_switched(const struct evsel *event, bool leads)
 {
 	return leads || event->method == COUNT_BY_THREADS;
 }
 
 /* Describes one part of @event to the kernel. */
-void event_fill_attr(const struct counter_event *event, const struct event_part *part, bool leads,
+void event_fill_attr(const struct evsel *event, const struct event_part *part, bool leads,
 		     union event_attr *out);
 
 #endif

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: Apache-2.0
-#include "record/counters/pmu.h"
+#include "record/counters/events/pmu.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -8,7 +8,7 @@
 
 #include "format/kernel/event_names.h"
 #include "format/record.h"
-#include "record/counters/names.h"
+#include "record/counters/events/names.h"
 
 #define TERMS_BYTES 1024
 
@@ -25,7 +25,7 @@ struct encoder {
 };
 
 /* The bits of a config word that a term fills, from the lowest up. */
-struct field {
+struct term_field {
 	unsigned int word;
 	uint64_t mask;
 };
@@ -76,8 +76,8 @@ bool pmu_is_uncore(struct kernel *kernel, const char *pmu)
 static int find_with_file(struct kernel *kernel, const char *folder, const char *name,
 			  struct pmu_names *out, struct error *err)
 {
-	struct folder pmus = { 0 };
-	int ret = folder_read(&pmus, kernel, PMU_DIRECTORY);
+	struct name_list pmus = { 0 };
+	int ret = name_list_read(&pmus, kernel, PMU_DIRECTORY);
 
 	out->count = 0;
 	for (size_t i = 0; ret >= 0 && i < pmus.count && out->count < PMU_MAX_CORE_KINDS; i++) {
@@ -85,7 +85,7 @@ static int find_with_file(struct kernel *kernel, const char *folder, const char 
 		if (ret > 0)
 			snprintf(out->names[out->count++], PMU_NAME_BYTES, "%s", pmus.names[i]);
 	}
-	folder_done(&pmus);
+	name_list_done(&pmus);
 	return ret < 0 ? error_from_code(err, ret, "cannot read " PMU_DIRECTORY) : 0;
 }
 
@@ -152,7 +152,7 @@ static const char *parse_word(const char *text, unsigned int *out_word)
 }
 
 /* Parses a format such as "config1:1,6-10,44". */
-static bool parse_field(const char *text, struct field *field)
+static bool parse_field(const char *text, struct term_field *field)
 {
 	char *end;
 
@@ -177,7 +177,7 @@ static bool parse_field(const char *text, struct field *field)
 }
 
 /* Returns 1, 0 if the PMU has no such term, or -errno. */
-static int find_field(struct encoder *encoder, const char *term, struct field *field)
+static int find_field(struct encoder *encoder, const char *term, struct term_field *field)
 {
 	const char *rest = parse_word(term, &field->word);
 	char format[256];
@@ -194,7 +194,7 @@ static int find_field(struct encoder *encoder, const char *term, struct field *f
 	return ret;
 }
 
-static int set_field(struct encoder *encoder, const struct field *field, const char *term,
+static int set_field(struct encoder *encoder, const struct term_field *field, const char *term,
 		     const char *text, bool by_user)
 {
 	uint64_t *config = &encoder->event->part.config[field->word];
@@ -277,7 +277,7 @@ static int apply_definition(struct encoder *encoder, const char *name, char *def
 	char *term, *value;
 
 	while ((term = take_term(&definition, &value))) {
-		struct field field;
+		struct term_field field;
 		int ret = is_plain_name(term) ? find_field(encoder, term, &field) : 0;
 
 		if (ret > 0)
@@ -354,7 +354,7 @@ static int unknown_term(struct encoder *encoder, const char *term)
 
 static int apply_term(struct encoder *encoder, const char *term, const char *value, bool alone)
 {
-	struct field field;
+	struct term_field field;
 	uint64_t raw;
 	int ret;
 

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: Apache-2.0
-#include "record/counters/events.h"
+#include "record/counters/events/events.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "format/base/pattern.h"
 #include "format/kernel/event_names.h"
-#include "record/counters/names.h"
+#include "record/counters/events/names.h"
 
 #define DEFAULT_EVENTS "task-clock,context-switches,cpu-migrations,page-faults,cycles,instructions"
 #define BLANKS " \t\n"
@@ -43,14 +43,14 @@ static int parse_modifiers(const char *text, uint32_t *modifiers, struct error *
 	return 0;
 }
 
-static bool same_encoding(const struct counter_event *a, const struct counter_event *b)
+static bool same_encoding(const struct evsel *a, const struct evsel *b)
 {
 	return a->parts->type == b->parts->type && a->modifiers == b->modifiers &&
 	       !memcmp(a->parts->config, b->parts->config, sizeof(a->parts->config));
 }
 
 /* Takes over the name and the parts of @event, unless it fails or the event is a repeat (0). */
-static int append_event(struct parser *parser, struct counter_event *event)
+static int append_event(struct parser *parser, struct evsel *event)
 {
 	struct event_list *list = parser->list;
 
@@ -77,7 +77,7 @@ static int add_event(struct parser *parser, const char *name, bool chosen,
 		     const struct event_traits *traits, const struct event_part *parts,
 		     size_t count)
 {
-	struct counter_event event = { .traits = *traits, .part_count = (uint32_t)count };
+	struct evsel event = { .traits = *traits, .part_count = (uint32_t)count };
 	const char *suffix = chosen ? "" : parser->group_modifiers;
 	bool colon = *suffix && !*parser->modifiers && !strchr(name, '/');
 	int ret = parse_modifiers(parser->modifiers, &event.modifiers, parser->err);
@@ -176,13 +176,14 @@ static int add_tracepoint(struct parser *parser, const char *system, const char 
 
 static int add_matching_tracepoints(struct parser *parser, const char *system, const char *pattern)
 {
-	struct folder names = { 0 };
+	struct name_list names = { 0 };
 	int found = 0, ret = 0;
 
 	if (pattern_is_literal(pattern))
 		return add_tracepoint(parser, system, pattern);
 	if (is_plain_name(system))
-		ret = folder_read(&names, parser->kernel, "%s/events/%s", parser->tracefs, system);
+		ret = name_list_read(&names, parser->kernel, "%s/events/%s", parser->tracefs,
+				     system);
 	if (ret < 0)
 		return error_from_code(parser->err, ret, "cannot list %s/events/%s",
 				       parser->tracefs, system);
@@ -191,7 +192,7 @@ static int add_matching_tracepoints(struct parser *parser, const char *system, c
 			ret = add_tracepoint(parser, system, names.names[i]);
 		found |= ret > 0;
 	}
-	folder_done(&names);
+	name_list_done(&names);
 	return ret < 0 ? ret : found;
 }
 
@@ -230,7 +231,7 @@ static int parse_tracepoint(struct parser *parser, const char *system, char *res
 static int unknown_event(struct parser *parser, const char *name)
 {
 	struct suggestion suggestion = { .typed = name };
-	struct folder pmus = { 0 };
+	struct name_list pmus = { 0 };
 	size_t count;
 	const struct generic_event *generic = generic_events(&count);
 
@@ -241,11 +242,11 @@ static int unknown_event(struct parser *parser, const char *name)
 		if (alias)
 			suggestion_consider(&suggestion, alias);
 	}
-	folder_read(&pmus, parser->kernel, PMU_DIRECTORY);
+	name_list_read(&pmus, parser->kernel, PMU_DIRECTORY);
 	for (size_t i = 0; i < pmus.count; i++)
 		suggestion_consider_folder(&suggestion, parser->kernel, PMU_DIRECTORY "/%s/events",
 					   pmus.names[i]);
-	folder_done(&pmus);
+	name_list_done(&pmus);
 	return error_set(parser->err, -EINVAL, "unknown event%s; see --list", suggestion.text);
 }
 
@@ -407,7 +408,7 @@ void event_list_done(struct event_list *list)
 	*list = (struct event_list){ 0 };
 }
 
-const struct event_part *counter_event_part_on(const struct counter_event *event, uint32_t cpu)
+const struct event_part *evsel_part_on(const struct evsel *event, uint32_t cpu)
 {
 	for (uint32_t i = 0; i < event->part_count; i++) {
 		if (event_part_runs_on(&event->parts[i], cpu))
@@ -416,7 +417,7 @@ const struct event_part *counter_event_part_on(const struct counter_event *event
 	return NULL;
 }
 
-void event_fill_attr(const struct counter_event *event, const struct event_part *part, bool leads,
+void event_fill_attr(const struct evsel *event, const struct event_part *part, bool leads,
 		     union event_attr *out)
 {
 	struct perf_event_attr *attr = &out->attr;

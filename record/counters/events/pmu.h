@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* The PMUs that sysfs describes, and the terms between the slashes of "pmu/.../". */
-#ifndef PERFREEL_RECORD_COUNTERS_PMU_H
-#define PERFREEL_RECORD_COUNTERS_PMU_H
+#ifndef PERFREEL_RECORD_COUNTERS_EVENTS_PMU_H
+#define PERFREEL_RECORD_COUNTERS_EVENTS_PMU_H
 
 #include "format/base/error.h"
 #include "record/sys/cpus.h"

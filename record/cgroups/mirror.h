@@ -3,12 +3,13 @@
  * A mirror of the directories of the hierarchies that are followed. inotify keeps it current, and
  * a walk repairs it. It notes which cgroups need reading, and leaves the reading to its owner.
  */
-#ifndef PERFREEL_RECORD_CGROUPS_FOREST_H
-#define PERFREEL_RECORD_CGROUPS_FOREST_H
+#ifndef PERFREEL_RECORD_CGROUPS_MIRROR_H
+#define PERFREEL_RECORD_CGROUPS_MIRROR_H
 
 #include "format/base/hash.h"
 #include "format/base/intmap.h"
-#include "record/cgroups/cgroups.h"
+#include "format/record.h"
+#include "record/cgroups/cgroup.h"
 #include "record/cgroups/mounts.h"
 
 enum node_change {
@@ -44,15 +45,15 @@ struct node {
 };
 
 /* Starts zeroed but for the first block. */
-struct forest {
+struct mirror {
 	struct kernel *kernel;
 	const struct mount *mounts[TREE_ROLES]; /* NULL for a tree that is not followed */
-	void (*defined)(struct forest *forest, struct node *node);  /* new, or its inode is */
-	void (*removing)(struct forest *forest, struct node *node); /* children first */
-	void (*failed)(struct forest *forest, struct node *node, const char *operation, int code);
+	void (*defined)(struct mirror *mirror, struct node *node);  /* new, or its inode is */
+	void (*removing)(struct mirror *mirror, struct node *node); /* children first */
+	void (*failed)(struct mirror *mirror, struct node *node, const char *operation, int code);
 
 	struct node *nodes[TREE_ROLES]; /* by path */
-	bool births_are_told;		/* forest_note_birth() hears of every naming cgroup */
+	bool births_are_told;		/* mirror_note_birth() hears of every naming cgroup */
 	bool needs_walk;		/* inotify lost events */
 	bool partial;			/* the last walk, or an addition since, failed somewhere */
 	bool unwatched;			/* inotify does not cover every directory */
@@ -63,21 +64,21 @@ struct forest {
 };
 
 /* Parents come first. No node may be removed meanwhile. */
-#define forest_for_each(node, forest, role) \
-	for (struct node * (node) = (forest)->nodes[role]; (node); (node) = (node)->hh.next)
+#define mirror_for_each(node, mirror, role) \
+	for (struct node * (node) = (mirror)->nodes[role]; (node); (node) = (node)->hh.next)
 
-void forest_init(struct forest *forest);
-void forest_done(struct forest *forest); /* calls nothing back */
+void mirror_init(struct mirror *mirror);
+void mirror_done(struct mirror *mirror); /* calls nothing back */
 
-struct node *forest_find(const struct forest *forest, enum tree_role role, const char *path);
+struct node *mirror_find(const struct mirror *mirror, enum tree_role role, const char *path);
 
 /* Compares the whole mirror with the directories. */
-void forest_walk(struct forest *forest);
+void mirror_walk(struct mirror *mirror);
 /* Whether inotify has queued anything. */
-bool forest_has_events(const struct forest *forest);
+bool mirror_has_events(const struct mirror *mirror);
 /* Acts on what inotify has queued, and says if that was all. After @removals_only, walk. */
-bool forest_read_events(struct forest *forest, bool removals_only);
+bool mirror_read_events(struct mirror *mirror, bool removals_only);
 /* The kernel made the naming cgroup @path with this @inode. It may be gone again. */
-void forest_note_birth(struct forest *forest, const char *path, uint64_t inode);
+void mirror_note_birth(struct mirror *mirror, const char *path, uint64_t inode);
 
 #endif

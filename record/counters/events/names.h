@@ -1,21 +1,21 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* The names in a folder of sysfs or tracefs, and the nearest of them to a misspelt one. */
-#ifndef PERFREEL_RECORD_COUNTERS_NAMES_H
-#define PERFREEL_RECORD_COUNTERS_NAMES_H
+#ifndef PERFREEL_RECORD_COUNTERS_EVENTS_NAMES_H
+#define PERFREEL_RECORD_COUNTERS_EVENTS_NAMES_H
 
 #include "record/sys/kernel.h"
 
 /* Starts zeroed. */
-struct folder {
+struct name_list {
 	char **names; /* sorted */
 	size_t count;
 	size_t capacity;
 };
 
 /* Lists a folder. One that does not exist is empty. Returns 0 or -errno, leaving it empty. */
-int folder_read(struct folder *folder, struct kernel *kernel, const char *path_fmt, ...)
+int name_list_read(struct name_list *folder, struct kernel *kernel, const char *path_fmt, ...)
 	printf_like(3, 4);
-void folder_done(struct folder *folder);
+void name_list_done(struct name_list *folder);
 
 /* Whether @name could be that of a PMU, term or event, and so is safe in a path. */
 bool is_plain_name(const char *name);
