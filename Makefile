@@ -14,6 +14,8 @@ CFLAGS ?= -O2 -g
 MUSL_CC ?= musl-gcc
 PKG_CONFIG ?= pkg-config
 PYTHON ?= python3
+CLANG ?= clang
+BPFTOOL ?= $(or $(shell command -v bpftool),/usr/sbin/bpftool)
 
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla -Wwrite-strings \
 	    -Wstrict-prototypes -Wmissing-prototypes $(if $(WERROR),-Werror)
@@ -48,12 +50,14 @@ need = command -v $(1) >/dev/null || \
 
 sources = $(wildcard $(1)/*.c $(1)/*/*.c $(1)/*/*/*.c)
 FORMAT_SRC := $(call sources,format)
-RECORD_SRC := $(call sources,record)
+BPF_SRC := $(filter %.bpf.c,$(call sources,record))
+RECORD_SRC := $(filter-out $(BPF_SRC),$(call sources,record))
+SKELETONS := $(BPF_SRC:%.bpf.c=$(O)/gen/%.skel.h)
 ANALYZE_SRC := $(call sources,analyze)
 PROTO_SRC := $(patsubst proto/%.proto,$(O)/gen/%.pb-c.c,$(wildcard proto/*.proto))
 # Files that the analyzer carries inside it: #include "PATH.inc" gives their bytes and a NUL.
 EMBEDDED := $(wildcard $(foreach type,sql html css js,analyze/*/*.$(type) analyze/*/*/*.$(type)))
-GENERATED := $(PROTO_SRC) $(EMBEDDED:%=$(O)/gen/%.inc)
+GENERATED := $(PROTO_SRC) $(EMBEDDED:%=$(O)/gen/%.inc) $(SKELETONS)
 
 objects = $(patsubst %.c,$(O)/obj/%.o,$(1))
 FORMAT_OBJ := $(call objects,$(FORMAT_SRC))
@@ -77,14 +81,42 @@ $(O)/perfreel-record: $(patsubst %.c,$(O)/musl/%.o,$(RECORD_SRC) $(FORMAT_SRC))
 $(O)/obj/%.o: %.c | $(GENERATED)
 	$(call say,CC) $(CC) $(HOST_CFLAGS) -MD -MP -c -o $@ $<
 
-$(O)/musl/%.o: %.c | $(O)/musl/include
-	$(call say,MUSL) $(MUSL_CC) $(MUSL_CFLAGS) -MMD -MP -c -o $@ $<
+$(O)/musl/%.o: %.c | $(O)/musl/include $(SKELETONS)
+	$(call say,MUSL) $(MUSL_CC) $(MUSL_CFLAGS) -MD -MP -c -o $@ $<
 
 $(O)/musl/include:
 	@$(call need,$(firstword $(MUSL_CC)))
 	$(call say,GEN) mkdir $@ && \
 		ln -s $(wildcard $(addprefix $(SYSROOT)/usr/include/,$(sort $(MUSL_HEADERS)))) $@ \
 		2>/dev/null || test -e $@/zstd.h
+
+# BPF programs become light skeletons, which load without libbpf. The stamp's name says whether the
+# tools are there, so that the skeletons are made again when that changes.
+LIBBPF_HEADERS ?= /usr/include/bpf
+BPF := $(shell command -v $(CLANG) >/dev/null && $(BPFTOOL) version >/dev/null 2>&1 && \
+	 test -e $(LIBBPF_HEADERS)/skel_internal.h && echo on || echo off)
+CC_MACROS = $(shell $(CC) -dM -E - </dev/null)
+BPF_CFLAGS = -target $(if $(filter __s390x__ __BIG_ENDIAN__ __AARCH64EB__,$(CC_MACROS)),bpfeb,bpfel) \
+	     $(if $(filter __x86_64__,$(CC_MACROS)),-DTARGET_X86_64) -mcpu=v3 -O2 -g -Wall \
+	     $(if $(WERROR),-Werror) -fdebug-compilation-dir=. -ffreestanding -I. \
+	     -isystem $(O)/gen -isystem $(O)/musl/include
+
+$(O)/gen/bpf-$(BPF):
+	@mkdir -p $(@D) && rm -f $(@D)/bpf* && ln -s $(LIBBPF_HEADERS) $(@D)/bpf && touch $@
+	@test $(BPF) = on || echo 'Building a recorder without BPF, which needs clang, bpftool and' \
+		"libbpf's headers: tests/install-packages build installs them" >&2
+
+$(O)/bpf/%.o: %.bpf.c $(O)/gen/bpf-on | $(O)/musl/include
+	$(call say,BPF) $(CLANG) $(BPF_CFLAGS) -MMD -MP -c -o $@ $<
+
+ifeq ($(BPF),on)
+$(O)/gen/%.skel.h: $(O)/bpf/%.o
+	$(call say,SKEL) { printf '#include "record/sys/skeleton.h"\n#define HAVE_BPF 1\n' && \
+		$(BPFTOOL) gen skeleton -L $< name $(*F)_bpf; } >$@
+else
+$(O)/gen/%.skel.h: $(O)/gen/bpf-off
+	$(call say,SKEL) : >$@
+endif
 
 $(O)/gen/%.pb-c.c: proto/%.proto
 	@$(call need,protoc-c)
@@ -149,7 +181,7 @@ DEB_ARCH ?= $(shell dpkg --print-architecture)
 DEB_MAINTAINER ?= perfreel maintainers
 STRIP ?= strip
 # The Debian packages whose code is in each program, and whose notices must go with it.
-NOTICES_record := musl libzstd-dev libxxhash-dev uthash-dev
+NOTICES_record := musl libbpf-dev libzstd-dev libxxhash-dev uthash-dev
 NOTICES_analyze := libxxhash-dev uthash-dev
 # The views need a newer SQLite than the program's symbols show.
 depends_analyze = cd $(root)/../.. && touch debian/control && \
@@ -175,4 +207,4 @@ deb-record deb-analyze: deb-%: all
 	@chmod -R go=u,go-w $(root) && dpkg-deb --root-owner-group -Zgzip --build $(root) $(O)
 
 include tests/tests.mk $(wildcard tests/*/*.mk)
--include $(shell find $(O)/obj $(O)/musl -name '*.d' 2>/dev/null)
+-include $(shell find $(O)/obj $(O)/musl $(O)/bpf -name '*.d' 2>/dev/null)

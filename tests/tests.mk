@@ -50,7 +50,7 @@ $(O)/tidy/%.ok: %.c .clang-tidy $(filter %.h,$(ALL_C)) | $(GENERATED)
 	$(call say,TIDY) clang-tidy --quiet $< -- $(BASE_CFLAGS) $(LIBRARY_CFLAGS) >$@.log 2>&1 || \
 		{ cat $@.log; exit 1; }; touch $@
 
-lint: $(patsubst %.c,$(O)/tidy/%.ok,$(filter %.c,$(ALL_C)))
+lint: $(patsubst %.c,$(O)/tidy/%.ok,$(filter-out $(BPF_SRC),$(filter %.c,$(ALL_C))))
 	@clang-format --dry-run --Werror $(ALL_C)
 	shellcheck $(SCRIPTS)
 	flake8

@@ -193,6 +193,18 @@ static uint64_t real_clock_ns(struct kernel *kernel, clockid_t clock)
 	return (uint64_t)now.tv_sec * NS_PER_S + (uint64_t)now.tv_nsec;
 }
 
+static int real_bpf_load(struct kernel *kernel, struct bpf_bundle *bundle)
+{
+	(void)kernel;
+	return bundle->load ? bundle->load(bundle) : -ENOPKG;
+}
+
+static int real_bpf(struct kernel *kernel, enum bpf_cmd command, union bpf_attr *attr)
+{
+	(void)kernel;
+	return result_of(syscall(SYS_bpf, command, attr, sizeof(*attr)));
+}
+
 void kernel_init(struct kernel *kernel)
 {
 	*kernel = (struct kernel){
@@ -211,6 +223,8 @@ void kernel_init(struct kernel *kernel)
 		.mount_detached = real_mount_detached,
 		.poll = real_poll,
 		.clock_ns = real_clock_ns,
+		.bpf_load = real_bpf_load,
+		.bpf = real_bpf,
 	};
 }
 

@@ -6,6 +6,7 @@
 #ifndef PERFREEL_RECORD_SYS_KERNEL_H
 #define PERFREEL_RECORD_SYS_KERNEL_H
 
+#include <linux/bpf.h>
 #include <linux/perf_event.h>
 #include <poll.h>
 #include <sys/types.h>
@@ -14,6 +15,20 @@
 #include "format/base/buf.h"
 
 #define KERNEL_READ_PAGES 8
+
+#define BPF_MAX_MAPS 8
+#define BPF_MAX_PROGRAMS 8
+
+/* The maps and programs of one PATH.bpf.c, numbered by whoever loads it. */
+struct bpf_bundle {
+	const char *name;
+	/* Runs its skeleton and fills the descriptors, or returns -errno. NULL in a build without.
+	 */
+	int (*load)(struct bpf_bundle *bundle);
+	uint32_t max_entries[BPF_MAX_MAPS]; /* for @load */
+	int map_fds[BPF_MAX_MAPS];
+	int program_fds[BPF_MAX_PROGRAMS];
+};
 
 /* Calls return what the system call does, or -errno. Descriptors are close-on-exec. */
 struct kernel {
@@ -43,6 +58,10 @@ struct kernel {
 	 */
 	int (*poll)(struct kernel *kernel, struct pollfd *fds, size_t count, uint64_t deadline_ns);
 	uint64_t (*clock_ns)(struct kernel *kernel, clockid_t clock);
+	/* A skeleton makes its own system calls, so a double stands in for all of it. -ENOPKG
+	 * in a build without BPF. */
+	int (*bpf_load)(struct kernel *kernel, struct bpf_bundle *bundle);
+	int (*bpf)(struct kernel *kernel, enum bpf_cmd command, union bpf_attr *attr);
 };
 
 /* Fills @kernel with the real system calls. */

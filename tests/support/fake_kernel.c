@@ -299,10 +299,12 @@ static int fake_ioctl(struct kernel *kernel, int fd, unsigned long request, unsi
 static int fake_mmap(struct kernel *kernel, int fd, size_t size, void **out)
 {
 	struct machine *m = enter(kernel);
-	struct fake_call call = call_on(m, FAKE_MMAP, fd, NULL, size);
+	struct fake_call call = call_on(m, FAKE_MMAP, fd, out, size);
 	size_t page = (size_t)getpagesize(), data = size - page;
 	long ret = intercept(m, &call);
 
+	if (ret == 0)
+		m->fake.mapped_bytes += size;
 	if (ret != FAKE_PASS)
 		return leave(m, ret);
 	if (!call.event || size <= page || data % page || (data & (data - 1)))
@@ -425,6 +427,24 @@ static uint64_t fake_clock_ns(struct kernel *kernel, clockid_t clock)
 	return now_ns;
 }
 
+static int call_bpf(struct kernel *kernel, struct fake_call call)
+{
+	struct machine *m = enter(kernel);
+	long ret = intercept(m, &call);
+
+	return leave(m, ret == FAKE_PASS ? -ENOSYS : ret);
+}
+
+static int fake_bpf_load(struct kernel *kernel, struct bpf_bundle *bundle)
+{
+	return call_bpf(kernel, (struct fake_call){ FAKE_BPF_LOAD, bundle->name, .data = bundle });
+}
+
+static int fake_bpf(struct kernel *kernel, enum bpf_cmd command, union bpf_attr *attr)
+{
+	return call_bpf(kernel, (struct fake_call){ FAKE_BPF, .data = attr, .request = command });
+}
+
 static void write_cpu_list(struct fake_kernel *fake, const char *path)
 {
 	char text[6 * LIMIT_CPUS], *at = text;
@@ -447,7 +467,8 @@ struct fake_kernel *fake_kernel_new(uint32_t cpus)
 	m->fake = (struct fake_kernel){
 		.kernel = { root, fake_perf_open, fake_open, fake_close, fake_read, fake_read_pages,
 			    fake_write, fake_ioctl, fake_mmap, fake_munmap, fake_mkdir, fake_rmdir,
-			    fake_mount_detached, fake_poll, fake_clock_ns },
+			    fake_mount_detached, fake_poll, fake_clock_ns, fake_bpf_load,
+			    fake_bpf },
 		.now_ns = FAKE_START_NS,
 		.wall_offset_ns = FAKE_WALL_OFFSET_NS,
 		.hw_counters = 4,

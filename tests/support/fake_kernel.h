@@ -22,13 +22,15 @@ enum fake_call_kind {
 	FAKE_READ,
 	FAKE_WRITE,
 	FAKE_IOCTL,
-	FAKE_MMAP,
+	FAKE_MMAP, /* a hook that returns 0 has stored heap memory through @data */
 	FAKE_MKDIR,
 	FAKE_RMDIR,
 	FAKE_MOUNT,
 	FAKE_POLL,
-	FAKE_ANY,   /* for fake_kernel_fail() and calls[]: all of the above */
-	FAKE_CLOSE, /* only shown to the hook, and cannot fail */
+	FAKE_BPF_LOAD, /* @data is the bundle; this and the next give ENOSYS unless hooked */
+	FAKE_BPF,      /* @request is the command, and @data its attributes */
+	FAKE_ANY,      /* for fake_kernel_fail() and calls[]: all of the above */
+	FAKE_CLOSE,    /* only shown to the hook, and cannot fail */
 };
 
 /* What an old kernel refuses, with EINVAL or ENOTTY. */
