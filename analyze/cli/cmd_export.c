@@ -4,21 +4,15 @@
 
 #include "analyze/cli/command.h"
 #include "analyze/cli/outfile.h"
-#include "analyze/output/export/export.h"
+#include "analyze/output/export/formats.h"
 
-#define FORMAT_NAMES "protobuf, json, csv, perfetto, clickhouse or openmetrics"
-
-static const char help[] =
+static const char usage[] =
 	"Usage: perfreel export DB|INPUT --format FORMAT [OPTION]...\n"
 	"Writes a database, or any input of 'perfreel analyze', for another program to read.\n"
 	"\n"
-	"Formats:\n"
-	"  protobuf     PerfStatistics for each cgroup and window, as a varint-delimited stream\n"
-	"  json         the same, one object a line\n"
-	"  csv          the same, one row each\n"
-	"  perfetto     each thread's running and waiting spans, for Perfetto's UI\n"
-	"  clickhouse   tables and rows, for clickhouse-client --multiquery\n"
-	"  openmetrics  time series, for promtool tsdb create-blocks-from openmetrics\n"
+	"Formats:\n";
+
+static const char help[] =
 	"\n"
 	"Options:\n"
 	"      --format FORMAT  one of the above\n"
@@ -33,27 +27,7 @@ static const char help[] =
 	"Example:\n"
 	"  perfreel export host.db --format json --cgroup '/mesos/*' --last\n";
 
-enum trait {
-	BINARY = 1 << 0,
-	TAKES_LAST = 1 << 1,
-	TAKES_BARE = 1 << 2,
-	NEEDS_WAITS = 1 << 3,
-};
-
-static const struct format {
-	const char *name;
-	int (*write)(struct exporter *ex);
-	unsigned int traits;
-} formats[] = {
-	{ "protobuf", export_protobuf, BINARY | TAKES_LAST | TAKES_BARE },
-	{ "json", export_json, TAKES_LAST | TAKES_BARE },
-	{ "csv", export_csv, TAKES_LAST },
-	{ "perfetto", export_perfetto, BINARY | NEEDS_WAITS },
-	{ "clickhouse", export_clickhouse, 0 },
-	{ "openmetrics", export_openmetrics, 0 },
-};
-
-struct request {
+struct export_request {
 	struct exporter ex;
 	const char *format;
 	const char *output;
@@ -61,7 +35,7 @@ struct request {
 	bool help;
 };
 
-static int parse_options(struct request *request, int argc, char **argv, struct error *err)
+static int parse_options(struct export_request *request, int argc, char **argv, struct error *err)
 {
 	static const struct option options[] = {
 		{ "format", required_argument, NULL, 'F' },
@@ -82,9 +56,9 @@ static int parse_options(struct request *request, int argc, char **argv, struct 
 			request->format = optarg;
 			break;
 		case 'G':
-			if (request->ex.cgroup)
+			if (request->ex.selection.cgroup)
 				return command_usage(err, "export", "--cgroup takes one glob");
-			request->ex.cgroup = optarg;
+			request->ex.selection.cgroup = optarg;
 			break;
 		case 'L':
 			request->ex.last = true;
@@ -113,60 +87,63 @@ static int parse_options(struct request *request, int argc, char **argv, struct 
 	return STATUS_OK;
 }
 
-/* Returns NULL after a usage error. */
-static const struct format *choose_format(const struct request *request, struct error *err)
+static void print_help(void)
 {
-	const struct format *format = NULL;
+	fputs(usage, stdout);
+	for (const struct export_format *format = export_formats; format->name; format++)
+		printf("  %-12s %s\n", format->name, format->summary);
+	fputs(help, stdout);
+}
 
-	for (size_t i = 0; request->format && i < ARRAY_SIZE(formats); i++)
-		if (strcmp(request->format, formats[i].name) == 0)
-			format = &formats[i];
+/* Returns NULL after a usage error. */
+static const struct export_format *choose_format(const struct export_request *request,
+						 struct error *err)
+{
+	const struct export_format *format = NULL;
+	char names[128] = "";
+
+	for (const struct export_format *next = export_formats; next->name; next++) {
+		size_t length = strlen(names);
+
+		if (request->format && !strcmp(request->format, next->name))
+			format = next;
+		snprintf(names + length, sizeof(names) - length, "%s%s",
+			 !length      ? "" :
+			 next[1].name ? ", " :
+					" or ",
+			 next->name);
+	}
 	if (!request->format)
-		command_usage(err, "export", "--format is needed: " FORMAT_NAMES);
+		command_usage(err, "export", "--format is needed: %s", names);
 	else if (!format)
-		command_usage(err, "export", "unknown format '%s'; use " FORMAT_NAMES,
-			      request->format);
-	else if (request->ex.last && !(format->traits & TAKES_LAST))
+		command_usage(err, "export", "unknown format '%s'; use %s", request->format, names);
+	else if (request->ex.last && !(format->traits & EXPORT_TAKES_LAST))
 		command_usage(err, "export", "--last does not apply to --format %s", format->name);
-	else if (request->ex.bare && !(format->traits & TAKES_BARE))
+	else if (request->ex.bare && !(format->traits & EXPORT_TAKES_BARE))
 		command_usage(err, "export", "--bare does not apply to --format %s", format->name);
 	else
 		return format;
 	return NULL;
 }
 
-static int write_export(const struct format *format, struct exporter *ex)
-{
-	/* One snapshot for all queries, in case an --append is under way. */
-	int ret = db_exec(ex->db, "BEGIN", ex->err);
-
-	if (ret == 0 && ex->cgroup) {
-		ret = export_exists(ex, "SELECT 1 FROM t_path WHERE cgroup_match(?1, path)");
-		if (ret == 0)
-			return error_set(ex->err, -ENOENT,
-					 "no cgroup matches '%s'; perfreel report lists them",
-					 ex->cgroup);
-	}
-	return ret < 0 ? ret : format->write(ex);
-}
-
-static int run(struct request *request, const struct format *format, struct command_db *cdb)
+static int run(struct export_request *request, const struct export_format *format,
+	       struct command_db *cdb, struct error *err)
 {
 	struct exporter *ex = &request->ex;
 	struct outfile *outfile = NULL;
 	int status = STATUS_FAILURE;
 
 	if (outfile_new(request->output, request->force, cdb->files, cdb->file_count, &outfile,
-			ex->err) < 0)
+			err) < 0)
 		return STATUS_FAILURE;
-	ex->db = cdb->db;
 	ex->out = outfile_stream(outfile);
-	if (format->traits & BINARY && isatty(fileno(ex->out)))
-		status = command_usage(ex->err, "export",
+	if (format->traits & EXPORT_BINARY && isatty(fileno(ex->out)))
+		status = command_usage(err, "export",
 				       "--format %s is binary, and is not written to a terminal; "
 				       "use -o FILE or a pipe",
 				       format->name);
-	else if (write_export(format, ex) >= 0 && outfile_commit(outfile, ex->err) >= 0)
+	else if (export_run(ex, format->write, cdb->db, err) >= 0 &&
+		 outfile_commit(outfile, err) >= 0)
 		status = cdb->damaged ? STATUS_DAMAGED : STATUS_OK;
 	outfile_free(outfile);
 	return status;
@@ -174,22 +151,22 @@ static int run(struct request *request, const struct format *format, struct comm
 
 int cmd_export(int argc, char **argv, struct error *err)
 {
-	struct request request = { .ex.err = err };
+	struct export_request request = { 0 };
 	struct command_db cdb = { 0 };
-	const struct format *format;
+	const struct export_format *format;
 	int status = parse_options(&request, argc, argv, err);
 
 	if (request.help)
-		fputs(help, stdout);
+		print_help();
 	if (status != STATUS_OK || request.help)
 		return status;
 	format = choose_format(&request, err);
 	if (!format)
 		return STATUS_USAGE;
-	if (command_db_open(&cdb, argv[optind], format->traits & NEEDS_WAITS, err) < 0)
+	if (command_db_open(&cdb, argv[optind], format->traits & EXPORT_NEEDS_WAITS, err) < 0)
 		status = STATUS_FAILURE;
 	else
-		status = run(&request, format, &cdb);
+		status = run(&request, format, &cdb, err);
 	command_db_done(&cdb);
 	return status;
 }

@@ -5,10 +5,11 @@
  * kind of value, a byte each, then the value.
  */
 #include "analyze/output/diff/diff.h"
-#include "analyze/output/export/export.h"
+#include "analyze/output/export/formats.h"
 #include "tests/fuzz/support/rig.h"
 
 #define MAX_COLUMNS 256
+#define EXPORTS 6
 #define ALL_ROWS 0xe0 /* and above */
 
 struct column {
@@ -110,10 +111,6 @@ static void edit(struct editor *editor, struct cursor *in)
 
 static int write_output(sqlite3 *db, uint8_t output, uint8_t choice, FILE *out, struct error *err)
 {
-	static int (*const exports[])(struct exporter *) = {
-		export_protobuf, export_json,	    export_csv,
-		export_perfetto, export_clickhouse, export_openmetrics,
-	};
 	const char *glob = choice & 1 ? "/a/**" : NULL, *rules = "p99>+20%,cpu<-1%,cycles>+1%";
 	struct diff_options diff = { .min_waits = 1,
 				     .rows = { .cgroup = glob,
@@ -124,19 +121,17 @@ static int write_output(sqlite3 *db, uint8_t output, uint8_t choice, FILE *out, 
 					       .group_count = choice >> 3 & 1,
 					       .histogram = choice & 16,
 					       .sort = choice >> 5 } };
-	struct exporter ex = { db,
-			       out,
-			       glob,
+	struct exporter ex = { .selection.cgroup = glob,
+			       .out = out,
 			       .last = output < 3 && choice & 2,
 			       .bare = output < 2 && choice & 4,
-			       .quiet = true,
-			       .err = err };
+			       .quiet = true };
 
-	if (output < ARRAY_SIZE(exports))
-		return exports[output](&ex);
-	if (output == ARRAY_SIZE(exports))
+	if (output < EXPORTS)
+		return export_run(&ex, export_formats[output].write, db, err);
+	if (output == EXPORTS)
 		return report_html(db, &diff.rows, out, err);
-	if (output > ARRAY_SIZE(exports) + 1)
+	if (output > EXPORTS + 1)
 		return report_print(db, &diff.rows, out, err);
 	while (*rules)
 		require(!rule_parse(&diff.rules[diff.rule_count++], &rules, err));

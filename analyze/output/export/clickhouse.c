@@ -6,7 +6,10 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "analyze/output/export/rows.h"
+#include "analyze/output/export/export.h"
+#include "analyze/output/export/number.h"
+#include "analyze/query/fleet_tables.h"
+#include "analyze/query/window_rows.h"
 
 /* Each INSERT makes a part on the server, which would rather have few. */
 #define ROWS_PER_INSERT 20000
@@ -16,81 +19,32 @@ static const unsigned char definitions[] = {
 };
 
 /* clang-format off */
-static const char insert_windows[] =
-	"INSERT INTO perfreel.windows (host, run, key_ns, kind, cgroup, revision, start_ns,"
+static const char window_columns[] =
+	"host, run, key_ns, kind, cgroup, revision, start_ns,"
 	" duration_ns, complete, traced_ns, gap_ns, preemption_only, waits, total_ns, min_ns, max_ns,"
 	" unmeasured, censored, max_censored_ns, run_ns, histogram.ns, histogram.waits, blame.cause,"
 	" blame.culprit, blame.wait_ns, blame.estimated, counters.event, counters.unit,"
 	" counters.value, counters.duration_ns, counters.status, counters.scope, counters.origin,"
-	" counters.gauge, counters.scaled) VALUES ";
-
-static const char insert_gaps[] =
-	"INSERT INTO perfreel.gaps (host, run, start_ns, end_ns, cpu, reason, lost_events) VALUES ";
-
-/* Always one row. */
-static const char latency_sql[] =
-	"SELECT " DB_HISTOGRAM ", unmeasured, censored + open, max(max_censored_ns, max_open_ns),"
-	" run_ns, open "
-	"FROM (SELECT 1)"
-	" LEFT JOIN t_window_latency ON window_id = ?1 AND path_id = ?2 AND subtree = 0";
-
-static const char blame_sql[] =
-	"SELECT cause, p.path, wait_ns, cause = 'throttled' "
-	"FROM v_window_blame b LEFT JOIN t_path p ON p.id = b.culprit_id "
-	"WHERE window_id = ?1 AND path_id = ?2 ORDER BY 1, 2";
-
-static const char gaps_sql[] =
-	"SELECT r.host, r.uid, g.start_ns, g.end_ns, g.cpu, g.reason, g.lost_events "
-	"FROM t_gap g JOIN v_run r ON r.id = g.run_id ORDER BY 1, 2, 3, 4, 5, 6, 7";
-
-static const char recut_sql[] =
-	"SELECT 1 FROM t_window WHERE kind = 'interval'"
-	" AND run_id IN (SELECT run_id FROM t_window WHERE kind = 'recorded')";
+	" counters.gauge, counters.scaled";
 /* clang-format on */
 
-enum {
-	L_BUCKETS = 4,
-	L_OPEN = 9
-};
-enum {
-	B_CAUSE,
-	B_CULPRIT,
-	B_WAIT,
-	B_ESTIMATED,
-	B_COLUMNS
-};
-enum {
-	G_HOST,
-	G_RUN,
-	G_START,
-	G_END,
-	G_CPU,
-	G_REASON,
-	G_LOST,
-	G_COLUMNS
-};
-enum {
-	C_EVENT,
-	C_UNIT,
-	C_VALUE,
-	C_DURATION,
-	C_STATUS,
-	C_SCOPE,
-	C_ORIGIN,
-	C_GAUGE,
-	C_SCALED,
-	C_COLUMNS
+struct inserts {
+	FILE *out;
+	uint32_t rows; /* in the open INSERT */
 };
 
-struct script {
-	struct exporter *ex;
-	sqlite3_stmt *latency;
-	sqlite3_stmt *blame;
-	struct histogram histogram;
-	char *text;
-	uint32_t rows; /* in the open INSERT */
-	bool left_out;
-};
+/* Prints a comma, and then an array with the outcome of @print for each @item of @items. */
+#define PRINT_ARRAY(out, item, items, count, print)                       \
+	do {                                                              \
+		fputs(",[", out);                                         \
+		for (size_t index = 0; index < (count); index++) {        \
+			const typeof(*(items)) *(item) = &(items)[index]; \
+                                                                          \
+			fputs(index ? "," : "", out);                     \
+			print;                                            \
+		}                                                         \
+		putc(']', out);                                           \
+	} while (0)
 
 /* A semicolon is escaped too, since clients differ in how they look for a statement's end. */
 static void print_string(FILE *out, const char *text)
@@ -105,35 +59,49 @@ static void print_string(FILE *out, const char *text)
 	putc('\'', out);
 }
 
-static int print_column(struct script *script, sqlite3_stmt *stmt, int column, bool is_text)
+static void print_amount(FILE *out, uint64_t amount)
 {
-	if (!is_text)
-		fprintf(script->ex->out, "%" PRIu64, export_u64(script->ex, stmt, column));
-	else if (export_text(script->ex, stmt, column, &script->text) == 0)
-		print_string(script->ex->out, script->text);
+	fprintf(out, "%" PRIu64, amount);
+}
+
+static void print_amounts(FILE *out, const uint64_t *amounts, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		fprintf(out, ",%" PRIu64, amounts[i]);
+}
+
+static void close_insert(struct inserts *inserts)
+{
+	if (inserts->rows)
+		fputs(";\n", inserts->out);
+	inserts->rows = 0;
+}
+
+static void open_row(struct inserts *inserts, const char *table, const char *columns)
+{
+	if (inserts->rows == ROWS_PER_INSERT)
+		close_insert(inserts);
+	if (inserts->rows++)
+		fputs(",(", inserts->out);
 	else
-		return -ENOMEM;
-	return 0;
-}
-
-static void close_insert(struct script *script)
-{
-	if (script->rows)
-		fputs(";\n", script->ex->out);
-	script->rows = 0;
-}
-
-static void open_row(struct script *script, const char *insert)
-{
-	if (script->rows == ROWS_PER_INSERT)
-		close_insert(script);
-	fputs(script->rows++ ? "," : insert, script->ex->out);
-	putc('(', script->ex->out);
+		fprintf(inserts->out, "INSERT INTO perfreel.%s (%s) VALUES (", table, columns);
 }
 
 /* Of two rows for one window, the longer wins, and then the one that left no wait open. */
-static void print_window(FILE *out, const struct row *row, bool has_open_waits)
+static void print_window(FILE *out, const struct window_row *row)
 {
+	const struct window_latency *latency = &row->latency;
+	const uint64_t window[] = { row->duration_ns * 2 + !latency->open,
+				    row->start_ns,
+				    row->duration_ns,
+				    row->complete,
+				    row->traced_ns,
+				    row->gap_ns,
+				    row->traced && !row->has_wakeups };
+	const uint64_t waits[] = { latency->waits,	     latency->total_ns,	  latency->min_ns,
+				   latency->max_ns,	     latency->unmeasured, latency->censored,
+				   latency->max_censored_ns, latency->run_ns };
+
 	print_string(out, row->host);
 	putc(',', out);
 	print_string(out, row->run);
@@ -141,9 +109,8 @@ static void print_window(FILE *out, const struct row *row, bool has_open_waits)
 	print_string(out, row->kind);
 	putc(',', out);
 	print_string(out, row->cgroup);
-	fprintf(out, ",%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%d,%" PRIu64 ",%" PRIu64 ",%d",
-		row->duration_ns * 2 + !has_open_waits, row->start_ns, row->duration_ns,
-		row->complete, row->traced_ns, row->gap_ns, row->traced && !row->has_wakeups);
+	print_amounts(out, window, ARRAY_SIZE(window));
+	print_amounts(out, waits, ARRAY_SIZE(waits));
 }
 
 static void print_buckets(FILE *out, const struct histogram *histogram, bool counts)
@@ -162,162 +129,92 @@ static void print_buckets(FILE *out, const struct histogram *histogram, bool cou
 	putc(']', out);
 }
 
-static int print_latency(struct script *script)
+static void print_blame(FILE *out, const struct window_blame *blame, size_t count)
 {
-	struct exporter *ex = script->ex;
-	int ret = 0;
-
-	histogram_clear(&script->histogram);
-	if (!db_is_null(script->latency, L_BUCKETS))
-		ret = db_merge_histogram(script->latency, 0, &script->histogram, ex->err);
-	for (int column = 0; column < L_OPEN; column++)
-		if (column != L_BUCKETS)
-			fprintf(ex->out, ",%" PRIu64, export_u64(ex, script->latency, column));
-	print_buckets(ex->out, &script->histogram, false);
-	print_buckets(ex->out, &script->histogram, true);
-	return ret;
+	PRINT_ARRAY(out, b, blame, count, print_string(out, b->cause));
+	PRINT_ARRAY(out, b, blame, count, print_string(out, b->culprit));
+	PRINT_ARRAY(out, b, blame, count, print_amount(out, b->wait_ns));
+	PRINT_ARRAY(out, b, blame, count, print_amount(out, b->estimated));
 }
 
-/* An array for each column, so the few rows are read once for each. */
-static int print_blame(struct script *script)
+static void print_counters(FILE *out, const struct window_counter *all, size_t count)
 {
-	int ret = 0;
+	PRINT_ARRAY(out, c, all, count, print_string(out, c->event.name));
+	PRINT_ARRAY(out, c, all, count, print_string(out, c->event.unit));
+	PRINT_ARRAY(out, c, all, count, fputs(c->has_value ? number_real(c->real).s : "nan", out));
+	PRINT_ARRAY(out, c, all, count, print_amount(out, c->duration_ns));
+	PRINT_ARRAY(out, c, all, count, print_string(out, c->status));
+	PRINT_ARRAY(out, c, all, count, print_string(out, c->self_only ? "self" : "subtree"));
+	PRINT_ARRAY(out, c, all, count, print_string(out, c->origin));
+	PRINT_ARRAY(out, c, all, count, print_amount(out, c->event.gauge));
+	PRINT_ARRAY(out, c, all, count, print_amount(out, window_counter_is_scaled(c)));
+}
 
-	for (int column = 0; ret == 0 && column < B_COLUMNS; column++) {
-		const char *comma = "";
+/* Returns whether every window had a key. */
+static bool write_windows(struct exporter *ex)
+{
+	struct window_rows rows = { .selection = &ex->selection, .choice = WINDOWS_DIRECT };
+	struct inserts inserts = { .out = ex->out };
+	const struct window_row *row;
+	bool all_keyed = true;
 
-		sqlite3_reset(script->blame);
-		fputs(",[", script->ex->out);
-		while (ret == 0 && (ret = export_step(script->ex, script->blame)) > 0) {
-			fputs(comma, script->ex->out);
-			ret = print_column(script, script->blame, column, column <= B_CULPRIT);
-			comma = ",";
+	while (!ferror(ex->out) && (row = window_rows_next(&rows))) {
+		all_keyed &= row->has_key;
+		if (!row->has_key)
+			continue;
+		open_row(&inserts, "windows", window_columns);
+		print_window(ex->out, row);
+		print_buckets(ex->out, &row->histogram, false);
+		print_buckets(ex->out, &row->histogram, true);
+		print_blame(ex->out, row->blame, row->blame_count);
+		print_counters(ex->out, row->counters, row->counter_count);
+		putc(')', ex->out);
+	}
+	close_insert(&inserts);
+	window_rows_done(&rows);
+	return all_keyed;
+}
+
+static void write_table(struct exporter *ex, const struct fleet_table *table)
+{
+	struct inserts inserts = { .out = ex->out };
+	struct sql *sql = &ex->selection.sql;
+	char *text = NULL;
+
+	sql_for_each(row, sql, table->sql, SELECTION_VALUES(&ex->selection)) {
+		open_row(&inserts, table->name, table->columns);
+		for (int column = 0; table->types[column]; column++) {
+			fputs(column ? "," : "", ex->out);
+			if (table->types[column] == FLEET_TEXT)
+				print_string(ex->out, sql_clean(sql, row, column, &text));
+			else if (table->types[column] == FLEET_OPTIONAL && sql_is_null(row, column))
+				fputs("-1", ex->out);
+			else
+				print_amount(ex->out, sql_amount(sql, row, column));
 		}
-		putc(']', script->ex->out);
+		putc(')', ex->out);
 	}
-	return ret;
+	close_insert(&inserts);
+	free(text);
 }
 
-static void print_counter(FILE *out, const struct row_counter *counter, int column)
+void export_clickhouse(struct exporter *ex)
 {
-	switch (column) {
-	case C_EVENT:
-		print_string(out, counter->name);
-		break;
-	case C_UNIT:
-		print_string(out, counter->unit);
-		break;
-	case C_VALUE:
-		fputs(row_has_value(counter) ? export_double(counter->real).s : "nan", out);
-		break;
-	case C_DURATION:
-		fprintf(out, "%" PRIu64, counter->duration_ns);
-		break;
-	case C_STATUS:
-		print_string(out, row_status_name(counter));
-		break;
-	case C_SCOPE:
-		print_string(out, counter->self_only ? "self" : "subtree");
-		break;
-	case C_ORIGIN:
-		print_string(out, row_origin_name(counter));
-		break;
-	default:
-		fprintf(out, "%d", column == C_GAUGE ? counter->gauge : row_is_scaled(counter));
-	}
-}
+	bool all_keyed;
 
-static void print_counters(FILE *out, const struct row *row)
-{
-	for (int column = 0; column < C_COLUMNS; column++) {
-		fputs(",[", out);
-		for (size_t i = 0; i < row->counter_count; i++) {
-			fputs(i ? "," : "", out);
-			print_counter(out, &row->counters[i], column);
-		}
-		putc(']', out);
-	}
-}
-
-static int write_row(const struct row *row, void *context)
-{
-	struct script *script = context;
-	struct exporter *ex = script->ex;
-	int ret;
-
-	if (!row->has_key) {
-		script->left_out = true;
-		return 0;
-	}
-	row_bind(row, script->latency);
-	row_bind(row, script->blame);
-	ret = db_step(script->latency, ex->err);
-	if (ret < 0)
-		return ret;
-	open_row(script, insert_windows);
-	print_window(ex->out, row, export_u64(ex, script->latency, L_OPEN));
-	ret = print_latency(script) ?: print_blame(script);
-	if (ret < 0)
-		return ret;
-	print_counters(ex->out, row);
-	putc(')', ex->out);
-	return 0;
-}
-
-static int write_gap(struct script *script, sqlite3_stmt *stmt)
-{
-	open_row(script, insert_gaps);
-	for (int column = 0; column < G_COLUMNS; column++) {
-		fputs(column ? "," : "", script->ex->out);
-		if (column == G_CPU && db_is_null(stmt, column))
-			fputs("-1", script->ex->out);
-		else if (print_column(script, stmt, column, column <= G_RUN || column == G_REASON))
-			return -ENOMEM;
-	}
-	putc(')', script->ex->out);
-	return 0;
-}
-
-static int write_script(struct script *script)
-{
-	struct exporter *ex = script->ex;
-	sqlite3_stmt *gaps = NULL;
-	int ret;
-
+	export_require_dates(ex, "clickhouse");
+	if (selection_has(&ex->selection, HAS_RECUT_WINDOWS))
+		export_refuse(ex,
+			      "windows that --interval cut from a recording would be counted on "
+			      "top of its own in ClickHouse; analyze it without --interval");
+	if (ex->selection.sql.status)
+		return;
 	fputs((const char *)definitions, ex->out);
-	ret = rows_walk(ex, ROWS_DIRECT, write_row, script);
-	if (ret < 0)
-		return ret;
-	close_insert(script);
-	ret = db_query(ex->db, &gaps, ex->err, gaps_sql, "");
-	while (ret == 0 && (ret = export_step(ex, gaps)) > 0)
-		ret = write_gap(script, gaps);
-	close_insert(script);
-	sqlite3_finalize(gaps);
-	return ret;
-}
-
-int export_clickhouse(struct exporter *ex)
-{
-	struct script script = { .ex = ex };
-	int ret = export_require_dates(ex, "clickhouse") ?: export_exists(ex, recut_sql);
-
-	if (ret > 0)
-		ret = error_set(ex->err, -EINVAL,
-				"windows that --interval cut from a recording would be counted on "
-				"top of its own in ClickHouse; analyze it without --interval");
-	if (ret == 0)
-		ret = db_query(ex->db, &script.latency, ex->err, latency_sql, "");
-	if (ret == 0)
-		ret = db_query(ex->db, &script.blame, ex->err, blame_sql, "");
-	if (ret == 0)
-		ret = write_script(&script);
-	if (ret == 0 && script.left_out && !ex->quiet)
-		message("the data starts between two windows; the time up to the next is left out, "
-			"since another export could count it too");
-	sqlite3_finalize(script.latency);
-	sqlite3_finalize(script.blame);
-	histogram_done(&script.histogram);
-	free(script.text);
-	return ret;
+	all_keyed = write_windows(ex);
+	for (const struct fleet_table *table = fleet_tables; table->name && !ferror(ex->out);
+	     table++)
+		write_table(ex, table);
+	if (!all_keyed)
+		export_notice(ex, "the data starts between two windows; the time up to the next is "
+				  "left out, since another export could count it too");
 }

@@ -3,18 +3,13 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "analyze/output/export/number.h"
 #include "analyze/output/export/statistics.h"
 #include "format/base/limits.h"
 
-struct column {
-	char *name;
-	char *unit;
-	bool gauge;
-};
-
-struct table {
+struct csv {
 	struct exporter *ex;
-	struct column *columns; /* in the order of a message's events */
+	struct window_event *columns; /* in the order of a message's events */
 	size_t count;
 	size_t capacity;
 };
@@ -37,36 +32,24 @@ static void open_text(FILE *out, const char *text)
 	print_quoted(out, text);
 }
 
-static int read_columns(struct table *table)
+static void add_column(const struct window_event *event, void *context)
 {
-	struct exporter *ex = table->ex;
-	sqlite3_stmt *stmt = NULL;
-	int ret;
+	struct csv *table = context;
+	struct sql *sql = &table->ex->selection.sql;
+	struct window_event *column;
 
-	ret = db_query(ex->db, &stmt, ex->err,
-		       "SELECT name, unit, gauge FROM t_event ORDER BY name, unit, gauge", "");
-	while (ret == 0 && (ret = export_step(ex, stmt)) > 0) {
-		struct column *column;
-
-		if (table->count > LIMIT_COUNTER_EVENTS) {
-			ret = error_set(ex->err, -E2BIG,
-					"more than %d events do not fit a table; use --format json",
-					LIMIT_COUNTER_EVENTS);
-			break;
-		}
-		if (array_reserve(&table->columns, &table->capacity, table->count + 1)) {
-			ret = error_nomem(ex->err);
-			break;
-		}
-		column = &table->columns[table->count];
-		column->gauge = export_u64(ex, stmt, 2);
-		ret = export_text(ex, stmt, 0, &column->name) ?:
-			      export_text(ex, stmt, 1, &column->unit);
-		if (ret == 0 && !statistics_field(column->name, column->unit, column->gauge))
-			table->count++;
-	}
-	sqlite3_finalize(stmt);
-	return ret;
+	if (statistics_field(event))
+		return;
+	if (table->count > LIMIT_COUNTER_EVENTS)
+		export_refuse(table->ex,
+			      "more than %d events do not fit a table; use --format json",
+			      LIMIT_COUNTER_EVENTS);
+	sql_check(sql, array_reserve(&table->columns, &table->capacity, table->count + 1));
+	if (sql->status)
+		return;
+	column = &table->columns[table->count++];
+	*column = (struct window_event){ strdup(event->name), strdup(event->unit), event->gauge };
+	sql_check(sql, column->name && column->unit ? 0 : -ENOMEM);
 }
 
 static void print_names(FILE *out, const char *prefix, const ProtobufCMessageDescriptor *type)
@@ -76,7 +59,7 @@ static void print_names(FILE *out, const char *prefix, const ProtobufCMessageDes
 			fprintf(out, ",%s%s", prefix, type->fields[i].name);
 }
 
-static void print_header(const struct table *table)
+static void print_header(const struct csv *table)
 {
 	FILE *out = table->ex->out;
 
@@ -85,7 +68,7 @@ static void print_header(const struct table *table)
 	print_names(out, "sched_", &perfreel__sched_latency__descriptor);
 	fputs(",counter_notes", out);
 	for (size_t i = 0; i < table->count; i++) {
-		const struct column *c = &table->columns[i];
+		const struct window_event *c = &table->columns[i];
 
 		fputs(c->gauge ? ",\"gauge:" : ",\"event:", out);
 		print_quoted(out, c->name);
@@ -131,13 +114,13 @@ static void print_notes(FILE *out, const Perfreel__PerfStatistics *perf)
 	}
 }
 
-static void print_events(const struct table *table, const Perfreel__PerfStatistics *perf)
+static void print_events(const struct csv *table, const Perfreel__PerfStatistics *perf)
 {
 	FILE *out = table->ex->out;
 	size_t next = 0;
 
 	for (size_t i = 0; i < table->count; i++) {
-		const struct column *c = &table->columns[i];
+		const struct window_event *c = &table->columns[i];
 		const Perfreel__Event *event = next < perf->n_events ? perf->events[next] : NULL;
 
 		putc(',', out);
@@ -147,16 +130,16 @@ static void print_events(const struct table *table, const Perfreel__PerfStatisti
 		if (event->has_exact_value)
 			fprintf(out, "%" PRIu64, event->exact_value);
 		else
-			fputs(export_double(event->value).s, out);
+			fputs(number_real(event->value).s, out);
 		next++;
 	}
 }
 
-static int write_row(const Perfreel__Envelope *envelope, void *context)
+static void write_row(const Perfreel__Envelope *envelope, void *context)
 {
 	static const Perfreel__SchedLatency untraced = PERFREEL__SCHED_LATENCY__INIT;
 	const Perfreel__PerfStatistics *perf = envelope->perf;
-	const struct table *table = context;
+	const struct csv *table = context;
 	FILE *out = table->ex->out;
 
 	open_text(out, envelope->host);
@@ -168,22 +151,20 @@ static int write_row(const Perfreel__Envelope *envelope, void *context)
 	print_notes(out, perf);
 	print_events(table, perf);
 	putc('\n', out);
-	return 0;
 }
 
-int export_csv(struct exporter *ex)
+void export_csv(struct exporter *ex)
 {
-	struct table table = { .ex = ex };
-	int ret = read_columns(&table);
+	struct csv table = { .ex = ex };
 
-	if (ret == 0) {
+	window_events_each(&ex->selection, add_column, &table);
+	if (!ex->selection.sql.status) {
 		print_header(&table);
-		ret = statistics_walk(ex, write_row, &table);
+		statistics_each(ex, write_row, &table);
 	}
-	for (size_t i = 0; i < table.capacity; i++) {
+	for (size_t i = 0; i < table.count; i++) {
 		free(table.columns[i].name);
 		free(table.columns[i].unit);
 	}
 	free(table.columns);
-	return ret;
 }

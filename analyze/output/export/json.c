@@ -46,7 +46,7 @@ static void print_message(FILE *out, const ProtobufCMessage *message)
 	putc('}', out);
 }
 
-static int write_line(const Perfreel__Envelope *envelope, void *context)
+static void write_line(const Perfreel__Envelope *envelope, void *context)
 {
 	const struct exporter *ex = context;
 
@@ -59,10 +59,9 @@ static int write_line(const Perfreel__Envelope *envelope, void *context)
 	}
 	print_message(ex->out, &envelope->perf->base);
 	fputs(ex->bare ? "\n" : "}\n", ex->out);
-	return 0;
 }
 
-int export_json(struct exporter *ex)
+void export_json(struct exporter *ex)
 {
-	return statistics_walk(ex, write_line, ex);
+	statistics_each(ex, write_line, ex);
 }

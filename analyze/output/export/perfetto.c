@@ -4,9 +4,8 @@
  * thread. Perfetto sorts packets by time as it loads them, and keeps the order of equal times, so
  * they are written one track after another. So few fields are used that they are encoded here.
  */
-#include <stdlib.h>
-
 #include "analyze/output/export/export.h"
+#include "analyze/query/spans.h"
 #include "format/base/text.h"
 #include "format/base/units.h"
 
@@ -40,69 +39,12 @@ enum {
 	WIRE_BYTES = 2
 };
 
-/* clang-format off */
-static const char host_sql[] =
-	"SELECT host, max(min_wait_ns), min(has_wakeups OR kind = 'perf stat') "
-	"FROM v_run WHERE host_id = ?1";
-
-/*
- * Each host's gaps, which have no stint, and then its threads' spans. The many spans are sorted
- * by numbers that stand for the names.
- */
-static const char spans_sql[] =
-	"WITH stint AS MATERIALIZED ("
-	" SELECT s.id, p.host_id, dense_rank() OVER (ORDER BY p.path) AS place,"
-	"  dense_rank() OVER (ORDER BY p.path, s.tid, r.uid, s.task_id, s.comm) AS thread"
-	" FROM t_stint s JOIN t_cgroup c ON c.id = s.cgroup_id JOIN t_path p ON p.id = c.path_id"
-	"  JOIN t_run r ON r.id = c.run_id"
-	" WHERE cgroup_match(?1, p.path)"
-	"), host AS MATERIALIZED (SELECT id, row_number() OVER (ORDER BY name) AS rank FROM t_host) "
-	"SELECT h.rank, s.thread, w.start_ns, w.wait_ns, w.run_ns, w.place & 32767, NULL, h.id,"
-	" s.place, s.id "
-	"FROM t_wait w CROSS JOIN stint s ON s.id = w.stint_id CROSS JOIN host h ON h.id = s.host_id "
-	"UNION ALL "
-	"SELECT h.rank, 0, g.start_ns, g.end_ns - g.start_ns, g.lost_events, g.cpu, g.reason, h.id, 0, 0 "
-	"FROM t_gap g CROSS JOIN t_run r ON r.id = g.run_id CROSS JOIN host h ON h.id = r.host_id "
-	"ORDER BY 1, 2, 3, 4, 5, 6, 7";
-
-static const char stint_sql[] =
-	"SELECT c.cgroup, s.comm || ' ' || s.tid "
-	"FROM t_stint s JOIN cgroups c ON c.cgroup_id = s.cgroup_id WHERE s.id = ?1";
-/* clang-format on */
-
-enum {
-	S_THREAD = 1,
-	S_START,
-	S_WAIT,
-	S_RUN,
-	S_PLACE,
-	S_REASON,
-	S_HOST,
-	S_CGROUP,
-	S_STINT
-};
-enum {
-	S_GAP_LENGTH = S_WAIT,
-	S_GAP_LOST = S_RUN,
-	S_GAP_CPU = S_PLACE
-};
-
-/* A level of the tree of tracks. @key tells when the spans move on to its next sibling. */
-struct track {
-	uint64_t uuid; /* 0 before the first */
-	int64_t key;
-};
-
-struct timeline {
-	struct exporter *ex;
-	sqlite3_stmt *spans;
-	sqlite3_stmt *host_info;
-	sqlite3_stmt *stint;
+struct trace {
+	FILE *out;
 	struct buf annotation, body, packet, frame;
-	char *text;
 	uint64_t uuids;
-	struct track host, cgroup, thread;
-	uint64_t busy_until_ns; /* the end of the last slice on @thread */
+	uint64_t host, cgroup, thread; /* the uuids of the open tracks */
+	uint64_t busy_until_ns;	       /* the end of the last slice on @thread */
 	bool failed;
 };
 
@@ -132,207 +74,114 @@ static void put_message(struct buf *buf, uint32_t field, struct buf *inner)
 	buf_clear(inner);
 }
 
-static void write_packet(struct timeline *tl, uint32_t body_field)
+static void write_packet(struct trace *trace, uint32_t body_field)
 {
-	put_uint(&tl->packet, PACKET_SEQUENCE_ID, 1);
-	put_message(&tl->packet, body_field, &tl->body);
-	put_message(&tl->frame, TRACE_PACKET, &tl->packet);
-	tl->failed |= tl->frame.failed;
-	if (!tl->failed)
-		fwrite(tl->frame.data, 1, tl->frame.size, tl->ex->out);
-	buf_clear(&tl->frame);
+	put_uint(&trace->packet, PACKET_SEQUENCE_ID, 1);
+	put_message(&trace->packet, body_field, &trace->body);
+	put_message(&trace->frame, TRACE_PACKET, &trace->packet);
+	trace->failed |= trace->frame.failed;
+	if (!trace->failed)
+		fwrite(trace->frame.data, 1, trace->frame.size, trace->out);
+	buf_clear(&trace->frame);
 }
 
-static void open_track(struct timeline *tl, struct track *track, int key_column,
-		       const struct track *parent, const char *name)
+/* Gives its uuid. A @parent of 0 is none. */
+static uint64_t open_track(struct trace *trace, uint64_t parent, const char *name)
 {
-	track->uuid = ++tl->uuids;
-	track->key = sqlite3_column_int64(tl->spans, key_column);
-	put_uint(&tl->body, TRACK_UUID, track->uuid);
-	put_string(&tl->body, TRACK_NAME, name);
+	put_uint(&trace->body, TRACK_UUID, ++trace->uuids);
+	put_string(&trace->body, TRACK_NAME, name);
 	if (parent)
-		put_uint(&tl->body, TRACK_PARENT_UUID, parent->uuid);
-	write_packet(tl, PACKET_TRACK_DESCRIPTOR);
+		put_uint(&trace->body, TRACK_PARENT_UUID, parent);
+	write_packet(trace, PACKET_TRACK_DESCRIPTOR);
+	return trace->uuids;
 }
 
-static bool is_on(const struct timeline *tl, const struct track *track, int key_column)
+/* Adds an argument to the next slice, unless it is negative. */
+static void annotate(struct trace *trace, const char *name, int64_t value)
 {
-	return track->uuid && track->key == sqlite3_column_int64(tl->spans, key_column);
+	if (value < 0)
+		return;
+	put_uint(&trace->annotation, ANNOTATION_UINT, (uint64_t)value);
+	put_string(&trace->annotation, ANNOTATION_NAME, name);
+	put_message(&trace->body, EVENT_ANNOTATION, &trace->annotation);
 }
 
-/* Adds an argument to the next slice. */
-static void annotate(struct timeline *tl, const char *name, uint64_t value)
+static void write_edge(struct trace *trace, int type, const char *name, uint64_t time_ns)
 {
-	put_uint(&tl->annotation, ANNOTATION_UINT, value);
-	put_string(&tl->annotation, ANNOTATION_NAME, name);
-	put_message(&tl->body, EVENT_ANNOTATION, &tl->annotation);
-}
-
-static void write_edge(struct timeline *tl, int type, const char *name, uint64_t time_ns)
-{
-	put_uint(&tl->body, EVENT_TYPE, type);
-	put_uint(&tl->body, EVENT_TRACK_UUID, tl->thread.uuid);
+	put_uint(&trace->body, EVENT_TYPE, type);
+	put_uint(&trace->body, EVENT_TRACK_UUID, trace->thread);
 	if (name)
-		put_string(&tl->body, EVENT_NAME, name);
-	put_uint(&tl->packet, PACKET_TIMESTAMP, time_ns);
-	write_packet(tl, PACKET_TRACK_EVENT);
-}
-
-/* Writes a slice that starts where the last one ended. */
-static void write_slice(struct timeline *tl, const char *name, int length_column)
-{
-	write_edge(tl, SLICE_BEGIN, name, tl->busy_until_ns);
-	tl->busy_until_ns += export_u64(tl->ex, tl->spans, length_column);
-	tl->ex->invalid |= tl->busy_until_ns > INT64_MAX;
-	write_edge(tl, SLICE_END, NULL, tl->busy_until_ns);
-}
-
-/* Steps @stmt to its row for the id in @id_column of the span. */
-static int look_up(struct timeline *tl, sqlite3_stmt *stmt, int id_column)
-{
-	int ret;
-
-	sqlite3_reset(stmt);
-	sqlite3_bind_int64(stmt, 1, sqlite3_column_int64(tl->spans, id_column));
-	ret = db_step(stmt, tl->ex->err);
-	return ret < 0 ? ret : 0;
+		put_string(&trace->body, EVENT_NAME, name);
+	put_uint(&trace->packet, PACKET_TIMESTAMP, time_ns);
+	write_packet(trace, PACKET_TRACK_EVENT);
 }
 
 /* Whoever opens the file sees no notice, so the host's name says what is left out. */
-static int open_host(struct timeline *tl)
+static uint64_t open_host(struct trace *trace, const struct thread_span *span)
 {
-	int ret = look_up(tl, tl->host_info, S_HOST) ?:
-			  export_text(tl->ex, tl->host_info, 0, &tl->text);
 	char name[512], thinned[128] = "";
-	uint64_t min_wait_ns;
-	size_t length;
+	size_t length = text_clean(name, sizeof(name) / 2, span->host, strlen(span->host));
 
-	if (ret < 0)
-		return ret;
-	min_wait_ns = export_u64(tl->ex, tl->host_info, 1);
-	if (min_wait_ns)
+	if (span->min_wait_ns)
 		snprintf(thinned, sizeof(thinned),
 			 " (only waits of %s or more, and the runs after them)",
-			 units_duration(min_wait_ns).s);
-	length = text_clean(name, sizeof(name) / 2, tl->text, strlen(tl->text));
+			 units_duration(span->min_wait_ns).s);
 	snprintf(name + length, sizeof(name) - length, "%s%s%s", length ? "" : "host", thinned,
-		 export_u64(tl->ex, tl->host_info, 2) ? "" : " (only waits after preemption)");
-	open_track(tl, &tl->host, S_HOST, NULL, name);
-	tl->cgroup.uuid = tl->thread.uuid = 0;
-	return 0;
-}
-
-static int open_thread(struct timeline *tl)
-{
-	int ret = look_up(tl, tl->stint, S_STINT);
-
-	if (ret == 0 && !is_on(tl, &tl->cgroup, S_CGROUP)) {
-		ret = export_text(tl->ex, tl->stint, 0, &tl->text);
-		if (ret == 0)
-			open_track(tl, &tl->cgroup, S_CGROUP, &tl->host, tl->text);
-	}
-	if (ret == 0)
-		ret = export_text(tl->ex, tl->stint, 1, &tl->text);
-	if (ret == 0)
-		open_track(tl, &tl->thread, S_THREAD, &tl->cgroup, tl->text);
-	return ret;
+		 span->has_wakeups ? "" : " (only waits after preemption)");
+	return open_track(trace, 0, name);
 }
 
 /*
  * Slices that overlap, as after a clock step, would be nested and given each other's ends. Such a
  * one starts another track of the same name.
  */
-static int move_to_span(struct timeline *tl, bool is_gap)
+static void move_to_track(struct trace *trace, const struct thread_span *span)
 {
-	uint64_t start_ns = export_u64(tl->ex, tl->spans, S_START);
-	int ret = is_on(tl, &tl->host, S_HOST) ? 0 : open_host(tl);
+	if (span->new_host)
+		trace->host = open_host(trace, span);
+	if (span->new_cgroup && span->kind != SPAN_GAP)
+		trace->cgroup = open_track(trace, trace->host, span->cgroup);
+	if (span->new_thread || span->start_ns < trace->busy_until_ns)
+		trace->thread = span->kind == SPAN_GAP ?
+					open_track(trace, trace->host, "gaps") :
+					open_track(trace, trace->cgroup, span->thread);
+}
 
-	if (ret == 0 && (!is_on(tl, &tl->thread, S_THREAD) || start_ns < tl->busy_until_ns)) {
-		if (is_gap)
-			open_track(tl, &tl->thread, S_THREAD, &tl->host, "gaps");
-		else
-			ret = open_thread(tl);
+static void write_span(struct trace *trace, const struct thread_span *span)
+{
+	const char *name = span->kind == SPAN_GAP ? span->reason : "running";
+	char waiting[32];
+
+	if (span->kind == SPAN_WAIT) {
+		snprintf(waiting, sizeof(waiting), "waiting (%s)", span->reason);
+		name = waiting;
 	}
-	tl->busy_until_ns = start_ns;
-	return ret;
+	move_to_track(trace, span);
+	annotate(trace, "cpu", span->cpu);
+	annotate(trace, "lost_events", span->lost_events);
+	trace->busy_until_ns = span->start_ns + span->length_ns;
+	write_edge(trace, SLICE_BEGIN, name, span->start_ns);
+	write_edge(trace, SLICE_END, NULL, trace->busy_until_ns);
 }
 
-static int write_gap(struct timeline *tl)
+void export_perfetto(struct exporter *ex)
 {
-	if (export_text(tl->ex, tl->spans, S_REASON, &tl->text) < 0)
-		return -ENOMEM;
-	if (!db_is_null(tl->spans, S_GAP_CPU))
-		annotate(tl, "cpu", export_u64(tl->ex, tl->spans, S_GAP_CPU));
-	if (!db_is_null(tl->spans, S_GAP_LOST))
-		annotate(tl, "lost_events", export_u64(tl->ex, tl->spans, S_GAP_LOST));
-	write_slice(tl, tl->text, S_GAP_LENGTH);
-	return 0;
-}
+	struct spans spans = { .selection = &ex->selection };
+	struct trace trace = { .out = ex->out };
+	const struct thread_span *span;
 
-static void write_wait_and_run(struct timeline *tl)
-{
-	static const char *const waiting[] = { "waiting (wakeup)", "waiting (new)",
-					       "waiting (preempt)", "waiting (preempt)" };
-	uint64_t place = export_u64(tl->ex, tl->spans, S_PLACE);
-
-	if (!db_is_null(tl->spans, S_WAIT)) {
-		annotate(tl, "cpu", place / 4);
-		write_slice(tl, waiting[place % 4], S_WAIT);
-	}
-	if (!db_is_null(tl->spans, S_RUN)) {
-		annotate(tl, "cpu", place / 4);
-		write_slice(tl, "running", S_RUN);
-	}
-}
-
-static int write_span(struct timeline *tl)
-{
-	bool is_gap = !sqlite3_column_int64(tl->spans, S_THREAD);
-	int ret = move_to_span(tl, is_gap);
-
-	if (ret == 0 && is_gap)
-		ret = write_gap(tl);
-	else if (ret == 0)
-		write_wait_and_run(tl);
-	return tl->failed ? error_nomem(tl->ex->err) : ret;
-}
-
-static int check_waits(struct exporter *ex)
-{
-	int ret = export_exists(ex, "SELECT 1 FROM t_wait");
-
-	if (ret == 0)
-		return error_set(ex->err, -ENODATA,
-				 "there are no spans to show: the input has no scheduler events, "
-				 "or perfreel analyze needs a lower --min-wait");
-	if (ret > 0)
-		ret = export_exists(ex, "SELECT 1 FROM t_run WHERE min_wait_ns > 0");
-	if (ret > 0 && !ex->quiet)
-		message("--min-wait left out the short waits and the runs after them; "
-			"for every span, analyze with --min-wait 0");
-	return ret < 0 ? ret : 0;
-}
-
-int export_perfetto(struct exporter *ex)
-{
-	struct timeline tl = { .ex = ex };
-	int ret = check_waits(ex);
-
-	if (ret == 0)
-		ret = export_query(ex, &tl.spans, spans_sql);
-	if (ret == 0)
-		ret = db_query(ex->db, &tl.host_info, ex->err, host_sql, "");
-	if (ret == 0)
-		ret = db_query(ex->db, &tl.stint, ex->err, stint_sql, "");
-	while (ret == 0 && (ret = export_step(ex, tl.spans)) > 0)
-		ret = write_span(&tl);
-	sqlite3_finalize(tl.spans);
-	sqlite3_finalize(tl.host_info);
-	sqlite3_finalize(tl.stint);
-	buf_done(&tl.annotation);
-	buf_done(&tl.body);
-	buf_done(&tl.packet);
-	buf_done(&tl.frame);
-	free(tl.text);
-	return ret;
+	if (!spans_exist(&ex->selection))
+		export_refuse(ex, "there are no spans to show: the input has no scheduler events, "
+				  "or perfreel analyze needs a lower --min-wait");
+	if (selection_has(&ex->selection, HAS_THINNED_WAITS))
+		export_notice(ex, "--min-wait left out the short waits and the runs after them; "
+				  "for every span, analyze with --min-wait 0");
+	while (!trace.failed && !ferror(ex->out) && (span = spans_next(&spans)))
+		write_span(&trace, span);
+	sql_check(&ex->selection.sql, trace.failed ? -ENOMEM : 0);
+	spans_done(&spans);
+	buf_done(&trace.annotation);
+	buf_done(&trace.body);
+	buf_done(&trace.packet);
+	buf_done(&trace.frame);
 }

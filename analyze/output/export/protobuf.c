@@ -6,7 +6,7 @@ struct packer {
 	struct buf bytes;
 };
 
-static int write_message(const Perfreel__Envelope *envelope, void *context)
+static void write_message(const Perfreel__Envelope *envelope, void *context)
 {
 	struct packer *packer = context;
 	const ProtobufCMessage *message =
@@ -17,18 +17,18 @@ static int write_message(const Perfreel__Envelope *envelope, void *context)
 	buf_clear(bytes);
 	if (!packer->ex->bare)
 		buf_put_varint(bytes, size);
-	if (bytes->failed || !buf_reserve(bytes, size))
-		return error_nomem(packer->ex->err);
+	if (bytes->failed || !buf_reserve(bytes, size)) {
+		sql_check(&packer->ex->selection.sql, -ENOMEM);
+		return;
+	}
 	bytes->size += protobuf_c_message_pack(message, bytes->data + bytes->size);
 	fwrite(bytes->data, 1, bytes->size, packer->ex->out);
-	return 0;
 }
 
-int export_protobuf(struct exporter *ex)
+void export_protobuf(struct exporter *ex)
 {
 	struct packer packer = { .ex = ex };
-	int ret = statistics_walk(ex, write_message, &packer);
 
+	statistics_each(ex, write_message, &packer);
 	buf_done(&packer.bytes);
-	return ret;
 }

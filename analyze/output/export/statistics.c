@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "analyze/output/export/statistics.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "analyze/output/export/rows.h"
+#include "analyze/output/export/number.h"
 #include "format/base/limits.h"
 #include "format/kernel/event_names.h"
 
@@ -14,21 +15,9 @@
 #define MEMBER(message, offset) ((void *)((char *)(message) + (offset)))
 #define SET(message, field, value) ((message)->has_##field = true, (message)->field = (value))
 
-/* Always one row, with the first fields of SchedLatency in their order. NULL leaves one unset. */
-static const char latency_sql[] =
-	"SELECT coalesce(waits, 0), coalesce(total_ns, 0), total_ns / waits, min_ns, p50_ns, p90_ns,"
-	" p95_ns, p99_ns, p999_ns, max_ns, coalesce(run_ns, 0), coalesce(unmeasured, 0),"
-	" coalesce(censored + open, 0),"
-	" CASE WHEN censored + open THEN max(max_censored_ns, max_open_ns) END "
-	"FROM (SELECT 1)"
-	" LEFT JOIN t_window_latency ON window_id = ?1 AND path_id = ?2 AND subtree = 1";
-
-struct builder {
-	struct exporter *ex;
-	int (*write)(const Perfreel__Envelope *envelope, void *context);
+struct message_builder {
+	statistics_fn *write;
 	void *context;
-	sqlite3_stmt *latency;
-	bool built;
 	bool said_undated;
 	bool said_unknown_duration;
 	Perfreel__Event events[LIMIT_COUNTER_EVENTS];
@@ -57,7 +46,7 @@ const void *field_values(const ProtobufCMessage *message, const ProtobufCFieldDe
 void field_print_scalar(FILE *out, const ProtobufCFieldDescriptor *field, const void *value)
 {
 	if (field->type == PROTOBUF_C_TYPE_DOUBLE)
-		fputs(export_double(*(const double *)value).s, out);
+		fputs(number_real(*(const double *)value).s, out);
 	else if (field->type == PROTOBUF_C_TYPE_BOOL)
 		fputs(*(const protobuf_c_boolean *)value ? "true" : "false", out);
 	else
@@ -71,33 +60,32 @@ static void *field_set(ProtobufCMessage *message, const ProtobufCFieldDescriptor
 	return MEMBER(message, field->offset);
 }
 
-const ProtobufCFieldDescriptor *statistics_field(const char *name, const char *unit, bool gauge)
+const ProtobufCFieldDescriptor *statistics_field(const struct window_event *event)
 {
 	size_t count;
 	const struct generic_event *events = generic_events(&count);
 
-	for (unsigned int i = 0; i < EVENT_FIELDS && !gauge; i++) {
+	for (unsigned int i = 0; i < EVENT_FIELDS && !event->gauge; i++) {
 		const ProtobufCFieldDescriptor *field;
 
-		if (strcmp(name, events[i].name))
+		if (strcmp(event->name, events[i].name))
 			continue;
 		field = protobuf_c_message_descriptor_get_field(
 			&perfreel__perf_statistics__descriptor, FIRST_EVENT_FIELD + i);
-		if (strcmp(unit, field->type == PROTOBUF_C_TYPE_DOUBLE ? "ns" : "") == 0)
+		if (strcmp(event->unit, field->type == PROTOBUF_C_TYPE_DOUBLE ? "ns" : "") == 0)
 			return field;
 	}
 	return NULL;
 }
 
-static void add_value(struct builder *builder, Perfreel__PerfStatistics *perf,
-		      const struct row_counter *counter)
+static void add_value(struct message_builder *builder, Perfreel__PerfStatistics *perf,
+		      const struct window_counter *counter)
 {
-	const ProtobufCFieldDescriptor *field =
-		statistics_field(counter->name, counter->unit, counter->gauge);
+	const ProtobufCFieldDescriptor *field = statistics_field(&counter->event);
 	Perfreel__Event *event = &builder->events[perf->n_events];
 
 	if (field && field->type == PROTOBUF_C_TYPE_DOUBLE) {
-		*(double *)field_set(&perf->base, field) = export_scale(counter->count, 6);
+		*(double *)field_set(&perf->base, field) = number_scale(counter->count, 6);
 		return;
 	}
 	if (field) {
@@ -105,64 +93,69 @@ static void add_value(struct builder *builder, Perfreel__PerfStatistics *perf,
 		return;
 	}
 	perfreel__event__init(event);
-	event->name = counter->name;
+	event->name = counter->event.name;
 	event->value = counter->real;
-	event->unit = *counter->unit ? counter->unit : NULL;
-	event->has_gauge = event->gauge = counter->gauge;
-	if (counter->whole && counter->count > 1ULL << 53)
+	event->unit = *counter->event.unit ? counter->event.unit : NULL;
+	event->has_gauge = event->gauge = counter->event.gauge;
+	if (counter->exact && counter->count > 1ULL << 53)
 		SET(event, exact_value, counter->count);
 	perf->events[perf->n_events++] = event;
 }
 
-static void add_note(struct builder *builder, Perfreel__PerfStatistics *perf,
-		     const struct row_counter *counter)
+static void add_note(struct message_builder *builder, Perfreel__PerfStatistics *perf,
+		     const struct window_counter *counter)
 {
 	Perfreel__CounterNote *note = &builder->notes[perf->n_counter_notes];
 
 	perfreel__counter_note__init(note);
-	note->name = counter->name;
-	note->status = (char *)row_status_name(counter);
+	note->name = counter->event.name;
+	note->status = (char *)counter->status;
 	if (counter->self_only)
 		note->scope = (char *)"self";
-	if (counter->origin != ORIGIN_CGROUP)
-		note->origin = (char *)row_origin_name(counter);
-	if (row_is_scaled(counter)) {
+	if (strcmp(counter->origin, "cgroup"))
+		note->origin = (char *)counter->origin;
+	if (window_counter_is_scaled(counter)) {
 		SET(note, enabled_ns, counter->enabled_ns);
 		SET(note, running_ns, counter->running_ns);
 	}
-	if (counter->status == SAMPLE_PARTIAL && counter->duration_ns)
+	if (!strcmp(counter->status, "partial") && counter->duration_ns)
 		SET(note, duration_ns, counter->duration_ns);
-	if (counter->status != SAMPLE_OK || note->scope || note->origin || note->has_running_ns)
+	if (strcmp(counter->status, "ok") || note->scope || note->origin || note->has_running_ns)
 		perf->counter_notes[perf->n_counter_notes++] = note;
 }
 
-static int read_latency(struct builder *builder, const struct row *row,
-			Perfreel__SchedLatency *latency)
+static void set_latency(Perfreel__SchedLatency *message, const struct window_row *row)
 {
-	sqlite3_stmt *stmt = builder->latency;
-	int ret;
+	const struct window_latency *latency = &row->latency;
 
-	row_bind(row, stmt);
-	ret = db_step(stmt, builder->ex->err);
-	if (ret < 0)
-		return ret;
-	for (int i = 0; i < sqlite3_column_count(stmt); i++)
-		if (!db_is_null(stmt, i))
-			*(uint64_t *)field_set(&latency->base,
-					       &latency->base.descriptor->fields[i]) =
-				export_u64(builder->ex, stmt, i);
-	SET(latency, traced_ns, row->traced_ns);
-	SET(latency, gap_ns, row->gap_ns);
-	latency->has_preemption_only = latency->preemption_only = !row->has_wakeups;
-	return 0;
+	SET(message, waits, latency->waits);
+	SET(message, total_ns, latency->total_ns);
+	SET(message, run_ns, latency->run_ns);
+	SET(message, unmeasured, latency->unmeasured);
+	SET(message, censored, latency->censored);
+	SET(message, traced_ns, row->traced_ns);
+	SET(message, gap_ns, row->gap_ns);
+	message->has_preemption_only = message->preemption_only = !row->has_wakeups;
+	if (latency->censored)
+		SET(message, max_censored_ns, latency->max_censored_ns);
+	if (!latency->waits)
+		return;
+	SET(message, mean_ns, latency->mean_ns);
+	SET(message, min_ns, latency->min_ns);
+	SET(message, p50_ns, latency->p50_ns);
+	SET(message, p90_ns, latency->p90_ns);
+	SET(message, p95_ns, latency->p95_ns);
+	SET(message, p99_ns, latency->p99_ns);
+	SET(message, p999_ns, latency->p999_ns);
+	SET(message, max_ns, latency->max_ns);
 }
 
 /* Both fields are required, so a reader that knows only Mesos's cannot be told in the message. */
-static void set_times(struct builder *builder, Perfreel__PerfStatistics *perf,
-		      const struct row *row)
+static void set_times(struct message_builder *builder, Perfreel__PerfStatistics *perf,
+		      const struct window_row *row)
 {
-	perf->timestamp = export_scale(row->start_ns, 9);
-	perf->duration = export_scale(row->duration_ns, 9);
+	perf->timestamp = number_scale(row->start_ns, 9);
+	perf->duration = number_scale(row->duration_ns, 9);
 	perf->has_incomplete = perf->incomplete = row->window_id && !row->complete;
 	perf->has_relative_timestamp = perf->relative_timestamp = !row->dated;
 	perf->has_unknown_duration = perf->unknown_duration = row->unknown_duration;
@@ -176,89 +169,73 @@ static void set_times(struct builder *builder, Perfreel__PerfStatistics *perf,
 	builder->said_unknown_duration |= perf->unknown_duration;
 }
 
-static int build(const struct row *row, void *context)
+static void build(struct message_builder *builder, const struct window_row *row)
 {
 	Perfreel__PerfStatistics perf = PERFREEL__PERF_STATISTICS__INIT;
 	Perfreel__SchedLatency latency = PERFREEL__SCHED_LATENCY__INIT;
 	Perfreel__Envelope envelope = PERFREEL__ENVELOPE__INIT;
-	struct builder *builder = context;
 
+	assert(row->counter_count <= LIMIT_COUNTER_EVENTS);
 	set_times(builder, &perf, row);
 	perf.events = builder->event_list;
 	perf.counter_notes = builder->note_list;
 	for (size_t i = 0; i < row->counter_count; i++) {
-		if (row_has_value(&row->counters[i]))
+		if (row->counters[i].has_value)
 			add_value(builder, &perf, &row->counters[i]);
 		add_note(builder, &perf, &row->counters[i]);
 	}
 	if (row->traced) {
-		int ret = read_latency(builder, row, &latency);
-
-		if (ret < 0)
-			return ret;
+		set_latency(&latency, row);
 		perf.sched_latency = &latency;
 	}
-	builder->built = true;
 	envelope.host = row->host;
 	envelope.cgroup = row->cgroup;
 	envelope.perf = &perf;
-	return builder->ex->invalid ? 0 : builder->write(&envelope, builder->context);
+	builder->write(&envelope, builder->context);
 }
 
-static int count_to_two(const struct row *row, void *context)
+static void require_one(struct exporter *ex, enum window_choice choice)
 {
-	int *count = context;
+	struct window_rows rows = { .selection = &ex->selection, .choice = choice };
 
-	(void)row;
-	return ++*count == 2;
+	if (!window_rows_next(&rows))
+		export_refuse(ex, "--bare needs exactly one message, and there is none");
+	else if (window_rows_next(&rows))
+		export_refuse(ex, "--bare needs exactly one message, and there are several; "
+				  "choose one with --cgroup and --last");
+	window_rows_done(&rows);
 }
 
-static int require_one(struct exporter *ex, enum rows_choice choice)
+static void tell_what_last_lacks(struct exporter *ex, size_t count)
 {
-	int count = 0, ret = rows_walk(ex, choice, count_to_two, &count);
-
-	if (ret < 0 || count == 1)
-		return ret;
-	return error_set(ex->err, -EINVAL, "--bare needs exactly one message, and there %s",
-			 count ? "are several; choose one with --cgroup and --last" : "is none");
+	if (!count)
+		export_notice(ex, "--last gives nothing, since no such cgroup is alive at the end");
+	else if (!ex->quiet && selection_has(&ex->selection, HAS_RECUT_WINDOWS))
+		export_notice(ex, "with analyze --interval, latency is apart from the counters' "
+				  "windows, so --last leaves it out; analyze without that flag");
 }
 
-static int tell_what_last_lacks(const struct builder *builder)
+void statistics_each(struct exporter *ex, statistics_fn *write, void *context)
 {
-	int ret = export_exists(builder->ex,
-				"SELECT 1 FROM t_window w JOIN t_run r ON r.id = w.run_id"
-				" WHERE w.kind = 'interval' AND r.kind = 'reel'");
+	struct window_rows rows = { .selection = &ex->selection,
+				    .choice = ex->last ? WINDOWS_LAST : WINDOWS_SUBTREE };
+	struct message_builder *builder = calloc(1, sizeof(*builder));
+	const struct window_row *row;
+	size_t count = 0;
 
-	if (!builder->built)
-		message("--last gives nothing, since no such cgroup is alive at the end");
-	else if (ret > 0)
-		message("with analyze --interval, latency is apart from the counters' windows, so "
-			"--last leaves it out; analyze without that flag");
-	return ret < 0 ? ret : 0;
-}
-
-int statistics_walk(struct exporter *ex,
-		    int (*write)(const Perfreel__Envelope *envelope, void *context), void *context)
-{
-	enum rows_choice choice = ex->last ? ROWS_LAST : ROWS_SUBTREE;
-	struct builder *builder;
-	int ret = ex->bare ? require_one(ex, choice) : 0;
-
-	if (ret < 0)
-		return ret;
-	builder = calloc(1, sizeof(*builder));
-	if (!builder)
-		return error_nomem(ex->err);
-	builder->ex = ex;
+	if (!builder) {
+		sql_check(&ex->selection.sql, -ENOMEM);
+		return;
+	}
 	builder->write = write;
 	builder->context = context;
 	builder->said_undated = builder->said_unknown_duration = ex->quiet;
-	ret = db_query(ex->db, &builder->latency, ex->err, latency_sql, "");
-	if (ret == 0)
-		ret = rows_walk(ex, choice, build, builder);
-	if (ret == 0 && ex->last && !ex->quiet)
-		ret = tell_what_last_lacks(builder);
-	sqlite3_finalize(builder->latency);
+	if (ex->bare)
+		require_one(ex, rows.choice);
+	for (; !ferror(ex->out) && (row = window_rows_next(&rows)); count++)
+		build(builder, row);
+	if (ex->last && !ferror(ex->out))
+		tell_what_last_lacks(ex, count);
+	window_rows_done(&rows);
 	free(builder);
-	return ret;
 }

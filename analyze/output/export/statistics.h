@@ -4,17 +4,17 @@
 #define PERFREEL_ANALYZE_OUTPUT_EXPORT_STATISTICS_H
 
 #include "analyze/output/export/export.h"
+#include "analyze/query/window_rows.h"
 #include "perfreel.pb-c.h"
 
-/*
- * Calls @write, which returns 0 or -errno, for each message that @ex selects. With --bare it fails,
- * before any call, unless there is just one.
+typedef void statistics_fn(const Perfreel__Envelope *envelope, void *context);
+
+/* Calls @write for each message. With --bare it fails, before any call, unless there is just one.
  */
-int statistics_walk(struct exporter *ex,
-		    int (*write)(const Perfreel__Envelope *envelope, void *context), void *context);
+void statistics_each(struct exporter *ex, statistics_fn *write, void *context);
 
 /* The field of PerfStatistics that holds an event, or NULL for one that goes in the list. */
-const ProtobufCFieldDescriptor *statistics_field(const char *name, const char *unit, bool gauge);
+const ProtobufCFieldDescriptor *statistics_field(const struct window_event *event);
 
 /* How many values @field has in @message, and where the first is. */
 size_t field_count(const ProtobufCMessage *message, const ProtobufCFieldDescriptor *field);

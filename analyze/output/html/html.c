@@ -2,11 +2,11 @@
 /* The web page: a fixed text, with the figures as one object that data.js describes. */
 #include <inttypes.h>
 
-#include "analyze/output/html/series.h"
 #include "analyze/output/text/report.h"
 #include "analyze/query/findings.h"
 #include "analyze/query/identity.h"
 #include "analyze/query/query.h"
+#include "analyze/query/series.h"
 #include "analyze/query/worst.h"
 #include "format/base/text.h"
 
@@ -204,7 +204,7 @@ static int put_time(struct page *page, struct error *err)
 	}
 	fputs("],\n\"gaps\":[", out);
 	ret = query_each(page->summary.sql.db,
-			 "SELECT start_ns, end_ns, reason = 'paused' FROM t_gap ORDER BY start_ns",
+			 "SELECT start_ns, end_ns, reason = 'paused' FROM gaps ORDER BY start_ns",
 			 NULL, add_gap, page, err);
 	close_gap(page, false);
 	close_gap(page, true);
@@ -247,7 +247,7 @@ int report_html(sqlite3 *db, const struct report_options *options, FILE *out, st
 	if (!ret)
 		ret = findings_add_contrast(&page.findings, &page.summary);
 	if (!ret)
-		ret = query_each(db, "SELECT min(clock = 'epoch') FROM t_run", NULL, read_clock,
+		ret = query_each(db, "SELECT min(clock = 'epoch') FROM sources", NULL, read_clock,
 				 &page, err);
 	if (!ret)
 		ret = put_page(&page, err);

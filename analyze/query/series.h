@@ -9,8 +9,8 @@
  * a count of buckets, each the step from the one before and a count. A counter's cell is its bin,
  * event, marks and windows as varints, then its value and its duration as 32-bit floats.
  */
-#ifndef PERFREEL_ANALYZE_OUTPUT_HTML_SERIES_H
-#define PERFREEL_ANALYZE_OUTPUT_HTML_SERIES_H
+#ifndef PERFREEL_ANALYZE_QUERY_SERIES_H
+#define PERFREEL_ANALYZE_QUERY_SERIES_H
 
 #include "analyze/query/summary.h"
 

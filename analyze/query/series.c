@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: Apache-2.0
-#include "analyze/output/html/series.h"
+#include "analyze/query/series.h"
 
 #include <stdlib.h>
 
@@ -13,7 +13,7 @@
 #define COARSE_CULPRITS 3
 #define COARSE_BUCKETS 16 /* made one, which is then within 12% of all that it holds */
 
-struct tally {
+struct cell {
 	struct histogram waits;
 	uint64_t run_ns, unmeasured, censored, max_censored_ns;
 	uint64_t cause_ns[CAUSES];
@@ -25,11 +25,11 @@ struct builder {
 	struct series *series;
 	struct summary *summary;
 	uint64_t bin_ns;
-	struct intmap bins;    /* by window id */
-	size_t bin;	       /* that is being filled */
-	struct intmap hosts;   /* that were traced in it */
-	struct tally *tallies; /* for each line, of that bin */
-	struct tally *wholes;
+	struct intmap bins;  /* by window id */
+	size_t bin;	     /* that is being filled */
+	struct intmap hosts; /* that were traced in it */
+	struct cell *cells;  /* for each line, of that bin */
+	struct cell *wholes;
 	sqlite3_stmt *latency;
 };
 
@@ -86,36 +86,36 @@ static void put_buckets(struct buf *out, const struct histogram *waits, bool coa
 	}
 }
 
-/* Empties the @tally. */
-static void put_cell(struct buf *out, size_t bin, struct tally *tally, bool coarse)
+/* Empties the @cell. */
+static void put_cell(struct buf *out, size_t bin, struct cell *cell, bool coarse)
 {
-	const struct histogram *waits = &tally->waits;
+	const struct histogram *waits = &cell->waits;
 	const uint64_t head[] = { bin,
 				  waits->count,
 				  waits->total_ns,
 				  waits->max_ns,
 				  waits->min_ns,
-				  tally->run_ns,
-				  tally->unmeasured,
-				  tally->censored,
-				  tally->max_censored_ns };
+				  cell->run_ns,
+				  cell->unmeasured,
+				  cell->censored,
+				  cell->max_censored_ns };
 
-	if (!waits->count && !tally->run_ns && !tally->unmeasured && !tally->censored)
+	if (!waits->count && !cell->run_ns && !cell->unmeasured && !cell->censored)
 		return;
 	for (size_t i = 0; i < ARRAY_SIZE(head); i++)
 		buf_put_varint(out, head[i]);
 	for (int cause = 0; cause < CAUSES; cause++)
-		buf_put_varint(out, tally->cause_ns[causes_shown[cause]]);
-	put_culprits(out, &tally->culprits, coarse ? COARSE_CULPRITS : FINE_CULPRITS);
+		buf_put_varint(out, cell->cause_ns[causes_shown[cause]]);
+	put_culprits(out, &cell->culprits, coarse ? COARSE_CULPRITS : FINE_CULPRITS);
 	put_buckets(out, waits, coarse);
-	histogram_clear(&tally->waits);
-	intmap_clear(&tally->culprits);
-	*tally = (struct tally){ .waits = tally->waits, .culprits = tally->culprits };
+	histogram_clear(&cell->waits);
+	intmap_clear(&cell->culprits);
+	*cell = (struct cell){ .waits = cell->waits, .culprits = cell->culprits };
 }
 
-static int add_culprit(struct tally *tally, uint64_t line, uint64_t wait_ns)
+static int add_culprit(struct cell *cell, uint64_t line, uint64_t wait_ns)
 {
-	struct intmap_entry *entry = intmap_obtain(&tally->culprits, line);
+	struct intmap_entry *entry = intmap_obtain(&cell->culprits, line);
 
 	if (!entry)
 		return -ENOMEM;
@@ -123,7 +123,7 @@ static int add_culprit(struct tally *tally, uint64_t line, uint64_t wait_ns)
 	return 0;
 }
 
-static int add_tally(struct tally *sum, const struct tally *more)
+static int add_cell(struct cell *sum, const struct cell *more)
 {
 	sum->run_ns += more->run_ns;
 	sum->unmeasured += more->unmeasured;
@@ -142,15 +142,15 @@ static int close_bin(struct builder *builder, struct error *err)
 	for (size_t i = 0; i < builder->series->line_count; i++) {
 		struct line *line = &builder->series->lines[i];
 
-		if (add_tally(&builder->wholes[i], &builder->tallies[i]) < 0)
+		if (add_cell(&builder->wholes[i], &builder->cells[i]) < 0)
 			return error_nomem(err);
-		put_cell(&line->cells, builder->bin, &builder->tallies[i], line->coarse);
+		put_cell(&line->cells, builder->bin, &builder->cells[i], line->coarse);
 	}
 	return 0;
 }
 
 /* json_each() would cost a query for each window of each cgroup. */
-static int add_culprits(struct builder *builder, const struct row_path *victim, struct tally *tally,
+static int add_culprits(struct builder *builder, const struct row_path *victim, struct cell *cell,
 			sqlite3_stmt *stmt, int column, struct error *err)
 {
 	const char *text = db_text(stmt, column);
@@ -162,10 +162,10 @@ static int add_culprits(struct builder *builder, const struct row_path *victim, 
 
 		if (!culprit)
 			break;
-		tally->cause_ns[path_is_same(culprit, victim) ? CAUSE_SELF : CAUSE_NEIGHBOR] +=
+		cell->cause_ns[path_is_same(culprit, victim) ? CAUSE_SELF : CAUSE_NEIGHBOR] +=
 			wait_ns;
 		if (!path_is_same(culprit, victim) &&
-		    add_culprit(tally, line_of(builder->series, culprit->row), wait_ns) < 0)
+		    add_culprit(cell, line_of(builder->series, culprit->row), wait_ns) < 0)
 			return error_nomem(err);
 	}
 	return ret ? query_damaged(stmt, column, err) : 0;
@@ -180,7 +180,7 @@ static int add_latency(void *context, sqlite3_stmt *stmt, struct error *err)
 {
 	struct builder *builder = context;
 	const struct row_path *path = summary_path(builder->summary, stmt, 0);
-	struct tally *tally;
+	struct cell *cell;
 	uint64_t v[10];
 	int ret;
 
@@ -190,15 +190,15 @@ static int add_latency(void *context, sqlite3_stmt *stmt, struct error *err)
 		return 0;
 	if (query_amounts(stmt, 1, ARRAY_SIZE(v), v, err) < 0)
 		return -EBADMSG;
-	tally = &builder->tallies[line_of(builder->series, path->row)];
-	tally->run_ns += v[0];
-	tally->unmeasured += v[1];
-	tally->censored += v[2] + v[3];
-	tally->max_censored_ns = max_u64(tally->max_censored_ns, max_u64(v[4], v[5]));
+	cell = &builder->cells[line_of(builder->series, path->row)];
+	cell->run_ns += v[0];
+	cell->unmeasured += v[1];
+	cell->censored += v[2] + v[3];
+	cell->max_censored_ns = max_u64(cell->max_censored_ns, max_u64(v[4], v[5]));
 	for (int i = 1; i < CAUSES; i++)
-		tally->cause_ns[causes_shown[i]] += v[5 + i];
-	ret = add_culprits(builder, path, tally, stmt, 11, err) ?:
-		      db_merge_histogram(stmt, 12, &tally->waits, err);
+		cell->cause_ns[causes_shown[i]] += v[5 + i];
+	ret = add_culprits(builder, path, cell, stmt, 11, err) ?:
+		      db_merge_histogram(stmt, 12, &cell->waits, err);
 	return ret < 0 ? ret : 0;
 }
 
@@ -277,7 +277,7 @@ static void close_counter_bin(struct builder *builder)
 	for (size_t i = 0; i < builder->series->line_count; i++)
 		for (size_t event = 0; event < builder->series->event_count; event++) {
 			struct buf *out = &builder->series->lines[i].counter_cells;
-			struct counter *counter = &builder->tallies[i].counters[event];
+			struct counter *counter = &builder->cells[i].counters[event];
 
 			if (!counter->windows && !counter->marks)
 				continue;
@@ -307,7 +307,7 @@ static int add_counter(void *context, uint64_t window_id, struct row *row, size_
 	if (ret < 0)
 		return ret;
 	if (event < series->event_count && series->lines[line_of(series, row)].row)
-		counter_add(&builder->tallies[row->index].counters[event], counter);
+		counter_add(&builder->cells[row->index].counters[event], counter);
 	return 0;
 }
 
@@ -378,16 +378,16 @@ int series_load(struct series *series, struct summary *summary, struct error *er
 
 	if (choose_lines(series, summary) < 0)
 		return error_nomem(err);
-	builder.tallies = calloc(2 * series->line_count, sizeof(*builder.tallies));
-	if (!builder.tallies)
+	builder.cells = calloc(2 * series->line_count, sizeof(*builder.cells));
+	if (!builder.cells)
 		return error_nomem(err);
-	builder.wholes = builder.tallies + series->line_count;
+	builder.wholes = builder.cells + series->line_count;
 	ret = build(&builder, err);
 	for (size_t i = 0; i < 2 * series->line_count; i++) {
-		histogram_done(&builder.tallies[i].waits);
-		intmap_done(&builder.tallies[i].culprits);
+		histogram_done(&builder.cells[i].waits);
+		intmap_done(&builder.cells[i].culprits);
 	}
-	free(builder.tallies);
+	free(builder.cells);
 	intmap_done(&builder.bins);
 	intmap_done(&builder.hosts);
 	sqlite3_finalize(builder.latency);

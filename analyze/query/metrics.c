@@ -1,0 +1,185 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "analyze/query/metrics.h"
+
+#include <assert.h>
+#include <math.h>
+
+/* clang-format off */
+#define LATENCY "v_window_latency WHERE subtree = 0 AND cgroup_match(?1, cgroup)"
+#define SAMPLES "counter_samples WHERE cgroup_match(?1, cgroup)"
+#define GAPS "(SELECT *, end_ns - start_ns AS duration_ns FROM gaps) WHERE 1"
+/* The windows that hold latency: with --interval, the recorded ones cover the same time again. */
+#define WINDOWS \
+	"(SELECT * FROM t_window w JOIN v_run r ON r.id = w.run_id WHERE w.kind != 'recorded'" \
+	" OR r.id NOT IN (SELECT run_id FROM t_window WHERE kind = 'interval')) " \
+	"WHERE traced_ns + gap_ns > 0"
+
+const struct metric_family metric_families[] = {
+	{ "perfreel_sched_wait_seconds", METRIC_HISTOGRAM, "host, cgroup", DB_HISTOGRAM, LATENCY,
+	  "Waits for a CPU, of the threads directly in the cgroup." },
+	{ "perfreel_sched_longest_wait_seconds", METRIC_GAUGE, "host, cgroup", "max_ns",
+	  LATENCY " AND waits > 0", "The longest wait that ended in the window." },
+	{ "perfreel_sched_run_seconds", METRIC_COUNTER, "host, cgroup", "run_ns", LATENCY,
+	  "Time on a CPU, of the threads directly in the cgroup." },
+	{ "perfreel_sched_unmeasured_waits", METRIC_COUNTER, "host, cgroup", "unmeasured", LATENCY,
+	  "Waits whose start was not seen. They are not in the histogram." },
+	{ "perfreel_sched_censored_waits", METRIC_COUNTER, "host, cgroup", "all_censored", LATENCY,
+	  "Waits whose end was not seen. They are not in the histogram." },
+	{ "perfreel_sched_longest_censored_wait_seconds", METRIC_GAUGE, "host, cgroup",
+	  "longest_censored_ns", LATENCY " AND all_censored > 0",
+	  "A lower bound on the longest wait of the window whose end was not seen." },
+	{ "perfreel_sched_blame_seconds", METRIC_COUNTER, "host, cgroup, cause, culprit, estimated", "wait_ns",
+	  "(SELECT p.host, p.cgroup, cause, c.path AS culprit, wait_ns, start_ns, duration_ns,"
+	  "  CASE cause WHEN 'throttled' THEN 'true' END AS estimated"
+	  " FROM v_window_blame b JOIN t_window w ON w.id = b.window_id"
+	  "  JOIN v_path p ON p.id = b.path_id LEFT JOIN t_path c ON c.id = b.culprit_id) "
+	  "WHERE cgroup_match(?1, cgroup)", "Time spent waiting, by cause." },
+	{ "perfreel_sched_preemption_only", METRIC_GAUGE, "host", "NOT has_wakeups", WINDOWS,
+	  "1 where the input has no wakeups, so that only waits after preemption are known." },
+	{ "perfreel_traced_seconds", METRIC_COUNTER, "host", "traced_ns", WINDOWS,
+	  "Time for which the scheduler was traced without loss." },
+	{ "perfreel_gap_seconds", METRIC_COUNTER, "host", "gap_ns", WINDOWS,
+	  "Time within windows that lay in gaps of the trace." },
+	{ "perfreel_gaps", METRIC_COUNTER, "host, reason", "1", GAPS, "Gaps in the trace." },
+	{ "perfreel_lost_events", METRIC_COUNTER, "host, reason", "lost_events", GAPS " AND lost_events > 0",
+	  "Trace events that are known to be lost." },
+	{ "perfreel_events", METRIC_COUNTER, "host, cgroup, event, unit", "value",
+	  SAMPLES " AND value >= 0 AND NOT gauge AND unit != 'ns'",
+	  "What a perf event counted, descendants included." },
+	{ "perfreel_event_seconds", METRIC_COUNTER, "host, cgroup, event", "value",
+	  SAMPLES " AND value >= 0 AND NOT gauge AND unit = 'ns'",
+	  "What a perf clock counted, descendants included." },
+	{ "perfreel_event_level", METRIC_GAUGE, "host, cgroup, event, unit", "value",
+	  SAMPLES " AND value NOT NULL AND gauge", "The reading of a perf event that is a gauge." },
+	{ "perfreel_event_counted_seconds", METRIC_COUNTER, "host, cgroup, event", "duration_ns",
+	  SAMPLES " AND value NOT NULL AND NOT gauge",
+	  "Time that the counts of an event cover. Divide by it for a rate." },
+	{ "perfreel_event_samples", METRIC_COUNTER, "host, cgroup, event, status, scope, origin, estimated",
+	  "1",
+	  "(SELECT *, CASE WHEN value NOT NULL AND running_ns < enabled_ns THEN 'true' END AS estimated"
+	  " FROM " SAMPLES ") WHERE 1",
+	  "Samples of an event, by how far they can be trusted." },
+	{ 0 },
+};
+/* clang-format on */
+
+enum {
+	START,
+	END,
+	VALUE
+};
+
+/* A family's series, one after another. Rows that end in the same millisecond share a point. */
+struct metric_walk {
+	struct sql *sql;
+	const struct metric_family *family;
+	metric_point_fn *fn;
+	void *context;
+	bool stopped;
+	char *labels[METRIC_MAX_LABELS];
+	char *text;
+	struct metric_point point; /* that is being gathered; without labels before the first */
+};
+
+static int first_label(const struct metric_walk *walk)
+{
+	return VALUE + (walk->family->type == METRIC_HISTOGRAM ? 5 : 1);
+}
+
+static bool is_same_series(struct metric_walk *walk, sqlite3_stmt *row)
+{
+	for (size_t i = 0; i < walk->point.label_count; i++)
+		if (strcmp(walk->point.labels[i].value,
+			   sql_clean(walk->sql, row, first_label(walk) + (int)i, &walk->text)))
+			return false;
+	return walk->point.label_count;
+}
+
+static void give_point(struct metric_walk *walk)
+{
+	if (walk->point.label_count && !walk->sql->status && !walk->stopped)
+		walk->stopped = !walk->fn(walk->family, &walk->point, walk->context);
+}
+
+/* The zeros come a millisecond in, clear of the last point of an export that ended there. */
+static void start_series(struct metric_walk *walk, sqlite3_stmt *row, uint64_t end_ms)
+{
+	struct metric_point *point = &walk->point;
+
+	point->label_count = (size_t)(sqlite3_column_count(row) - first_label(walk));
+	assert(point->label_count <= METRIC_MAX_LABELS);
+	for (size_t i = 0; i < point->label_count; i++) {
+		int column = first_label(walk) + (int)i;
+
+		point->labels[i].name = sqlite3_column_name(row, column);
+		point->labels[i].value = sql_clean(walk->sql, row, column, &walk->labels[i]);
+		sql_check(walk->sql, point->labels[i].name ? 0 : -ENOMEM);
+	}
+	point->whole = 0;
+	point->real = 0;
+	histogram_clear(&point->histogram);
+	point->time_ms = min_u64(sql_amount(walk->sql, row, START) / NS_PER_MS + 1, end_ms - 1);
+	if (walk->family->type != METRIC_GAUGE && end_ms)
+		give_point(walk);
+}
+
+/* A gauge keeps the last value, which is the greatest of its millisecond. */
+static void add_value(struct metric_walk *walk, sqlite3_stmt *row)
+{
+	struct metric_point *point = &walk->point;
+	uint64_t whole;
+
+	if (walk->family->type == METRIC_HISTOGRAM) {
+		sql_histogram(walk->sql, row, VALUE, &point->histogram);
+		return;
+	}
+	if (walk->family->type == METRIC_GAUGE) {
+		point->whole = 0;
+		point->real = 0;
+	}
+	if (sqlite3_column_type(row, VALUE) == SQLITE_FLOAT ||
+	    __builtin_add_overflow(point->whole, sql_amount(walk->sql, row, VALUE), &whole))
+		point->real += sqlite3_column_double(row, VALUE);
+	else
+		point->whole = whole;
+	if (!isfinite(point->real))
+		sql_damaged(walk->sql, row, VALUE);
+}
+
+static void add_row(struct metric_walk *walk, sqlite3_stmt *row)
+{
+	uint64_t end_ms = sql_amount(walk->sql, row, END);
+	bool is_new = !is_same_series(walk, row);
+
+	if (is_new || end_ms != walk->point.time_ms)
+		give_point(walk);
+	if (is_new)
+		start_series(walk, row, end_ms);
+	walk->point.time_ms = end_ms;
+	add_value(walk, row);
+}
+
+void metric_points_each(struct selection *selection, const struct metric_family *family,
+			metric_point_fn *fn, void *context)
+{
+	struct metric_walk walk = {
+		.sql = &selection->sql, .family = family, .fn = fn, .context = context
+	};
+	char *text = sqlite3_mprintf(
+		"SELECT start_ns, (start_ns + coalesce(duration_ns, 0)) / 1000000, %s, %s FROM %s "
+		"ORDER BY %s, 2, 3, 1",
+		family->value, family->labels, family->source, family->labels);
+
+	sql_check(walk.sql, text ? 0 : -ENOMEM);
+	sql_for_each(row, walk.sql, text, SELECTION_VALUES(selection)) {
+		add_row(&walk, row);
+		if (walk.stopped)
+			break;
+	}
+	give_point(&walk);
+	sqlite3_free(text);
+	for (size_t i = 0; i < METRIC_MAX_LABELS; i++)
+		free(walk.labels[i]);
+	free(walk.text);
+	histogram_done(&walk.point.histogram);
+}
