@@ -14,7 +14,7 @@ static void decode(struct tracepoints *tracepoints, const uint8_t *record, size_
 	const struct tracepoint_format *format = tracepoints_format(tracepoints, record, size);
 	struct tracepoint_note note;
 	struct field_value value;
-	struct event event;
+	struct event event = { 0 };
 	int ret = tracepoints_decode(tracepoints, record, size, &event, &note);
 
 	assert(ret != TRACEPOINT_EVENT || (event.tid < LIMIT_TID && event.other_tid < LIMIT_TID));
@@ -31,7 +31,6 @@ static void encode(struct tracepoints *tracepoints, bool big_endian, const char 
 	struct trace_encoder *encoder;
 	struct lane_batch batch;
 	struct trace_item item;
-	struct event event;
 	struct error err;
 
 	if (trace_encoder_new(big_endian, &encoder) < 0)
@@ -42,7 +41,7 @@ static void encode(struct tracepoints *tracepoints, bool big_endian, const char 
 		if (trace_chunk_open(&chunk, batch.payload, batch.size, &err) < 0 ||
 		    trace_chunk_read(&chunk, &item, 1, &err) != 1)
 			abort();
-		tracepoints_plan(tracepoints, &chunk.shapes[item.shape], &event);
+		tracepoints_plan(tracepoints, &chunk.shapes[item.shape]);
 	}
 	trace_chunk_done(&chunk);
 	trace_encoder_free(encoder);

@@ -55,6 +55,7 @@ static void take_gone(struct member_model *model, uint32_t id)
 static void drop(struct member_model *model, uint32_t tid)
 {
 	model->held[tid] = false;
+	model->tgids[tid] = 0;
 	memset(model->places[tid], 0, sizeof(model->places[tid]));
 }
 
@@ -74,10 +75,14 @@ static void take_event(struct member_model *model, const struct event *event)
 		require(!event->cgroup || is_live(model, event->cgroup, event->state));
 		model->held[tid] = true;
 		model->places[tid][event->state] = event->cgroup;
+	} else if (event->type == EVENT_THREAD) {
+		require(model->held[tid] && event->tgid);
+		model->tgids[tid] = event->tgid;
 	} else if (event->type == EVENT_FORK || event->type == EVENT_EXEC) {
 		memmove(model->places[tid], model->places[event->other_tid],
 			sizeof(model->places[tid]));
 		model->held[tid] = true;
+		model->tgids[tid] = 0;
 		if (event->type == EVENT_EXEC && event->other_tid != tid)
 			drop(model, event->other_tid);
 	} else {

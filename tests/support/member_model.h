@@ -56,6 +56,7 @@ struct member_model {
 	struct model_cgroup cgroups[MODEL_CGROUPS + 1]; /* by the stream's id */
 	bool held[MODEL_TIDS];
 	uint32_t places[MODEL_TIDS][TREE_ROLES];
+	uint32_t tgids[MODEL_TIDS];
 };
 
 /* Runs @steps, which are in time order. Returns the first failure of a membership call. */

@@ -137,7 +137,7 @@ static void want(int line, enum model_step_kind kind, uint64_t ms, uint32_t id, 
 #define has_quota_of(ms, tid, cgroup) want(__LINE__, STEP_PEEK, ms, tid, TREE_QUOTAS, cgroup)
 #define looks_up(ms, id, cgroup) want(__LINE__, STEP_LOOKUP, ms, id, 0, cgroup)
 
-static void key(uint64_t ms)
+static void keyframe(uint64_t ms)
 {
 	record(ms, RECORD_TREE)->tree = (struct record_tree){ TREE_NAMES, 2, 0, "" };
 	made(ms, ROOT, 0, "/");
@@ -153,7 +153,7 @@ static void begin(bool has_attach)
 {
 	model.has_attach = has_attach;
 	gap(1000, 1000);
-	key(1000);
+	keyframe(1000);
 	scan(1005, ROOT, FULL, 1, 2, 3, 4);
 	scan(1005, BATCH, FULL, 9);
 	scan_end(1005);
@@ -178,7 +178,7 @@ static void refused(int code, const char *words)
 START_TEST(first_scan_reaches_back_to_the_start)
 {
 	gap(1000, 1000);
-	key(1000);
+	keyframe(1000);
 	is_in(1001, 9, BATCH);
 	forks(1002, 9, 10, 0);
 	is_in(1002, 10, BATCH);
@@ -701,7 +701,7 @@ START_TEST(restated_records_change_nothing)
 {
 	begin(true);
 	for (uint64_t ms = 5000; ms <= 20000; ms += 5000) {
-		key(ms);
+		keyframe(ms);
 		scan(ms, ROOT, FULL, 1, 2, 3, 4);
 		scan(ms, BATCH, FULL, 9);
 		scan_end(ms);
@@ -714,7 +714,7 @@ START_TEST(restated_records_change_nothing)
 }
 END_TEST
 
-START_TEST(lost_records_are_made_up_for_by_keys)
+START_TEST(lost_records_are_made_up_for_by_keyframes)
 {
 	begin(true);
 	made(2000, NEW, ROOT, "/removed-unseen");
@@ -722,10 +722,10 @@ START_TEST(lost_records_are_made_up_for_by_keys)
 	scan(2000, 40, 0, 50);
 	looks_up(2000, 40, UNKNOWN);
 	is_in(2000, 50, NOBODY);
-	key(5000);
-	key(10000);
+	keyframe(5000);
+	keyframe(10000);
 	looks_up(10001, NEW, NEW);
-	key(15000);
+	keyframe(15000);
 	looks_up(15001, NEW, UNKNOWN);
 	looks_up(15001, WEB, WEB);
 	play();
@@ -819,6 +819,27 @@ START_TEST(any_input_keeps_the_promises)
 }
 END_TEST
 
+START_TEST(process_is_told_only_where_it_is_sure)
+{
+	static const uint32_t tgids[] = {
+		[2] = 2, [3] = 3, [20] = 20, [21] = 20, [22] = 20, [24] = 3, [25] = 0
+	};
+
+	begin(true);
+	forks(1100, 1, 20, 0);
+	forks(1110, 20, 21, THREAD);
+	forks(1120, 21, 22, THREAD);
+	forks(1130, 1, 23, THREAD); /* of a process that is older than the trace */
+	lifecycle(1140, EVENT_EXEC, 2, 2);
+	sighted(1150, 3, ROOT);
+	forks(1160, 3, 24, THREAD);
+	lifecycle(1170, EVENT_FORK, 25, 20); /* without task_newtask */
+	play();
+	for (size_t tid = 0; tid < ARRAY_SIZE(tgids); tid++)
+		ck_assert_uint_eq(model.tgids[tid], tgids[tid]);
+}
+END_TEST
+
 TEST_MAIN(first_scan_reaches_back_to_the_start, attach_moves_a_thread_in_its_own_hierarchy,
 	  stale_scan_does_not_undo_an_attach, whole_process_moves_with_its_leader,
 	  leader_moves_alone, clone_into_cgroup_is_dated_at_birth,
@@ -837,5 +858,6 @@ TEST_MAIN(first_scan_reaches_back_to_the_start, attach_moves_a_thread_in_its_own
 	  tids_may_lap_before_a_fork_that_is_not_the_next, tids_may_lap_in_a_later_gap,
 	  next_fork_bounds_the_suspects_however_late, last_gap_before_a_scan_is_mended_too,
 	  gap_on_a_host_without_forks_costs_no_cgroup, restated_records_change_nothing,
-	  lost_records_are_made_up_for_by_keys, namespace_trusts_only_inodes, misfit_is_refused,
-	  depth_is_limited, numbers_are_limited, any_input_keeps_the_promises)
+	  lost_records_are_made_up_for_by_keyframes, namespace_trusts_only_inodes,
+	  misfit_is_refused, depth_is_limited, numbers_are_limited,
+	  process_is_told_only_where_it_is_sure, any_input_keeps_the_promises)

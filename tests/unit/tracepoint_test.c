@@ -153,7 +153,8 @@ START_TEST(wakeups_of_every_age)
 	assert_ok(add(HEAD("sched_wakeup", 2) TASK FIELD("int success", 32, 4)
 			      FIELD("int cpu", 36, 4)),
 		  err);
-	ck_assert_int_eq(decode(3, 36), TRACEPOINT_IGNORED);
+	ck_assert_int_eq(decode(3, 36), TRACEPOINT_EVENT);
+	ck_assert_int_eq(event.type, EVENT_WAKING);
 	ck_assert_int_eq(decode(2, 40), TRACEPOINT_EVENT);
 	ck_assert_int_eq(event.type, EVENT_WAKEUP);
 	ck_assert_int_eq(event.state, WAKEUP_PLAIN);
@@ -171,6 +172,62 @@ START_TEST(wakeups_of_every_age)
 	ck_assert_int_eq(decode(9, 40), TRACEPOINT_IGNORED);
 	store(24, LIMIT_TID, 4);
 	ck_assert_int_eq(decode(2, 40), -EBADMSG);
+}
+END_TEST
+
+START_TEST(a_switch_has_both_priorities)
+{
+	start(MODERN);
+	store(28, (uint32_t)-1, 4);
+	store(56, 139, 4);
+	switch_out(7, 0);
+	ck_assert_int_eq(prio_to_kernel(event.prio), -1);
+	ck_assert_int_eq(prio_to_kernel(event.next_prio), 139);
+	store(28, 140, 4); /* of the idle task, on old kernels */
+	switch_out(0, 0);
+	ck_assert_int_eq(event.prio, PRIO_UNKNOWN);
+}
+END_TEST
+
+#define WAKE_FIELDS FIELD("unsigned char common_flags", 2, 1) TASK FIELD("int target_cpu", 32, 4)
+
+/* For thread 5, idle and a migration thread; in each, plain, in a hardirq and in a softirq. */
+static const char *wakers(const char *format, const char *release, uint32_t target_cpu)
+{
+	static const uint8_t pids[] = { 5, 0, 9 }, flags[] = { 0x01, 0x09, 0x11 };
+	static char found[10];
+
+	start(MODERN);
+	assert_ok(add(format), err);
+	tracepoints_set_release(tracepoints, release);
+	store(52, 9, 4);
+	store(56, 0, 4);
+	switch_out(7, 0);
+	store(32, target_cpu, 4);
+	for (size_t i = 0; i < 9; i++) {
+		store(2, flags[i % 3], 1);
+		store(4, pids[i / 3], 4);
+		ck_assert_int_eq(decode(2, 40), TRACEPOINT_EVENT);
+		found[i] = event.waker == WAKER_INTERRUPT ? 'i' :
+			   event.waker == WAKER_UNKNOWN	  ? '?' :
+							    (char)('0' + event.waker);
+	}
+	return found;
+}
+
+START_TEST(the_waker_is_named_only_where_it_is_certain)
+{
+	static const char wakeup[] = HEAD("sched_wakeup", 2) WAKE_FIELDS;
+	static const char oldest[] =
+		HEAD("sched_wakeup", 2) FIELD("int common_lock_depth", 36, 4) WAKE_FIELDS;
+
+	ck_assert_str_eq(wakers(wakeup, "6.1.0", 1), "5iiiii9ii");
+	ck_assert_str_eq(wakers(wakeup, "6.1.0", 0), "5?i??i??i");
+	ck_assert_str_eq(wakers(wakeup, "4.4.155", 1), "5i?iii9i?");
+	ck_assert_str_eq(wakers(wakeup, "", 0), "5????i???");
+	ck_assert_str_eq(wakers(oldest, "2.6.32", 0), "5i?iii9i?");
+	ck_assert_str_eq(wakers(HEAD("sched_waking", 2) WAKE_FIELDS, "4.19.90", 0), "5iiiii9ii");
+	ck_assert_str_eq(wakers(HEAD("sched_wakeup", 2) TASK, "6.1.0", 1), "?????????");
 }
 END_TEST
 
@@ -266,18 +323,20 @@ START_TEST(trusts_slots_only_where_they_are_the_fields)
 		{ 4, { 8, 36 }, 32, false }, { 4, { 0, 0 }, 0, false },
 	};
 	struct trace_shape shape = { record, 60, { 4, { 8, 36 }, 0, false } };
+	struct shape_plan plan;
 
 	start(UNMARKED);
 	store(0, 1, 2);
 	store(32, 64, 4);
-	ck_assert_int_eq(tracepoints_plan(tracepoints, &shape, &event), PLAN_SLOTS);
-	ck_assert(event.type == EVENT_SWITCH && event.state == SWITCH_DEAD);
+	plan = tracepoints_plan(tracepoints, &shape);
+	ck_assert(plan.plan == PLAN_SLOTS && plan.type == EVENT_SWITCH &&
+		  plan.state == SWITCH_DEAD);
 	for (size_t i = 0; i < ARRAY_SIZE(wrong); i++) {
 		shape.slots = wrong[i];
-		ck_assert_int_eq(tracepoints_plan(tracepoints, &shape, &event), PLAN_DECODE);
+		ck_assert_int_eq(tracepoints_plan(tracepoints, &shape).plan, PLAN_DECODE);
 	}
 	store(0, 2, 2);
-	ck_assert_int_eq(tracepoints_plan(tracepoints, &shape, &event), PLAN_IGNORE);
+	ck_assert_int_eq(tracepoints_plan(tracepoints, &shape).plan, PLAN_IGNORE);
 }
 END_TEST
 
@@ -325,7 +384,7 @@ static void *parse_every_cut(void *own_names)
 		struct tracepoint_note ignored;
 		struct tracepoints *own;
 		struct error failure;
-		struct event out;
+		struct event out = { 0 };
 
 		if (tracepoints_new(false, own_names, &own) < 0)
 			return own_names;
@@ -359,6 +418,8 @@ START_TEST(survives_every_cut_on_several_threads)
 END_TEST
 
 TEST_MAIN(knows_every_encoding_of_prev_state, the_release_decides_only_until_records_do,
-	  wakeups_of_every_age, follows_data_loc_within_the_record, notes_moves_and_births,
-	  reads_the_fields_of_any_event, trusts_slots_only_where_they_are_the_fields,
-	  refuses_malformed_formats_by_line, survives_every_cut_on_several_threads)
+	  wakeups_of_every_age, a_switch_has_both_priorities,
+	  the_waker_is_named_only_where_it_is_certain, follows_data_loc_within_the_record,
+	  notes_moves_and_births, reads_the_fields_of_any_event,
+	  trusts_slots_only_where_they_are_the_fields, refuses_malformed_formats_by_line,
+	  survives_every_cut_on_several_threads)

@@ -71,7 +71,8 @@ static int apply_mentions(struct membership *m, struct pending_record *pending)
 		if (pending->role == TREE_NAMES)
 			thread->missed_scans = 0;
 		if (ret == 0 && group && !is_stale(thread, pending)) {
-			ret = members_move(&m->members, thread, pending->role, group);
+			ret = members_move(&m->members, thread, pending->role, group) ?:
+				      members_tell_tgid(&m->members, thread, pending->tgid);
 			place->since_ns = pending->begin_ns;
 		}
 		members_release(&m->members, thread);

@@ -115,6 +115,7 @@ static int foresee_sighting(struct membership *m, struct pending_record *pending
 	pending->role = group ? group->role : TREE_NAMES;
 	pending->cgroup = group ? group->id : 0;
 	pending->kernel_id = sighting->kernel_id;
+	pending->tgid = is_tid(sighting->tgid) ? sighting->tgid : 0;
 	ret = group || sighting->kernel_id ? add_pending(m, pending, &sighting->tid, 1) : 0;
 	thread = members_find(&m->members, sighting->tid);
 	if (thread && !thread->tgid)

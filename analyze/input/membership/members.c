@@ -89,6 +89,7 @@ static void reset(struct member_table *members, struct member *thread)
 	members_set_exposed(members, thread, false);
 	thread->state = MEMBER_FORESEEN;
 	thread->born_ns = 0;
+	thread->sure_tgid = 0;
 	thread->missed_scans = 0;
 	for (uint32_t role = 0; role < TREE_ROLES; role++)
 		members_set_group(thread, role, NULL);
@@ -129,6 +130,9 @@ int members_move(struct member_table *members, struct member *thread, uint32_t r
 
 	if (ret < 0 || told)
 		return ret;
+	/* With its cgroup in doubt, the tid may be another thread's. */
+	if (!group)
+		thread->sure_tgid = 0;
 	place->moved |= place->group && place->group != group;
 	members_set_group(thread, role, group);
 	ret = registry_define(members->registry, group);
@@ -136,6 +140,17 @@ int members_move(struct member_table *members, struct member *thread, uint32_t r
 		return ret;
 	event.cgroup = group ? group->stream_id : CGROUP_UNKNOWN;
 	return registry_send(members->registry, event);
+}
+
+int members_tell_tgid(struct member_table *members, struct member *thread, uint32_t tgid)
+{
+	assert(thread->state == MEMBER_LIVE);
+	if (!tgid || tgid == thread->sure_tgid)
+		return 0;
+	thread->sure_tgid = tgid;
+	return registry_send(
+		members->registry,
+		(struct event){ .type = EVENT_THREAD, .tid = thread->tid, .tgid = tgid });
 }
 
 int members_forget(struct member_table *members, struct member *thread, bool retire)

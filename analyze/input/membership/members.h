@@ -29,6 +29,7 @@ struct pending_record {
 	uint64_t time_ns;
 	uint32_t cgroup; /* the recorder's id, or 0 */
 	uint32_t flags;	 /* enum members_flag */
+	uint32_t tgid;	 /* of a sighting, or 0 */
 	uint64_t kernel_id;
 	uint64_t lost_until_ns; /* of a break that is a hole */
 	bool is_pause;
@@ -62,7 +63,8 @@ enum member_state {
 
 struct member {
 	uint32_t tid;
-	uint32_t tgid; /* or 0 */
+	uint32_t tgid;	    /* as far as it can be guessed, or 0 */
+	uint32_t sure_tgid; /* what replay was told, or 0 */
 	enum member_state state;
 	unsigned int missed_scans;
 	uint64_t born_ns; /* 0 unless its fork was seen, and no exec since */
@@ -112,6 +114,9 @@ void members_set_group(struct member *thread, uint32_t role, struct member_cgrou
 /* Makes @thread live and puts it in @group, which may be NULL, and tells replay. */
 int members_move(struct member_table *members, struct member *thread, uint32_t role,
 		 struct member_cgroup *group);
+
+/* Tells replay the process of the live @thread, unless it knows. A @tgid of 0 tells nothing. */
+int members_tell_tgid(struct member_table *members, struct member *thread, uint32_t tgid);
 
 /* May free @thread. With @retire, replay forgets it too. */
 int members_forget(struct member_table *members, struct member *thread, bool retire);

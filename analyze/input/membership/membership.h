@@ -3,7 +3,8 @@
  * Works out which cgroup each thread was in from all that a recording says: scans, sightings,
  * forks and attach events. It hears of state records ahead of the trace, so it can date a move or
  * a birth that the recorder noticed only later. It sends EVENT_CGROUP, EVENT_CGROUP_GONE,
- * EVENT_MEMBER and EVENT_RETIRE. Calls return 0 or -errno, from the sink or with @err filled.
+ * EVENT_MEMBER, EVENT_THREAD and EVENT_RETIRE. Calls return 0 or -errno, from the sink or with
+ * @err filled.
  */
 #ifndef PERFREEL_ANALYZE_INPUT_MEMBERSHIP_MEMBERSHIP_H
 #define PERFREEL_ANALYZE_INPUT_MEMBERSHIP_MEMBERSHIP_H

@@ -113,20 +113,35 @@ static struct member_cgroup *just_seen_in(const struct membership *m, const stru
 		       NULL;
 }
 
-static uint64_t take_clone_flags(struct membership *m, uint32_t tid)
+/* Returns whether task_newtask told them. */
+static bool take_clone_flags(struct membership *m, uint32_t tid, uint64_t *flags)
 {
 	const struct intmap_entry *entry = intmap_find(&m->clone_flags, tid);
-	uint64_t flags = entry ? entry->value : 0;
 
+	*flags = entry ? entry->value : 0;
 	if (entry)
 		intmap_remove(&m->clone_flags, tid);
-	return flags;
+	return entry;
+}
+
+/* Without clone flags a child is taken for a process, but replay is told only what is sure. */
+static int name_process(struct membership *m, struct member *child, const struct member *parent,
+			uint64_t flags, bool has_flags)
+{
+	child->sure_tgid = 0;
+	if (!(flags & KERNEL_CLONE_THREAD)) {
+		child->tgid = child->tid;
+		return has_flags ? members_tell_tgid(&m->members, child, child->tid) : 0;
+	}
+	child->tgid = parent ? parent->tgid : 0;
+	return parent ? members_tell_tgid(&m->members, child, parent->sure_tgid) : 0;
 }
 
 static int take_fork(struct membership *m, const struct event *event, struct member *child)
 {
 	struct member *parent = members_find(&m->members, event->other_tid);
-	uint64_t flags = take_clone_flags(m, child->tid);
+	uint64_t flags;
+	bool has_flags = take_clone_flags(m, child->tid, &flags);
 	bool in_doubt[TREE_ROLES] = { false };
 	int ret = 0;
 
@@ -161,8 +176,7 @@ static int take_fork(struct membership *m, const struct event *event, struct mem
 	}
 	child->born_ns = m->registry.now_ns;
 	child->missed_scans = 0;
-	child->tgid = !(flags & KERNEL_CLONE_THREAD) ? child->tid : parent ? parent->tgid : 0;
-	return ret;
+	return ret ?: name_process(m, child, parent, flags, has_flags);
 }
 
 /* A thread that is not its process's leader takes the leader's tid. */
@@ -181,7 +195,9 @@ static int take_exec(struct membership *m, const struct event *event, struct mem
 	}
 	if (old && old != thread)
 		members_set_exited(&m->members, old);
-	return registry_send(&m->registry, *event);
+	thread->sure_tgid = 0;
+	return registry_send(&m->registry, *event) ?:
+		       members_tell_tgid(&m->members, thread, thread->tid);
 }
 
 int membership_lifecycle(struct membership *membership, const struct event *event)

@@ -95,7 +95,7 @@ static int decode(struct reading_perf *reading, struct cursor raw, struct sched_
 				      item);
 	ret = tracepoints_decode(reading->tracepoints, raw.at, cursor_left(&raw), &item->event,
 				 &note);
-	return ret < 0 ? ret : ret == TRACEPOINT_EVENT;
+	return ret < 0 ? ret : ret == TRACEPOINT_EVENT && item->event.type != EVENT_WAKING;
 }
 
 /* Reads ahead until the switches show how the kernel encodes prev_state. */

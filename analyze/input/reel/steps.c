@@ -20,6 +20,7 @@ struct step_block {
 struct step_task {
 	uint32_t tid;
 	uint32_t name;
+	uint8_t prio;
 };
 
 /* Every chunk lists its tasks anew, and most have the name that they had in the last. */
@@ -100,6 +101,8 @@ static int settle(struct reel_stream *stream)
 static struct step_task interpret_task(struct reel_stream *stream, const uint8_t *task)
 {
 	uint32_t tid = load_uint(task + TRACE_TASK_PID_AT, 4, stream->setup.big_endian);
+	uint8_t prio = prio_from_kernel(
+		(int32_t)load_uint(task + TRACE_TASK_PRIO_AT, 4, stream->setup.big_endian));
 	struct known_name *known = &stream->trace->known_names[tid % KNOWN_NAMES];
 
 	if (memcmp(known->comm, task, sizeof(known->comm)) != 0) {
@@ -107,7 +110,8 @@ static struct step_task interpret_task(struct reel_stream *stream, const uint8_t
 		known->name =
 			names_intern(stream->batch.sink->names, known->comm, sizeof(known->comm));
 	}
-	return (struct step_task){ tid, known->name };
+	tracepoints_see_task(stream->setup.tracepoints, tid, prio);
+	return (struct step_task){ tid, known->name, prio };
 }
 
 static int interpret_tables(struct reel_stream *stream)
@@ -118,13 +122,8 @@ static int interpret_tables(struct reel_stream *stream)
 	if (array_reserve(&trace->plans, &trace->plan_capacity, chunk->shape_count) < 0 ||
 	    array_reserve(&trace->tasks, &trace->task_capacity, chunk->task_count) < 0)
 		return error_nomem(stream->err);
-	for (size_t i = 0; i < chunk->shape_count; i++) {
-		struct event event = { 0 };
-		enum tracepoint_plan plan =
-			tracepoints_plan(stream->setup.tracepoints, &chunk->shapes[i], &event);
-
-		trace->plans[i] = (struct shape_plan){ plan, event.type, event.state };
-	}
+	for (size_t i = 0; i < chunk->shape_count; i++)
+		trace->plans[i] = tracepoints_plan(stream->setup.tracepoints, &chunk->shapes[i]);
 	for (size_t i = 0; i < chunk->task_count; i++)
 		trace->tasks[i] = interpret_task(stream, chunk->tasks + i * TRACE_TASK_BYTES);
 	return 0;
@@ -175,7 +174,8 @@ static int decode_record(struct reel_stream *stream, struct step_block *steps,
 }
 
 /* Fills @step if @item's slots tell all, and returns whether they do. */
-static inline bool decode_slots(const struct shape_plan *plans, const struct step_task *tasks,
+static inline bool decode_slots(const struct tracepoints *tracepoints,
+				const struct shape_plan *plans, const struct step_task *tasks,
 				const struct trace_item *item, union step *step)
 {
 	const struct shape_plan *plan = &plans[item->shape];
@@ -186,7 +186,7 @@ static inline bool decode_slots(const struct shape_plan *plans, const struct ste
 		return false;
 	if (plan->type != EVENT_SWITCH)
 		second = (struct step_task){ item->target < LIMIT_CPUS ? item->target : CPU_UNKNOWN,
-					     NAME_UNKNOWN };
+					     NAME_UNKNOWN, PRIO_UNKNOWN };
 	step->event.time_ns = item->time_ns;
 	step->event.type = plan->type;
 	step->event.state = plan->state;
@@ -195,6 +195,11 @@ static inline bool decode_slots(const struct shape_plan *plans, const struct ste
 	step->event.name = first->name;
 	step->event.next_tid = second.tid;
 	step->event.next_name = second.name;
+	step->event.prio = first->prio;
+	step->event.next_prio = second.prio;
+	if (plan->type == EVENT_WAKEUP || plan->type == EVENT_WAKING)
+		step->event.waker =
+			tracepoints_waker(tracepoints, plan->wake_context, item->pid, &step->event);
 	return true;
 }
 
@@ -205,7 +210,8 @@ static int decode_item(struct reel_stream *stream, struct step_block *steps,
 	enum tracepoint_plan plan = trace->plans[item->shape].plan;
 
 	if (plan == PLAN_SLOTS)
-		return decode_slots(trace->plans, trace->tasks, item, step) ?
+		return decode_slots(stream->setup.tracepoints, trace->plans, trace->tasks, item,
+				    step) ?
 			       1 :
 			       bad_record(stream->err);
 	return plan == PLAN_IGNORE ? 0 : decode_record(stream, steps, item, step);
@@ -219,7 +225,7 @@ static int decode_item(struct reel_stream *stream, struct step_block *steps,
 static bool keeps_ring_order(const union step *step)
 {
 	return step->type == EVENT_SWITCH || step->type == EVENT_WAKEUP ||
-	       step->type == EVENT_MIGRATE;
+	       step->type == EVENT_WAKING || step->type == EVENT_MIGRATE;
 }
 
 /* Adds any item, and starts a run if need be. */
@@ -262,7 +268,7 @@ static const struct trace_item *add_run(const struct reel_stream *stream, struct
 	if (!steps->count || steps->last_cpu != item->cpu)
 		return item;
 	for (; item < end && item->time_ns >= step[-1].time_ns && item->time_ns < end_ns &&
-	       decode_slots(plans, tasks, item, step);
+	       decode_slots(stream->setup.tracepoints, plans, tasks, item, step);
 	     item++)
 		switches += step++->type == EVENT_SWITCH;
 	merge_block_extend(&steps->block, (size_t)(step - first));

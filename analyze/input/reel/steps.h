@@ -24,12 +24,6 @@ union step {
 	};
 };
 
-struct shape_plan {
-	uint8_t plan; /* enum tracepoint_plan */
-	uint8_t type;
-	uint8_t state;
-};
-
 struct reel_trace {
 	size_t next;	 /* chunk */
 	size_t foreseen; /* likewise, for membership */

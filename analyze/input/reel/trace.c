@@ -229,8 +229,8 @@ static int tell_membership(struct reel_stream *stream, const union step *step)
 /* Whether replay takes it as it is, and membership has no use for it. */
 static inline bool is_plain(const union step *step)
 {
-	return step->type == EVENT_SWITCH || step->type == EVENT_WAKEUP ||
-	       step->type == EVENT_MIGRATE;
+	return step->type != STEP_NOTE && step->type != EVENT_FORK && step->type != EVENT_EXEC &&
+	       step->type != EVENT_EXIT;
 }
 
 /* Batches the earliest step, which is plain, and those of its run that may follow it at once. */

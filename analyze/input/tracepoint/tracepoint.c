@@ -9,6 +9,10 @@
 
 #define MAX_FORMATS 4096
 
+/* Of common_flags. */
+#define FLAG_HARDIRQ 0x08
+#define FLAG_SOFTIRQ 0x10
+
 enum tracepoint_kind {
 	KIND_OTHER,
 	KIND_SWITCH,
@@ -33,10 +37,16 @@ enum field_role {
 	ROLE_ID,
 	ROLE_NAME,
 	ROLE_OTHER_NAME,
+	ROLE_PRIO,
+	ROLE_OTHER_PRIO,
+	ROLE_CURRENT,
+	ROLE_FLAGS,
 	ROLES,
 };
 
-#define WAKEUP_FIELDS "pid", NULL, "?target_cpu", "?success", NULL, "?comm"
+#define WAKEUP_FIELDS                                                                          \
+	"pid", NULL, "?target_cpu", "?success", NULL, "?comm", [ROLE_CURRENT] = "?common_pid", \
+							       "?common_flags"
 
 /* A field that starts with "?" may be missing. */
 static const struct {
@@ -49,7 +59,7 @@ static const struct {
 			  EVENT_SWITCH,
 			  0,
 			  { "prev_pid", "next_pid", NULL, "prev_state", NULL, "?prev_comm",
-			    "?next_comm" } },
+			    "?next_comm", "?prev_prio", "?next_prio" } },
 	[KIND_WAKEUP] = { "sched_wakeup", EVENT_WAKEUP, WAKEUP_PLAIN, { WAKEUP_FIELDS } },
 	[KIND_WAKEUP_NEW] = { "sched_wakeup_new", EVENT_WAKEUP, WAKEUP_NEW, { WAKEUP_FIELDS } },
 	[KIND_WAKING] = { "sched_waking", EVENT_WAKEUP, WAKEUP_WAKING, { WAKEUP_FIELDS } },
@@ -76,17 +86,24 @@ static const struct {
 struct tracepoint {
 	struct tracepoint_format *format;
 	enum tracepoint_kind kind;
-	uint32_t min_size; /* holds every field below */
+	uint8_t wake_context; /* what all its records share */
+	uint32_t min_size;    /* holds every field below */
 	const struct tracepoint_field *fields[ROLES];
 };
 
 struct tracepoints {
 	bool big_endian;
 	bool release_is_shifted;
+	bool softirq_is_exact;
 	struct names *names;
 	struct intmap by_id;
 	const struct tracepoint *by_kind[KINDS];
 	struct state_rule rule;
+	/*
+	 * A bit for each tid that was seen with the migration threads' priority, the highest. A
+	 * name would tell more exactly, but a recording may be redacted.
+	 */
+	uint64_t top_threads[LIMIT_TID / 64];
 };
 
 int tracepoints_new(bool big_endian, struct names *names, struct tracepoints **out)
@@ -147,6 +164,17 @@ static int find_fields(struct tracepoint *tracepoint, struct error *err)
 	return 0;
 }
 
+static uint8_t shared_context(const struct tracepoint *tracepoint)
+{
+	if (!tracepoint->fields[ROLE_CURRENT] || !tracepoint->fields[ROLE_FLAGS])
+		return WAKE_UNTOLD;
+	/* The big kernel lock, and this field with it, went before wakeups were first relayed. */
+	if (tracepoint->kind != KIND_WAKEUP ||
+	    tracepoint_format_field(tracepoint->format, "common_lock_depth"))
+		return WAKE_NEVER_RELAYED;
+	return 0;
+}
+
 static void suspect_shift(struct tracepoints *tracepoints)
 {
 	tracepoints->rule.suspected = tracepoints->release_is_shifted && !tracepoints->rule.settled;
@@ -171,6 +199,7 @@ int tracepoints_add(struct tracepoints *tracepoints, const char *text, size_t si
 	if (ret < 0)
 		goto out;
 
+	tracepoint->wake_context = shared_context(tracepoint);
 	tracepoints->by_kind[tracepoint->kind] = tracepoint;
 	if (tracepoint->kind == KIND_SWITCH) {
 		state_rule_init(&tracepoints->rule, tracepoint->format->print_fmt);
@@ -231,6 +260,7 @@ static inline uint64_t read_number(const struct tracepoint *tracepoint, enum fie
 void tracepoints_set_release(struct tracepoints *tracepoints, const char *release)
 {
 	tracepoints->release_is_shifted = state_release_is_shifted(release);
+	tracepoints->softirq_is_exact = strverscmp(release, "4.13") >= 0;
 	suspect_shift(tracepoints);
 }
 
@@ -248,25 +278,62 @@ void tracepoints_observe(struct tracepoints *tracepoints, const void *data, size
 				   read_number(tracepoint, ROLE_VALUE, data, 0));
 }
 
-static bool is_ignored(const struct tracepoints *tracepoints, const struct tracepoint *tracepoint)
+static bool is_ignored(const struct tracepoint *tracepoint)
 {
 	return !tracepoint || tracepoint->kind == KIND_OTHER ||
-	       (tracepoint->kind == KIND_WAKING && tracepoints->by_kind[KIND_WAKEUP]) ||
+
 	       (tracepoint->kind == KIND_ATTACH && !tracepoint->fields[ROLE_NAME]);
 }
 
-/* Starts @event with what does not depend on the tasks. */
-static void classify(const struct tracepoints *tracepoints, const struct tracepoint *tracepoint,
-		     const uint8_t *data, struct event *event)
+static uint8_t context_of(const struct tracepoints *tracepoints,
+			  const struct tracepoint *tracepoint, const uint8_t *data)
+{
+	uint64_t flags = read_number(tracepoint, ROLE_FLAGS, data, 0);
+
+	return tracepoint->wake_context | (flags & FLAG_HARDIRQ ? WAKE_IN_HARDIRQ : 0) |
+	       (flags & FLAG_SOFTIRQ ? WAKE_IN_SOFTIRQ : 0) |
+	       (tracepoints->softirq_is_exact ? 0 : WAKE_SOFTIRQ_IS_VAGUE);
+}
+
+/* What does not depend on the tasks. */
+static struct shape_plan classify(const struct tracepoints *tracepoints,
+				  const struct tracepoint *tracepoint, const uint8_t *data)
 {
 	uint64_t value = read_number(tracepoint, ROLE_VALUE, data, 1);
+	struct shape_plan plan = { PLAN_SLOTS, kinds[tracepoint->kind].type,
+				   kinds[tracepoint->kind].state,
+				   context_of(tracepoints, tracepoint, data) };
 
-	event->type = kinds[tracepoint->kind].type;
-	event->state = kinds[tracepoint->kind].state;
 	if (tracepoint->kind == KIND_SWITCH)
-		event->state = state_rule_apply(&tracepoints->rule, value);
+		plan.state = state_rule_apply(&tracepoints->rule, value);
 	else if (tracepoint->kind == KIND_WAKEUP && !value)
-		event->state = WAKEUP_QUEUED;
+		plan.state = WAKEUP_QUEUED;
+	else if (tracepoint->kind == KIND_WAKING && tracepoints->by_kind[KIND_WAKEUP])
+		plan.type = EVENT_WAKING;
+	return plan;
+}
+
+void tracepoints_see_task(struct tracepoints *tracepoints, uint32_t tid, uint8_t prio)
+{
+	if (unlikely(prio == prio_from_kernel(0)) && tid < LIMIT_TID)
+		tracepoints->top_threads[tid / 64] |= 1ULL << tid % 64;
+}
+
+uint32_t tracepoints_waker(const struct tracepoints *tracepoints, unsigned int wake_context,
+			   uint64_t current_pid, const struct event *wakeup)
+{
+	if (current_pid >= LIMIT_TID)
+		return WAKER_UNKNOWN;
+	if (tracepoints->top_threads[current_pid / 64] >> current_pid % 64 & 1)
+		wake_context |= WAKE_IN_MIGRATION_THREAD;
+	return waker_of(wake_context, (uint32_t)current_pid,
+			wakeup->target_cpu == wakeup->cpu || wakeup->target_cpu == CPU_UNKNOWN);
+}
+
+static uint8_t read_prio(const struct tracepoint *tracepoint, enum field_role role,
+			 const uint8_t *data)
+{
+	return prio_from_kernel((int32_t)read_number(tracepoint, role, data, INT32_MAX));
 }
 
 static bool read_name(struct tracepoints *tracepoints, const struct tracepoint *tracepoint,
@@ -306,13 +373,39 @@ static int decode_attach(const struct tracepoint *tracepoint, const char *data, 
 	return TRACEPOINT_ATTACH;
 }
 
+/* Fills all but the tids. */
+static int decode_event(struct tracepoints *tracepoints, const struct tracepoint *tracepoint,
+			const uint8_t *data, size_t size, struct event *event)
+{
+	struct shape_plan plan = classify(tracepoints, tracepoint, data);
+
+	event->type = plan.type;
+	event->state = plan.state;
+	if (!read_name(tracepoints, tracepoint, ROLE_NAME, data, size, &event->name) ||
+	    !read_name(tracepoints, tracepoint, ROLE_OTHER_NAME, data, size, &event->next_name))
+		return -EBADMSG;
+	event->prio = read_prio(tracepoint, ROLE_PRIO, data);
+	event->next_prio = read_prio(tracepoint, ROLE_OTHER_PRIO, data);
+	tracepoints_see_task(tracepoints, event->next_tid, event->next_prio);
+	if (kinds[tracepoint->kind].fields[ROLE_CPU]) {
+		uint64_t cpu = read_number(tracepoint, ROLE_CPU, data, CPU_UNKNOWN);
+
+		event->target_cpu = cpu < LIMIT_CPUS ? cpu : CPU_UNKNOWN;
+	}
+	if (kinds[tracepoint->kind].type == EVENT_WAKEUP)
+		event->waker =
+			tracepoints_waker(tracepoints, plan.wake_context,
+					  read_number(tracepoint, ROLE_CURRENT, data, 0), event);
+	return TRACEPOINT_EVENT;
+}
+
 int tracepoints_decode(struct tracepoints *tracepoints, const void *data, size_t size,
 		       struct event *event, struct tracepoint_note *note)
 {
 	const struct tracepoint *tracepoint = tracepoint_of(tracepoints, data, size);
 	uint64_t tid, other;
 
-	if (is_ignored(tracepoints, tracepoint))
+	if (is_ignored(tracepoint))
 		return size < sizeof(uint16_t) ? -EBADMSG : TRACEPOINT_IGNORED;
 	if (size < tracepoint->min_size)
 		return -EBADMSG;
@@ -331,17 +424,9 @@ int tracepoints_decode(struct tracepoints *tracepoints, const void *data, size_t
 
 	if (unlikely(!tracepoints->rule.settled))
 		tracepoints_observe(tracepoints, data, size);
-	classify(tracepoints, tracepoint, data, event);
-	if (event->type == EVENT_WAKEUP || event->type == EVENT_MIGRATE) {
-		other = read_number(tracepoint, ROLE_CPU, data, CPU_UNKNOWN);
-		other = other < LIMIT_CPUS ? other : CPU_UNKNOWN;
-	}
 	event->tid = tid;
 	event->other_tid = other;
-	if (!read_name(tracepoints, tracepoint, ROLE_NAME, data, size, &event->name) ||
-	    !read_name(tracepoints, tracepoint, ROLE_OTHER_NAME, data, size, &event->next_name))
-		return -EBADMSG;
-	return TRACEPOINT_EVENT;
+	return decode_event(tracepoints, tracepoint, data, size, event);
 }
 
 /* Whether the field is exactly the slot's @size bytes at @offset, or both are missing. */
@@ -359,32 +444,46 @@ static bool overlaps(const struct tracepoint_field *field, size_t slot_at, size_
 	       slot_at < field->offset + field->size;
 }
 
+static bool is_in_shape(const struct tracepoint_field *field, const struct trace_slots *slots)
+{
+	return !overlaps(field, slots->pid_at, 4) && !overlaps(field, slots->target_at, 4) &&
+	       !overlaps(field, slots->task_at[0], TRACE_TASK_BYTES) &&
+	       !overlaps(field, slots->task_at[1], TRACE_TASK_BYTES);
+}
+
+static bool fills_task(const struct tracepoint_field *name, const struct tracepoint_field *tid,
+		       const struct tracepoint_field *prio, size_t slot_at)
+{
+	return fills(name, slot_at, 0, TRACE_TASK_PID_AT) &&
+	       fills(tid, slot_at, TRACE_TASK_PID_AT, 4) &&
+	       (!prio || fills(prio, slot_at, TRACE_TASK_PRIO_AT, 4));
+}
+
 static bool fits_slots(const struct tracepoint *tracepoint, const struct trace_slots *slots)
 {
 	const struct tracepoint_field *const *fields = tracepoint->fields;
-	const struct tracepoint_field *value = fields[ROLE_VALUE];
 
-	return !slots->nameless &&
-	       fills(fields[ROLE_NAME], slots->task_at[0], 0, TRACE_TASK_PID_AT) &&
-	       fills(fields[ROLE_TID], slots->task_at[0], TRACE_TASK_PID_AT, 4) &&
-	       fills(fields[ROLE_OTHER_NAME], slots->task_at[1], 0, TRACE_TASK_PID_AT) &&
-	       fills(fields[ROLE_OTHER_TID], slots->task_at[1], TRACE_TASK_PID_AT, 4) &&
+	if (tracepoint->kind == KIND_SWITCH && !(fields[ROLE_PRIO] && fields[ROLE_OTHER_PRIO]))
+		return false;
+	return !slots->nameless && (slots->task_at[1] || slots->target_at) &&
+	       fills_task(fields[ROLE_NAME], fields[ROLE_TID], fields[ROLE_PRIO],
+			  slots->task_at[0]) &&
+	       fills_task(fields[ROLE_OTHER_NAME], fields[ROLE_OTHER_TID], fields[ROLE_OTHER_PRIO],
+			  slots->task_at[1]) &&
 	       fills(fields[ROLE_CPU], slots->target_at, 0, 4) &&
-	       (slots->task_at[1] || slots->target_at) && !overlaps(value, slots->pid_at, 4) &&
-	       !overlaps(value, slots->target_at, 4) &&
-	       !overlaps(value, slots->task_at[0], TRACE_TASK_BYTES) &&
-	       !overlaps(value, slots->task_at[1], TRACE_TASK_BYTES);
+	       (!fields[ROLE_CURRENT] || fills(fields[ROLE_CURRENT], slots->pid_at, 0, 4)) &&
+	       is_in_shape(fields[ROLE_VALUE], slots) && is_in_shape(fields[ROLE_FLAGS], slots);
 }
 
-enum tracepoint_plan tracepoints_plan(const struct tracepoints *tracepoints,
-				      const struct trace_shape *shape, struct event *event)
+struct shape_plan tracepoints_plan(const struct tracepoints *tracepoints,
+				   const struct trace_shape *shape)
 {
 	const struct tracepoint *tracepoint = tracepoint_of(tracepoints, shape->data, shape->size);
 
-	if (is_ignored(tracepoints, tracepoint))
-		return shape->size < sizeof(uint16_t) ? PLAN_DECODE : PLAN_IGNORE;
-	if (shape->size < tracepoint->min_size || !fits_slots(tracepoint, &shape->slots))
-		return PLAN_DECODE;
-	classify(tracepoints, tracepoint, shape->data, event);
-	return PLAN_SLOTS;
+	if (is_ignored(tracepoint) && shape->size >= sizeof(uint16_t))
+		return (struct shape_plan){ .plan = PLAN_IGNORE };
+	if (!tracepoint || shape->size < tracepoint->min_size ||
+	    !fits_slots(tracepoint, &shape->slots))
+		return (struct shape_plan){ .plan = PLAN_DECODE };
+	return classify(tracepoints, tracepoint, shape->data);
 }

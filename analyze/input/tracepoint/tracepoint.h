@@ -7,6 +7,7 @@
 #define PERFREEL_ANALYZE_INPUT_TRACEPOINT_TRACEPOINT_H
 
 #include "analyze/input/tracepoint/format.h"
+#include "analyze/input/tracepoint/waker.h"
 #include "analyze/model/sink.h"
 #include "format/codec/codec.h"
 
@@ -43,7 +44,7 @@ bool tracepoints_is_settled(const struct tracepoints *tracepoints);
 void tracepoints_observe(struct tracepoints *tracepoints, const void *data, size_t size);
 
 enum tracepoint_result {
-	TRACEPOINT_IGNORED, /* of no use, as sched_waking is where there is sched_wakeup */
+	TRACEPOINT_IGNORED,
 	TRACEPOINT_EVENT,   /* @event is filled, all but its time and CPU */
 	TRACEPOINT_NEWTASK, /* @note has tid, parent_tid and clone_flags */
 	TRACEPOINT_ATTACH,  /* @note has tid, hierarchy_id, kernel_id and path */
@@ -59,7 +60,10 @@ struct tracepoint_note {
 	const char *path;   /* into the record, and ends with a NUL there */
 };
 
-/* Returns an enum tracepoint_result, or -EBADMSG for a record that cannot be what it claims. */
+/*
+ * @event comes with its CPU. Returns an enum tracepoint_result, or -EBADMSG for a record that
+ * cannot be what it claims. Without sched_wakeup, sched_waking stands in as an EVENT_WAKEUP.
+ */
 int tracepoints_decode(struct tracepoints *tracepoints, const void *data, size_t size,
 		       struct event *event, struct tracepoint_note *note);
 
@@ -67,14 +71,28 @@ enum tracepoint_plan {
 	PLAN_DECODE, /* rebuild each record, for tracepoints_decode() */
 	PLAN_IGNORE,
 	/*
-	 * @event has its type and state. Its tid and name are those of the first task. The rest are
-	 * those of the second task, or the target, where the shape has one.
+	 * The event's tid, name and prio are those of the first task. The rest are those of the
+	 * second task, or the target, where the shape has one. The pid slot holds common_pid.
 	 */
 	PLAN_SLOTS,
 };
 
+#define TRACE_TASK_PRIO_AT (TRACE_TASK_PID_AT + 4)
+
+struct shape_plan {
+	uint8_t plan; /* enum tracepoint_plan; the rest is for PLAN_SLOTS */
+	uint8_t type;
+	uint8_t state;
+	uint8_t wake_context;
+};
+
 /* What all the records of an untrusted @shape come to. Holds until the encoding is settled. */
-enum tracepoint_plan tracepoints_plan(const struct tracepoints *tracepoints,
-				      const struct trace_shape *shape, struct event *event);
+struct shape_plan tracepoints_plan(const struct tracepoints *tracepoints,
+				   const struct trace_shape *shape);
+
+/* A caller that reads slots shows each of their tasks, and then asks for each wakeup's waker. */
+void tracepoints_see_task(struct tracepoints *tracepoints, uint32_t tid, uint8_t prio);
+uint32_t tracepoints_waker(const struct tracepoints *tracepoints, unsigned int wake_context,
+			   uint64_t current_pid, const struct event *wakeup);
 
 #endif
