@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 #include "analyze/output/export/export.h"
-#include "analyze/output/export/number.h"
+#include "analyze/output/number.h"
 #include "analyze/query/fleet_tables.h"
 #include "analyze/query/window_rows.h"
 

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "analyze/output/export/number.h"
 #include "analyze/output/export/statistics.h"
+#include "analyze/output/number.h"
 #include "format/base/limits.h"
 
 struct csv {

@@ -4,7 +4,7 @@
 #include <assert.h>
 #include <inttypes.h>
 
-#include "analyze/output/export/number.h"
+#include "analyze/output/number.h"
 
 /* A bound is one below a power of two, where a bucket of struct histogram ends, so it is exact. */
 #define FIRST_BOUND_LOG2 10

@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "analyze/output/export/number.h"
+#include "analyze/output/number.h"
 #include "format/base/limits.h"
 #include "format/kernel/event_names.h"
 

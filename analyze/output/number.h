@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* Numbers for programs to read, the same in every locale and on every architecture. */
-#ifndef PERFREEL_ANALYZE_OUTPUT_EXPORT_NUMBER_H
-#define PERFREEL_ANALYZE_OUTPUT_EXPORT_NUMBER_H
+#ifndef PERFREEL_ANALYZE_OUTPUT_NUMBER_H
+#define PERFREEL_ANALYZE_OUTPUT_NUMBER_H
 
 #include <stdint.h>
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: Apache-2.0
-#include "analyze/output/export/number.h"
+#include "analyze/output/number.h"
 
 #include <assert.h>
 #include <float.h>
