@@ -219,6 +219,11 @@ static int resynchronize(struct reader *reader, struct error *err)
 	return 0;
 }
 
+void reader_seek(struct reader *reader, uint64_t offset)
+{
+	reader->offset = offset;
+}
+
 int reader_next(struct reader *reader, struct reader_item *item, struct error *err)
 {
 	while (reader->offset < reader->size) {

@@ -42,6 +42,9 @@ void reader_free(struct reader *reader); /* accepts NULL */
  */
 int reader_next(struct reader *reader, struct reader_item *item, struct error *err);
 
+/* Makes reader_next() go on from @offset, where an earlier reader of the file found an item. */
+void reader_seek(struct reader *reader, uint64_t offset);
+
 /*
  * Replaces the contents of @payload with those of the chunk @item. Returns 0, -EBADMSG if the
  * chunk is damaged, or another -errno. Does not move reader_next().

@@ -6,6 +6,8 @@
 #ifndef PERFREEL_ANALYZE_INPUT_INPUT_H
 #define PERFREEL_ANALYZE_INPUT_INPUT_H
 
+#include <stdatomic.h>
+
 #include "analyze/model/input_info.h"
 #include "analyze/model/sink.h"
 #include "format/base/error.h"
@@ -18,6 +20,9 @@ struct input_options {
 	int64_t start_ns;
 	uint64_t duration_ns; /* --duration of a perf stat that does not tell, or 0 */
 	bool quiet;	      /* no warnings; damage is still reported */
+	/* If set, a recording goes on with what its recorder adds, at most until this turns true.
+	 */
+	const atomic_bool *follow_until;
 };
 
 struct input {

@@ -9,6 +9,7 @@
 struct sink {
 	/*
 	 * Takes @count events, and copies what they point to. Batches of hundreds cost least.
+	 * A @count of 0 says that more is long in coming, so what has been gathered must move on.
 	 * Returns 0, or -errno when the input must stop and pass that on, leaving its error unset.
 	 */
 	int (*put)(struct sink *sink, const struct event *events, size_t count);

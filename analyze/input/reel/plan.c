@@ -9,6 +9,8 @@
 /* The lanes start and end a little apart, and are cut into files up to a chunk apart. */
 #define LANE_SLACK_NS (100 * NS_PER_MS)
 #define ROTATION_SLACK_NS (1500 * NS_PER_MS)
+/* How far a growing run's state lane must reach past what is played, for membership's sake. */
+#define FOLLOW_LOOKAHEAD_NS (750 * NS_PER_MS)
 
 struct reel_plan {
 	struct reel_run *run;
@@ -17,7 +19,8 @@ struct reel_plan {
 	struct agenda_item *items;
 	size_t count;
 	size_t capacity;
-	bool failed; /* memory ran out */
+	bool is_repeat; /* its faults have been reported */
+	bool failed;	/* memory ran out */
 };
 
 static void add(struct reel_plan *plan, struct agenda_item item)
@@ -35,11 +38,6 @@ static uint64_t lane_end_ns(const struct reel_lane *lane)
 	for (size_t i = 0; i < lane->count; i++)
 		end_ns = max_u64(end_ns, lane->chunks[i].until_ns);
 	return end_ns;
-}
-
-static bool lane_has_ended(const struct reel_lane *lane)
-{
-	return lane->count && lane->chunks[lane->count - 1].flags & CHUNK_LAST;
 }
 
 /* From when a lane is whole again if the chunks before @chunk are not there. */
@@ -68,7 +66,7 @@ static bool tail_is_lost(const struct reel_run *run, const struct reel_lane *lan
 {
 	const struct reel_chunk *last = lane->count ? &lane->chunks[lane->count - 1] : NULL;
 
-	if (lane_has_ended(lane))
+	if (reel_lane_has_ended(lane))
 		return false;
 	for (const struct reel_part *part = run->parts; part; part = part->next)
 		if (part->has_junk && (!last || part->last_file_seq > last->file_seq ||
@@ -90,8 +88,8 @@ static bool is_unfinished(const struct reel_run *run)
 {
 	if (last_file_is_closed(run) || tail_is_lost(run, &run->state))
 		return false;
-	if (!run->is_traced || lane_has_ended(&run->trace))
-		return !lane_has_ended(&run->state);
+	if (!run->is_traced || reel_lane_has_ended(&run->trace))
+		return !reel_lane_has_ended(&run->state);
 	return !tail_is_lost(run, &run->trace);
 }
 
@@ -102,15 +100,15 @@ void reel_plan_extent(const struct reel_run *run, uint64_t *start_ns, uint64_t *
 		*start_ns = min_u64(*start_ns, run->trace.chunks[0].from_ns);
 	*end_ns = max_u64(lane_end_ns(&run->state), lane_end_ns(&run->trace));
 	/* Stopping where both lanes are whole lets a later replay go on from exactly there. */
-	if (is_unfinished(run) && !lane_has_ended(&run->state))
+	if (is_unfinished(run) && !reel_lane_has_ended(&run->state))
 		*end_ns = lane_end_ns(&run->state);
-	if (is_unfinished(run) && run->is_traced && !lane_has_ended(&run->trace))
+	if (is_unfinished(run) && run->is_traced && !reel_lane_has_ended(&run->trace))
 		*end_ns = min_u64(*end_ns, lane_end_ns(&run->trace));
 	*end_ns = max_u64(*end_ns, *start_ns);
 }
 
 /* Why chunks are absent between @before, which may be NULL, and @chunk. */
-static enum gap_reason explain_hole(struct reel_run *run, const struct reel_chunk *before,
+static enum gap_reason explain_hole(const struct reel_plan *plan, const struct reel_chunk *before,
 				    const struct reel_chunk *chunk)
 {
 	if (before && before->files_missing != chunk->files_missing)
@@ -118,10 +116,10 @@ static enum gap_reason explain_hole(struct reel_run *run, const struct reel_chun
 	if (chunk->flags & CHUNK_AFTER_DROP)
 		return GAP_DROPPED;
 	/* Junk has been reported already. */
-	if (!chunk->part->has_junk && !(before && before->part->has_junk))
+	if (!plan->is_repeat && !chunk->part->has_junk && !(before && before->part->has_junk))
 		message("%s: chunks are missing before the one at offset %" PRIu64,
 			chunk->part->file->path, chunk->offset);
-	run->input.result.damaged = true;
+	plan->run->input.result.damaged = true;
 	return GAP_DAMAGED;
 }
 
@@ -135,7 +133,7 @@ static void plan_lane(struct reel_plan *plan, const struct reel_lane *lane)
 
 		if (i ? !reel_chunk_follows_on(chunk) : head_is_lost(plan->run, lane))
 			add(plan, agenda_gap(vouched_ns, resume_ns(chunk),
-					     explain_hole(plan->run, before, chunk)));
+					     explain_hole(plan, before, chunk)));
 		else if (i && chunk->from_ns > vouched_ns)
 			add(plan, agenda_gap(vouched_ns, chunk->from_ns, GAP_PAUSED));
 		vouched_ns = max_u64(vouched_ns, chunk->until_ns);
@@ -150,7 +148,7 @@ static bool traced_to_the_end(const struct reel_stream *stream)
 	const struct reel_setup *setup = &stream->setup;
 	const char *window_ns = reel_setup_fact(setup, "window_ns", NULL);
 
-	return lane_has_ended(&stream->run->trace) && window_ns &&
+	return reel_lane_has_ended(&stream->run->trace) && window_ns &&
 	       (!strcmp(reel_setup_fact(setup, "sched", ""), "always") ||
 		!strcmp(window_ns, reel_setup_fact(setup, "interval_ns", "")));
 }
@@ -170,7 +168,7 @@ static void plan_tracing(struct reel_plan *plan, struct reel_stream *stream)
 	const struct reel_chunk *first = run->trace.chunks;
 	uint64_t start_ns = max_u64(plan->start_ns, first->seq ? resume_ns(first) : first->from_ns);
 	uint64_t end_ns = lane_end_ns(&run->trace);
-	uint64_t slack_ns = lane_has_ended(&run->trace) ? LANE_SLACK_NS : ROTATION_SLACK_NS;
+	uint64_t slack_ns = reel_lane_has_ended(&run->trace) ? LANE_SLACK_NS : ROTATION_SLACK_NS;
 
 	if (head_is_lost(run, &run->trace)) {
 		start_ns = plan->start_ns;
@@ -180,13 +178,13 @@ static void plan_tracing(struct reel_plan *plan, struct reel_stream *stream)
 	}
 	if (plan->end_ns > end_ns + slack_ns && !traced_to_the_end(stream) &&
 	    !tail_is_lost(run, &run->trace) &&
-	    (lane_has_ended(&run->trace) || last_file_is_closed(run)))
+	    (reel_lane_has_ended(&run->trace) || last_file_is_closed(run)))
 		add(plan, agenda_gap(max_u64(end_ns, start_ns), plan->end_ns, GAP_PAUSED));
-	if (!lane_has_ended(&run->state))
+	if (!reel_lane_has_ended(&run->state))
 		end_ns = min_u64(end_ns, lane_end_ns(&run->state));
 	stream->trace_start_ns = max_u64(start_ns, stream->start_ns);
 	stream->trace_end_ns = max_u64(end_ns, stream->trace_start_ns);
-	if (!(lane_has_ended(&run->trace) && end_ns == lane_end_ns(&run->trace)))
+	if (!(reel_lane_has_ended(&run->trace) && end_ns == lane_end_ns(&run->trace)))
 		cut_trace(plan, max_u64(end_ns, stream->start_ns));
 	if (stream->trace_end_ns == stream->trace_start_ns)
 		return;
@@ -243,43 +241,83 @@ static void join_gaps(struct reel_plan *plan)
 	plan->count = kept;
 }
 
-static void seek(struct reel_stream *stream, uint64_t from_ns)
+void reel_plan_seek(struct reel_stream *stream, uint64_t from_ns)
 {
 	const struct reel_lane *state = &stream->run->state;
 
+	reel_plan_extent(stream->run, &stream->start_ns, &stream->end_ns);
 	for (size_t i = 1; i < state->count; i++) {
 		const struct reel_chunk *chunk = &state->chunks[i];
 
 		if (chunk->flags & CHUNK_KEYFRAME && chunk->first_ns + SEEK_MARGIN_NS <= from_ns &&
 		    chunk->first_ns < stream->end_ns) {
-			stream->lookahead.next = stream->player.next = i;
+			stream->first_chunk = i;
 			stream->start_ns = max_u64(stream->start_ns, chunk->first_ns);
 		}
 	}
-	stream->wall_offset_ns = state->chunks[stream->player.next].wall_offset_ns;
+	stream->lookahead.next = stream->player.next = stream->first_chunk;
+	stream->wall_offset_ns = state->chunks[stream->first_chunk].wall_offset_ns;
 }
 
-int reel_plan(struct reel_stream *stream, uint64_t from_ns)
+static void plan_clocks(struct reel_plan *plan, size_t first_chunk)
 {
-	const struct reel_lane *state = &stream->run->state;
-	struct reel_plan plan = { .run = stream->run };
+	const struct reel_lane *state = &plan->run->state;
+
+	for (size_t i = first_chunk + 1; i < state->count; i++) {
+		const struct reel_chunk *chunk = &state->chunks[i];
+
+		if (chunk->wall_offset_ns != chunk[-1].wall_offset_ns)
+			add(plan, (struct agenda_item){ chunk->from_ns, AGENDA_CLOCK,
+							.wall_offset_ns = chunk->wall_offset_ns });
+	}
+}
+
+/* The time before which no chunk that is still to come can change the plan. */
+static uint64_t settled_ns(const struct reel_plan *plan)
+{
+	const struct reel_run *run = plan->run;
+	uint64_t limit_ns = sub_or_zero(lane_end_ns(&run->state), FOLLOW_LOOKAHEAD_NS);
+
+	if (run->is_traced && !reel_lane_has_ended(&run->trace))
+		limit_ns = min_u64(limit_ns, lane_end_ns(&run->trace));
+	/* The other lane may yet lengthen a gap. */
+	for (size_t i = plan->count; i--;)
+		if (plan->items[i].type == AGENDA_GAP && plan->items[i].gap.end_ns >= limit_ns)
+			limit_ns = min_u64(limit_ns, plan->items[i].time_ns);
+	return limit_ns;
+}
+
+static void keep_between(struct reel_plan *plan, uint64_t from_ns, uint64_t to_ns)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < plan->count; i++)
+		if (plan->items[i].time_ns >= from_ns && plan->items[i].time_ns < to_ns)
+			plan->items[kept++] = plan->items[i];
+	plan->count = kept;
+}
+
+int reel_plan(struct reel_stream *stream, bool may_grow)
+{
+	struct reel_plan plan = { .run = stream->run, .is_repeat = stream->was_planned };
+	uint64_t from_ns = stream->planned_ns;
 	int ret;
 
 	reel_plan_extent(plan.run, &plan.start_ns, &plan.end_ns);
-	stream->start_ns = plan.start_ns;
 	stream->end_ns = plan.end_ns;
-	seek(stream, from_ns);
-	plan_lane(&plan, state);
+	plan_lane(&plan, &plan.run->state);
 	plan_trace(&plan, stream);
 	stream->is_unfinished = is_unfinished(plan.run);
 	if (stream->is_unfinished)
 		add(&plan, agenda_gap(plan.end_ns, plan.end_ns, GAP_UNFINISHED));
 	join_gaps(&plan);
-	for (size_t i = stream->player.next + 1; i < state->count; i++)
-		if (state->chunks[i].wall_offset_ns != state->chunks[i - 1].wall_offset_ns)
-			add(&plan, (struct agenda_item){ state->chunks[i].from_ns, AGENDA_CLOCK,
-							 .wall_offset_ns =
-								 state->chunks[i].wall_offset_ns });
+	plan_clocks(&plan, stream->first_chunk);
+
+	stream->was_planned = true;
+	stream->planned_ns = may_grow ? max_u64(from_ns, settled_ns(&plan)) : UINT64_MAX;
+	if (may_grow && !reel_lane_has_ended(&plan.run->trace))
+		stream->trace_end_ns = UINT64_MAX;
+	keep_between(&plan, from_ns, stream->planned_ns);
 	ret = plan.failed ? error_nomem(stream->err) :
 			    agenda_add(&stream->agenda, plan.items, plan.count, stream->err);
 	free(plan.items);

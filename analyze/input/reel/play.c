@@ -140,7 +140,8 @@ static int send_events(struct reel_stream *stream, uint64_t to_ns)
 
 		if (turn < 0)
 			return turn;
-		ret = reel_trace_play(stream, min_u64(next_ns, to_ns + 1));
+		ret = reel_trace_play(stream,
+				      min_u64(min_u64(next_ns, to_ns + 1), stream->trace_end_ns));
 		if (ret > 0)
 			continue;
 		if (ret < 0 || next_ns > to_ns)
@@ -154,13 +155,23 @@ static int send_events(struct reel_stream *stream, uint64_t to_ns)
 	}
 }
 
+static bool can_follow(struct reel_stream *stream)
+{
+	return stream->run->follow_until &&
+	       (!stream->run->is_traced || reel_setup_can_decode(&stream->setup)) &&
+	       reel_follower_init(&stream->follower, stream->run);
+}
+
 static int begin(struct reel_stream *stream, uint64_t from_ns, uint64_t to_ns)
 {
 	struct reel_setup *setup = &stream->setup;
 	int ret = reel_setup_read(setup, stream->run, stream->batch.sink->names, stream->err);
 
-	if (ret < 0 || (ret = reel_precheck(stream->run, from_ns, to_ns, stream->err)) < 0 ||
-	    (ret = reel_plan(stream, from_ns)) < 0 || (ret = reel_trace_new(stream, to_ns)) < 0)
+	if (ret < 0 || (ret = reel_precheck(stream->run, from_ns, to_ns, stream->err)) < 0)
+		return ret;
+	reel_plan_seek(stream, from_ns);
+	if ((ret = reel_plan(stream, can_follow(stream))) < 0 ||
+	    (ret = reel_trace_new(stream, to_ns)) < 0)
 		return ret;
 	stream->run->input.result.has_wakeups =
 		!setup->tracepoints || tracepoints_has(setup->tracepoints, "sched_wakeup") ||
@@ -181,6 +192,56 @@ static int begin(struct reel_stream *stream, uint64_t from_ns, uint64_t to_ns)
 		       membership_gap(stream->membership, stream->start_ns, stream->trace_start_ns);
 }
 
+/* Tells of the files that have been read, and that reach @from_ns. */
+static int send_sources(struct reel_stream *stream, uint64_t from_ns)
+{
+	int ret = 0;
+
+	for (struct reel_part *part = stream->run->parts; part && !ret; part = part->next) {
+		struct event_source source = part->source;
+
+		if (!part->was_read || source.end_ns < from_ns)
+			continue;
+		source.kernel = reel_setup_fact(&stream->setup, "kernel", "");
+		source.end_ns = max_u64(min_u64(source.end_ns, stream->end_ns), source.start_ns);
+		ret = reel_stream_send(stream,
+				       (struct event){ .type = EVENT_SOURCE, .source = &source });
+	}
+	return ret;
+}
+
+/* Sends what is settled, and leaves none of it waiting in a buffer. */
+static int send_planned(struct reel_stream *stream, uint64_t to_ns)
+{
+	struct sink *sink = stream->batch.sink;
+	uint64_t before_ns = stream->now_ns;
+	int ret = stream->planned_ns ? send_events(stream, min_u64(to_ns, stream->planned_ns - 1)) :
+				       0;
+
+	if (!ret && stream->now_ns > before_ns)
+		ret = send_sources(stream, before_ns);
+	if (!ret)
+		ret = batch_flush(&stream->batch);
+	return ret < 0 ? ret : sink->put(sink, NULL, 0);
+}
+
+/* Plays a run as it grows. The rest is then planned as if the run had been opened just now. */
+static int follow(struct reel_stream *stream, uint64_t to_ns)
+{
+	struct reel_follower *follower = &stream->follower;
+	int ret = 0;
+
+	while (!ret && !*stream->run->follow_until && !(ret = send_planned(stream, to_ns))) {
+		size_t known = follower->chunks;
+
+		ret = reel_follower_poll(follower, stream->planned_ns, stream->err);
+		if (ret <= 0)
+			break;
+		ret = follower->chunks > known ? reel_plan(stream, true) : 0;
+	}
+	return ret < 0 ? ret : reel_plan(stream, false);
+}
+
 static int finish(struct reel_stream *stream, uint64_t to_ns)
 {
 	struct record_window cut_short = { stream->player.window.start_ns, false };
@@ -189,14 +250,8 @@ static int finish(struct reel_stream *stream, uint64_t to_ns)
 	stream->now_ns = max_u64(stream->now_ns, min_u64(stream->end_ns, to_ns));
 	/* Restating the clock tells the sink that the run goes on past what it wanted. */
 	ret = to_ns < stream->end_ns ? send_clock(stream) : reel_player_close(stream, cut_short);
-	for (struct reel_part *part = stream->run->parts; part && !ret; part = part->next) {
-		part->source.kernel = reel_setup_fact(&stream->setup, "kernel", "");
-		part->source.end_ns = max_u64(min_u64(part->source.end_ns, stream->end_ns),
-					      part->source.start_ns);
-		if (part->was_read)
-			ret = reel_stream_send(stream, (struct event){ .type = EVENT_SOURCE,
-								       .source = &part->source });
-	}
+	if (!ret)
+		ret = send_sources(stream, 0);
 	show_progress(stream, to_ns);
 	return ret < 0 ? ret : batch_flush(&stream->batch);
 }
@@ -217,6 +272,8 @@ int reel_play(struct reel_run *run, struct sink *sink, uint64_t from_ns, uint64_
 	to_ns = min_u64(to_ns, UINT64_MAX - 1);
 
 	ret = begin(stream, from_ns, to_ns);
+	if (!ret && stream->planned_ns != UINT64_MAX)
+		ret = follow(stream, to_ns);
 	if (stream->is_unfinished)
 		to_ns = min_u64(to_ns, stream->end_ns);
 	if (!ret)

@@ -78,13 +78,9 @@ static struct reel_part *obtain_part(struct reel_run *run, struct reel_file *fil
 
 	if (part && part->file == file)
 		return part;
-	part = calloc(1, sizeof(*part));
-	if (!part)
-		return NULL;
-	part->file = file;
-	part->source = (struct event_source){ .start_ns = UINT64_MAX, .path = file->path };
-	file->users++;
-	LL_PREPEND(run->parts, part);
+	part = reel_part_new(file);
+	if (part)
+		LL_PREPEND(run->parts, part);
 	return part;
 }
 
@@ -101,10 +97,8 @@ static void blame_junk(struct reel_run *run, uint64_t offset)
 
 static int add_chunk(struct reel_set *set, struct header_scan *scan, const struct reader_item *item)
 {
-	const struct chunk_header *header = &item->header;
-	struct reel_run *run = obtain_run(set, &header->identity);
+	struct reel_run *run = obtain_run(set, &item->header.identity);
 	struct reel_part *part = run ? obtain_part(run, scan->file) : NULL;
-	struct reel_lane *lane;
 
 	if (!part)
 		return -ENOMEM;
@@ -112,32 +106,7 @@ static int add_chunk(struct reel_set *set, struct header_scan *scan, const struc
 		blame_junk(run, scan->junk_offset);
 	scan->junk_pending = false;
 	scan->run = run;
-	part->last_file_seq = max_u64(part->last_file_seq, header->file_seq);
-	if (header->kind == CHUNK_INDEX) {
-		run->closed_files = max_u64(run->closed_files, header->file_seq + 1ULL);
-		return 0;
-	}
-
-	run->is_traced |= header->kind == CHUNK_TRACE;
-	lane = header->kind == CHUNK_STATE ? &run->state : &run->trace;
-	if (array_reserve(&lane->chunks, &lane->capacity, lane->count + 1) < 0)
-		return -ENOMEM;
-	lane->chunks[lane->count++] = (struct reel_chunk){
-		.part = part,
-		.offset = item->offset,
-		.seq = header->seq,
-		.from_ns = header->from_ns,
-		.until_ns = header->until_ns,
-		.first_ns = header->first_ns,
-		.whole_ns = header->whole_ns,
-		.wall_offset_ns = header->wall_offset_ns,
-		.size = (uint32_t)item->size,
-		.payload_bytes = header->payload_bytes,
-		.items = header->items,
-		.file_seq = header->file_seq,
-		.flags = header->flags,
-	};
-	return 0;
+	return reel_run_add_chunk(run, part, item);
 }
 
 static const char *describe_junk(const struct reader_item *item)
@@ -187,25 +156,17 @@ static int scan_file(struct reel_set *set, struct reel_file *file, struct error 
 
 int reel_set_add(struct reel_set *set, const char *path, int fd, bool reopen, struct error *err)
 {
-	size_t size = strlen(path) + 1;
-	struct reel_file *file = malloc(sizeof(*file) + size);
+	struct reel_file *file;
 	struct stat st;
-	int ret;
+	int ret = fstat(fd, &st) < 0 ? error_from_errno(err, "cannot read %s", path) : 0;
 
+	file = ret < 0 ? NULL : reel_file_new(path, &st);
 	if (!file) {
 		close(fd);
-		return error_nomem(err);
+		return ret < 0 ? ret : error_nomem(err);
 	}
-	file->users = 1;
 	file->fd = fd;
-	memcpy(file->path, path, size);
-	if (fstat(fd, &st) == 0) {
-		file->device = st.st_dev;
-		file->inode = st.st_ino;
-		ret = scan_file(set, file, err);
-	} else {
-		ret = error_from_errno(err, "cannot read it");
-	}
+	ret = scan_file(set, file, err);
 	if (reopen) {
 		close(fd);
 		file->fd = -1;
@@ -257,6 +218,7 @@ static int describe_run(struct reel_run *run, const struct input_options *option
 	int ret = find_host(run, options->host, err);
 
 	run->input.ops = &ops;
+	run->follow_until = options->follow_until;
 	info->path = run->state.chunks[0].part->file->path;
 	info->kind = "reel";
 	info->host = run->host;

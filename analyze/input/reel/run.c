@@ -10,6 +10,18 @@
 
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
+struct reel_file *reel_file_new(const char *path, const struct stat *st)
+{
+	size_t size = strlen(path) + 1;
+	struct reel_file *file = malloc(sizeof(*file) + size);
+
+	if (!file)
+		return NULL;
+	*file = (struct reel_file){ .users = 1, .fd = -1, st->st_dev, st->st_ino };
+	memcpy(file->path, path, size);
+	return file;
+}
+
 void reel_file_put(struct reel_file *file)
 {
 	if (__atomic_sub_fetch(&file->users, 1, __ATOMIC_ACQ_REL))
@@ -17,6 +29,51 @@ void reel_file_put(struct reel_file *file)
 	if (file->fd >= 0)
 		close(file->fd);
 	free(file);
+}
+
+struct reel_part *reel_part_new(struct reel_file *file)
+{
+	struct reel_part *part = calloc(1, sizeof(*part));
+
+	if (!part)
+		return NULL;
+	part->file = file;
+	part->source = (struct event_source){ .start_ns = UINT64_MAX, .path = file->path };
+	file->users++;
+	return part;
+}
+
+int reel_run_add_chunk(struct reel_run *run, struct reel_part *part, const struct reader_item *item)
+{
+	const struct chunk_header *header = &item->header;
+	struct reel_lane *lane;
+
+	part->last_file_seq = max_u64(part->last_file_seq, header->file_seq);
+	if (header->kind == CHUNK_INDEX) {
+		run->closed_files = max_u64(run->closed_files, header->file_seq + 1ULL);
+		return 0;
+	}
+
+	run->is_traced |= header->kind == CHUNK_TRACE;
+	lane = header->kind == CHUNK_STATE ? &run->state : &run->trace;
+	if (array_reserve(&lane->chunks, &lane->capacity, lane->count + 1) < 0)
+		return -ENOMEM;
+	lane->chunks[lane->count++] = (struct reel_chunk){
+		.part = part,
+		.offset = item->offset,
+		.seq = header->seq,
+		.from_ns = header->from_ns,
+		.until_ns = header->until_ns,
+		.first_ns = header->first_ns,
+		.whole_ns = header->whole_ns,
+		.wall_offset_ns = header->wall_offset_ns,
+		.size = (uint32_t)item->size,
+		.payload_bytes = header->payload_bytes,
+		.items = header->items,
+		.file_seq = header->file_seq,
+		.flags = header->flags,
+	};
+	return 0;
 }
 
 void reel_run_free(struct reel_run *run)
@@ -65,6 +122,14 @@ static int gives_way(struct reel_loader *loader, struct reel_run *run, struct re
 	return ret == -EBADMSG ? 1 : ret;
 }
 
+static void widen_source(const struct reel_chunk *chunk)
+{
+	struct event_source *source = &chunk->part->source;
+
+	source->start_ns = min_u64(source->start_ns, chunk->from_ns);
+	source->end_ns = max_u64(source->end_ns, chunk->until_ns);
+}
+
 static int sort_lane(struct reel_run *run, struct reel_lane *lane, struct error *err)
 {
 	struct reel_loader loader = { 0 };
@@ -75,15 +140,13 @@ static int sort_lane(struct reel_run *run, struct reel_lane *lane, struct error 
 		qsort(lane->chunks, lane->count, sizeof(*lane->chunks), compare_chunks);
 	for (size_t i = 0; i < lane->count && ret >= 0; i++) {
 		struct reel_chunk *chunk = &lane->chunks[i];
-		struct event_source *source = &chunk->part->source;
 
 		if (kept && chunk->seq == lane->chunks[kept - 1].seq)
 			continue;
 		ret = gives_way(&loader, run, lane, i, err);
 		if (ret)
 			continue;
-		source->start_ns = min_u64(source->start_ns, chunk->from_ns);
-		source->end_ns = max_u64(source->end_ns, chunk->until_ns);
+		widen_source(chunk);
 		lane->chunks[kept++] = *chunk;
 	}
 	reel_loader_done(&loader);
@@ -149,6 +212,25 @@ int reel_run_sort(struct reel_run *run, struct error *err)
 	if (ret == 0 && count_missing_files(run) < 0)
 		ret = error_nomem(err);
 	return ret;
+}
+
+static uint32_t files_missing(const struct reel_lane *lane)
+{
+	return lane->count ? lane->chunks[lane->count - 1].files_missing : 0;
+}
+
+int reel_run_append_chunk(struct reel_run *run, struct reel_part *part,
+			  const struct reader_item *item)
+{
+	struct reel_lane *lane = item->header.kind == CHUNK_STATE ? &run->state : &run->trace;
+	uint32_t missing = max_u64(files_missing(&run->state), files_missing(&run->trace));
+	int ret = reel_run_add_chunk(run, part, item);
+
+	if (ret < 0 || item->header.kind == CHUNK_INDEX)
+		return ret;
+	lane->chunks[lane->count - 1].files_missing = missing;
+	widen_source(&lane->chunks[lane->count - 1]);
+	return 0;
 }
 
 void reel_run_damage(struct reel_run *run, struct reel_chunk *chunk, const char *cause)

@@ -3,7 +3,7 @@
 #ifndef PERFREEL_ANALYZE_INPUT_REEL_RUN_H
 #define PERFREEL_ANALYZE_INPUT_REEL_RUN_H
 
-#include <sys/types.h>
+#include <sys/stat.h>
 
 #include "analyze/input/input.h"
 #include "format/base/hash.h"
@@ -18,6 +18,8 @@ struct reel_file {
 	char path[];
 };
 
+/* Has one user and no descriptor. Returns NULL when memory runs out. */
+struct reel_file *reel_file_new(const char *path, const struct stat *st);
 void reel_file_put(struct reel_file *file);
 
 /* A run's share of one file. */
@@ -32,6 +34,8 @@ struct reel_part {
 	bool was_deleted; /* since it was scanned, and that is reported */
 	struct event_source source;
 };
+
+struct reel_part *reel_part_new(struct reel_file *file); /* or NULL */
 
 /* As in struct chunk_header, without what the whole run shares. */
 struct reel_chunk {
@@ -67,6 +71,11 @@ struct reel_lane {
 	size_t capacity;
 };
 
+static inline bool reel_lane_has_ended(const struct reel_lane *lane)
+{
+	return lane->count && lane->chunks[lane->count - 1].flags & CHUNK_LAST;
+}
+
 struct reel_run {
 	struct input input;
 	struct reel_identity identity;
@@ -76,10 +85,17 @@ struct reel_run {
 	uint64_t closed_files; /* one more than the last file number with an index */
 	bool is_traced;	       /* it has a trace lane, though none of that may be left */
 	char *host;
+	const atomic_bool *follow_until; /* as in struct input_options */
 	UT_hash_handle hh;
 };
 
 void reel_run_free(struct reel_run *run);
+
+/* These return 0 or -ENOMEM. The second is for a sorted run, and a chunk that comes next in it. */
+int reel_run_add_chunk(struct reel_run *run, struct reel_part *part,
+		       const struct reader_item *item);
+int reel_run_append_chunk(struct reel_run *run, struct reel_part *part,
+			  const struct reader_item *item);
 
 /* Orders the chunks and the parts. Of several copies of a chunk it keeps a sound one. */
 int reel_run_sort(struct reel_run *run, struct error *err);

@@ -16,6 +16,7 @@
 
 #include "analyze/input/membership/membership.h"
 #include "analyze/input/reel/agenda.h"
+#include "analyze/input/reel/follow.h"
 #include "analyze/input/reel/setup.h"
 #include "analyze/model/batch.h"
 
@@ -44,7 +45,10 @@ struct reel_stream {
 	uint64_t trace_end_ns;
 	uint64_t pause_end_ns;
 	uint64_t now_ns;
+	uint64_t planned_ns; /* the agenda has all that the headers imply before this */
+	bool was_planned;
 	bool is_unfinished;
+	size_t first_chunk; /* of the state lane, after a seek */
 	int64_t wall_offset_ns;
 
 	struct state_cursor lookahead;
@@ -55,6 +59,7 @@ struct reel_stream {
 	size_t state_checked;  /* the chunks that the lookahead has searched for breaks */
 	size_t trace_checked;
 	struct reel_trace *trace;
+	struct reel_follower follower;
 
 	struct batch batch;
 };
