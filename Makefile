@@ -62,7 +62,9 @@ GENERATED := $(PROTO_SRC) $(EMBEDDED:%=$(O)/gen/%.inc) $(SKELETONS)
 objects = $(patsubst %.c,$(O)/obj/%.o,$(1))
 FORMAT_OBJ := $(call objects,$(FORMAT_SRC))
 RECORD_OBJ := $(call objects,$(RECORD_SRC))
-ANALYZE_OBJ := $(call objects,$(ANALYZE_SRC)) $(PROTO_SRC:.c=.o)
+REPLAY_SRC := $(filter analyze/replay/%,$(ANALYZE_SRC))
+ANALYZE_OBJ := $(call objects,$(filter-out $(REPLAY_SRC),$(ANALYZE_SRC))) $(O)/obj/replay.o \
+	$(PROTO_SRC:.c=.o)
 
 .PHONY: all clean
 .DELETE_ON_ERROR:
@@ -83,6 +85,11 @@ $(O)/obj/%.o: %.c | $(GENERATED)
 
 $(O)/musl/%.o: %.c | $(O)/musl/include $(SKELETONS)
 	$(call say,MUSL) $(MUSL_CC) $(MUSL_CFLAGS) -MD -MP -c -o $@ $<
+
+# Replay is compiled as one unit, so that the measures' hooks are inlined into the state machine.
+$(O)/obj/replay.o: $(REPLAY_SRC)
+	$(call say,CC) $(CC) $(HOST_CFLAGS) -MD -MP -c -o $@ \
+		$(addprefix -include ,$(filter-out $<,$(REPLAY_SRC))) $<
 
 $(O)/musl/include:
 	@$(call need,$(firstword $(MUSL_CC)))

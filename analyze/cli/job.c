@@ -10,7 +10,7 @@
 #define EVENT_QUEUE_BYTES (1 << 20)
 #define RESULT_QUEUE_BYTES (2 << 20)
 
-struct batch {
+struct event_block {
 	struct queue_link link;
 	size_t count;
 	size_t detail_size;
@@ -34,7 +34,7 @@ struct job {
 
 	struct stage input;
 	struct sink sink;
-	struct batch *batch; /* being filled */
+	struct event_block *batch; /* being filled */
 	bool out_of_memory;
 	struct queue events;
 
@@ -45,7 +45,7 @@ struct job {
 
 static int send_batch(struct job *job)
 {
-	struct batch *batch = job->batch;
+	struct event_block *batch = job->batch;
 
 	job->batch = NULL;
 	return batch ? queue_put(&job->events, &batch->link) : 0;
@@ -85,7 +85,7 @@ static int put_events(struct sink *sink, const struct event *events, size_t coun
 		struct event unused;
 		size_t size =
 			event_has_detail(event) ? (event_copy(&unused, event, NULL) + 7) & ~7UL : 0;
-		struct batch *batch = job->batch;
+		struct event_block *batch = job->batch;
 		size_t at, plain;
 
 		if (!batch || batch->count == BATCH_EVENTS ||
@@ -157,7 +157,8 @@ static void *run_replay(void *arg)
 
 	while (!ret && (list = queue_take(&job->events))) {
 		for (; list; list = queue_free_first(list)) {
-			const struct batch *batch = container_of(list, struct batch, link);
+			const struct event_block *batch =
+				container_of(list, struct event_block, link);
 
 			ret = replay_feed(replay, batch->events, batch->count);
 		}

@@ -18,7 +18,7 @@
 
 struct task {
 	struct job_plan plan;
-	struct held *held;
+	struct time_span *missing; /* from the database, or NULL if it knows nothing of the run */
 	struct job *job;
 };
 
@@ -27,8 +27,8 @@ struct pipeline {
 	struct store *store;
 	struct task *tasks;
 	size_t count;
-	size_t held_count; /* inputs of which the database had all that is wanted */
-	bool stored_time;  /* some stretch of some input was wanted */
+	size_t skipped;	  /* inputs of which the database had all that is wanted */
+	bool stored_time; /* some stretch of some input was wanted */
 	struct progress progress;
 };
 
@@ -91,7 +91,8 @@ static bool narrow(struct pipeline *pipeline, struct job_plan *plan)
 {
 	const struct input_info *info = &plan->input->info;
 	struct replay_options *options = &plan->options;
-	uint64_t end_ns;
+	const struct time_span *span = options->spans;
+	const struct time_span *last = span ? span + options->span_count - 1 : NULL;
 
 	plan->from_ns = moment_resolve(options->from, info->start_ns, info->wall_offset_ns, 0);
 	plan->to_ns = moment_resolve(options->to, info->start_ns, info->wall_offset_ns, INT64_MAX);
@@ -101,18 +102,15 @@ static bool narrow(struct pipeline *pipeline, struct job_plan *plan)
 	options->end_ns = info->end_ns;
 	if (plan->from_ns > info->end_ns || plan->to_ns <= info->start_ns)
 		return false;
-	end_ns = min_u64(plan->to_ns, info->end_ns);
-	for (size_t i = 0; i < options->held_count; i++) {
-		const struct held *held = &options->held[i];
-
-		if (held->from_ns > max_u64(plan->from_ns, info->start_ns))
-			break;
-		if (held->to_ns >= end_ns) {
-			pipeline->held_count++;
-			return false;
-		}
-		plan->from_ns = max_u64(plan->from_ns, held->to_ns);
+	while (span < last && span->to_ns <= max_u64(plan->from_ns, info->start_ns))
+		span++;
+	if (!span || span->from_ns < max_u64(plan->from_ns, info->start_ns))
+		return true;
+	if (span->from_ns >= min_u64(plan->to_ns, info->end_ns)) {
+		pipeline->skipped++;
+		return false;
 	}
+	plan->from_ns = span->from_ns;
 	return true;
 }
 
@@ -132,13 +130,13 @@ static int plan_task(struct pipeline *pipeline, struct input *input)
 	};
 	if (!options->interval_ns && !input->info.has_windows)
 		task->plan.options.interval_ns = DEFAULT_INTERVAL_NS;
-	ret = store_find_held(pipeline->store, &input->info, &task->held,
-			      &task->plan.options.held_count);
-	task->plan.options.held = task->held;
+	ret = store_find_missing(pipeline->store, &input->info, &task->missing,
+				 &task->plan.options.span_count);
+	task->plan.options.spans = task->missing;
 	if (!ret && (!input->info.has_extent || narrow(pipeline, &task->plan)))
 		pipeline->count++;
 	else
-		free(task->held);
+		free(task->missing);
 	return ret;
 }
 
@@ -191,7 +189,7 @@ static int store_task(struct pipeline *pipeline, struct task *task, struct error
 		for (; list; list = queue_free_first(list)) {
 			const struct result *result = container_of(list, struct result, link);
 
-			stored_time |= result->type == RESULT_HELD;
+			stored_time |= result->type == RESULT_COVERED;
 			ret = store_put(pipeline->store, result);
 		}
 	}
@@ -200,7 +198,7 @@ static int store_task(struct pipeline *pipeline, struct task *task, struct error
 	if (!ret)
 		ret = store_end_run(pipeline->store, &input->result);
 	pipeline->stored_time |= stored_time;
-	pipeline->held_count += !stored_time && task->held;
+	pipeline->skipped += !stored_time && task->missing;
 	return ret;
 }
 
@@ -231,10 +229,10 @@ static int check_outcome(const struct pipeline *pipeline, struct error *err)
 {
 	const struct pipeline_options *options = &pipeline->options;
 
-	if (pipeline->held_count && !options->quiet)
-		message("skipped %zu %s that the database already holds", pipeline->held_count,
-			pipeline->held_count == 1 ? "input" : "inputs");
-	if (!pipeline->stored_time && !pipeline->held_count &&
+	if (pipeline->skipped && !options->quiet)
+		message("skipped %zu %s that the database already holds", pipeline->skipped,
+			pipeline->skipped == 1 ? "input" : "inputs");
+	if (!pipeline->stored_time && !pipeline->skipped &&
 	    (options->from.kind != MOMENT_NONE || options->to.kind != MOMENT_NONE))
 		return error_set(err, -ERANGE,
 				 "nothing lies between --from and --to; "
@@ -259,7 +257,7 @@ int pipeline_run(const struct input_list *inputs, const struct pipeline_options 
 	if (!ret)
 		ret = store_commit(pipeline.store);
 	for (size_t i = 0; i < pipeline.count; i++)
-		free(pipeline.tasks[i].held);
+		free(pipeline.tasks[i].missing);
 	free(pipeline.tasks);
 	store_free(pipeline.store);
 	return ret;

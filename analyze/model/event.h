@@ -49,9 +49,11 @@ enum event_type {
 	 */
 	EVENT_BLOCKED,
 	EVENT_THREAD, /* @tid is in process @tgid and may use @allowed_cpus CPUs; 0 tells nothing */
-	EVENT_FREEZER,	   /* @cgroup, with all below it, is frozen (@state 1) or thawed (0) */
-	EVENT_MEMBER,	   /* @tid is in @cgroup from now on, in the tree whose role is @state */
-	EVENT_RETIRE,	   /* @tid is known to be gone, though its death was not seen */
+	EVENT_FREEZER, /* @cgroup, with all below it, is frozen (@state 1) or thawed (0) */
+	EVENT_MEMBER,  /* @tid is in @cgroup from now on, in the tree whose role is @state */
+	EVENT_RETIRE,  /* @tid is known to be gone, though its death was not seen */
+	/* @tid may run unseen, so its state is unknown. With 0, so may any thread that waits. */
+	EVENT_UNSEEN,
 	EVENT_CGROUP_GONE, /* @cgroup was removed; no later event names it */
 	EVENT_CLOCK,	   /* from now on, a time plus @wall_offset_ns is since the epoch */
 	/*
@@ -113,10 +115,11 @@ enum event_resource {
 	RESOURCES,
 };
 
-/* The kernel's running totals of stall time. Those that end a window come before its close. */
+/* The stall time gained from @start_ns until now. It comes just before a window's close. */
 struct event_pressure {
 	uint32_t cgroup;
 	enum event_resource resource;
+	uint64_t start_ns;
 	uint64_t some_ns;
 	uint64_t full_ns; /* or PRESSURE_UNKNOWN */
 };

@@ -12,21 +12,37 @@
 
 const char *cause_name(enum cause cause)
 {
-	static const char *const names[] = { "self", "idle", "unknown", "throttled", "neighbor" };
+	static const char *const names[CAUSES] = {
+		[CAUSE_SELF] = "self",	       [CAUSE_IDLE] = "idle",
+		[CAUSE_UNKNOWN] = "unknown",   [CAUSE_THROTTLED] = "throttled",
+		[CAUSE_NEIGHBOR] = "neighbor",
+	};
 
 	return names[cause];
 }
 
-void tallies_merge(struct tallies *tallies, const struct tallies *other)
+const char *thread_state_name(enum thread_state state)
 {
-	tallies->run_ns += other->run_ns;
-	for (size_t cause = 0; cause < ARRAY_SIZE(tallies->blame_ns); cause++)
-		tallies->blame_ns[cause] += other->blame_ns[cause];
-	tallies->unmeasured += other->unmeasured;
-	tallies->censored += other->censored;
-	tallies->max_censored_ns = max_u64(tallies->max_censored_ns, other->max_censored_ns);
-	tallies->open += other->open;
-	tallies->max_open_ns = max_u64(tallies->max_open_ns, other->max_open_ns);
+	static const char *const names[THREAD_STATES] = {
+		[THREAD_UNKNOWN] = "unknown", [THREAD_RUNNING] = "running",
+		[THREAD_WAITING] = "waiting", [THREAD_SLEEPING] = "sleeping",
+		[THREAD_BLOCKED] = "blocked", [THREAD_STOPPED] = "stopped",
+	};
+
+	return names[state];
+}
+
+void wait_totals_merge(struct wait_totals *totals, const struct wait_totals *other)
+{
+	totals->run_ns += other->run_ns;
+	for (size_t cause = 0; cause < ARRAY_SIZE(totals->blame_ns); cause++)
+		totals->blame_ns[cause] += other->blame_ns[cause];
+	totals->pinned_ns += other->pinned_ns;
+	totals->unmeasured += other->unmeasured;
+	totals->censored += other->censored;
+	totals->max_censored_ns = max_u64(totals->max_censored_ns, other->max_censored_ns);
+	totals->open += other->open;
+	totals->max_open_ns = max_u64(totals->max_open_ns, other->max_open_ns);
 }
 
 int pairs_compact(struct pairs *pairs)
@@ -75,7 +91,7 @@ void pairs_done(struct pairs *pairs)
 	*pairs = (struct pairs){ 0 };
 }
 
-static void pairs_clear(struct pairs *pairs)
+void pairs_clear(struct pairs *pairs)
 {
 	pairs->count = 0;
 	if (pairs->capacity > MAX_IDLE_ROOM)
@@ -86,7 +102,7 @@ int figures_merge(struct figures *figures, const struct figures *other, bool wit
 {
 	const struct pair *culprits = other->culprits.items, *uncounted = other->uncounted.items;
 
-	tallies_merge(&figures->tallies, &other->tallies);
+	wait_totals_merge(&figures->totals, &other->totals);
 	for (size_t i = 0; with_culprits && i < other->culprits.count; i++)
 		if (pairs_add(&figures->culprits, culprits[i].key, culprits[i].value) < 0)
 			return -ENOMEM;
@@ -99,7 +115,7 @@ int figures_merge(struct figures *figures, const struct figures *other, bool wit
 
 void figures_clear(struct figures *figures)
 {
-	figures->tallies = (struct tallies){ 0 };
+	figures->totals = (struct wait_totals){ 0 };
 	pairs_clear(&figures->culprits);
 	pairs_clear(&figures->uncounted);
 	histogram_clear(&figures->waits);

@@ -5,7 +5,7 @@
 
 #include "analyze/model/histogram.h"
 
-/* Why a thread waited. The first four need no culprit. */
+/* Why a thread waited. */
 enum cause {
 	CAUSE_SELF,
 	CAUSE_IDLE,
@@ -15,13 +15,27 @@ enum cause {
 	CAUSES
 };
 
-/* As the blame views spell it. */
+enum thread_state {
+	THREAD_UNKNOWN,
+	THREAD_RUNNING,
+	THREAD_WAITING,
+	THREAD_SLEEPING,
+	THREAD_BLOCKED,
+	THREAD_STOPPED,
+	THREAD_STATES
+};
+
+/* As the views spell them. */
 const char *cause_name(enum cause cause);
+const char *thread_state_name(enum thread_state state);
 
 /* The figures that are plain numbers. */
-struct tallies {
+struct wait_totals {
 	uint64_t run_ns;
-	uint64_t blame_ns[CAUSE_NEIGHBOR];
+	uint64_t blame_ns[CAUSES]; /* a neighbor's is kept by culprit instead */
+	/* Of the waits of threads that may not use every CPU, those that ended while one was idle.
+	 */
+	uint64_t pinned_ns;
 	uint64_t unmeasured;
 	uint64_t censored;
 	uint64_t max_censored_ns;
@@ -46,14 +60,13 @@ struct pairs {
 
 /* Starts zeroed. */
 struct figures {
-	struct tallies tallies;
-	struct pairs culprits; /* nanoseconds for each neighbor */
-	struct pairs
-		uncounted; /* buckets that are in the totals of @waits, and not yet in its rows */
+	struct wait_totals totals;
+	struct pairs culprits;	/* nanoseconds for each neighbor */
+	struct pairs uncounted; /* buckets in the totals of @waits, and not yet in its rows */
 	struct histogram waits;
 };
 
-void tallies_merge(struct tallies *tallies, const struct tallies *other);
+void wait_totals_merge(struct wait_totals *totals, const struct wait_totals *other);
 
 /* These return 0 or -ENOMEM. */
 
@@ -72,6 +85,7 @@ static inline int pairs_add(struct pairs *pairs, uint64_t key, uint64_t value)
 /* Counts what @other has left uncounted. Leaves the culprits out, unless @with_culprits. */
 int figures_merge(struct figures *figures, const struct figures *other, bool with_culprits);
 
+void pairs_clear(struct pairs *pairs);
 void pairs_done(struct pairs *pairs);
 void figures_clear(struct figures *figures);
 void figures_done(struct figures *figures);

@@ -30,6 +30,8 @@ struct names {
 	uint64_t secret; /* keeps an input from choosing names that collide */
 	uint32_t count;
 	int status;
+	struct intmap functions_by_hash;
+	char *functions[MAX_FUNCTIONS]; /* numbered from LIMIT_THREAD_NAMES */
 };
 
 struct names *names_new(void)
@@ -49,6 +51,9 @@ void names_free(struct names *names)
 		return;
 	for (size_t i = 0; i < ARRAY_SIZE(names->pages); i++)
 		free(names->pages[i]);
+	for (size_t i = 0; i < names->functions_by_hash.count; i++)
+		free(names->functions[i]);
+	intmap_done(&names->functions_by_hash);
 	intmap_done(&names->by_hash);
 	free(names);
 }
@@ -144,6 +149,34 @@ uint32_t names_intern(struct names *names, const char *name, size_t size)
 	return recent->number;
 }
 
+uint32_t names_intern_function(struct names *names, const char *name, size_t size)
+{
+	size_t length = strnlen(name, min_u64(size, FUNCTION_BYTES - 1));
+	uint32_t count = names->functions_by_hash.count;
+	uint64_t hash = hash_secretly(name, length) >> 1;
+	struct intmap_entry *entry;
+	char *copy;
+
+	for (; (entry = intmap_find(&names->functions_by_hash, hash)); hash++) {
+		const char *known = names->functions[entry->value];
+
+		if (!strncmp(known, name, length) && !known[length])
+			return LIMIT_THREAD_NAMES + (uint32_t)entry->value;
+	}
+	if (!length || count == MAX_FUNCTIONS)
+		return NAME_UNKNOWN;
+	copy = strndup(name, length);
+	entry = copy ? intmap_obtain(&names->functions_by_hash, hash) : NULL;
+	if (!entry) {
+		free(copy);
+		names->status = -ENOMEM;
+		return NAME_UNKNOWN;
+	}
+	entry->value = count;
+	names->functions[count] = copy;
+	return LIMIT_THREAD_NAMES + count;
+}
+
 int names_status(const struct names *names)
 {
 	return names->status;
@@ -151,5 +184,7 @@ int names_status(const struct names *names)
 
 const char *names_text(const struct names *names, uint32_t name)
 {
+	if (name >= LIMIT_THREAD_NAMES)
+		return names->functions[name - LIMIT_THREAD_NAMES];
 	return name == NAME_UNKNOWN ? "" : (const char *)name_at(names, name);
 }

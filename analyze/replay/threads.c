@@ -1,96 +1,137 @@
 // SPDX-License-Identifier: Apache-2.0
-/* The table of threads, and their stints. */
+#include "analyze/replay/threads.h"
+
+#include <assert.h>
 #include <stdlib.h>
 
-#include "analyze/replay/state.h"
 #include "format/base/limits.h"
 
-struct thread *threads_add(struct replay *replay, uint32_t tid)
+rarely_called struct thread *threads_add(struct core *core, uint32_t tid)
 {
 	struct thread *thread;
 
-	if (replay->threads.count >= LIMIT_LIVE_THREADS) {
-		replay_over_limit(replay, "threads alive at once", LIMIT_LIVE_THREADS);
+	if (core->threads.count >= LIMIT_LIVE_THREADS) {
+		results_over_limit(&core->results, "threads alive at once", LIMIT_LIVE_THREADS);
 		return NULL;
 	}
-	thread = calloc(1, sizeof(*thread));
-	if (!thread || intmap_set(&replay->threads, tid, thread) < 0) {
+	thread = calloc(1, core->thread_size);
+	if (!thread ||
+	    array_reserve(&core->known, &core->known_capacity, core->threads.count + 1) ||
+	    intmap_set(&core->threads, tid, thread) < 0) {
 		free(thread);
-		replay_fail(replay, -ENOMEM);
+		results_fail(&core->results, -ENOMEM);
 		return NULL;
 	}
 	thread->cpu = CPU_UNKNOWN;
 	thread->stint.tid = tid;
 	for (int role = 0; role < TREE_ROLES; role++)
-		thread->groups[role] = group_get(replay->unknown);
+		thread->groups[role] = group_get(core->groups.unknown);
+	measures_call(core, enter, thread);
 	return thread;
 }
 
-static void thread_free(struct thread *thread)
+rarely_called void threads_add_known(struct core *core, struct thread *thread)
 {
-	free(thread->claim.parts.items);
+	assert(core->known_count < core->known_capacity);
+	core->known[core->known_count++] = thread;
+	thread->known_slot = (uint32_t)core->known_count;
+}
+
+static void remove_known(struct core *core, struct thread *thread)
+{
+	struct thread *last = core->known[--core->known_count];
+
+	core->known[thread->known_slot - 1] = last;
+	last->known_slot = thread->known_slot;
+	thread->known_slot = 0;
+}
+
+void threads_prune_known(struct core *core)
+{
+	for (size_t i = core->known_count; i--;)
+		if (core->known[i]->state == THREAD_UNKNOWN)
+			remove_known(core, core->known[i]);
+}
+
+static void end_stint(struct core *core, struct thread *thread)
+{
+	struct stint *stint = &thread->stint;
+
+	if (!stint->id)
+		return;
+	stint->last = true;
+	core_send_stint(core, stint, RESULT_STINT);
+	stint->id = 0;
+	stint->last = false;
+	stint->figures = (struct stint_figures){ 0 };
+}
+
+static void thread_free(struct core *core, struct thread *thread)
+{
+	measures_call(core, free_thread, thread);
 	free(thread);
 }
 
-void threads_remove(struct replay *replay, struct thread *thread)
+rarely_called void threads_remove(struct core *core, struct thread *thread)
 {
-	thread_end_stint(replay, thread);
-	intmap_remove(&replay->threads, thread->stint.tid);
+	assert(thread->state != THREAD_RUNNING || core->cpus[thread->cpu]->current != thread);
+	measures_call(core, leave, thread, THREAD_UNKNOWN);
+	thread->stint.exited = true;
+	end_stint(core, thread);
+	if (thread->known_slot)
+		remove_known(core, thread);
+	intmap_remove(&core->threads, thread->stint.tid);
 	for (int role = 0; role < TREE_ROLES; role++)
-		group_put(replay, thread->groups[role]);
-	thread_free(thread);
+		group_put(&core->groups, thread->groups[role]);
+	thread_free(core, thread);
 }
 
-void threads_renumber(struct replay *replay, struct thread *thread, uint32_t tid)
+void threads_renumber(struct core *core, struct thread *thread, uint32_t tid)
 {
-	if (intmap_set(&replay->threads, tid, thread) < 0) {
-		replay_fail(replay, -ENOMEM);
+	if (!results_check(&core->results, intmap_set(&core->threads, tid, thread)))
 		return;
-	}
-	thread_end_stint(replay, thread);
-	intmap_remove(&replay->threads, thread->stint.tid);
-	thread->stint.tid = tid;
 	/* A row of task_latency has one tid, so this is a new task there. */
+	thread->stint.exited = true;
+	end_stint(core, thread);
+	intmap_remove(&core->threads, thread->stint.tid);
+	thread->stint.exited = false;
+	thread->stint.forked = core->clock.counting;
+	thread->stint.tid = tid;
 	thread->stint.task = 0;
 }
 
-void thread_set_group(struct replay *replay, struct thread *thread, enum tree_role role,
+rarely_called void thread_rename(struct core *core, struct thread *thread, uint32_t name)
+{
+	if (thread->stint.name != NAME_UNKNOWN)
+		end_stint(core, thread);
+	thread->stint.name = name;
+}
+
+void thread_set_group(struct core *core, struct thread *thread, enum tree_role role,
 		      struct group *group)
 {
 	struct group *old = thread->groups[role];
 
+	measures_call(core, leave, thread, thread->state);
 	if (role == TREE_NAMES) {
-		thread_end_stint(replay, thread);
+		end_stint(core, thread);
 		thread->stint.cgroup = group->id;
 	}
 	thread->groups[role] = group_get(group);
-	group_put(replay, old);
+	group_put(&core->groups, old);
+	measures_call(core, enter, thread);
 }
 
-void thread_end_stint(struct replay *replay, struct thread *thread)
+void threads_finish(struct core *core)
 {
-	struct stint *stint = &thread->stint;
-	struct result *result = stint->id ? replay_result(replay, RESULT_STINT, 0) : NULL;
-
-	if (!result)
-		return;
-	stint->task = stint->task ? stint->task : stint->id;
-	result->stint = *stint;
-	replay_send(replay, result);
-	*stint = (struct stint){
-		.task = stint->task, .tid = stint->tid, .name = stint->name, .cgroup = stint->cgroup
-	};
+	intmap_for_each(entry, &core->threads)
+		end_stint(core, entry->ptr);
 }
 
-void threads_finish(struct replay *replay)
+void threads_done(struct core *core)
 {
-	intmap_for_each(entry, &replay->threads)
-		thread_end_stint(replay, entry->ptr);
-}
-
-void threads_done(struct replay *replay)
-{
-	intmap_for_each(entry, &replay->threads)
-		thread_free(entry->ptr);
-	intmap_done(&replay->threads);
+	intmap_for_each(entry, &core->threads)
+		thread_free(core, entry->ptr);
+	intmap_done(&core->threads);
+	free(core->known);
 }

@@ -1,262 +1,208 @@
 // SPDX-License-Identifier: Apache-2.0
-/*
- * Opens and closes windows. Counters belong to the input's own, the recorded window. So does
- * latency, unless that one is closed or an interval was asked for: then it goes to a slice.
- */
-#include "analyze/replay/state.h"
-#include "format/base/limits.h"
+#include "analyze/replay/windows.h"
+
+#include "analyze/replay/measures.h"
+#include "analyze/replay/sched.h"
 
 /* Windows without an event, beyond this many and one for each event, are joined into one. */
 #define FREE_EMPTY_WINDOWS 4096
+/* What the rows for one cgroup and window cost, in the steps of results_spend(). */
+#define FIGURES_STEPS 256
 
-/* The stored window that holds another part of @window, or 0. */
-static int32_t find_stored(const struct replay *replay, const struct window *window)
+static void clock_window(const struct windows *windows, struct window *window)
 {
-	int64_t label_ns = (int64_t)window->start_ns + window->wall_offset_ns;
+	const struct replay_clock *clock = &windows->core->clock;
 
-	for (size_t i = 0; window == replay->window && i < replay->options.held_count; i++) {
-		const struct held *held = &replay->options.held[i];
+	if (clock->blind)
+		window->result.gap_ns += clock->now_ns - windows->clocked_ns;
+	else if (clock->tracing)
+		window->result.traced_ns += clock->now_ns - windows->clocked_ns;
+	window->result.events += windows->core->events - windows->clocked_events;
+	window->result.switches += windows->core->switches - windows->clocked_switches;
+}
 
-		if (held->first_window && held->first_window_ns == label_ns &&
-		    window->result.kind != WINDOW_BETWEEN)
-			return held->first_window;
+void windows_clock(struct windows *windows)
+{
+	if (windows->core->clock.counting) {
+		clock_window(windows, &windows->recorded);
+		clock_window(windows, &windows->slice);
 	}
-	return 0;
+	windows->clocked_ns = windows->core->clock.now_ns;
+	windows->clocked_events = windows->core->events;
+	windows->clocked_switches = windows->core->switches;
 }
 
-int32_t window_number(struct replay *replay, struct window *window)
-{
-	window->id = -find_stored(replay, window);
-	if (window->id)
-		return window->id;
-	if (replay->windows == LIMIT_WINDOWS)
-		replay_over_limit(replay, "windows (a longer --interval makes fewer)",
-				  LIMIT_WINDOWS);
-	else
-		window->id = ++replay->windows;
-	return window->id;
-}
-
-static void clock_window(const struct replay *replay, struct window *window, uint64_t ns)
-{
-	if (replay->blind)
-		window->result.gap_ns += ns;
-	else if (replay->tracing)
-		window->result.traced_ns += ns;
-}
-
-void windows_clock(struct replay *replay)
-{
-	if (replay->counting) {
-		clock_window(replay, &replay->recorded, replay->now_ns - replay->clocked_ns);
-		clock_window(replay, &replay->slice, replay->now_ns - replay->clocked_ns);
-	}
-	replay->clocked_ns = replay->now_ns;
-}
-
-static void open_window(struct replay *replay, struct window *window, enum window_kind kind,
+static void open_window(struct windows *windows, struct window *window, enum window_kind kind,
 			uint64_t start_ns, uint64_t end_ns)
 {
-	windows_clock(replay);
+	struct core *core = windows->core;
+
+	windows_clock(windows);
 	*window = (struct window){
 		.open = true,
-		.clipped = start_ns < replay->from_ns,
-		.start_ns = max_u64(start_ns, min_u64(replay->from_ns, replay->now_ns)),
+		.clipped = start_ns < windows->from_ns,
+		.start_ns = max_u64(start_ns, min_u64(windows->from_ns, core->clock.now_ns)),
 		.end_ns = end_ns,
-		.wall_offset_ns = replay->wall_offset_ns,
-		.result = { .kind = kind, .key_ns = start_ns },
+		.wall_offset_ns = core->clock.wall_offset_ns,
+		.result = { .kind = kind,
+			    .has_latency = window == &windows->slice || !windows->interval_ns,
+			    .key_ns = start_ns },
 	};
-	if (window == &replay->slice || !replay->options.interval_ns)
-		replay->window = window;
+	if (window->result.has_latency)
+		core->window = window;
+}
+
+static void send_busy_groups(struct core *core)
+{
+	if (core->groups.busy)
+		core_window_number(core, core->window);
+	for (struct group *group = core->groups.busy; group; group = group->next_busy) {
+		results_spend(&core->results, FIGURES_STEPS);
+		measures_call(core, send_group, group);
+	}
+	groups_clear_busy(&core->groups);
 }
 
 /* Sends what @window holds so far. A slice in which nothing happened is left out. */
-static void send_window(struct replay *replay, struct window *window)
+static void send_window(struct windows *windows, struct window *window)
 {
-	bool has_latency = window == replay->window;
-	struct result *result;
+	struct core *core = windows->core;
 
-	windows_clock(replay);
-	if (has_latency) {
-		sched_credit_all(replay);
-		blame_settle(replay);
+	windows_clock(windows);
+	if (window == core->window) {
+		sched_credit_all(core);
+		measures_call(core, end_window);
 	}
-	if (!replay->counting || !window->open)
+	if (!core->clock.counting || !window->open)
 		return;
-	if (window->id || (has_latency && replay->dirty) ||
-	    (window == &replay->recorded && replay->now_ns > window->start_ns))
-		window_id(replay, window);
-	if (has_latency)
-		groups_send_figures(replay);
-	result = window->id ? replay_result(replay, RESULT_WINDOW, 0) : NULL;
-	if (!result)
-		return;
-	result->window = window->id;
-	result->label_ns = (int64_t)window->start_ns + window->wall_offset_ns;
-	result->closed = window->result;
-	result->closed.complete &= !window->clipped;
-	result->closed.duration_ns = replay->now_ns - window->start_ns;
-	replay_send(replay, result);
+	if (window == &windows->recorded && core->clock.now_ns > window->start_ns)
+		core_window_number(core, window);
+	if (window == core->window)
+		send_busy_groups(core);
+	measures_release_groups(core);
+	window->result.complete &= !window->clipped;
+	window->result.duration_ns = core->clock.now_ns - window->start_ns;
+	if (window->number)
+		core_send_window(core, window, RESULT_WINDOW);
 }
 
-static void close_window(struct replay *replay, struct window *window)
+static void close_window(struct windows *windows, struct window *window)
 {
-	send_window(replay, window);
+	send_window(windows, window);
 	window->open = false;
 	window->end_ns = NEVER;
 }
 
-static void open_slice(struct replay *replay, uint64_t next_ns)
+static void open_slice(struct windows *windows, uint64_t next_ns)
 {
-	uint64_t interval_ns = replay->options.interval_ns, now_ns = replay->now_ns;
-	uint64_t start_ns, count;
+	uint64_t interval_ns = windows->interval_ns, now_ns = windows->core->clock.now_ns;
+	uint64_t events = windows->core->results.effort.events, start_ns, count;
 
 	if (!interval_ns) {
-		open_window(replay, &replay->slice, WINDOW_BETWEEN, now_ns, NEVER);
+		open_window(windows, &windows->slice, WINDOW_BETWEEN, now_ns, NEVER);
 		return;
 	}
-	start_ns = now_ns - (now_ns - replay->options.origin_ns) % interval_ns;
+	start_ns = now_ns - (now_ns - windows->origin_ns) % interval_ns;
 	count = (next_ns - start_ns) / interval_ns;
-	if (count + replay->slices <= FREE_EMPTY_WINDOWS + replay->events || !count)
+	if (count + windows->slices <= FREE_EMPTY_WINDOWS + events || !count)
 		count = 1;
-	replay->slices++;
-	open_window(replay, &replay->slice, WINDOW_INTERVAL, start_ns,
+	windows->slices++;
+	open_window(windows, &windows->slice, WINDOW_INTERVAL, start_ns,
 		    start_ns + count * interval_ns);
 }
 
-void windows_start(struct replay *replay)
+void windows_start(struct windows *windows, struct core *core, uint64_t interval_ns,
+		   uint64_t origin_ns, uint64_t from_ns)
 {
-	if (!replay->options.origin_ns || replay->options.origin_ns > replay->now_ns)
-		replay->options.origin_ns = replay->now_ns;
-	replay->clocked_ns = replay->now_ns;
-	open_slice(replay, replay->now_ns);
-	if (!replay->options.interval_ns)
-		replay->slice.result.key_ns = NOT_SEEN;
+	uint64_t now_ns = core->clock.now_ns;
+
+	*windows = (struct windows){
+		.core = core,
+		.recorded.end_ns = NEVER,
+		.interval_ns = interval_ns,
+		.origin_ns = origin_ns ? min_u64(origin_ns, now_ns) : now_ns,
+		.from_ns = from_ns,
+	};
+	core->recorded = &windows->recorded;
+	open_slice(windows, now_ns);
+	if (!interval_ns)
+		windows->slice.result.key_ns = NOT_SEEN;
 }
 
-static void close_recorded(struct replay *replay)
+static void close_recorded(struct windows *windows)
 {
-	close_window(replay, &replay->recorded);
-	if (!replay->options.interval_ns)
-		open_slice(replay, replay->now_ns);
+	close_window(windows, &windows->recorded);
+	if (!windows->interval_ns)
+		open_slice(windows, windows->core->clock.now_ns);
 }
 
-void windows_open(struct replay *replay, const struct record_window *opened)
+void windows_open(struct windows *windows, uint64_t start_ns)
 {
-	uint64_t start_ns = min_u64(opened->start_ns, replay->now_ns);
+	struct window *recorded = &windows->recorded;
 
-	if (replay->recorded.open && replay->recorded.end_ns == NEVER &&
-	    replay->recorded_start_ns == start_ns)
+	start_ns = min_u64(start_ns, windows->core->clock.now_ns);
+	if (recorded->open && recorded->end_ns == NEVER && recorded->result.key_ns == start_ns)
 		return;
-	if (replay->recorded.open)
-		close_recorded(replay);
-	if (!replay->options.interval_ns)
-		close_window(replay, &replay->slice);
-	sched_credit_all(replay);
-	groups_add_usage(replay);
-	replay->recorded_count++;
-	replay->recorded_start_ns = start_ns;
-	open_window(replay, &replay->recorded, WINDOW_RECORDED, start_ns, NEVER);
+	if (recorded->open)
+		close_recorded(windows);
+	if (!windows->interval_ns)
+		close_window(windows, &windows->slice);
+	sched_credit_all(windows->core);
+	measures_call(windows->core, open_recorded);
+	open_window(windows, recorded, WINDOW_RECORDED, start_ns, NEVER);
 }
 
 /* It stays open for the rest of this instant, in case tracing ends with it. */
-void windows_close(struct replay *replay, const struct record_window *closed)
+void windows_close(struct windows *windows, const struct record_window *closed)
 {
-	if (!replay->recorded.open)
-		windows_open(replay, closed);
-	replay->recorded.end_ns = replay->now_ns;
-	replay->recorded.result.complete = closed->complete;
+	if (!windows->recorded.open)
+		windows_open(windows, closed->start_ns);
+	windows->recorded.end_ns = windows->core->clock.now_ns;
+	windows->recorded.result.complete = closed->complete;
 }
 
-uint64_t windows_edge_ns(const struct replay *replay)
+uint64_t windows_edge_ns(const struct windows *windows)
 {
-	return min_u64(replay->recorded.end_ns, replay->slice.end_ns);
+	return min_u64(windows->recorded.end_ns, windows->slice.end_ns);
 }
 
-void windows_cross(struct replay *replay, uint64_t next_ns)
+void windows_cross(struct windows *windows, uint64_t next_ns)
 {
-	if (replay->recorded.end_ns <= replay->now_ns)
-		close_recorded(replay);
-	if (replay->slice.end_ns <= replay->now_ns) {
-		replay->slice.result.complete = true;
-		close_window(replay, &replay->slice);
-		open_slice(replay, next_ns);
+	uint64_t now_ns = windows->core->clock.now_ns;
+
+	if (windows->recorded.end_ns <= now_ns)
+		close_recorded(windows);
+	if (windows->slice.end_ns <= now_ns) {
+		windows->slice.result.complete = true;
+		close_window(windows, &windows->slice);
+		open_slice(windows, next_ns);
 	}
 }
 
-/* Fills in a counter that the recorder left to the trace. */
-static void count_from_trace(struct replay *replay, struct event_sample *sample)
+static void restart_window(struct core *core, struct window *window, bool warm)
 {
-	const struct window *window = &replay->recorded;
-	const struct group *group = groups_find(replay, sample->cgroup);
-	uint64_t since_ns = max_u64(window->start_ns, group->defined_ns);
-	struct usage usage;
+	uint64_t now_ns = core->clock.now_ns;
 
-	/* The trace has counted since then, even in a cgroup that the recorder matched later. */
-	if (sample->start_ns > since_ns) {
-		sample->duration_ns += sample->start_ns - since_ns;
-		sample->start_ns = since_ns;
-	}
-	if (replay->usage_ns != replay->now_ns) {
-		replay->usage_is_whole = sched_credit_all(replay);
-		groups_add_usage(replay);
-	}
-	windows_clock(replay);
-	usage = group_usage(replay, group, sample->flags & SAMPLE_SELF_ONLY);
-	if (!strcmp(sample->event, "context-switches"))
-		sample->count = usage.switches;
-	else if (!strcmp(sample->event, "cpu-migrations"))
-		sample->count = usage.migrations;
-	else
-		sample->count = usage.run_ns;
-	if (!window->result.traced_ns)
-		sample->status = SAMPLE_NOT_COUNTED;
-	else if (window->result.traced_ns < replay->now_ns - window->start_ns ||
-		 !replay->usage_is_whole)
-		sample->status = SAMPLE_PARTIAL;
-}
-
-void windows_sample(struct replay *replay, const struct event *event)
-{
-	struct event_sample sample = *event->sample;
-
-	if (!replay->recorded.open)
-		windows_open(replay, &(struct record_window){ .start_ns = sample.start_ns });
-	if (!replay->counting)
-		return;
-	if (replay->recorded.clipped) {
-		/* A count cannot be divided at --from. */
-		sample.status = SAMPLE_SKIPPED;
-		sample.flags &= SAMPLE_GAUGE | SAMPLE_SELF_ONLY;
-	} else if (sample.origin == ORIGIN_TRACE && sample.status <= SAMPLE_PARTIAL) {
-		count_from_trace(replay, &sample);
-	}
-	groups_ensure_announced(replay, groups_find(replay, sample.cgroup));
-	replay_send_event(replay, &(struct event){ .type = EVENT_SAMPLE, .sample = &sample },
-			  window_id(replay, &replay->recorded));
-}
-
-static void start_counting(struct replay *replay, struct window *window, const struct held *resumed)
-{
-	window->id = 0;
+	window->number = 0;
 	window->result.traced_ns = window->result.gap_ns = 0;
-	if (resumed && resumed->last_window && window == replay->window &&
-	    (int64_t)window->start_ns + window->wall_offset_ns == resumed->last_window_ns)
-		window->id = -resumed->last_window;
-	else if (replay->now_ns > replay->started_ns)
-		window->start_ns = replay->now_ns;
+	window->result.events = window->result.switches = 0;
+	if (!(warm && window == core->window) && now_ns > core->clock.started_ns)
+		window->start_ns = now_ns;
+	window->result.skipped_ns = warm ? now_ns - window->start_ns : 0;
+	/* The rest of a window adds its traced time to the first part, even if nothing happens. */
+	if (window->result.skipped_ns && (core->clock.tracing || core->clock.blind))
+		core_begin_window(core, window);
 }
 
-void windows_start_counting(struct replay *replay, const struct held *resumed)
+void windows_start_counting(struct windows *windows, bool warm)
 {
-	start_counting(replay, &replay->recorded, resumed);
-	start_counting(replay, &replay->slice, resumed);
+	restart_window(windows->core, &windows->recorded, warm);
+	restart_window(windows->core, &windows->slice, warm);
 }
 
-int32_t windows_stop_counting(struct replay *replay)
+void windows_stop_counting(struct windows *windows)
 {
-	replay->slice.result.complete = replay->slice.end_ns == replay->now_ns;
-	send_window(replay, &replay->recorded);
-	send_window(replay, &replay->slice);
-	return replay->window->id;
+	windows->slice.result.complete = windows->slice.end_ns == windows->core->clock.now_ns;
+	send_window(windows, &windows->recorded);
+	send_window(windows, &windows->slice);
 }

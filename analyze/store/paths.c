@@ -141,34 +141,34 @@ static void fill_shared(struct paths *paths, struct value *row, struct path *pat
 	*row++ = end_pairs(paths, &paths->buckets);
 	for (size_t i = 0; i < ARRAY_SIZE(permilles); i++)
 		*row++ = SQL_INT_IF(waits->count, percentiles_ns[i]);
-	*row++ = SQL_INT(figures->tallies.unmeasured);
-	*row++ = SQL_INT(figures->tallies.censored);
-	*row++ = SQL_INT(figures->tallies.max_censored_ns);
-	*row++ = SQL_INT(figures->tallies.run_ns);
+	*row++ = SQL_INT(figures->totals.unmeasured);
+	*row++ = SQL_INT(figures->totals.censored);
+	*row++ = SQL_INT(figures->totals.max_censored_ns);
+	*row++ = SQL_INT(figures->totals.run_ns);
 }
 
 /* Merges a row of STORED_COLUMNS, and of a window's blame if that follows. Accepts NULL. */
 static void merge_stored(struct paths *paths, sqlite3_stmt *stmt, struct figures *figures)
 {
-	struct tallies tallies = { 0 };
+	struct wait_totals totals = { 0 };
 	uint64_t culprit, ns;
 
 	if (!stmt)
 		return;
 	sql_check(paths->sql, db_merge_histogram(stmt, 0, &figures->waits, paths->sql->err));
-	tallies.unmeasured = (uint64_t)sqlite3_column_int64(stmt, 5);
-	tallies.censored = (uint64_t)sqlite3_column_int64(stmt, 6);
-	tallies.max_censored_ns = (uint64_t)sqlite3_column_int64(stmt, 7);
-	tallies.run_ns = (uint64_t)sqlite3_column_int64(stmt, 8);
+	totals.unmeasured = (uint64_t)sqlite3_column_int64(stmt, 5);
+	totals.censored = (uint64_t)sqlite3_column_int64(stmt, 6);
+	totals.max_censored_ns = (uint64_t)sqlite3_column_int64(stmt, 7);
+	totals.run_ns = (uint64_t)sqlite3_column_int64(stmt, 8);
 	if (sqlite3_column_count(stmt) > 9) {
 		for (const char *text = db_text(stmt, 9); pair_text_next(&text, &culprit, &ns) > 0;)
 			sql_check(paths->sql, pairs_add(&figures->culprits, culprit, ns));
 		for (int cause = 0; cause < CAUSE_NEIGHBOR; cause++)
-			tallies.blame_ns[cause] = (uint64_t)sqlite3_column_int64(stmt, 10 + cause);
-		tallies.open = (uint64_t)sqlite3_column_int64(stmt, 14);
-		tallies.max_open_ns = (uint64_t)sqlite3_column_int64(stmt, 15);
+			totals.blame_ns[cause] = (uint64_t)sqlite3_column_int64(stmt, 10 + cause);
+		totals.open = (uint64_t)sqlite3_column_int64(stmt, 14);
+		totals.max_open_ns = (uint64_t)sqlite3_column_int64(stmt, 15);
 	}
-	tallies_merge(&figures->tallies, &tallies);
+	wait_totals_merge(&figures->totals, &totals);
 	sqlite3_reset(stmt);
 }
 
@@ -212,10 +212,10 @@ static void write_window_rows(struct paths *paths, struct path *path, int64_t wi
 			fill_shared(paths, row + 1, path, subtree, figures);
 		}
 		row[1 + SUBTREE_COLUMN] = SQL_INT(subtree);
-		*next++ = SQL_INT(figures->tallies.open);
-		*next++ = SQL_INT(figures->tallies.max_open_ns);
+		*next++ = SQL_INT(figures->totals.open);
+		*next++ = SQL_INT(figures->totals.max_open_ns);
 		for (int cause = 0; cause < CAUSE_NEIGHBOR; cause++)
-			*next++ = SQL_INT_IF(!subtree, figures->tallies.blame_ns[cause]);
+			*next++ = SQL_INT_IF(!subtree, figures->totals.blame_ns[cause]);
 		*next = subtree ? SQL_NULL : spell_culprits(paths, &figures->culprits);
 		sql_step(paths->sql,
 			 "REPLACE INTO t_window_latency VALUES (" SHARED_PLACES ",?,?,?,?,?,?,?,?)",
@@ -243,7 +243,7 @@ static void write_total_row(struct paths *paths, struct path *path, bool subtree
 static void write_blame(struct paths *paths, struct path *path)
 {
 	struct figures *total = &path->total.own;
-	uint64_t *blame_ns = total->tallies.blame_ns;
+	uint64_t *blame_ns = total->totals.blame_ns;
 
 	paths->blame_pairs -= total->culprits.count;
 	if (total->culprits.count || blame_ns[CAUSE_SELF] || blame_ns[CAUSE_IDLE] ||
@@ -253,7 +253,7 @@ static void write_blame(struct paths *paths, struct path *path)
 			SQL_INT(blame_ns[CAUSE_IDLE]), SQL_INT(blame_ns[CAUSE_UNKNOWN]),
 			SQL_INT(blame_ns[CAUSE_THROTTLED]),
 			spell_culprits(paths, &total->culprits));
-	memset(blame_ns, 0, sizeof(total->tallies.blame_ns));
+	memset(blame_ns, 0, sizeof(total->totals.blame_ns));
 	pairs_done(&total->culprits);
 }
 

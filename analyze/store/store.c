@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "analyze/store/append.h"
 #include "analyze/store/paths.h"
 #include "analyze/store/wait_rows.h"
 
@@ -19,10 +20,10 @@ struct store {
 	struct sql sql;
 	bool in_transaction;
 
-	/* The run being stored. Its stints and windows are numbered on from the bases. */
+	/* The run being stored. Its stints are numbered on from the base. */
 	int64_t run_id;
 	int64_t stint_base;
-	int64_t window_base;
+	struct append append;
 	const struct names *names;
 	struct paths paths;
 	struct known_cgroup *cgroups; /* by the stream's id */
@@ -34,11 +35,6 @@ static const struct known_cgroup *cgroup_at(const struct store *store, uint32_t 
 	static const struct known_cgroup none;
 
 	return id < store->cgroup_capacity ? &store->cgroups[id] : &none;
-}
-
-static int64_t window_id(const struct store *store, int32_t window)
-{
-	return window > 0 ? store->window_base + window : -(int64_t)window;
 }
 
 static struct value label(const struct result *result, uint64_t ns)
@@ -151,7 +147,7 @@ static void put_sample(struct store *store, const struct result *result)
 	if (real && !isfinite(sample->real) && status <= SAMPLE_PARTIAL)
 		status = SAMPLE_FAILED;
 	sql_run(&store->sql, "REPLACE INTO t_sample VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-		SQL_INT(window_id(store, result->window)),
+		SQL_INT(append_window_id(&store->append, result->window)),
 		SQL_INT(cgroup_at(store, sample->cgroup)->id), SQL_INT(id),
 		label(result, sample->start_ns),
 		SQL_INT_IF(sample->duration_ns, sample->duration_ns),
@@ -232,7 +228,7 @@ static void put_figures(struct store *store, const struct result_figures *given)
 
 	if (!figures)
 		return;
-	tallies_merge(&figures->tallies, &given->tallies);
+	wait_totals_merge(&figures->totals, &given->totals);
 	histogram_add_totals(&figures->waits, given->waits, given->total_ns, given->min_ns,
 			     given->max_ns);
 	for (uint32_t i = 0; i < given->bucket_count; i++, pair++)
@@ -246,7 +242,7 @@ static void put_figures(struct store *store, const struct result_figures *given)
 					    (uint64_t)store->cgroups[pair->key].path_id,
 					    pair->value));
 		else
-			figures->tallies.blame_ns[cause] += pair->value;
+			figures->totals.blame_ns[cause] += pair->value;
 	}
 }
 
@@ -254,16 +250,20 @@ static void put_window(struct store *store, const struct result *result)
 {
 	static const char *const kinds[] = { "recorded", "between", "interval" };
 	const struct result_window *window = &result->closed;
-	int64_t id = window_id(store, result->window);
+	int64_t id = append_window_id(&store->append, result->window);
+	bool resumed = append_window_is_stored(&store->append, result->window);
+	uint64_t skipped_ns = resumed ? 0 : window->skipped_ns;
+	uint64_t duration_ns = window->duration_ns - skipped_ns;
 
-	paths_close_window(&store->paths, id, result->window < 0);
+	paths_close_window(&store->paths, id, resumed);
 	sql_run(&store->sql,
 		"INSERT INTO t_window VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9) ON CONFLICT (id)"
 		" DO UPDATE SET duration_ns = max(coalesce(duration_ns, 0), ?5),"
 		" complete = max(complete, ?6), traced_ns = traced_ns + ?7, gap_ns = gap_ns + ?8",
 		SQL_INT(id), SQL_INT(store->run_id), SQL_TEXT(kinds[window->kind]),
-		SQL_INT(result->label_ns), SQL_INT_IF(window->duration_ns, window->duration_ns),
-		SQL_INT(window->complete), SQL_INT(window->traced_ns), SQL_INT(window->gap_ns),
+		SQL_INT((uint64_t)result->label_ns + skipped_ns),
+		SQL_INT_IF(duration_ns, duration_ns), SQL_INT(window->complete),
+		SQL_INT(window->traced_ns), SQL_INT(window->gap_ns),
 		SQL_INT_IF(window->key_ns != NOT_SEEN, window->key_ns));
 }
 
@@ -279,7 +279,7 @@ static void put_cpu_stat(struct store *store, const struct result *result)
 			" ON CONFLICT (window_id, path_id) DO UPDATE SET quota_ns = ?3, period_ns = ?4,"
 			" periods = periods + ?5, throttled_periods = throttled_periods + ?6,"
 			" throttled_ns = throttled_ns + ?7",
-			SQL_INT(window_id(store, result->window)), SQL_INT(path_id),
+			SQL_INT(append_window_id(&store->append, result->window)), SQL_INT(path_id),
 			SQL_INT_IF(stat->quota_ns, stat->quota_ns), SQL_INT(stat->period_ns),
 			count_value(stat->periods), count_value(stat->throttled_periods),
 			count_value(stat->throttled_ns));
@@ -290,10 +290,10 @@ static void put_stint(struct store *store, const struct stint *stint)
 	sql_run(&store->sql, "INSERT INTO t_stint VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
 		SQL_INT(store->stint_base + stint->id), SQL_INT(store->stint_base + stint->task),
 		SQL_INT(stint->tid), thread_name(store, stint->name),
-		SQL_INT(cgroup_at(store, stint->cgroup)->id), SQL_INT(stint->waits),
-		SQL_INT(stint->unmeasured), SQL_INT(stint->total_ns),
-		SQL_INT_IF(stint->waits, stint->max_ns), SQL_INT(stint->run_ns),
-		SQL_INT(stint->switch_ins));
+		SQL_INT(cgroup_at(store, stint->cgroup)->id), SQL_INT(stint->figures.waits),
+		SQL_INT(stint->figures.unmeasured), SQL_INT(stint->figures.total_ns),
+		SQL_INT_IF(stint->figures.waits, stint->figures.max_ns),
+		SQL_INT(stint->figures.run_ns), SQL_INT(stint->figures.switch_ins));
 }
 
 static void put_worst(struct store *store, const struct worst_wait *worst)
@@ -321,77 +321,9 @@ static void put_worst(struct store *store, const struct worst_wait *worst)
 	}
 }
 
-static void censor_open_waits(struct store *store, struct value window)
+static void put_covered(struct store *store, const struct result *result)
 {
-	sql_run(&store->sql,
-		"UPDATE t_latency AS l SET censored = l.censored + w.open,"
-		" max_censored_ns = max(l.max_censored_ns, w.max_open_ns) FROM t_window_latency w"
-		" WHERE w.window_id = ? AND w.open > 0 AND w.path_id = l.path_id"
-		" AND w.subtree = l.subtree",
-		window);
-	sql_run(&store->sql,
-		"UPDATE t_window_latency SET censored = censored + open,"
-		" max_censored_ns = max(max_censored_ns, max_open_ns) WHERE window_id = ? AND open > 0",
-		window);
-}
-
-static void put_resume(struct store *store, const struct result *result)
-{
-	if (result->waits_were_cut)
-		censor_open_waits(store, SQL_INT(window_id(store, result->window)));
-	sql_run(&store->sql,
-		"DELETE FROM t_window_latency WHERE window_id = ? AND open > 0"
-		" AND waits + unmeasured + censored + run_ns = 0",
-		SQL_INT(window_id(store, result->window)));
-	sql_run(&store->sql,
-		"UPDATE t_window_latency SET open = 0, max_open_ns = 0 WHERE window_id = ? AND open > 0",
-		SQL_INT(window_id(store, result->window)));
-	sql_run(&store->sql,
-		"DELETE FROM t_gap WHERE run_id = ? AND reason = 'unfinished' AND start_ns <= ?",
-		SQL_INT(store->run_id), SQL_INT(result->label_ns));
-}
-
-/* Time that is not held has no waits, but may have windows, counters, errors and gaps. */
-static void put_redo(struct store *store, const struct result *result)
-{
-#define ENDS_WITHIN "start_ns + duration_ns BETWEEN ?2 + 1 AND ?3"
-#define WINDOWS "(SELECT id FROM t_window WHERE run_id = ?1 AND " ENDS_WITHIN ")"
-	static const char *const steps[] = {
-		"DELETE FROM t_sample WHERE window_id IN " WINDOWS " AND " ENDS_WITHIN,
-		"DELETE FROM t_cpu_stat WHERE window_id IN " WINDOWS,
-		"DELETE FROM t_window WHERE run_id = ?1 AND start_ns >= ?2 AND " ENDS_WITHIN
-		" AND NOT EXISTS (SELECT 1 FROM t_window_latency WHERE window_id = id)"
-		" AND NOT EXISTS (SELECT 1 FROM t_sample WHERE window_id = id)",
-		"UPDATE t_window SET gap_ns = max(0, min(gap_ns, ?2 - start_ns - traced_ns),"
-		" gap_ns - (min(start_ns + duration_ns, ?3) - max(start_ns, ?2)))"
-		" WHERE run_id = ?1 AND start_ns < ?3 AND start_ns + duration_ns > ?2",
-		"UPDATE t_window SET complete = 0, duration_ns = ?2 - start_ns"
-		" WHERE run_id = ?1 AND start_ns <= ?2 AND " ENDS_WITHIN,
-		"DELETE FROM t_error WHERE run_id = ?1 AND time_ns BETWEEN ?2 + 1 AND ?3",
-		"INSERT INTO t_gap SELECT run_id, ?3, end_ns, cpu, reason, NULL FROM t_gap"
-		" WHERE run_id = ?1 AND start_ns < ?3 AND end_ns > ?3",
-		"DELETE FROM t_gap WHERE run_id = ?1 AND start_ns BETWEEN ?2 AND ?3 - 1"
-		" AND (end_ns > ?2 OR reason = 'damaged')",
-		"UPDATE t_gap SET end_ns = ?2 WHERE run_id = ?1 AND start_ns < min(?2, ?3)"
-		" AND end_ns > ?2",
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(steps); i++)
-		sql_run(&store->sql, steps[i], SQL_INT(store->run_id), SQL_INT(result->label_ns),
-			label(result, result->held.to_ns));
-}
-
-static void put_held(struct store *store, const struct result *result)
-{
-	const struct held *held = &result->held;
-
-	/* A stretch that ends where this one starts grows instead. */
-	if (held->from_ns < held->to_ns)
-		sql_run(&store->sql,
-			"REPLACE INTO t_held VALUES (?1, coalesce((SELECT from_ns FROM t_held"
-			" WHERE run_id = ?1 AND to_ns = ?2), ?2), ?3, nullif(?4, 0))",
-			SQL_INT(store->run_id), SQL_INT(held->from_ns), SQL_INT(held->to_ns),
-			SQL_INT(window_id(store, held->last_window)));
+	append_put_covered(&store->append, result);
 	for (size_t id = 0; id < store->cgroup_capacity; id++) {
 		const struct known_cgroup *known = &store->cgroups[id];
 
@@ -417,7 +349,7 @@ int store_put(struct store *store, const struct result *result)
 		break;
 	case RESULT_WAITS:
 		wait_rows_insert(&store->sql, &result->waits, store->stint_base,
-				 store->window_base);
+				 store->append.window_ids);
 		break;
 	case RESULT_FIGURES:
 		put_figures(store, &result->figures);
@@ -437,56 +369,36 @@ int store_put(struct store *store, const struct result *result)
 	case RESULT_RELEASE:
 		put_release(store, result->cgroup);
 		break;
-	case RESULT_RESUME:
-		put_resume(store, result);
+	case RESULT_COUNTING:
+		append_put_counting(&store->append, result);
 		break;
-	case RESULT_REDO:
-		put_redo(store, result);
+	case RESULT_TRACE_START:
+		append_put_trace_start(&store->append, result);
 		break;
-	case RESULT_HELD:
-		put_held(store, result);
+	case RESULT_WINDOW_BEGIN:
+		append_begin_window(&store->append, result);
+		break;
+	case RESULT_COVERED:
+		put_covered(store, result);
 		break;
 	case RESULT_END:
 		put_end(store, &result->end);
 		break;
+	default:
+		break;
 	}
 	return store->sql.status;
 }
 
-int store_find_held(struct store *store, const struct input_info *info, struct held **out,
-		    size_t *out_count)
+int store_find_missing(struct store *store, const struct input_info *info, struct time_span **out,
+		       size_t *out_count)
 {
-	sqlite3_stmt *row = sql_run(
-		&store->sql,
-		"SELECT h.from_ns, h.to_ns, w.id, w.start_ns, f.id, f.start_ns FROM v_run r"
-		" LEFT JOIN t_held h ON h.run_id = r.id LEFT JOIN t_window w ON w.id = h.last_window_id"
-		"  AND (w.duration_ns NOT NULL OR NOT w.complete)"
-		" LEFT JOIN t_window f ON f.id = CASE WHEN h.from_ns > ?3 THEN (SELECT id FROM t_window"
-		"  WHERE run_id = r.id AND kind != 'between' AND key_ns < h.from_ns"
-		"  AND key_ns + duration_ns > h.from_ns ORDER BY kind, id DESC) END"
-		" WHERE r.host = ?1 AND r.uid = ?2 ORDER BY h.from_ns",
-		SQL_NAME(info->host), SQL_TEXT(info->uid),
-		SQL_INT_IF(info->has_extent, info->start_ns));
-	size_t capacity = 0;
-
-	*out = NULL;
-	for (*out_count = 0; row; row = sql_next(&store->sql, row)) {
-		if (array_reserve(out, &capacity, *out_count + 1))
-			return error_nomem(store->sql.err);
-		(*out)[(*out_count)++] = (struct held){
-			.from_ns = (uint64_t)sqlite3_column_int64(row, 0),
-			.to_ns = (uint64_t)sqlite3_column_int64(row, 1),
-			.last_window = sqlite3_column_int(row, 2) & INT32_MAX,
-			.last_window_ns = sqlite3_column_int64(row, 3),
-			.first_window = sqlite3_column_int(row, 4) & INT32_MAX,
-			.first_window_ns = sqlite3_column_int64(row, 5),
-		};
-	}
-	return store->sql.status;
+	return append_find_missing(&store->sql, info, out, out_count);
 }
 
 static void forget_run(struct store *store)
 {
+	append_done(&store->append);
 	paths_done(&store->paths);
 	free(store->cgroups);
 	store->paths = (struct paths){ .sql = &store->sql };
@@ -507,6 +419,7 @@ int store_begin_run(struct store *store, const struct input_info *info, const st
 	int64_t host_id;
 
 	forget_run(store);
+	append_init(&store->append, sql, info);
 	sql_run(sql, "INSERT OR IGNORE INTO t_host VALUES (NULL, ?)", SQL_NAME(info->host));
 	host_id = sql_integer(
 		sql_run(sql, "SELECT id FROM t_host WHERE name = ?", SQL_NAME(info->host)));
@@ -519,7 +432,9 @@ int store_begin_run(struct store *store, const struct input_info *info, const st
 		sql_integer(sql_run(sql, "SELECT id FROM t_run WHERE host_id = ? AND uid = ?",
 				    SQL_INT(host_id), SQL_TEXT(info->uid)));
 	store->stint_base = last_id(store, "SELECT max(id) FROM t_stint");
-	store->window_base = last_id(store, "SELECT max(id) FROM t_window");
+	store->append.run_id = store->run_id;
+	store->append.window_base = store->append.last_window_id =
+		last_id(store, "SELECT max(id) FROM t_window");
 	store->paths.host_id = host_id;
 	store->names = names;
 	return sql->status;

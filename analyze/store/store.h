@@ -18,12 +18,9 @@ int store_new(sqlite3 *db, struct error *err, struct store **out);
 /* Undoes what was not committed. Accepts NULL. */
 void store_free(struct store *store);
 
-/*
- * What the database already holds of the run @info, in order, as an array to free(). A run that
- * was stored with none of its time held has one stretch, from 0 to 0.
- */
-int store_find_held(struct store *store, const struct input_info *info, struct held **out,
-		    size_t *out_count);
+/* The spans of the run @info that the database lacks, as an array to free(); none for a new run. */
+int store_find_missing(struct store *store, const struct input_info *info, struct time_span **out,
+		       size_t *out_count);
 
 /* Borrows @names until the run ends. */
 int store_begin_run(struct store *store, const struct input_info *info, const struct names *names,

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 /*
  * SQLite takes rows from a table-valued function faster than from bound values. wait_batch(P) is
- * one over the struct batch at P, which only C can bind.
+ * one over the struct row_batch at P, which only C can bind.
  */
 #include "analyze/store/wait_rows.h"
 
@@ -23,21 +23,21 @@ enum column {
 	COLUMN_ARGUMENT,
 };
 
-struct batch {
+struct row_batch {
 	const struct wait_row *row;
 	const struct wait_row *end;
 	int64_t stint_base;
-	int64_t window_base;
+	const int64_t *window_ids;
 };
 
-struct batch_cursor {
+struct row_batch_cursor {
 	sqlite3_vtab_cursor base;
-	struct batch batch;
+	struct row_batch batch;
 };
 
-static struct batch *batch_of(sqlite3_vtab_cursor *cursor)
+static struct row_batch *batch_of(sqlite3_vtab_cursor *cursor)
 {
-	return &container_of(cursor, struct batch_cursor, base)->batch;
+	return &container_of(cursor, struct row_batch_cursor, base)->batch;
 }
 
 static int connect_table(sqlite3 *db, void *context, int argc, const char *const *argv,
@@ -75,12 +75,12 @@ static int plan_scan(sqlite3_vtab *table, sqlite3_index_info *plan)
 
 static int open_cursor(sqlite3_vtab *table, sqlite3_vtab_cursor **out)
 {
-	struct batch_cursor *cursor = sqlite3_malloc(sizeof(*cursor));
+	struct row_batch_cursor *cursor = sqlite3_malloc(sizeof(*cursor));
 
 	(void)table;
 	if (!cursor)
 		return SQLITE_NOMEM;
-	*cursor = (struct batch_cursor){ 0 };
+	*cursor = (struct row_batch_cursor){ 0 };
 	*out = &cursor->base;
 	return SQLITE_OK;
 }
@@ -94,7 +94,7 @@ static int close_cursor(sqlite3_vtab_cursor *cursor)
 static int start_scan(sqlite3_vtab_cursor *cursor, int plan, const char *plan_text, int argc,
 		      sqlite3_value **argv)
 {
-	const struct batch *batch = sqlite3_value_pointer(argv[0], FUNCTION);
+	const struct row_batch *batch = sqlite3_value_pointer(argv[0], FUNCTION);
 
 	(void)plan, (void)plan_text, (void)argc;
 	if (!batch)
@@ -114,9 +114,9 @@ static int is_at_end(sqlite3_vtab_cursor *cursor)
 	return batch_of(cursor)->row == batch_of(cursor)->end;
 }
 
-static int64_t place_of(const struct batch *batch, const struct wait_row *row)
+static int64_t place_of(const struct row_batch *batch, const struct wait_row *row)
 {
-	int64_t window = row->window > 0 ? batch->window_base + row->window : -row->window;
+	int64_t window = batch->window_ids[row->window];
 
 	return window << WINDOW_SHIFT | row->cpu << CPU_SHIFT | row->kind;
 }
@@ -124,7 +124,7 @@ static int64_t place_of(const struct batch *batch, const struct wait_row *row)
 /* A column that is given no result is NULL. */
 static int give_column(sqlite3_vtab_cursor *cursor, sqlite3_context *result, int column)
 {
-	const struct batch *batch = batch_of(cursor);
+	const struct row_batch *batch = batch_of(cursor);
 	const struct wait_row *row = batch->row;
 
 	if (column == COLUMN_START)
@@ -158,9 +158,10 @@ int wait_rows_register(sqlite3 *db)
 }
 
 void wait_rows_insert(struct sql *sql, const struct result_waits *waits, int64_t stint_base,
-		      int64_t window_base)
+		      const int64_t *window_ids)
 {
-	struct batch batch = { waits->rows, waits->rows + waits->count, stint_base, window_base };
+	struct row_batch batch = { waits->rows, waits->rows + waits->count, stint_base,
+				   window_ids };
 	/* OR FAIL spares SQLite the journal that would undo half a statement. */
 	sqlite3_stmt *stmt =
 		sql_prepare(sql, "INSERT OR FAIL INTO t_wait SELECT * FROM " FUNCTION "(?)");

@@ -9,8 +9,8 @@
 /* Call it once for a connection, before the first insert. Returns 0 or -ENOMEM. */
 int wait_rows_register(sqlite3 *db);
 
-/* The bases are added to the rows' stints and windows. */
+/* The base is added to the rows' stints, and @window_ids has their windows by number. */
 void wait_rows_insert(struct sql *sql, const struct result_waits *waits, int64_t stint_base,
-		      int64_t window_base);
+		      const int64_t *window_ids);
 
 #endif

@@ -21,6 +21,7 @@
 /* For the few functions that run once for each event: all that they call is inlined, unless cold.
  */
 #define flattened __attribute__((flatten))
+#define out_of_line __attribute__((noinline))
 #define rarely_called __attribute__((cold, noinline))
 #define printf_like(fmt, first) __attribute__((format(printf, fmt, first)))
 

@@ -1,0 +1,154 @@
+// SPDX-License-Identifier: Apache-2.0
+/* Passes the samples of counters on, and fills in those that the recorder left to the trace. */
+#include "analyze/replay/measure.h"
+
+struct usage {
+	uint64_t run_ns;
+	uint64_t switches;
+	uint64_t migrations;
+};
+
+struct trace_counters {
+	struct measure m;
+	uint64_t window;    /* how many the input has opened */
+	uint64_t summed_ns; /* when a sample last had the usage summed */
+	bool whole;	    /* and whether every CPU's thread was known then */
+};
+
+struct group_usage {
+	uint64_t window; /* the one that the next two are of */
+	struct usage own, subtree;
+	struct usage fresh; /* not yet added to those */
+};
+
+static inline struct usage *fresh_usage(struct measure *m, const struct thread *thread)
+{
+	struct group_usage *usage =
+		measure_group(m, group_make_busy(&m->core->groups, thread_group(thread)));
+
+	return &usage->fresh;
+}
+
+static inline void counters_ran(struct measure *m, struct thread *thread, uint64_t ns)
+{
+	fresh_usage(m, thread)->run_ns += ns;
+}
+
+static inline void counters_switch_out(struct measure *m, struct thread *thread)
+{
+	fresh_usage(m, thread)->switches++;
+}
+
+static inline void counters_migrate(struct measure *m, struct thread *thread)
+{
+	fresh_usage(m, thread)->migrations++;
+}
+
+static struct group_usage *usage_of(struct measure *m, const struct group *group)
+{
+	uint64_t window = container_of(m, struct trace_counters, m)->window;
+	struct group_usage *usage = measure_group(m, group);
+
+	if (usage->window != window)
+		*usage = (struct group_usage){ .window = window, .fresh = usage->fresh };
+	return usage;
+}
+
+static void usage_add(struct usage *usage, const struct usage *other)
+{
+	usage->run_ns += other->run_ns;
+	usage->switches += other->switches;
+	usage->migrations += other->migrations;
+}
+
+static void counters_sum_group(struct measure *m, struct group *group)
+{
+	struct group_usage *usage = usage_of(m, group);
+	uint64_t steps = 0;
+
+	for (const struct group *above = group; above; above = above->parent, steps++)
+		usage_add(&usage_of(m, above)->subtree, &usage->fresh);
+	usage_add(&usage->own, &usage->fresh);
+	usage->fresh = (struct usage){ 0 };
+	results_spend(&m->core->results, steps);
+}
+
+static void sum_busy_groups(struct measure *m)
+{
+	for (struct group *group = m->core->groups.busy; group; group = group->next_busy)
+		counters_sum_group(m, group);
+}
+
+static void counters_open_recorded(struct measure *m)
+{
+	sum_busy_groups(m);
+	container_of(m, struct trace_counters, m)->window++;
+}
+
+static void count_from_trace(struct measure *m, struct event_sample *sample)
+{
+	struct trace_counters *counters = container_of(m, struct trace_counters, m);
+	const struct group *group = groups_find(&m->core->groups, sample->cgroup);
+	const struct window *window = m->core->recorded;
+	uint64_t since_ns = max_u64(window->start_ns, group->defined_ns);
+	uint64_t now_ns = m->core->clock.now_ns;
+	const struct usage *usage;
+
+	/* The trace has counted since then, even in a cgroup that the recorder matched later. */
+	if (sample->start_ns > since_ns) {
+		sample->duration_ns += sample->start_ns - since_ns;
+		sample->start_ns = since_ns;
+	}
+	if (counters->summed_ns != now_ns) {
+		counters->summed_ns = now_ns;
+		counters->whole = true;
+		core_for_each_cpu(cpu, m->core)
+			counters->whole &= cpu->known;
+		sum_busy_groups(m);
+	}
+	usage = sample->flags & SAMPLE_SELF_ONLY ? &usage_of(m, group)->own :
+						   &usage_of(m, group)->subtree;
+	if (!strcmp(sample->event, "context-switches"))
+		sample->count = usage->switches;
+	else if (!strcmp(sample->event, "cpu-migrations"))
+		sample->count = usage->migrations;
+	else
+		sample->count = usage->run_ns;
+	if (!window->result.traced_ns)
+		sample->status = SAMPLE_NOT_COUNTED;
+	else if (window->result.traced_ns < now_ns - window->start_ns || !counters->whole)
+		sample->status = SAMPLE_PARTIAL;
+}
+
+static void counters_take(struct measure *m, const struct event *event)
+{
+	struct core *core = m->core;
+	struct event_sample sample;
+
+	if (event->type != EVENT_SAMPLE || !core->clock.counting)
+		return;
+	sample = *event->sample;
+	if (core->recorded->clipped) {
+		/* A count cannot be divided at --from. */
+		sample.status = SAMPLE_SKIPPED;
+		sample.flags &= SAMPLE_GAUGE | SAMPLE_SELF_ONLY;
+	} else if (sample.origin == ORIGIN_TRACE &&
+		   (sample.status == SAMPLE_OK || sample.status == SAMPLE_PARTIAL)) {
+		count_from_trace(m, &sample);
+	}
+	groups_announce(&core->groups, groups_find(&core->groups, sample.cgroup));
+	results_send_event(&core->results,
+			   &(struct event){ .type = EVENT_SAMPLE, .sample = &sample },
+			   core_window_number(core, core->recorded));
+}
+
+const struct measure_ops counters_measure = {
+	.size = sizeof(struct trace_counters),
+	.group_size = sizeof(struct group_usage),
+	.ran = counters_ran,
+	.switch_out = counters_switch_out,
+	.migrate = counters_migrate,
+	.take = counters_take,
+	.open_recorded = counters_open_recorded,
+	.send_group = counters_sum_group,
+};

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* Follows the CPU quotas: what cpu.stat gains, and when each throttled its threads. */
+#ifndef PERFREEL_ANALYZE_REPLAY_MEASURES_QUOTA_H
+#define PERFREEL_ANALYZE_REPLAY_MEASURES_QUOTA_H
+
+#include "analyze/replay/measure.h"
+
+extern const struct measure_ops quota_measure;
+
+/* The innermost cgroup whose quota @thread is under, or NULL. */
+struct group *quota_over(struct measure *m, const struct thread *thread);
+/* Whether a wait in @group from @start_ns until now may have been throttled. */
+bool quota_is_suspect(struct measure *m, struct group *group, uint64_t start_ns);
+/* Judges what is in doubt, after which the next call holds until a thread changes state. */
+void quota_judge(struct measure *m);
+/* How much of a wait on @cpu was throttled, under whichever quota gives the most. */
+uint64_t quota_throttled_ns(struct measure *m, const struct group *group, uint32_t cpu,
+			    struct time_span wait);
+
+#endif

@@ -1,0 +1,144 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/*
+ * Who held one CPU while each of its queued threads waited.
+ *
+ * The log has the last few turns on the CPU, which settles a short wait. When the log is full
+ * it is folded into running totals for each owner, and the waits that began in it get a mark: a
+ * copy of those totals, to subtract when they end. So a wait costs a bounded walk of the log and
+ * one step for each owner, however many threads are queued and however long it lasts.
+ */
+#ifndef PERFREEL_ANALYZE_REPLAY_MEASURES_RUNLOG_H
+#define PERFREEL_ANALYZE_REPLAY_MEASURES_RUNLOG_H
+
+#include "analyze/replay/results.h"
+
+#define RUNLOG_TURNS 16
+
+/* An owner is a cgroup's id, or one of these. */
+#define OWNER_IDLE UINT32_MAX
+#define OWNER_UNKNOWN (UINT32_MAX - 1)
+
+struct part {
+	uint32_t owner;
+	uint32_t name; /* of one of the owner's threads that ran */
+	uint64_t ns;
+};
+
+/* How a wait divides. An owner may appear more than once. Starts zeroed. */
+struct parts {
+	struct part *items;
+	uint32_t count;
+	uint32_t capacity;
+};
+
+/* A waiting thread's place in a log. */
+struct waiter {
+	uint64_t since_ns;
+	struct mark *mark; /* or NULL while the wait's start is in the log */
+	uint32_t slot;
+	uint32_t shares;    /* what it adds to the effort */
+	struct parts parts; /* from the CPUs that the wait has left, and from folds */
+};
+
+/* Starts zeroed but for @effort. */
+struct runlog {
+	struct effort *effort;
+	uint32_t waiters;
+	uint32_t turn_count;
+	uint64_t charged_ns;   /* the end of the last turn */
+	struct waiter **young; /* those without a mark; NULL where one has left */
+	size_t young_count;
+	size_t young_capacity;
+	struct part turns[RUNLOG_TURNS];
+	uint64_t folds;
+	struct mark *marks;	  /* oldest first */
+	struct account *accounts; /* by owner */
+	size_t account_count;
+	size_t account_capacity;
+};
+
+/* All of these return 0, -ENOMEM, or -E2BIG past LIMIT_BLAME_SHARES. */
+
+int parts_add(struct parts *parts, struct part part);
+/* Sorts by owner, and leaves each once. */
+void parts_compact(struct parts *parts);
+
+int runlog_fold(struct runlog *log);
+int runlog_make_room(struct runlog *log);
+
+/* @owner held the CPU from the last charge until @now_ns. */
+static inline int runlog_charge(struct runlog *log, uint64_t now_ns, uint32_t owner, uint32_t name)
+{
+	struct part *turn = log->turns + log->turn_count;
+	uint64_t ns = now_ns - log->charged_ns;
+
+	if (!log->waiters || !ns)
+		return 0;
+	log->charged_ns = now_ns;
+	if (log->turn_count && turn[-1].owner == owner && turn[-1].name == name) {
+		turn[-1].ns += ns;
+		return 0;
+	}
+	*turn = (struct part){ owner, name, ns };
+	/* Now, while every waiter began within the log: a mark cannot hold part of a turn. */
+	return unlikely(++log->turn_count == RUNLOG_TURNS) ? runlog_fold(log) : 0;
+}
+
+static inline int runlog_join(struct runlog *log, struct waiter *waiter, uint64_t now_ns)
+{
+	if (!log->waiters) {
+		log->turn_count = 0;
+		log->young_count = 0;
+		log->charged_ns = now_ns;
+	}
+	if (unlikely(log->young_count == log->young_capacity) && runlog_make_room(log) < 0)
+		return -ENOMEM;
+	waiter->since_ns = now_ns;
+	waiter->mark = NULL;
+	waiter->slot = (uint32_t)log->young_count;
+	log->young[log->young_count++] = waiter;
+	log->waiters++;
+	return 0;
+}
+
+/* Adds the time up to the last charge to the waiter's parts. It leaves even on failure. */
+int runlog_leave(struct runlog *log, struct waiter *waiter);
+
+/* Whether the log holds all that is known of the waiter's wait, as it does of most. */
+static inline bool waiter_is_brief(const struct waiter *waiter)
+{
+	return !waiter->mark && !waiter->parts.count;
+}
+
+/* Lets a brief waiter leave, and gives its parts in @out. Returns how many, up to RUNLOG_TURNS. */
+static inline uint32_t runlog_leave_brief(struct runlog *log, const struct waiter *waiter,
+					  struct part *out)
+{
+	uint64_t left_ns = sub_or_zero(log->charged_ns, waiter->since_ns);
+	const struct part *turn = log->turns + log->turn_count;
+	struct part *part = out;
+
+	for (; left_ns && turn > log->turns; part++) {
+		turn--;
+		*part = (struct part){ turn->owner, turn->name, min_u64(turn->ns, left_ns) };
+		left_ns -= part->ns;
+	}
+	log->young[waiter->slot] = NULL;
+	log->waiters--;
+	return (uint32_t)(part - out);
+}
+
+void waiter_drop_shares(struct waiter *waiter, struct effort *effort);
+
+/* Empties the parts of a waiter that is in no log. */
+static inline void waiter_clear(struct waiter *waiter, struct effort *effort)
+{
+	waiter->parts.count = 0;
+	if (unlikely(waiter->shares))
+		waiter_drop_shares(waiter, effort);
+}
+
+/* Forgets its waiters without touching them. */
+void runlog_done(struct runlog *log);
+
+#endif

@@ -1,0 +1,206 @@
+// SPDX-License-Identifier: Apache-2.0
+/* Waits and run time: for each cgroup and window, for each stint, and one by one. */
+#include "analyze/replay/measure.h"
+
+#define WAIT_ROW_BATCH 1024
+#define PENDING_BUCKETS 512
+
+struct waits {
+	struct measure m;
+	size_t row_count;
+	struct wait_row rows[WAIT_ROW_BATCH];
+};
+
+struct cpu_waits {
+	bool has_row; /* it awaits the end of the run */
+	struct wait_row row;
+};
+
+struct group_waits {
+	uint16_t pending_count;
+	struct wait_totals totals;
+	struct histogram histogram;
+	/* Buckets yet to be counted there. A quiet cgroup's never are, which spares the cache. */
+	uint16_t pending[PENDING_BUCKETS];
+};
+
+static inline struct group_waits *waits_of(struct measure *m, const struct thread *thread)
+{
+	return measure_group(m, group_make_busy(&m->core->groups, thread_group(thread)));
+}
+
+static rarely_called void waits_send_rows(struct measure *m)
+{
+	struct waits *waits = container_of(m, struct waits, m);
+	size_t size = waits->row_count * sizeof(*waits->rows);
+	struct result *result = size ? results_new(&m->core->results, RESULT_WAITS, size) : NULL;
+
+	if (result) {
+		result->waits.count = waits->row_count;
+		result->waits.rows = memcpy(result + 1, waits->rows, size);
+		results_send(&m->core->results, result);
+	}
+	waits->row_count = 0;
+}
+
+static inline void start_row(struct measure *m, struct thread *thread, struct cpu *cpu,
+			     uint64_t wait_ns)
+{
+	struct cpu_waits *own = measure_cpu(m, cpu);
+	struct core *core = m->core;
+	uint64_t known_ns = wait_ns == NOT_SEEN ? 0 : wait_ns;
+
+	if (known_ns < core->min_wait_ns)
+		return;
+	own->has_row = true;
+	own->row = (struct wait_row){
+		.start_ns = clock_label(&core->clock, core->clock.now_ns - known_ns),
+		.wait_ns = wait_ns,
+		.stint = thread->stint.id,
+		.window = core_window_number(core, core->window),
+		.cpu = cpu->id,
+		.kind = thread->kind,
+	};
+}
+
+static inline void waits_end_run(struct measure *m, struct cpu *cpu, bool certain)
+{
+	struct waits *waits = container_of(m, struct waits, m);
+	struct cpu_waits *own = measure_cpu(m, cpu);
+
+	if (!own->has_row)
+		return;
+	own->has_row = false;
+	own->row.run_ns = certain ? m->core->clock.now_ns - cpu->since_ns : NOT_SEEN;
+	waits->rows[waits->row_count++] = own->row;
+	if (waits->row_count == WAIT_ROW_BATCH)
+		waits_send_rows(m);
+}
+
+static void waits_stop(struct measure *m)
+{
+	core_for_each_cpu(cpu, m->core)
+		waits_end_run(m, cpu, true);
+}
+
+static inline void waits_ran(struct measure *m, struct thread *thread, uint64_t ns)
+{
+	waits_of(m, thread)->totals.run_ns += ns;
+	core_stint(m->core, thread)->figures.run_ns += ns;
+}
+
+static rarely_called void count_pending(struct measure *m, struct group_waits *own)
+{
+	for (size_t i = 0; i < own->pending_count; i++)
+		results_check(&m->core->results,
+			      histogram_add_bucket(&own->histogram, own->pending[i], 1));
+	own->pending_count = 0;
+}
+
+static inline void count_wait(struct measure *m, struct thread *thread, uint64_t wait_ns)
+{
+	struct stint_figures *figures = &thread->stint.figures;
+	struct group_waits *own = waits_of(m, thread);
+
+	histogram_add_totals(&own->histogram, 1, wait_ns, wait_ns, wait_ns);
+	own->pending[own->pending_count++] = (uint16_t)histogram_bucket(wait_ns);
+	if (unlikely(own->pending_count == PENDING_BUCKETS))
+		count_pending(m, own);
+	figures->waits++;
+	figures->total_ns += wait_ns;
+	figures->max_ns = max_u64(figures->max_ns, wait_ns);
+}
+
+static inline void waits_switch_in(struct measure *m, struct thread *thread, struct cpu *cpu,
+				   uint64_t wait_ns)
+{
+	core_stint(m->core, thread)->figures.switch_ins++;
+	start_row(m, thread, cpu, wait_ns);
+	if (likely(wait_ns != NOT_SEEN)) {
+		count_wait(m, thread, wait_ns);
+	} else if (!(thread->flags & THREAD_CENSORED)) {
+		waits_of(m, thread)->totals.unmeasured++;
+		thread->stint.figures.unmeasured++;
+	}
+}
+
+static void waits_wake_late(struct measure *m, struct thread *thread, enum wait_kind kind)
+{
+	struct group_waits *own = measure_group(m, thread_group(thread));
+	struct cpu_waits *on_cpu = measure_cpu(m, m->core->cpus[thread->cpu]);
+
+	if (!thread->stint.figures.unmeasured || !own->totals.unmeasured ||
+	    thread->since_ns < m->core->window->start_ns)
+		return;
+	own->totals.unmeasured--;
+	thread->stint.figures.unmeasured--;
+	count_wait(m, thread, 0);
+	on_cpu->row.wait_ns = 0;
+	on_cpu->row.kind = kind;
+}
+
+static void waits_censor(struct measure *m, struct thread *thread, uint64_t ns, bool open)
+{
+	struct wait_totals *totals = &waits_of(m, thread)->totals;
+	uint64_t *max_ns = open ? &totals->max_open_ns : &totals->max_censored_ns;
+
+	totals->open += open;
+	totals->censored += !open;
+	*max_ns = max_u64(*max_ns, ns);
+}
+
+static void waits_send_group(struct measure *m, struct group *group)
+{
+	struct group_waits *own = measure_group(m, group);
+	const struct histogram *histogram = &own->histogram;
+	uint32_t buckets = own->pending_count;
+	struct result *result;
+	struct pair *pair;
+
+	histogram_for_each(bucket, histogram)
+		buckets++;
+	result = results_new(&m->core->results, RESULT_FIGURES, buckets * sizeof(*pair));
+	if (!result)
+		return;
+	pair = (struct pair *)(result + 1);
+	result->figures = (struct result_figures){
+		.cgroup = group->id,
+		.bucket_count = buckets,
+		.totals = own->totals,
+		.waits = histogram->count,
+		.total_ns = histogram->total_ns,
+		.min_ns = histogram->min_ns,
+		.max_ns = histogram->max_ns,
+		.pairs = pair,
+	};
+	histogram_for_each(bucket, histogram)
+		*pair++ = (struct pair){ bucket, histogram_at(histogram, bucket) };
+	for (size_t i = 0; i < own->pending_count; i++)
+		*pair++ = (struct pair){ own->pending[i], 1 };
+	results_send(&m->core->results, result);
+	own->pending_count = 0;
+	own->totals = (struct wait_totals){ 0 };
+	histogram_clear(&own->histogram);
+}
+
+static void waits_free_group(struct measure *m, struct group *group)
+{
+	struct group_waits *own = measure_group(m, group);
+
+	histogram_done(&own->histogram);
+}
+
+const struct measure_ops waits_measure = {
+	.size = sizeof(struct waits),
+	.cpu_size = sizeof(struct cpu_waits),
+	.group_size = sizeof(struct group_waits),
+	.ran = waits_ran,
+	.end_run = waits_end_run,
+	.switch_in = waits_switch_in,
+	.wake_late = waits_wake_late,
+	.censor = waits_censor,
+	.send_group = waits_send_group,
+	.stop = waits_stop,
+	.flush = waits_send_rows,
+	.free_group = waits_free_group,
+};
