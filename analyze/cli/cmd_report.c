@@ -9,7 +9,11 @@ static const char help[] =
 	"Usage: perfreel report [OPTION]... DB|RECORDING\n"
 	"Say which cgroups waited for a CPU, for how long, and because of whom.\n"
 	"\n"
-	"  -G, --cgroup GLOB  only these cgroups; '*' stops at a slash and '**' does not\n"
+	"  -G, --cgroup GLOB  only these cgroups: a path, a name as shown or a container's id;\n"
+	"                     '*' stops at a slash and '**' does not\n"
+	"      --from T       only the windows that end after T: an offset (90s), a time of day\n"
+	"                     (14:03) or a date and time, in UTC unless a zone follows\n"
+	"      --to T         only the windows that start before T\n"
 	"  -d, --depth N      count deeper cgroups as their ancestor at depth N\n"
 	"  -g, --group GLOB   make one row of all that match, and merge hosts; may be repeated\n"
 	"      --fleet        merge hosts, and cgroups that differ only in container ids\n"
@@ -53,12 +57,16 @@ static int parse(struct report_request *request, int argc, char **argv, struct e
 {
 	enum {
 		OPT_FLEET = 256,
+		OPT_FROM,
+		OPT_TO,
 		OPT_HISTOGRAM,
 		OPT_HTML
 	};
 	static const struct option flags[] = {
 		FLAGS_LONG,
 		{ "fleet", no_argument, NULL, OPT_FLEET },
+		{ "from", required_argument, NULL, OPT_FROM },
+		{ "to", required_argument, NULL, OPT_TO },
 		{ "sort", required_argument, NULL, 's' },
 		{ "histogram", no_argument, NULL, OPT_HISTOGRAM },
 		{ "html", required_argument, NULL, OPT_HTML },
@@ -71,6 +79,10 @@ static int parse(struct report_request *request, int argc, char **argv, struct e
 	while (!status && (opt = getopt_long(argc, argv, ":s:fh" FLAGS_SHORT, flags, NULL)) >= 0) {
 		if (opt == OPT_FLEET)
 			request->options.scope.fleet = true;
+		else if (opt == OPT_FROM)
+			status = flags_bound(argv, "--from", &request->options.scope.from, err);
+		else if (opt == OPT_TO)
+			status = flags_bound(argv, "--to", &request->options.scope.to, err);
 		else if (opt == 's')
 			status = parse_sort(&request->options, argv, err);
 		else if (opt == OPT_HISTOGRAM)
@@ -116,7 +128,7 @@ int cmd_report(int argc, char **argv, struct error *err)
 		fputs(help, stdout);
 		return STATUS_OK;
 	}
-	ret = command_db_open(&cdb, argv[optind], false, err);
+	ret = command_db_open(&cdb, argv[optind], request.html_path != NULL, err);
 	if (ret >= 0)
 		ret = request.html_path ? write_html(&request, &cdb, err) :
 					  report_print(cdb.db, &request.options, stdout, err);

@@ -17,6 +17,15 @@ int flags_number(char **argv, const char *flag, uint32_t *out, struct error *err
 	return STATUS_OK;
 }
 
+int flags_bound(char **argv, const char *flag, struct range_bound *out, struct error *err)
+{
+	struct error why;
+
+	if (range_bound_parse(optarg, out, &why) < 0)
+		return command_usage(err, argv[0], "%s: %s", flag, why.text);
+	return STATUS_OK;
+}
+
 int flags_take(struct report_options *options, char **argv, int opt, struct error *err)
 {
 	struct scope *scope = &options->scope;

@@ -19,6 +19,9 @@
 /* Takes any @opt that the command does not know itself. Returns an enum exit_status. */
 int flags_take(struct report_options *options, char **argv, int opt, struct error *err);
 
+/* Parses the --from or --to in optarg. Returns an enum exit_status. */
+int flags_bound(char **argv, const char *flag, struct range_bound *out, struct error *err);
+
 /* Parses the whole number in optarg. Returns an enum exit_status. */
 int flags_number(char **argv, const char *flag, uint32_t *out, struct error *err);
 

@@ -8,8 +8,8 @@
 
 #define PRESENT_SHARE 20 /* a culprit is there if it used a twentieth of a CPU */
 #define MARKS_NOT_WHOLE                                                                            \
-	(1 << MARK_PARTIAL | 1 << MARK_NOT_COUNTED | 1 << MARK_NOT_SUPPORTED | 1 << MARK_SKIPPED | \
-	 1 << MARK_FAILED)
+	(1 << MARK_PARTIAL | 1 << MARK_STARVED | 1 << MARK_NOT_COUNTED | 1 << MARK_NOT_SUPPORTED | \
+	 1 << MARK_SKIPPED | 1 << MARK_FAILED)
 
 enum {
 	INSTRUCTIONS,
@@ -63,20 +63,24 @@ static int add_to_contrast(void *context, uint64_t window_id, struct row *row, s
 	return 0;
 }
 
-static void load_presence(struct sql *sql, const struct row *culprit, struct intmap *presence)
+static void load_presence(struct summary *summary, const struct row *culprit,
+			  struct intmap *presence)
 {
+	struct sql *sql = &summary->sql;
 	struct buf ids = { 0 };
 
 	for (const struct row_path *path = culprit->paths; path; path = path->next)
 		say(&ids, "%c%" PRIu64, ids.size ? ',' : '[', path->id);
 	say(&ids, "]");
 	sql_check(sql, ids.failed ? -ENOMEM : 0);
-	sql_for_each(row, sql,
-		     "SELECT window_id, traced_ns, (SELECT sum(run_ns) FROM v_window_latency l "
-		     "	WHERE l.window_id = w.window_id AND subtree = 0 "
-		     "	AND path_id IN (SELECT value FROM json_each(?))) "
-		     "FROM windows w WHERE traced_ns > 0 AND gap_ns * 10 < traced_ns",
-		     SQL_TEXT(said(&ids))) {
+	sql_for_each(
+		row, sql,
+		"SELECT window_id, traced_ns, (SELECT sum(run_ns) FROM v_window_latency l "
+		"	WHERE l.window_id = w.window_id AND subtree = 0 "
+		"	AND path_id IN (SELECT value FROM json_each(?5))) "
+		"FROM windows w WHERE traced_ns > 0 AND gap_ns * 10 < traced_ns AND" RANGE_TAKES(
+			"w"),
+		RANGE_VALUES(&summary->range), SQL_TEXT(said(&ids))) {
 		struct intmap_entry *entry = intmap_obtain(presence, sql_amount(sql, row, 0));
 
 		if (entry)
@@ -98,7 +102,7 @@ int contrast_load(struct summary *summary, struct row *victim, const struct row 
 		for (size_t i = 0; i < summary->row_count; i++)
 			summary->rows[i]->wanted = summary->rows[i] == victim;
 		close_contrast_window(&contrast);
-		load_presence(&summary->sql, culprit, &contrast.presence);
+		load_presence(summary, culprit, &contrast.presence);
 		counters_walk(summary, add_to_contrast, &contrast);
 		close_contrast_window(&contrast);
 	}

@@ -7,10 +7,15 @@
 
 #include "format/base/limits.h"
 
+#define COUNTER_REMEDY "count fewer events, or free a counter with sysctl kernel.nmi_watchdog=0"
+
 const struct counter_mark_text counter_marks[MARKS] = {
 	[MARK_PARTIAL] = { 'p', "partial",
 			   "some samples cover only part of their window, as when a cgroup comes or goes" },
-	[MARK_NOT_COUNTED] = { 'n', "not counted", "in some windows it never got a counter" },
+	[MARK_STARVED] = { 'm', "multiplexed out",
+			   "on some CPU the event got no turn on a hardware counter; " COUNTER_REMEDY },
+	[MARK_NOT_COUNTED] = { 'n', "not counted",
+			       "in some windows it never got a counter; " COUNTER_REMEDY },
 	[MARK_NOT_SUPPORTED] = { 'u', "not supported", "some hosts or CPUs lack the event" },
 	[MARK_SKIPPED] = { 'k', "skipped", "in some windows other cgroups had their turn" },
 	[MARK_FAILED] = { 'f', "failed", "some samples could not be taken" },
@@ -118,12 +123,8 @@ static uint64_t pair(uint64_t owner, size_t event)
 
 static bool is_covered(const struct counter_walk *walk, const struct row_sample *sample)
 {
-	const struct row_path *path = sample->path;
-
-	for (int depth = 0; depth < LIMIT_CGROUP_DEPTH && walk->covered.count; depth++) {
-		path = intmap_get(&walk->summary->paths, path->parent_id);
-		if (!path)
-			break;
+	for (const struct row_path *path = sample->path->parent; path && walk->covered.count;
+	     path = path->parent) {
 		if (path->row == sample->path->row &&
 		    intmap_find(&walk->covered, pair(path->id, sample->event)))
 			return true;
@@ -181,11 +182,12 @@ static void flush_window(struct counter_walk *walk)
 }
 
 /* The OFFSET keeps SQLite from sorting the samples instead of just the windows. */
-#define SAMPLES_SQL(plan)                                                                               \
-	"SELECT w.window_id, cgroup_id, event, unit, gauge, duration_ns, value, status, scope, origin " \
-	"FROM (SELECT window_id FROM windows ORDER BY start_ns, window_id LIMIT -1 OFFSET 0) w "        \
-	"CROSS JOIN counter_samples s ON s.window_id = w.window_id "                                    \
-	"WHERE " plan "cgroup_id IN (SELECT j.value FROM json_each(?1) j)"
+#define SAMPLES_SQL(plan)                                                                                                        \
+	"SELECT w.window_id, cgroup_id, event, unit, gauge, duration_ns, value, status, scope, origin, running_ns < enabled_ns " \
+	"FROM (SELECT window_id FROM windows w WHERE" RANGE_TAKES(                                                               \
+		"w") "ORDER BY start_ns, window_id LIMIT -1 OFFSET 0) w "                                                        \
+		     "CROSS JOIN counter_samples s ON s.window_id = w.window_id "                                                \
+		     "WHERE " plan "cgroup_id IN (SELECT j.value FROM json_each(?5) j)"
 
 enum {
 	WINDOW_ID,
@@ -198,6 +200,7 @@ enum {
 	STATUS,
 	SCOPE,
 	ORIGIN,
+	MULTIPLEXED,
 };
 
 static uint32_t mark_if(sqlite3_stmt *row, int column, const char *word, enum counter_mark mark)
@@ -209,7 +212,8 @@ static uint32_t status_marks(sqlite3_stmt *row)
 {
 	if (!strcmp(sql_text(row, STATUS), "ok"))
 		return 0;
-	return mark_if(row, STATUS, "partial", MARK_PARTIAL) |
+	return mark_if(row, STATUS, "partial",
+		       sqlite3_column_int(row, MULTIPLEXED) ? MARK_STARVED : MARK_PARTIAL) |
 	       mark_if(row, STATUS, "not_counted", MARK_NOT_COUNTED) |
 	       mark_if(row, STATUS, "not_supported", MARK_NOT_SUPPORTED) |
 	       mark_if(row, STATUS, "skipped", MARK_SKIPPED) |
@@ -290,7 +294,7 @@ int counters_walk(struct summary *summary, counter_fn *fn, void *context)
 	say(&ids, "]");
 	sql_check(sql, ids.failed ? -ENOMEM : 0);
 	sql_for_each(row, sql, wanted > FEW_CGROUPS ? SAMPLES_SQL("+") : SAMPLES_SQL(""),
-		     SQL_TEXT(said(&ids))) {
+		     RANGE_VALUES(&summary->range), SQL_TEXT(said(&ids))) {
 		uint64_t window_id = sql_amount(sql, row, WINDOW_ID);
 
 		if (window_id != walk.window_id)

@@ -10,6 +10,7 @@
 
 enum counter_mark {
 	MARK_PARTIAL,
+	MARK_STARVED, /* partial, and multiplexed */
 	MARK_NOT_COUNTED,
 	MARK_NOT_SUPPORTED,
 	MARK_SKIPPED,

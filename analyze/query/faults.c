@@ -7,21 +7,25 @@
 static const char gaps_sql[] =
 	"SELECT host, reason, min(start_ns), min(clock = 'epoch'), count(*), "
 	"	sum(end_ns - start_ns) AS length, sum(lost_events) AS lost_events, 0, 0, NULL "
-	"FROM t_gap JOIN v_run r ON r.id = run_id GROUP BY host, reason "
-	"ORDER BY reason = 'paused', length DESC, host, reason";
+	"FROM t_gap JOIN v_run r ON r.id = run_id WHERE" RANGE_MEETS(
+		"start_ns", "end_ns") "GROUP BY host, reason "
+				      "ORDER BY reason = 'paused', length DESC, host, reason";
 static const char errors_sql[] =
 	"SELECT r.host, operation || coalesce(' ' || nullif(event, ''), '') AS what, min(time_ns), "
 	"	min(clock = 'epoch'), sum(count) AS times, 0, 0, errno, count(DISTINCT cgroup), "
 	"	min(cgroup) "
 	"FROM t_error e JOIN v_run r ON r.id = run_id "
 	"	LEFT JOIN cgroups c ON c.cgroup_id = e.cgroup_id "
-	"GROUP BY r.host, what, errno ORDER BY times DESC, r.host, what, errno";
+	"WHERE" RANGE_MEETS(
+		"time_ns",
+		"time_ns") "GROUP BY r.host, what, errno ORDER BY times DESC, r.host, what, errno";
 
-static int walk_groups(struct sql *sql, const char *text, fault_fn *fn, void *context)
+static int walk_groups(struct summary *summary, const char *text, fault_fn *fn, void *context)
 {
+	struct sql *sql = &summary->sql;
 	char *host = NULL, *what = NULL, *cgroup = NULL;
 
-	sql_for_each(row, sql, text, SQL_NULL) {
+	sql_for_each(row, sql, text, RANGE_VALUES(&summary->range)) {
 		struct fault_group group = {
 			.host = sql_clean(sql, row, 0, &host),
 			.what = sql_clean(sql, row, 1, &what),
@@ -46,10 +50,10 @@ static int walk_groups(struct sql *sql, const char *text, fault_fn *fn, void *co
 
 int faults_walk_gaps(struct summary *summary, fault_fn *fn, void *context)
 {
-	return walk_groups(&summary->sql, gaps_sql, fn, context);
+	return walk_groups(summary, gaps_sql, fn, context);
 }
 
 int faults_walk_errors(struct summary *summary, fault_fn *fn, void *context)
 {
-	return walk_groups(&summary->sql, errors_sql, fn, context);
+	return walk_groups(summary, errors_sql, fn, context);
 }

@@ -55,19 +55,11 @@ size_t findings_say_outliers(struct buf *out, const struct row *row)
 	size_t count = count_outliers(row);
 
 	for (size_t i = 0; i < count && i < MAX_OUTLIERS; i++)
-		say(out, "%s%s (%s)", i ? ", " : "", row->host_p99s[i].host->name,
+		say(out, "%s%s (%s)", i ? ", " : "", row->host_p99s[i].host->label,
 		    units_duration(row->host_p99s[i].p99_ns).s);
 	if (count > MAX_OUTLIERS)
 		say(out, " and %zu more", count - MAX_OUTLIERS);
 	return count;
-}
-
-/* Starts a further sentence. */
-static struct buf *then(struct buf *text)
-{
-	if (text->size)
-		say(text, " ");
-	return text;
 }
 
 static void say_reason(struct buf *out, const struct row *row, enum cause cause,
@@ -155,7 +147,7 @@ static void describe(struct finding *finding, struct row *row)
 	}
 	if (row->waits) {
 		say(text, "%s waited %s%s, p99 %s", row->label,
-		    row->blind.gaps || row->blind.no_wakeups ? "at least " : "",
+		    blind_spots_lose(&row->blind) || row->blind.no_wakeups ? "at least " : "",
 		    units_duration(row->total_ns).s, units_duration(row->percentile_ns[P99]).s);
 		say_reasons(text, row);
 		say(text, ".");
@@ -185,82 +177,11 @@ static void say_all_clear(struct buf *out, const struct summary *summary)
 		say(out,
 		    "Nothing is wrong%s: no cgroup%s waited much for a CPU. The highest p99 is "
 		    "%s, in %s.",
-		    summary->blind.gaps || summary->blind.no_wakeups ? " in what was seen" : "",
+		    blind_spots_lose(&summary->blind) || summary->blind.no_wakeups ?
+			    " in what was seen" :
+			    "",
 		    summary->scope->cgroup ? " of those selected" : "",
 		    units_duration(worst->percentile_ns[P99]).s, worst->label);
-}
-
-void findings_say_caveats(struct buf *out, const struct blind_spots *blind)
-{
-	if (blind->no_wakeups)
-		say(then(out), "The input has no wakeups, so this covers preemption waits only.");
-	if (blind->overlaps)
-		say(then(out), "Two traces of one host overlap in time, and a wait that is in both "
-			       "counts twice; analyze them apart, or name each one's --host.");
-	if (blind->gaps) {
-		say(then(out), "The data has %" PRIu64 " gap%s", blind->gaps, plural(blind->gaps));
-		if (blind->lost_events)
-			say(out, " with %" PRIu64 " lost event%s", blind->lost_events,
-			    plural(blind->lost_events));
-		say(out, ". No wait is measured across a gap, so counts and totals are too low.");
-	}
-	if (blind->pauses)
-		say(then(out), "Tracing paused %" PRIu64 " time%s; figures cover the time traced.",
-		    blind->pauses, plural(blind->pauses));
-	if (blind->unfinished)
-		say(then(out),
-		    "A recording has no end: its recorder was killed or is still running.");
-	if (blind->omitted_switches)
-		say(then(out),
-		    "The kernel omitted %" PRIu64 " switch%s without reporting loss; the waits "
-		    "concerned are not measured.",
-		    blind->omitted_switches, blind->omitted_switches == 1 ? "" : "es");
-	if (blind->errors)
-		say(then(out), "Recording met %" PRIu64 " error%s, so some data may be missing.",
-		    blind->errors, plural(blind->errors));
-}
-
-static void say_heading(struct buf *out, struct summary *summary, sqlite3_stmt *row)
-{
-	struct sql *sql = &summary->sql;
-	int64_t start_ns = sql_time(sql, row, 0), end_ns = sql_time(sql, row, 1);
-	uint64_t traced_ns = 0;
-
-	intmap_for_each(entry, &summary->hosts) {
-		const struct host *host = entry->ptr;
-
-		traced_ns += host->traced_ns;
-		if (summary->hosts.count == 1)
-			say(out, "Host %s", *host->name ? host->name : "unknown");
-	}
-	if (summary->hosts.count != 1)
-		say(out, "%" PRIu32 " hosts", summary->hosts.count);
-	if (!sql_is_null(row, 4)) {
-		say(out, ", Linux ");
-		say_column(out, row, 4);
-	}
-	if (sql_amount(sql, row, 2) && end_ns > start_ns)
-		say(out, ", %s from %.19s UTC",
-		    units_duration((uint64_t)end_ns - (uint64_t)start_ns).s,
-		    units_date(start_ns).s);
-	if (summary->traced)
-		say(out, ", %s traced, %s switches", units_duration(traced_ns).s,
-		    units_count((double)sql_amount(sql, row, 3)).s);
-	if (summary->scope->cgroup) {
-		say(out, "; only ");
-		say_clean(out, summary->scope->cgroup);
-	}
-}
-
-int findings_say_heading(struct buf *out, struct summary *summary)
-{
-	sql_for_each(row, &summary->sql,
-		     "SELECT min(start_ns), max(end_ns), min(clock = 'epoch'), sum(switches), "
-		     "CASE WHEN min(kernel) = max(kernel) THEN nullif(min(kernel), '') END "
-		     "FROM sources",
-		     SQL_NULL)
-		say_heading(out, summary, row);
-	return summary->sql.status;
 }
 
 static int check_memory(const struct findings *findings, struct sql *sql)
@@ -294,10 +215,8 @@ int findings_load(struct findings *findings, struct summary *summary)
 	for (size_t i = 0; i < summary->row_count; i++)
 		summary->rows[i]->rank = severity(summary->rows[i]);
 	selected = summary_sort(summary);
-	if (!selected && summary->scope->cgroup)
-		return error_set(summary->sql.err, -ENOENT,
-				 "no cgroup matches '%s'; '*' stops at a slash and '**' does not",
-				 summary->scope->cgroup);
+	if (summary_check_selection(summary) < 0)
+		return -ENOENT;
 	for (int matched = 1; matched >= 0; matched--)
 		for (size_t i = 0; i < selected; i++) {
 			struct row *row = summary->rows[i];
@@ -311,11 +230,11 @@ int findings_load(struct findings *findings, struct summary *summary)
 		    troubled - FINDINGS_MAX_ROWS, plural(troubled - FINDINGS_MAX_ROWS));
 	else if (!troubled || !summary->traced)
 		say_all_clear(&findings->list[findings->count++].text, summary);
-	findings_say_caveats(&findings->caveats, &summary->blind);
+	coverage_say_caveats(&findings->caveats, &summary->blind);
 	if (troubled && summary->blind.no_quotas)
 		say(then(&findings->caveats), "The input has no quota data, so a throttled cgroup "
 					      "seems to wait for whatever ran meanwhile.");
-	return findings_say_heading(&findings->heading, summary) ?:
+	return coverage_say_heading(&findings->heading, summary) ?:
 		       check_memory(findings, &summary->sql);
 }
 

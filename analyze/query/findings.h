@@ -27,10 +27,7 @@ int findings_load(struct findings *findings, struct summary *summary);
 int findings_add_contrast(struct findings *findings, struct summary *summary);
 void findings_done(struct findings *findings);
 
-/* These append to a string. */
-int findings_say_heading(struct buf *out, struct summary *summary);
-void findings_say_caveats(struct buf *out, const struct blind_spots *blind);
-/* The hosts on which the row's p99 stands out. Returns how many they are. */
+/* Appends the hosts on which the row's p99 stands out. Returns how many they are. */
 size_t findings_say_outliers(struct buf *out, const struct row *row);
 
 #endif

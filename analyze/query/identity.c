@@ -1,11 +1,15 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "analyze/query/identity.h"
 
+#include <ctype.h>
+
 #include "analyze/query/words.h"
 
 #define HEX "0123456789abcdef"
 #define UUID_BYTES 36
 #define MIN_ID_BYTES 12 /* as docker ps shows them */
+#define POD_ID_BYTES 8
+#define MIN_TYPED_BYTES 6
 #define SHORT_COLUMNS 36
 #define LONGEST_NAME_COLUMNS 72
 
@@ -152,27 +156,93 @@ void identity_describe(struct buf *out, const char *path)
 		say(out, "unit %.*s", id.unit.size, id.unit.at);
 }
 
+static int short_size(struct slice id)
+{
+	return id_size(id.at) == id.size ? MIN_ID_BYTES : id.size;
+}
+
+/* A long path keeps its first part and as many of its last as fit. */
+static void say_path(struct buf *out, const char *path)
+{
+	const char *head = *path ? strchrnul(path + 1, '/') : path, *tail = head;
+	size_t room = sub_or_zero(LONGEST_NAME_COLUMNS, (size_t)(head - path) + strlen("/..."));
+
+	while (*tail && text_width(tail) > room)
+		tail = strchrnul(tail + 1, '/');
+	if (*tail && text_width(path) > LONGEST_NAME_COLUMNS)
+		say(out, "%.*s/...%s", (int)(head - path), path, tail);
+	else
+		say_elided(out, path, LONGEST_NAME_COLUMNS);
+}
+
+void identity_say_id(struct buf *out, const char *path)
+{
+	struct identity id = identity_of(path);
+
+	if (id.container.size)
+		say(out, "%.*s", short_size(id.container), id.container.at);
+	else if (id.pod.size)
+		say(out, "%.*s", POD_ID_BYTES, id.pod.at);
+	else
+		say(out, "%s", strrchr(path, '/') ? strrchr(path, '/') + 1 : path);
+}
+
+void identity_shorten_below(struct buf *out, const char *rest)
+{
+	struct identity id = identity_of(rest);
+
+	if (id.container.size)
+		say(out, "/%.*s%s", short_size(id.container), id.container.at, id.rest);
+	else
+		say_path(out, rest);
+}
+
+bool identity_is_pod(const char *path)
+{
+	struct identity id = identity_of(path);
+
+	return id.pod.size && !id.container.size && !*id.rest;
+}
+
+static bool id_starts_with(struct slice id, const char *text)
+{
+	if (strlen(text) > (size_t)id.size)
+		return false;
+	for (const char *at = id.at; *text; at++, text++)
+		if (*at != *text && (*at == '_' ? '-' : *at) != tolower((unsigned char)*text))
+			return false;
+	return true;
+}
+
+bool identity_has_id(const char *path, const char *text)
+{
+	struct identity id = identity_of(path);
+	const char *scheme_end = strstr(text, "://"); /* kubectl shows containerd://ID */
+
+	text = scheme_end ? scheme_end + 3 : text;
+	return strlen(text) >= MIN_TYPED_BYTES &&
+	       (id_starts_with(id.container, text) || id_starts_with(id.pod, text));
+}
+
 void identity_shorten(struct buf *out, const char *path)
 {
 	struct identity id = identity_of(path);
 	struct buf name = { 0 };
 
 	if (text_width(path) <= SHORT_COLUMNS || (!id.pod.size && !id.container.size)) {
-		say_elided(out, path, LONGEST_NAME_COLUMNS);
+		say_path(out, path);
 		return;
 	}
 	if (id.pod.size)
-		say(&name, "pod %.8s%s", id.pod.at, id.container.size ? "/" : "");
+		say(&name, "pod %.*s%s", POD_ID_BYTES, id.pod.at, id.container.size ? "/" : "");
 	if (id.container.size)
 		say(&name, "%s%.*s",
 		    id.pod.size ? "" :
 		    *id.runtime ? id.runtime :
 				  "container ",
-		    id_size(id.container.at) == id.container.size ? MIN_ID_BYTES :
-								    id.container.size,
-		    id.container.at);
+		    short_size(id.container), id.container.at);
 	say(&name, "%s", id.rest);
-	say_elided(out, said(&name), LONGEST_NAME_COLUMNS);
+	say_path(out, said(&name));
 	out->failed |= name.failed;
 	buf_done(&name);
 }

@@ -7,8 +7,6 @@
 #include "analyze/query/identity.h"
 #include "format/base/pattern.h"
 
-#define HOST_COLUMNS 24
-
 struct peer_path {
 	UT_hash_handle hh;
 	char name[];
@@ -19,19 +17,6 @@ struct row_loader {
 	struct peer_path *peer_paths;
 	struct buf text, name, unique_name;
 };
-
-void blind_spots_add(struct blind_spots *sum, const struct blind_spots *more)
-{
-	sum->gaps += more->gaps;
-	sum->lost_events += more->lost_events;
-	sum->pauses += more->pauses;
-	sum->unfinished += more->unfinished;
-	sum->omitted_switches += more->omitted_switches;
-	sum->errors += more->errors;
-	sum->no_wakeups |= more->no_wakeups;
-	sum->no_quotas |= more->no_quotas;
-	sum->overlaps |= more->overlaps;
-}
 
 static void *find(struct summary *summary, const struct intmap *map, sqlite3_stmt *row, int column)
 {
@@ -69,15 +54,6 @@ void say_column(struct buf *out, sqlite3_stmt *row, int column)
 	say_clean(out, text ?: "");
 }
 
-/* Copies the string out of @text, which is then empty. NULL if memory ran out. */
-static char *take(struct buf *text)
-{
-	char *copy = text->failed ? NULL : strdup(said(text));
-
-	buf_clear(text);
-	return copy;
-}
-
 /* A new zeroed entry of @map, for the id in the first column. NULL on failure. */
 static void *add_entry(struct sql *sql, struct intmap *map, sqlite3_stmt *row, size_t size)
 {
@@ -102,40 +78,6 @@ static void add_host(struct summary *summary, sqlite3_stmt *row)
 
 	if (host)
 		host->name = summary_text(summary, row, 1);
-}
-
-static const char runs_sql[] =
-	"SELECT host_id, w.traced_ns, g.gaps, g.lost_events, g.pauses, g.unfinished, "
-	"	omitted_switches, e.errors, NOT has_wakeups AND w.traced_ns > 0, "
-	"	kind != 'reel' AND w.traced_ns > 0, "
-	"	w.from_ns < max(w.to_ns) OVER (PARTITION BY host_id, clock ORDER BY w.from_ns, r.id "
-	"		ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) "
-	"FROM t_run r LEFT JOIN (SELECT run_id, sum(traced_ns) AS traced_ns, "
-	"		min(start_ns) FILTER (WHERE traced_ns) AS from_ns, "
-	"		max(start_ns + duration_ns) FILTER (WHERE traced_ns) AS to_ns "
-	"		FROM t_window GROUP BY run_id) w ON w.run_id = r.id "
-	"	LEFT JOIN (SELECT run_id, sum(reason NOT IN ('paused', 'unfinished')) AS gaps, "
-	"		sum(lost_events) AS lost_events, sum(reason = 'paused') AS pauses, "
-	"		sum(reason = 'unfinished') AS unfinished "
-	"		FROM t_gap GROUP BY run_id) g ON g.run_id = r.id "
-	"	LEFT JOIN (SELECT run_id, sum(count) AS errors FROM t_error GROUP BY run_id) e "
-	"		ON e.run_id = r.id";
-
-static void add_run(struct summary *summary, sqlite3_stmt *row)
-{
-	struct host *host = find(summary, &summary->hosts, row, 0);
-	struct blind_spots blind;
-	uint64_t v[10];
-
-	if (!host)
-		return;
-	for (size_t i = 0; i < ARRAY_SIZE(v); i++)
-		v[i] = sql_amount(&summary->sql, row, (int)i + 1);
-	blind = (struct blind_spots){ v[1], v[2], v[3], v[4], v[5], v[6], v[7], v[8], v[9] };
-	host->traced_ns += v[0];
-	summary->traced |= v[0] > 0;
-	blind_spots_add(&host->blind, &blind);
-	blind_spots_add(&summary->blind, &blind);
 }
 
 static int add_peer_path(struct row_loader *loader, const char *name)
@@ -174,6 +116,13 @@ static size_t folded_size(const char *name, const struct scope *scope)
 	return max_u64((size_t)(at - name), 1);
 }
 
+const struct row_path *path_folded(const struct row_path *path)
+{
+	while (path->name[path->folded_size] && path->parent)
+		path = path->parent;
+	return path;
+}
+
 bool path_is_same(const struct row_path *a, const struct row_path *b)
 {
 	return a->folded_size == b->folded_size && !memcmp(a->name, b->name, a->folded_size);
@@ -203,7 +152,8 @@ static bool name_row(struct row_loader *loader, const struct row_path *path)
 	return scope->fleet || scope->group_count || loader->summary->peer;
 }
 
-static struct row *new_row(struct row_loader *loader, const struct host *host)
+static struct row *new_row(struct row_loader *loader, const struct row_path *path,
+			   const struct host *host)
 {
 	struct summary *summary = loader->summary;
 	struct row *row;
@@ -216,30 +166,28 @@ static struct row *new_row(struct row_loader *loader, const struct host *host)
 	row->index = (uint32_t)summary->row_count;
 	summary->rows[summary->row_count++] = row;
 	row->host = host;
-	row->unique_name = take(&loader->unique_name);
-	row->name = take(&loader->name);
+	row->unique_name = said_take(&loader->unique_name);
+	row->name = said_take(&loader->name);
 	if (!row->unique_name || !row->name)
 		return NULL;
 	buf_clear(&loader->text);
-	if (host && summary->hosts.count > 1) {
-		say_elided(&loader->text, host->name, HOST_COLUMNS);
-		say(&loader->text, ":");
-	}
-	identity_shorten(&loader->text, strcmp(row->name, "/") ? row->name : "/ (root)");
-	row->label = take(&loader->text);
+	if (host && summary->hosts.count > 1)
+		say(&loader->text, "%s:", host->label);
+	path = path_folded(path);
+	say(&loader->text, "%s", strcmp(row->name, path->name) ? row->name : path->label);
+	row->label = said_take(&loader->text);
 	HASH_ADD_KEYPTR(hh, summary->by_name, row->unique_name, strlen(row->unique_name), row);
 	return row->label && row->hh.tbl ? row : NULL;
 }
 
 static int place_path(struct row_loader *loader, struct row_path *path)
 {
-	const char *glob = loader->summary->scope->cgroup;
 	const struct host *host = name_row(loader, path) ? NULL : path->host;
-	bool selected = !glob || pattern_match(glob, said(&loader->text));
+	const char *glob = loader->summary->scope->cgroup;
+	bool selected = path->selected || pattern_match(glob, said(&loader->name));
 	struct row *row;
 
 	/* A row that --cgroup splits is two rows, of which one is only ever a culprit. */
-	selected = selected || pattern_match(glob, said(&loader->name));
 	buf_clear(&loader->unique_name);
 	say(&loader->unique_name, "%d\n%s\n%s", selected, host ? host->name : "",
 	    said(&loader->name));
@@ -248,63 +196,82 @@ static int place_path(struct row_loader *loader, struct row_path *path)
 	HASH_FIND_STR(loader->summary->by_name, said(&loader->unique_name), row);
 	buf_clear(&loader->text);
 	if (!row)
-		row = new_row(loader, host);
+		row = new_row(loader, path, host);
 	if (!row)
 		return -ENOMEM;
 	row->selected = selected;
+	row->matched |= path->matched;
 	path->row = row;
 	path->next = row->paths;
 	row->paths = path;
 	return 0;
 }
 
-static void add_path(struct row_loader *loader, sqlite3_stmt *row)
+static void add_path(struct summary *summary, sqlite3_stmt *row)
 {
-	struct summary *summary = loader->summary;
-	struct row_path *path = add_entry(&summary->sql, &summary->paths, row, sizeof(*path));
+	struct sql *sql = &summary->sql;
+	struct row_path *path;
 
+	sql_check(sql, array_reserve(&summary->sorted, &summary->sorted_capacity,
+				     summary->paths.count + 1));
+	path = add_entry(sql, &summary->paths, row, sizeof(*path));
 	if (!path)
 		return;
-	path->id = sql_amount(&summary->sql, row, 0);
-	path->parent_id = sql_amount(&summary->sql, row, 1);
+	summary->sorted[summary->paths.count - 1] = path;
+	path->id = sql_amount(sql, row, 0);
+	/* A parent sorts before its children, so even a damaged tree has no cycle. */
+	path->parent =
+		sql_is_null(row, 1) ? NULL : intmap_get(&summary->paths, sql_amount(sql, row, 1));
+	if (path->parent == path)
+		sql_damaged(sql, row, 1);
 	path->host = find(summary, &summary->hosts, row, 2);
 	path->name = summary_text(summary, row, 3);
-	if (summary->sql.status)
-		return;
-	path->folded_size = folded_size(path->name, summary->scope);
-	sql_check(&summary->sql, place_path(loader, path));
+	if (path->name)
+		path->folded_size = folded_size(path->name, summary->scope);
 }
 
+/* Lives come in order, so the latest name and weight stay. */
 static void add_life(struct summary *summary, sqlite3_stmt *row)
 {
-	struct row_path *path = summary_path(summary, row, 2);
+	struct row_path *path = summary_path(summary, row, 1);
 	struct sql *sql = &summary->sql;
 
 	if (!path)
 		return;
-	assert(path->row);
-	path->row->matched |= sql_amount(sql, row, 1) > 0;
+	path->matched |= sql_amount(sql, row, 2) > 0;
+	if (*sql_text(row, 3))
+		sql_clean(sql, row, 3, &path->given_name);
+	path->weight = (uint32_t)sql_amount(sql, row, 4) ?: path->weight;
 	sql_check(sql, intmap_set(&summary->lives, sql_amount(sql, row, 0), path));
 }
 
-void rows_load(struct summary *summary)
+void rows_load_paths(struct summary *summary)
+{
+	struct sql *sql = &summary->sql;
+
+	sql_for_each(row, sql, "SELECT id, name FROM t_host", SQL_NULL)
+		add_host(summary, row);
+	sql_for_each(row, sql,
+		     "SELECT id, parent_id, host_id, path FROM t_path ORDER BY host_id, path",
+		     SQL_NULL)
+		add_path(summary, row);
+	sql_for_each(row, sql,
+		     "SELECT id, path_id, matched, NULL, NULL FROM t_cgroup ORDER BY first_ns, id",
+		     SQL_NULL)
+		add_life(summary, row);
+}
+
+void rows_make(struct summary *summary)
 {
 	struct row_loader loader = { .summary = summary };
-	struct sql *sql = &summary->sql;
 	struct peer_path *path, *next;
 
 	if (summary->peer)
 		load_peer_paths(&loader);
-	sql_for_each(row, sql, "SELECT id, name FROM t_host", SQL_NULL)
-		add_host(summary, row);
-	sql_for_each(row, sql, runs_sql, SQL_NULL)
-		add_run(summary, row);
-	sql_for_each(row, sql,
-		     "SELECT id, parent_id, host_id, path FROM t_path ORDER BY host_id, path",
-		     SQL_NULL)
-		add_path(&loader, row);
-	sql_for_each(row, sql, "SELECT id, matched, path_id FROM t_cgroup", SQL_NULL)
-		add_life(summary, row);
+	for (size_t i = 0; i < summary->paths.count && !summary->sql.status; i++) {
+		assert(summary->sorted[i]->label);
+		sql_check(&summary->sql, place_path(&loader, summary->sorted[i]));
+	}
 	path = loader.peer_paths;
 	HASH_CLEAR(hh, loader.peer_paths);
 	for (; path; path = next) {
@@ -331,16 +298,24 @@ void rows_done(struct summary *summary)
 		free(row);
 	}
 	intmap_for_each(entry, &summary->hosts) {
-		free(((struct host *)entry->ptr)->name);
-		free(entry->ptr);
+		struct host *host = entry->ptr;
+
+		free(host->name);
+		free(host->label);
+		free(host);
 	}
 	intmap_for_each(entry, &summary->paths) {
-		free(((struct row_path *)entry->ptr)->name);
-		free(entry->ptr);
+		struct row_path *path = entry->ptr;
+
+		free(path->name);
+		free(path->given_name);
+		free(path->label);
+		free(path);
 	}
 	intmap_done(&summary->hosts);
 	intmap_done(&summary->paths);
 	intmap_done(&summary->lives);
+	free(summary->sorted);
 	free(summary->rows);
 }
 

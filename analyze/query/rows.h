@@ -23,11 +23,12 @@ enum percentile {
 
 /* What a host's inputs could not see, or those of any host of a row. */
 struct blind_spots {
-	uint64_t gaps; /* other than pauses and a missing end */
+	uint64_t gaps;		    /* other than pauses and a missing end */
+	uint64_t gap_ns, traced_ns; /* in them, and outside */
 	uint64_t lost_events;
 	uint64_t pauses;
 	uint64_t unfinished;
-	uint64_t omitted_switches;
+	uint64_t omitted_switches, switches; /* of whole inputs, whatever the range */
 	uint64_t errors;
 	bool no_wakeups;
 	bool no_quotas;
@@ -36,18 +37,24 @@ struct blind_spots {
 
 struct host {
 	char *name;
+	char *label; /* as much of the name as tells it from the others */
 	uint64_t traced_ns;
 	struct blind_spots blind;
 };
 
 struct row_path {
 	uint64_t id;
-	uint64_t parent_id;
+	struct row_path *parent;
 	struct host *host;
 	struct row *row;
 	struct row_path *next; /* in the row; those of one host are adjacent */
 	char *name;
-	size_t folded_size; /* how much of the name --depth leaves */
+	char *given_name;	/* by its runtime or by --names, or NULL */
+	char *label;		/* what to call it; no other path of its host has the same */
+	size_t folded_size;	/* how much of the name --depth leaves */
+	bool absent;		/* known to have no figures in the range */
+	uint32_t weight;	/* its latest cpu.weight, or 0 */
+	bool matched, selected; /* as a row is */
 };
 
 struct culprit {
@@ -95,10 +102,13 @@ struct row {
 struct summary {
 	struct sql sql; /* keeps the first failure of all that reads the summary */
 	const struct scope *scope;
+	struct range range;
 	sqlite3 *peer; /* if set, hosts are merged, and so are ids in paths that @peer lacks */
 
 	struct intmap hosts, paths; /* by id */
-	struct intmap lives;	    /* the path of each cgroup_id */
+	struct row_path **sorted;   /* the paths by host and name */
+	size_t sorted_capacity;
+	struct intmap lives; /* the path of each cgroup_id */
 	struct row *by_name;
 	struct row **rows;
 	size_t row_count, row_capacity;
@@ -109,8 +119,9 @@ struct summary {
 	size_t event_count, event_capacity;
 };
 
-/* Reads the hosts and paths, and makes rows without figures. Part of summary_load(). */
-void rows_load(struct summary *summary);
+/* Parts of summary_load(). The first reads hosts and paths; the second makes rows of them. */
+void rows_load_paths(struct summary *summary);
+void rows_make(struct summary *summary);
 void rows_done(struct summary *summary);
 
 /* Puts the selected rows first, by falling rank and then by name. Returns how many they are. */
@@ -124,6 +135,9 @@ char *summary_text(struct summary *summary, sqlite3_stmt *row, int column);
 /* Appends @column, cleaned, to the string in @out. */
 void say_column(struct buf *out, sqlite3_stmt *row, int column);
 
+/* The ancestor that --depth makes of @path, or itself. */
+const struct row_path *path_folded(const struct row_path *path);
+
 /* Whether --depth makes one cgroup of the two, so that neither is the other's neighbor. */
 bool path_is_same(const struct row_path *a, const struct row_path *b);
 
@@ -132,8 +146,6 @@ bool path_is_same(const struct row_path *a, const struct row_path *b);
  * window, and for many to read on.
  */
 #define FEW_CGROUPS 64
-
-void blind_spots_add(struct blind_spots *sum, const struct blind_spots *more);
 
 static inline bool row_is_traced(const struct row *row)
 {

@@ -3,13 +3,14 @@
 #ifndef PERFREEL_ANALYZE_QUERY_SCOPE_H
 #define PERFREEL_ANALYZE_QUERY_SCOPE_H
 
-#include "format/base/util.h"
+#include "analyze/query/range.h"
 
 #define SCOPE_MAX_GROUPS 64
 
 /* All zero is everything, with a row for each cgroup of each host. */
 struct scope {
-	const char *cgroup; /* a glob, or NULL for all */
+	const char *cgroup; /* a glob or a name that was shown, or NULL for all */
+	struct range_bound from, to;
 	bool has_depth;
 	uint32_t depth; /* deeper cgroups count as their ancestor at this depth */
 	bool fleet;	/* merge hosts, and paths that differ only in container ids */

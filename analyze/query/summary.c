@@ -3,12 +3,14 @@
 
 #include <stdlib.h>
 
+#include "analyze/query/labels.h"
+
 #define MIN_HOST_WAITS 100 /* with fewer, a host's p99 is only its longest wait */
 
 int summary_add_row(struct summary *summary, const struct row *row, struct sums *sums)
 {
 	for (const struct row_path *path = row->paths; path; path = path->next)
-		sums_add_total(sums, summary, path);
+		sums_add_path(sums, summary, path);
 	return summary->sql.status;
 }
 
@@ -79,7 +81,7 @@ static void load_row(struct summary *summary, struct row *row, struct sums *of_h
 	struct sql *sql = &summary->sql;
 
 	for (const struct row_path *path = row->paths; path; path = path->next) {
-		sums_add_total(of_host, summary, path);
+		sums_add_path(of_host, summary, path);
 		if (path->next && path->next->host == path->host)
 			continue;
 		sql_check(sql, add_host(row, path->host, &of_host->waits));
@@ -96,12 +98,38 @@ static void load_row(struct summary *summary, struct row *row, struct sums *of_h
 	summary->traced |= row_is_traced(row);
 }
 
+/* Most paths of a database of weeks are long gone, and one scan spares seeking each in each window.
+ */
+static void find_absent(struct summary *summary)
+{
+	size_t selected = 0;
+
+	intmap_for_each(entry, &summary->paths)
+		selected += ((struct row_path *)entry->ptr)->selected;
+	if (selected <= FEW_CGROUPS)
+		return;
+	intmap_for_each(entry, &summary->paths)
+		((struct row_path *)entry->ptr)->absent = true;
+	sql_for_each(row, &summary->sql,
+		     "SELECT DISTINCT path_id FROM windows w CROSS JOIN v_window_latency l "
+		     "	ON l.window_id = w.window_id WHERE" RANGE_TAKES("w"),
+		     RANGE_VALUES(&summary->range)) {
+		struct row_path *path = summary_path(summary, row, 0);
+
+		if (path)
+			path->absent = false;
+	}
+}
+
 static void load_cpu_stats(struct summary *summary)
 {
 	struct sql *sql = &summary->sql;
 
-	sql_for_each(row, sql, "SELECT path_id, throttled_ns FROM t_cpu_stat WHERE throttled_ns",
-		     SQL_NULL) {
+	sql_for_each(
+		row, sql,
+		"SELECT path_id, throttled_ns FROM t_window w CROSS JOIN t_cpu_stat ON window_id = w.id WHERE throttled_ns AND" RANGE_TAKES(
+			"w"),
+		RANGE_VALUES(&summary->range)) {
 		struct row_path *path = summary_path(summary, row, 0);
 
 		if (path)
@@ -109,13 +137,41 @@ static void load_cpu_stats(struct summary *summary)
 	}
 }
 
+int summary_load_scope(struct summary *summary, sqlite3 *db, const struct scope *scope,
+		       struct error *err)
+{
+	summary->sql = (struct sql){ .db = db, .err = err };
+	summary->scope = scope;
+	range_load(&summary->range, &summary->sql, scope->from, scope->to);
+	rows_load_paths(summary);
+	labels_make(summary);
+	labels_select(summary);
+	rows_make(summary);
+	return summary->sql.status;
+}
+
+int summary_check_selection(const struct summary *summary)
+{
+	for (size_t i = 0; i < summary->row_count; i++)
+		if (summary->rows[i]->selected)
+			return 0;
+	if (!summary->scope->cgroup)
+		return 0;
+	return error_set(
+		summary->sql.err, -ENOENT,
+		"no cgroup matches '%s'; give a path, a name as perfreel report shows it, a "
+		"container's id, or a glob, where '*' stops at a slash and '**' does not",
+		summary->scope->cgroup);
+}
+
 int summary_load(struct summary *summary, sqlite3 *db, const struct scope *scope, struct error *err)
 {
 	struct sums of_host = { 0 }, of_row = { 0 };
 
-	summary->sql = (struct sql){ .db = db, .err = err };
-	summary->scope = scope;
-	rows_load(summary);
+	summary_load_scope(summary, db, scope, err);
+	coverage_load(summary);
+	if (summary->range.chosen)
+		find_absent(summary);
 	for (size_t i = 0; i < summary->row_count && !summary->sql.status; i++)
 		if (summary->rows[i]->selected)
 			load_row(summary, summary->rows[i], &of_host, &of_row);

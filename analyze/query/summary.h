@@ -1,12 +1,13 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
  * A database's totals, as rows. Loading reads no table that grows with the number of waits, and
- * none by window but the windows and cpu.stat.
+ * without a range none by window but the windows and cpu.stat.
  */
 #ifndef PERFREEL_ANALYZE_QUERY_SUMMARY_H
 #define PERFREEL_ANALYZE_QUERY_SUMMARY_H
 
 #include "analyze/query/counters.h"
+#include "analyze/query/coverage.h"
 #include "analyze/query/sums.h"
 
 /*
@@ -15,6 +16,11 @@
  */
 int summary_load(struct summary *summary, sqlite3 *db, const struct scope *scope,
 		 struct error *err);
+/* The same with no figures: only the range, and which paths are selected. */
+int summary_load_scope(struct summary *summary, sqlite3 *db, const struct scope *scope,
+		       struct error *err);
+/* Fails if --cgroup selects nothing. */
+int summary_check_selection(const struct summary *summary);
 void summary_done(struct summary *summary);
 
 /* Adds the figures of @row to @sums. Returns the status. */

@@ -62,7 +62,7 @@ static void add_blame(struct sums *sums, struct summary *summary, const struct r
 	}
 }
 
-void sums_add_total(struct sums *sums, struct summary *summary, const struct row_path *path)
+static void add_totals(struct sums *sums, struct summary *summary, const struct row_path *path)
 {
 	struct sql *sql = &summary->sql;
 
@@ -74,6 +74,22 @@ void sums_add_total(struct sums *sums, struct summary *summary, const struct row
 	sql_for_each(row, sql, "SELECT " SUMS_BLAME_COLUMNS " FROM t_blame WHERE path_id = ?",
 		     SQL_INT(path->id))
 		add_blame(sums, summary, path, row, 0);
+}
+
+void sums_add_path(struct sums *sums, struct summary *summary, const struct row_path *path)
+{
+	const struct range *range = &summary->range;
+
+	if (!range->chosen)
+		add_totals(sums, summary, path);
+	else if (!path->absent)
+		sql_for_each(
+			row, &summary->sql,
+			"SELECT " SUMS_COLUMNS " FROM windows w CROSS JOIN v_window_latency l "
+			"	ON l.window_id = w.window_id "
+			"WHERE w.host = ?5 AND path_id = ?6 AND subtree = 0 AND" RANGE_TAKES("w"),
+			RANGE_VALUES(range), SQL_TEXT(path->host->name), SQL_INT(path->id))
+			sums_add_window(sums, summary, path, row, 0);
 }
 
 void sums_add_window(struct sums *sums, struct summary *summary, const struct row_path *path,

@@ -16,8 +16,8 @@ struct sums {
 	struct intmap culprits; /* nanoseconds by the index of their row */
 };
 
-/* Adds the waits of @path in all windows. Failures go to summary->sql. */
-void sums_add_total(struct sums *sums, struct summary *summary, const struct row_path *path);
+/* Adds the waits of @path in the summary's range. Failures go to summary->sql. */
+void sums_add_path(struct sums *sums, struct summary *summary, const struct row_path *path);
 
 /* The same for a @row of v_window_latency that has SUMS_COLUMNS from @column on. */
 #define SUMS_WAIT_COLUMNS DB_HISTOGRAM ", unmeasured, all_censored, longest_censored_ns, run_ns"

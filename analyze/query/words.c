@@ -43,6 +43,21 @@ const char *said(const struct buf *text)
 	return text->size && !text->failed ? (const char *)text->data : "";
 }
 
+struct buf *then(struct buf *text)
+{
+	if (text->size)
+		say(text, " ");
+	return text;
+}
+
+char *said_take(struct buf *text)
+{
+	char *copy = text->failed ? NULL : strdup(said(text));
+
+	buf_clear(text);
+	return copy;
+}
+
 struct units_text share_text(uint64_t part, uint64_t whole)
 {
 	double percent = whole ? 100.0 * (double)min_u64(part, whole) / (double)whole : 0;
@@ -53,6 +68,19 @@ struct units_text share_text(uint64_t part, uint64_t whole)
 	if (part < whole && percent >= 99.5)
 		return (struct units_text){ ">99%" };
 	snprintf(text.s, sizeof(text.s), "%d%%", (int)(percent + 0.5));
+	return text;
+}
+
+struct units_text fine_share_text(uint64_t part, uint64_t whole)
+{
+	double percent = whole ? 100.0 * (double)part / (double)whole : 0;
+	struct units_text text;
+
+	if (!part || percent >= 9.95)
+		return share_text(part, whole);
+	if (percent < 0.05)
+		return (struct units_text){ "<0.1%" };
+	snprintf(text.s, sizeof(text.s), "%.1f%%", percent);
 	return text;
 }
 

@@ -16,6 +16,11 @@ void vsay(struct buf *text, const char *fmt, va_list args) printf_like(2, 0);
 void say_clean(struct buf *text, const char *raw);
 /* The string so far; "" if it is empty or memory ran out. */
 const char *said(const struct buf *text);
+/* A copy of it on the heap, or NULL if memory ran out. Leaves @text empty. */
+char *said_take(struct buf *text);
+
+/* Starts a further sentence. Gives @text. */
+struct buf *then(struct buf *text);
 
 static inline const char *plural(uint64_t count)
 {
@@ -24,6 +29,8 @@ static inline const char *plural(uint64_t count)
 
 /* "81%". Only nothing is "0%" and only all is "100%". */
 struct units_text share_text(uint64_t part, uint64_t whole);
+/* The same, but a small share has a decimal: "0.4%". */
+struct units_text fine_share_text(uint64_t part, uint64_t whole);
 /* As units_count(), but a small number is not rounded to 0. */
 struct units_text number_text(double number);
 /* A date in UTC, or seconds as the trace gave them. */

@@ -49,21 +49,24 @@ static const char waits_sql[] =
 	"SELECT cgroup_id, wait_id, start_ns, wait_ns, tid, cpu, comm, kind, "
 	"	(SELECT clock = 'epoch' FROM t_cgroup c JOIN t_run r ON r.id = c.run_id "
 	"		WHERE c.id = w.cgroup_id) "
-	"FROM worst_waits w WHERE wait_ns ORDER BY wait_ns DESC, start_ns, tid, wait_id";
+	"FROM worst_waits w WHERE wait_ns AND" RANGE_MEETS(
+		"start_ns + wait_ns",
+		"start_ns + wait_ns") "ORDER BY wait_ns DESC, start_ns, tid, wait_id";
 
 static void give_wait(struct summary *summary, const struct row_path *path, sqlite3_stmt *row,
 		      worst_fn *fn, void *context)
 {
 	struct sql *sql = &summary->sql;
 	struct buf thread = { 0 }, kind = { 0 }, meanwhile = { 0 };
-	struct long_wait wait = { .row = path->row,
+	struct long_wait wait = { .path = path,
+				  .row = path->row,
 				  .start_ns = sql_time(sql, row, 2),
 				  .wait_ns = sql_amount(sql, row, 3),
 				  .cpu = sql_amount(sql, row, 5),
 				  .epoch = sql_amount(sql, row, 8) };
 
 	if (!path->row->host && summary->hosts.count > 1)
-		say(&thread, "%s:", path->host->name);
+		say(&thread, "%s:", path->host->label);
 	say_column(&thread, row, 6);
 	say(&thread, "[%" PRIu64 "]", sql_amount(sql, row, 4));
 	say_column(&kind, row, 7);
@@ -84,7 +87,7 @@ int worst_walk(struct summary *summary, size_t limit, size_t per_row, worst_fn *
 	struct sql *sql = &summary->sql;
 	struct intmap counts = { 0 }; /* by row index */
 
-	sql_for_each(row, sql, waits_sql, SQL_NULL) {
+	sql_for_each(row, sql, waits_sql, RANGE_VALUES(&summary->range)) {
 		const struct row_path *path = summary_cgroup(summary, row, 0);
 		struct intmap_entry *count = path ? intmap_obtain(&counts, path->row->index) : NULL;
 

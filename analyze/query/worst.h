@@ -7,6 +7,7 @@
 
 /* Valid during the call. */
 struct long_wait {
+	const struct row_path *path;
 	struct row *row;
 	int64_t start_ns;
 	bool epoch;

@@ -8,6 +8,7 @@ import unicodedata
 
 from harness import TestCase, query
 from scene import EPOCH, MS, S, US, Scene, alter
+from script import Script
 
 ID = "0123456789abcdef" * 4
 UID = "a1b2c3d4-0000-4000-8000-00000000cafe"
@@ -49,6 +50,8 @@ class ReportCase(TestCase):
     def table(self, title):
         """The cells of each line of a section, without the headings and the notes."""
         (section,) = [part for part in self.text.split("\n\n") if part.startswith(title)]
+        # A name that is too long for its column has a line of its own.
+        section = re.sub(r"\n(?=    )", "  ", section) if title.startswith("Waits") else section
         rows = [re.split(r"  +", line.strip()) for line in section.splitlines()[2:]]
         return [row for row in rows if len(row) > 1]
 
@@ -297,6 +300,17 @@ class CountersTest(ReportCase):
         self.report(db)
         self.says("2000/s partial (counted for 2.00 s), self only, from threads, from the trace",
                   "Not supported: task-clock")
+
+    def test_a_sample_that_multiplexing_cut_short_is_explained_as_such(self):
+        script = Script()
+        script.cgroup("/a")
+        script.counter("cycles")
+        script.open()
+        script.at(1).count("/a", "cycles", 500, "partial", share=0.5)
+        script.close()
+        self.report(self.analyze(script.write(self.tmp / "a.reel")))
+        self.says("multiplexed out: on some CPU the event got no turn", "nmi_watchdog")
+        self.assertNotIn("partial", self.text)
 
     def test_a_grid_of_many_cgroups_without_a_trace(self):
         db = self.counted([f"/c{i:02}" for i in range(70)])

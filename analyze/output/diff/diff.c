@@ -5,8 +5,6 @@
 #include <math.h>
 
 #include "analyze/output/text/layout.h"
-#include "analyze/query/counters.h"
-#include "analyze/query/findings.h"
 #include "format/base/text.h"
 
 #define NAME_COLUMNS 32
@@ -308,11 +306,11 @@ static int load_side(struct diff *diff, int side, sqlite3 *db, sqlite3 *peer, st
 	ret = summary_load(summary, db, &diff->options->rows.scope, err);
 	for (size_t i = 0; i < summary->row_count; i++)
 		summary->rows[i]->wanted = summary->rows[i]->selected;
-	ret = ret ?: counters_load(summary) ?: findings_say_heading(&diff->text, summary);
+	ret = ret ?: counters_load(summary) ?: coverage_say_heading(&diff->text, summary);
 	if (ret < 0)
 		return error_prefix(err, ret, "%c", "AB"[side]);
 	ret = flush_text(diff, side == A ? "A: " : "B: ", err);
-	findings_say_caveats(&diff->text, &summary->blind);
+	coverage_say_caveats(&diff->text, &summary->blind);
 	return ret ?: flush_text(diff, "   ", err);
 }
 

@@ -166,8 +166,7 @@ static int print_grid(struct report *report, const struct overview *overview, si
 	return table_finish(&table, report->out, err);
 }
 
-static int print_grids(struct report *report, const struct overview *overview, uint32_t marks,
-		       struct error *err)
+static int print_grids(struct report *report, const struct overview *overview, struct error *err)
 {
 	size_t next = 0;
 	int ret = print_grid(report, overview, &next, err);
@@ -176,11 +175,26 @@ static int print_grids(struct report *report, const struct overview *overview, u
 		fputc('\n', report->out);
 		ret = print_grid(report, overview, &next, err);
 	}
-	for (int mark = 0; mark < MARKS; mark++)
-		if (marks & 1U << mark)
-			fprintf(report->out, "  %c: %s; %s.\n", counter_marks[mark].letter,
-				counter_marks[mark].word, counter_marks[mark].meaning);
 	return ret;
+}
+
+/* A list spells its marks out, and needs only those explained that call for a remedy. */
+static void print_marks(FILE *out, uint32_t marks, bool in_grid)
+{
+	char lead[32];
+
+	if (!in_grid)
+		marks &= 1U << MARK_STARVED | 1U << MARK_NOT_COUNTED;
+	for (int mark = 0; mark < MARKS; mark++) {
+		const struct counter_mark_text *text = &counter_marks[mark];
+
+		if (in_grid)
+			snprintf(lead, sizeof(lead), "  %c: %s; ", text->letter, text->word);
+		else
+			snprintf(lead, sizeof(lead), "  %s: ", text->word);
+		if (marks & 1U << mark)
+			layout_wrap(out, lead, text->meaning);
+	}
 }
 
 static int print_counters(struct report *report, const struct overview *overview, struct error *err)
@@ -204,8 +218,9 @@ static int print_counters(struct report *report, const struct overview *overview
 		summary->hosts.count > 1 && !summary->rows[0]->host ? "; rates are for one host" :
 								      "");
 	if (events)
-		ret = suits_a_grid(overview, events) ? print_grids(report, overview, marks, err) :
+		ret = suits_a_grid(overview, events) ? print_grids(report, overview, err) :
 						       print_list(report, overview, err);
+	print_marks(report->out, marks, suits_a_grid(overview, events));
 	if (missing.size)
 		layout_wrap(report->out, "  Not supported: ", said(&missing));
 	if (!ret && missing.failed)

@@ -25,7 +25,7 @@ static void count_cell(struct text_table *table, uint64_t count)
 
 static void latency_row(struct text_table *table, const struct row *row, bool with_unseen)
 {
-	table_cell(table, "%s%s", row->label, row->blind.gaps ? " !" : "");
+	table_cell(table, "%s%s", row->label, blind_spots_lose(&row->blind) ? " !" : "");
 	count_cell(table, row->waits);
 	duration_cell(table, row->waits, row->total_ns);
 	duration_cell(table, row->waits, row->percentile_ns[P50]);
@@ -54,7 +54,7 @@ int section_latency(struct report *report, struct error *err)
 
 		unseen |= row->unmeasured || row->censored;
 		bounded |= row->max_censored_ns > row->max_ns;
-		gaps |= row->blind.gaps > 0;
+		gaps |= blind_spots_lose(&row->blind);
 		*(row->matched && row_is_traced(row) ? &chosen : &others) = true;
 	}
 	fprintf(report->out, "\nWaits for a CPU%s%s\n",
