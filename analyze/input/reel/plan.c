@@ -46,8 +46,7 @@ static uint64_t resume_ns(const struct reel_chunk *chunk)
 	return max_u64(chunk->from_ns, chunk->whole_ns);
 }
 
-/* Whether chunks were lost before the first. That the run's earlier files are gone is no loss. */
-static bool head_is_lost(const struct reel_run *run, const struct reel_lane *lane)
+bool reel_plan_head_is_lost(const struct reel_run *run, const struct reel_lane *lane)
 {
 	const struct reel_chunk *first = lane->chunks;
 
@@ -61,8 +60,7 @@ static bool head_is_lost(const struct reel_run *run, const struct reel_lane *lan
 	return lane == &run->state ? !(first->flags & CHUNK_KEYFRAME) : !first->files_missing;
 }
 
-/* Whether junk follows the last chunk of a lane that has not ended. */
-static bool tail_is_lost(const struct reel_run *run, const struct reel_lane *lane)
+bool reel_plan_tail_is_lost(const struct reel_run *run, const struct reel_lane *lane)
 {
 	const struct reel_chunk *last = lane->count ? &lane->chunks[lane->count - 1] : NULL;
 
@@ -75,7 +73,7 @@ static bool tail_is_lost(const struct reel_run *run, const struct reel_lane *lan
 	return false;
 }
 
-static bool last_file_is_closed(const struct reel_run *run)
+bool reel_plan_is_closed(const struct reel_run *run)
 {
 	for (const struct reel_part *part = run->parts; part; part = part->next)
 		if (part->last_file_seq >= run->closed_files)
@@ -86,17 +84,17 @@ static bool last_file_is_closed(const struct reel_run *run)
 /* Whether the recorder was killed or is still running, with nothing lost that it wrote. */
 static bool is_unfinished(const struct reel_run *run)
 {
-	if (last_file_is_closed(run) || tail_is_lost(run, &run->state))
+	if (reel_plan_is_closed(run) || reel_plan_tail_is_lost(run, &run->state))
 		return false;
 	if (!run->is_traced || reel_lane_has_ended(&run->trace))
 		return !reel_lane_has_ended(&run->state);
-	return !tail_is_lost(run, &run->trace);
+	return !reel_plan_tail_is_lost(run, &run->trace);
 }
 
 void reel_plan_extent(const struct reel_run *run, uint64_t *start_ns, uint64_t *end_ns)
 {
 	*start_ns = min_u64(run->state.chunks[0].from_ns, run->state.chunks[0].first_ns);
-	if (run->trace.count && head_is_lost(run, &run->state))
+	if (run->trace.count && reel_plan_head_is_lost(run, &run->state))
 		*start_ns = min_u64(*start_ns, run->trace.chunks[0].from_ns);
 	*end_ns = max_u64(lane_end_ns(&run->state), lane_end_ns(&run->trace));
 	/* Stopping where both lanes are whole lets a later replay go on from exactly there. */
@@ -131,14 +129,14 @@ static void plan_lane(struct reel_plan *plan, const struct reel_lane *lane)
 		const struct reel_chunk *chunk = &lane->chunks[i];
 		const struct reel_chunk *before = i ? chunk - 1 : NULL;
 
-		if (i ? !reel_chunk_follows_on(chunk) : head_is_lost(plan->run, lane))
+		if (i ? !reel_chunk_follows_on(chunk) : reel_plan_head_is_lost(plan->run, lane))
 			add(plan, agenda_gap(vouched_ns, resume_ns(chunk),
 					     explain_hole(plan, before, chunk)));
 		else if (i && chunk->from_ns > vouched_ns)
 			add(plan, agenda_gap(vouched_ns, chunk->from_ns, GAP_PAUSED));
 		vouched_ns = max_u64(vouched_ns, chunk->until_ns);
 	}
-	if (tail_is_lost(plan->run, lane))
+	if (reel_plan_tail_is_lost(plan->run, lane))
 		add(plan, agenda_gap(vouched_ns, plan->end_ns, GAP_DAMAGED));
 }
 
@@ -157,7 +155,7 @@ static void cut_trace(struct reel_plan *plan, uint64_t time_ns)
 {
 	const struct reel_run *run = plan->run;
 
-	if (time_ns < plan->end_ns || tail_is_lost(run, &run->trace))
+	if (time_ns < plan->end_ns || reel_plan_tail_is_lost(run, &run->trace))
 		add(plan, (struct agenda_item){ time_ns, .type = AGENDA_TRACE_CUT });
 }
 
@@ -170,19 +168,19 @@ static void plan_tracing(struct reel_plan *plan, struct reel_stream *stream)
 	uint64_t end_ns = lane_end_ns(&run->trace);
 	uint64_t slack_ns = reel_lane_has_ended(&run->trace) ? LANE_SLACK_NS : ROTATION_SLACK_NS;
 
-	if (head_is_lost(run, &run->trace)) {
+	if (reel_plan_head_is_lost(run, &run->trace)) {
 		start_ns = plan->start_ns;
 	} else if (first->seq && first->from_ns > plan->start_ns + LANE_SLACK_NS) {
 		add(plan, agenda_gap(plan->start_ns, start_ns, GAP_PAUSED));
 		start_ns = plan->start_ns;
 	}
 	if (plan->end_ns > end_ns + slack_ns && !traced_to_the_end(stream) &&
-	    !tail_is_lost(run, &run->trace) &&
-	    (reel_lane_has_ended(&run->trace) || last_file_is_closed(run)))
+	    !reel_plan_tail_is_lost(run, &run->trace) &&
+	    (reel_lane_has_ended(&run->trace) || reel_plan_is_closed(run)))
 		add(plan, agenda_gap(max_u64(end_ns, start_ns), plan->end_ns, GAP_PAUSED));
 	if (!reel_lane_has_ended(&run->state))
 		end_ns = min_u64(end_ns, lane_end_ns(&run->state));
-	stream->trace_start_ns = max_u64(start_ns, stream->start_ns);
+	stream->trace_start_ns = max_u64(start_ns, stream->seek.trace_ns);
 	stream->trace_end_ns = max_u64(end_ns, stream->trace_start_ns);
 	if (!(reel_lane_has_ended(&run->trace) && end_ns == lane_end_ns(&run->trace)))
 		cut_trace(plan, max_u64(end_ns, stream->start_ns));
@@ -201,7 +199,7 @@ static void plan_trace(struct reel_plan *plan, struct reel_stream *stream)
 		return;
 	plan_lane(plan, &run->trace);
 	if (!run->trace.count) {
-		if (tail_is_lost(run, &run->trace))
+		if (reel_plan_tail_is_lost(run, &run->trace))
 			cut_trace(plan, stream->start_ns);
 		return;
 	}
@@ -241,22 +239,55 @@ static void join_gaps(struct reel_plan *plan)
 	plan->count = kept;
 }
 
-void reel_plan_seek(struct reel_stream *stream, uint64_t from_ns)
+/* Of the trace lane: steps over the chunks that hold nothing from @time_ns on. */
+static size_t first_needed(const struct reel_lane *lane, uint64_t time_ns)
 {
-	const struct reel_lane *state = &stream->run->state;
+	size_t i = 0;
 
-	reel_plan_extent(stream->run, &stream->start_ns, &stream->end_ns);
-	for (size_t i = 1; i < state->count; i++) {
-		const struct reel_chunk *chunk = &state->chunks[i];
+	while (i + 1 < lane->count && lane->chunks[i + 1].whole_ns <= time_ns &&
+	       lane->chunks[i].until_ns <= time_ns)
+		i++;
+	/* The chunk before a pause or a hole tells which of the two it is. */
+	return i && lane->chunks[i].from_ns > time_ns ? i - 1 : i;
+}
 
-		if (chunk->flags & CHUNK_KEYFRAME && chunk->first_ns + SEEK_MARGIN_NS <= from_ns &&
-		    chunk->first_ns < stream->end_ns) {
-			stream->first_chunk = i;
-			stream->start_ns = max_u64(stream->start_ns, chunk->first_ns);
+struct reel_start reel_plan_start(const struct reel_run *run, uint64_t from_ns)
+{
+	struct reel_start start = { 0 };
+	bool scan_follows = false;
+	uint64_t end_ns;
+
+	reel_plan_extent(run, &start.state_ns, &end_ns);
+	for (size_t i = 1; i < run->state.count; i++) {
+		const struct reel_chunk *chunk = &run->state.chunks[i];
+
+		if (!(chunk->flags & CHUNK_KEYFRAME) || chunk->first_ns >= end_ns ||
+		    chunk->first_ns > from_ns)
+			continue;
+		scan_follows = chunk->first_ns + SEEK_MARGIN_NS > from_ns;
+		if (!scan_follows) {
+			start.state_chunk = i;
+			start.state_ns = max_u64(start.state_ns, chunk->first_ns);
 		}
 	}
-	stream->lookahead.next = stream->player.next = stream->first_chunk;
-	stream->wall_offset_ns = state->chunks[stream->first_chunk].wall_offset_ns;
+	/* The forks before the margin are needed only if no later scan places their threads. */
+	start.trace_ns = start.state_ns;
+	if (scan_follows)
+		start.trace_ns = max_u64(start.state_ns, sub_or_zero(from_ns, SEEK_MARGIN_NS));
+	if (start.state_chunk || start.trace_ns > start.state_ns)
+		start.trace_chunk = first_needed(&run->trace, start.trace_ns);
+	return start;
+}
+
+void reel_plan_seek(struct reel_stream *stream, uint64_t from_ns)
+{
+	struct reel_start start = reel_plan_start(stream->run, from_ns);
+
+	stream->start_ns = start.state_ns;
+	stream->seek = start;
+	stream->lookahead.next = stream->player.next = stream->state_checked = start.state_chunk;
+	stream->trace_checked = start.trace_chunk;
+	stream->wall_offset_ns = stream->run->state.chunks[start.state_chunk].wall_offset_ns;
 }
 
 static void plan_clocks(struct reel_plan *plan, size_t first_chunk)
@@ -311,7 +342,7 @@ int reel_plan(struct reel_stream *stream, bool may_grow)
 	if (stream->is_unfinished)
 		add(&plan, agenda_gap(plan.end_ns, plan.end_ns, GAP_UNFINISHED));
 	join_gaps(&plan);
-	plan_clocks(&plan, stream->first_chunk);
+	plan_clocks(&plan, stream->seek.state_chunk);
 
 	stream->was_planned = true;
 	stream->planned_ns = may_grow ? max_u64(from_ns, settled_ns(&plan)) : UINT64_MAX;

@@ -20,6 +20,14 @@
 #include "analyze/input/reel/setup.h"
 #include "analyze/model/batch.h"
 
+/* In each lane, the first chunk that is read, and the time from which it is played. */
+struct reel_start {
+	size_t state_chunk;
+	size_t trace_chunk;
+	uint64_t state_ns;
+	uint64_t trace_ns;
+};
+
 struct window_state {
 	bool is_open;
 	bool has_begun;
@@ -48,7 +56,7 @@ struct reel_stream {
 	uint64_t planned_ns; /* the agenda has all that the headers imply before this */
 	bool was_planned;
 	bool is_unfinished;
-	size_t first_chunk; /* of the state lane, after a seek */
+	struct reel_start seek;
 	int64_t wall_offset_ns;
 
 	struct state_cursor lookahead;

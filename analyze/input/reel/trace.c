@@ -127,13 +127,9 @@ int reel_trace_new(struct reel_stream *stream, uint64_t to_ns)
 		return error_nomem(stream->err);
 	stream->trace = trace;
 	trace->steps.stride = sizeof(union step);
-	if (!reel_setup_can_decode(&stream->setup))
-		trace->next = lane->count;
-	/* After a seek, step over the chunks that hold nothing new enough. */
-	while (stream->player.next && trace->next + 1 < lane->count &&
-	       lane->chunks[trace->next + 1].whole_ns <= stream->start_ns &&
-	       lane->chunks[trace->next].until_ns <= stream->start_ns)
-		trace->next++;
+	trace->next =
+		reel_setup_can_decode(&stream->setup) ? stream->seek.trace_chunk : lane->count;
+	trace->foreseen = trace->next;
 	for (size_t i = trace->next; !ret && i < lane->count; i++)
 		if (lane->chunks[i].first_ns + LATE_NS < lane->chunks[i].from_ns &&
 		    lane->chunks[i].first_ns <= to_ns)
