@@ -192,6 +192,15 @@ static void name_output(struct arguments *args, char *const *paths, int count)
 		args->output = "perfreel.db";
 }
 
+/* Whether a new database would get the name of a recording. */
+static bool output_poses_as_recording(const struct arguments *args)
+{
+	const char *suffix = args->output ? strrchr(args->output, '.') : NULL;
+
+	return suffix && !strcasecmp(suffix, ".reel") &&
+	       !(args->append && !access(args->output, F_OK));
+}
+
 static int check_arguments(const struct arguments *args, int input_count, struct error *err)
 {
 	const struct moment *from = &args->pipeline.from, *to = &args->pipeline.to;
@@ -200,6 +209,11 @@ static int check_arguments(const struct arguments *args, int input_count, struct
 		return command_usage(err, "analyze", "name an input");
 	if (args->force && args->append)
 		return command_usage(err, "analyze", "-f replaces and --append adds; choose one");
+	if (output_poses_as_recording(args))
+		return command_usage(err, "analyze",
+				     "-o names a database, not a recording; to write "
+				     "part of a recording to %s, use 'perfreel cut'",
+				     args->output);
 	if (from->kind != MOMENT_NONE && from->kind == to->kind && from->ns >= to->ns)
 		return command_usage(err, "analyze", "--from must come before --to");
 	return STATUS_OK;

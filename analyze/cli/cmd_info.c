@@ -4,6 +4,7 @@
 
 #include "analyze/cli/command.h"
 #include "analyze/cli/inspect.h"
+#include "analyze/input/reel/excerpt.h"
 #include "format/base/intmap.h"
 #include "format/base/limits.h"
 #include "format/base/text.h"
@@ -216,6 +217,25 @@ static void print_title(struct info *info)
 	putchar('\n');
 }
 
+static uint64_t fact_number(const struct info_run *run, const char *key)
+{
+	for (size_t i = 0; i < run->facts.count; i++)
+		if (!strcmp(run->facts.entries[i].name, key) && run->facts.entries[i].text)
+			return strtoull(run->facts.entries[i].text, NULL, 10);
+	return 0;
+}
+
+/* A cut holds more time than counts. */
+static void print_cut(const struct info_run *run)
+{
+	uint64_t from_ns = max_u64(fact_number(run, EXCERPT_FROM), run->start_ns);
+	uint64_t to_ns = min_u64(fact_number(run, EXCERPT_TO), run->end_ns);
+
+	if (from_ns < to_ns)
+		print_row("cut to", "%s from %s UTC", units_duration(to_ns - from_ns).s,
+			  units_date((int64_t)from_ns + run->first.wall_offset_ns).s);
+}
+
 static void print_run(const struct info_run *run)
 {
 	const struct chunk_header *first = &run->first;
@@ -232,6 +252,7 @@ static void print_run(const struct info_run *run)
 			  units_date((int64_t)run->start_ns + first->wall_offset_ns).s);
 	print_row("duration", "%s, traced for %s", units_duration(run->end_ns - run->start_ns).s,
 		  units_duration(run->traced_ns).s);
+	print_cut(run);
 	print_row("windows", "%" PRIu64, run->windows);
 	print_row("cgroups", "%" PRIu64, run->cgroup_count);
 	print_row("counters", "%zu", run->counters.count);

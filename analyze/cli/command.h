@@ -15,6 +15,7 @@ int cmd_analyze(int argc, char **argv, struct error *err);
 int cmd_report(int argc, char **argv, struct error *err);
 int cmd_export(int argc, char **argv, struct error *err);
 int cmd_diff(int argc, char **argv, struct error *err);
+int cmd_cut(int argc, char **argv, struct error *err);
 int cmd_info(int argc, char **argv, struct error *err);
 int cmd_verify(int argc, char **argv, struct error *err);
 int cmd_dump(int argc, char **argv, struct error *err);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "analyze/cli/job.h"
+#include "analyze/input/open.h"
 #include "analyze/store/store.h"
 #include "format/base/units.h"
 
@@ -32,36 +33,15 @@ struct pipeline {
 	struct progress progress;
 };
 
-/* With several recordings, an offset counts from the start of the earliest. */
-static struct moment anchor(struct moment moment, const struct input_list *inputs)
-{
-	int64_t earliest_ns = INT64_MAX;
-
-	for (size_t i = 0; i < inputs->count; i++) {
-		const struct input_info *info = &inputs->inputs[i]->info;
-
-		if (!info->has_extent)
-			return moment;
-		if ((int64_t)info->start_ns + info->wall_offset_ns < earliest_ns)
-			earliest_ns = (int64_t)info->start_ns + info->wall_offset_ns;
-	}
-	if (moment.kind != MOMENT_OFFSET ||
-	    __builtin_add_overflow(earliest_ns, moment.ns, &earliest_ns))
-		return moment;
-	return (struct moment){ MOMENT_DATE, earliest_ns };
-}
-
 /* About how many of an input's events lie between --from and --to. */
 static double wanted_events(const struct pipeline_options *options, const struct input_info *info)
 {
-	uint64_t from_ns = moment_resolve(options->from, info->start_ns, info->wall_offset_ns, 0);
-	uint64_t to_ns =
-		moment_resolve(options->to, info->start_ns, info->wall_offset_ns, INT64_MAX);
-	uint64_t span_ns =
-		sub_or_zero(min_u64(to_ns, info->end_ns), max_u64(from_ns, info->start_ns));
+	uint64_t from_ns, to_ns, span_ns;
 
 	if (!info->has_extent || info->end_ns <= info->start_ns)
 		return (double)info->events;
+	input_info_range(info, options->from, options->to, &from_ns, &to_ns);
+	span_ns = sub_or_zero(min_u64(to_ns, info->end_ns), max_u64(from_ns, info->start_ns));
 	return (double)info->events * (double)span_ns / (double)(info->end_ns - info->start_ns);
 }
 
@@ -70,8 +50,8 @@ static void choose_defaults(struct pipeline_options *options, const struct input
 	long cpus = sysconf(_SC_NPROCESSORS_ONLN);
 	double events = 0;
 
-	options->from = anchor(options->from, inputs);
-	options->to = anchor(options->to, inputs);
+	options->from = input_list_anchor(inputs, options->from);
+	options->to = input_list_anchor(inputs, options->to);
 	if (!options->jobs)
 		options->jobs =
 			(unsigned int)min_u64(cpus > 4 ? (uint64_t)cpus / 2 : 2, MAX_DEFAULT_JOBS);
@@ -94,13 +74,12 @@ static bool narrow(struct pipeline *pipeline, struct job_plan *plan)
 	const struct time_span *span = options->spans;
 	const struct time_span *last = span ? span + options->span_count - 1 : NULL;
 
-	plan->from_ns = moment_resolve(options->from, info->start_ns, info->wall_offset_ns, 0);
-	plan->to_ns = moment_resolve(options->to, info->start_ns, info->wall_offset_ns, INT64_MAX);
+	input_info_range(info, options->from, options->to, &plan->from_ns, &plan->to_ns);
 	options->from = (struct moment){ MOMENT_STREAM, (int64_t)plan->from_ns };
 	options->to = (struct moment){ MOMENT_STREAM, (int64_t)plan->to_ns };
-	options->origin_ns = info->start_ns;
+	options->origin_ns = info->origin_ns;
 	options->end_ns = info->end_ns;
-	if (plan->from_ns > info->end_ns || plan->to_ns <= info->start_ns)
+	if (plan->from_ns > info->end_ns || plan->to_ns <= max_u64(plan->from_ns, info->start_ns))
 		return false;
 	while (span < last && span->to_ns <= max_u64(plan->from_ns, info->start_ns))
 		span++;
@@ -167,7 +146,7 @@ static int plan_tasks(struct pipeline *pipeline, const struct input_list *inputs
 
 		if (!first)
 			ret = error_nomem(err);
-		else if (*first == info)
+		else if (*first == info || (*first)->only_to_ns || info->only_to_ns)
 			ret = plan_task(pipeline, inputs->inputs[i]);
 		else
 			message("%s: skipped, since it starts just as %s does", info->path,

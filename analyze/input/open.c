@@ -234,6 +234,24 @@ int input_list_open(struct input_list *list, char *const *paths, size_t count,
 	return ret;
 }
 
+struct moment input_list_anchor(const struct input_list *inputs, struct moment moment)
+{
+	int64_t earliest_ns = INT64_MAX;
+
+	for (size_t i = 0; i < inputs->count; i++) {
+		const struct input_info *info = &inputs->inputs[i]->info;
+
+		if (!info->has_extent)
+			return moment;
+		if ((int64_t)info->start_ns + info->wall_offset_ns < earliest_ns)
+			earliest_ns = (int64_t)info->start_ns + info->wall_offset_ns;
+	}
+	if (moment.kind != MOMENT_OFFSET ||
+	    __builtin_add_overflow(earliest_ns, moment.ns, &earliest_ns))
+		return moment;
+	return (struct moment){ MOMENT_DATE, earliest_ns };
+}
+
 void input_list_done(struct input_list *list)
 {
 	for (size_t i = 0; i < list->count; i++)

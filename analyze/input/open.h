@@ -13,4 +13,7 @@ int input_list_open(struct input_list *list, char *const *paths, size_t count,
 		    const struct input_options *options, struct error *err);
 void input_list_done(struct input_list *list);
 
+/* With several recordings, an offset counts from the start of the earliest. */
+struct moment input_list_anchor(const struct input_list *inputs, struct moment moment);
+
 #endif

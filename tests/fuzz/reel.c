@@ -1,13 +1,15 @@
 // SPDX-License-Identifier: Apache-2.0
 /*
  * A whole recording, past its checksums. A synthetic one is taken apart, the input is applied to
- * its headers and payloads as a list of edits, and the result is sealed again and analyzed. An
- * edit is 5 bytes: a chunk, an action, a 16-bit place and a value.
+ * its headers and payloads as a list of edits, and the result is sealed again and analyzed,
+ * inspected or cut. An edit is 5 bytes: a chunk, an action, a 16-bit place and a value.
  */
 #include <getopt.h>
 #include <zstd.h>
 
 #include "analyze/cli/command.h"
+#include "analyze/input/cut/cut.h"
+#include "analyze/input/open.h"
 #include "format/reader.h"
 #include "format/writer.h"
 #include "tests/fuzz/support/rig.h"
@@ -98,7 +100,7 @@ static void apply(struct recording *recording, const uint8_t edit[EDIT_BYTES])
 		*at = (uint8_t)(*at + edit[4] % 8 - 4);
 		break;
 	case 8:
-		/* Most of a key is format text, so count from the end. */
+		/* Most of a keyframe is format text, so count from the end. */
 		if (header->payload_bytes)
 			piece->payload[header->payload_bytes - 1 -
 				       edit[2] % header->payload_bytes] = edit[4];
@@ -139,6 +141,27 @@ static void inspect(int (*command)(int, char **, struct error *), char *path)
 	command(2, (char *[]){ name, path, NULL }, &err);
 }
 
+/* Whatever was cut can be analyzed, if the original can. */
+static void cut(char *path, const struct input_options *options, uint8_t choice)
+{
+	struct pipeline_options range = rig_options(choice % 32);
+	struct cut_options wanted = { range.from, range.to, .redact = choice / 32 % 2,
+				      .quiet = true };
+	struct input_list inputs = { 0 };
+	struct error err = { "" };
+	static struct rig_file out;
+	struct cut_result result;
+	int ret = input_list_open(&inputs, &path, 1, options, &err);
+
+	rig_fill(&out, "", 0);
+	if (!ret)
+		ret = cut_write(&inputs, &wanted, out.fd, &result, &err);
+	input_list_done(&inputs);
+	require(!ret || err.text[0]);
+	if (!ret && rig_analyze(out.path, options, rig_options(0)) < 0)
+		require(rig_analyze(path, options, range) < 0);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static const struct input_options options = { .quiet = true };
@@ -162,6 +185,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 			choice % 3 == 1 ? cmd_verify :
 					  cmd_dump,
 			file.path);
+	else if (size % EDIT_BYTES == EDIT_BYTES - 2)
+		cut(file.path, &options, choice);
 	else if (rig_analyze(file.path, &options, rig_options(size % EDIT_BYTES ? choice : 0)))
 		require(size);
 	return 0;

@@ -63,6 +63,18 @@ static bool play_trace(struct synth *synth, const char *verb, uint64_t now_ns)
 		synth_switch(synth, a, now_ns, b, c, d);
 	else if (!strcmp(verb, "wakeup"))
 		synth_wakeup(synth, a, now_ns, b, a);
+	else if (!strcmp(verb, "fork"))
+		synth_fork(synth, a, now_ns, b, c, d);
+	else if (!strcmp(verb, "exit"))
+		synth_exit(synth, a, now_ns, b);
+	else if (!strcmp(verb, "attach"))
+		synth_attach(synth, a, now_ns, b, c);
+	else if (!strcmp(verb, "pause"))
+		synth_pause(synth, now_ns);
+	else if (!strcmp(verb, "resume"))
+		synth_resume(synth, now_ns);
+	else if (!strcmp(verb, "drop"))
+		synth_drop(synth, a);
 	else if (!strcmp(verb, "member"))
 		synth_member(synth, now_ns, a, b);
 	else if (!strcmp(verb, "loss"))

@@ -8,6 +8,7 @@
 #include <unistd.h>
 #include <utlist.h>
 
+#include "analyze/input/reel/excerpt.h"
 #include "analyze/input/reel/plan.h"
 #include "analyze/input/reel/play.h"
 
@@ -197,30 +198,22 @@ static void free_input(struct input *input)
 	reel_run_free(container_of(input, struct reel_run, input));
 }
 
-static int find_host(struct reel_run *run, const char *fallback, struct error *err)
-{
-	struct reel_setup setup = { 0 };
-	int ret = reel_setup_read(&setup, run, NULL, err);
-
-	if (ret == 0) {
-		run->host = strdup(reel_setup_fact(&setup, "host", fallback ? fallback : ""));
-		ret = run->host ? 0 : error_nomem(err);
-	}
-	reel_setup_done(&setup);
-	return ret;
-}
-
 static int describe_run(struct reel_run *run, const struct input_options *options,
 			struct error *err)
 {
 	static const struct input_ops ops = { run_input, free_input };
 	struct input_info *info = &run->input.info;
-	int ret = find_host(run, options->host, err);
+	struct reel_setup setup = { 0 };
+	/* This comes first, since the extent depends on whether there are formats. */
+	int ret = reel_setup_read(&setup, run, NULL, err);
 
+	run->host = strdup(reel_setup_fact(&setup, "host", options->host ?: ""));
+	if (!ret && !run->host)
+		ret = error_nomem(err);
 	run->input.ops = &ops;
 	run->follow_until = options->follow_until;
 	info->path = run->state.chunks[0].part->file->path;
-	info->kind = "reel";
+	info->kind = REEL_KIND;
 	info->host = run->host;
 	for (size_t i = 0; i < REEL_ID_BYTES; i++)
 		snprintf(info->uid + 2 * i, 3, "%02x", run->identity.run_id[i]);
@@ -229,6 +222,9 @@ static int describe_run(struct reel_run *run, const struct input_options *option
 	info->has_windows = info->has_extent = true;
 	info->wall_offset_ns = run->state.chunks[0].wall_offset_ns;
 	reel_plan_extent(run, &info->start_ns, &info->end_ns);
+	info->origin_ns = info->start_ns;
+	reel_excerpt_apply(&setup, info);
+	reel_setup_done(&setup);
 	return name_run(run, ret, err);
 }
 
@@ -286,9 +282,12 @@ int reel_set_finish(struct reel_set *set, struct input_list *list, struct error 
 		if (ret <= 0)
 			reel_run_free(run);
 	}
-	if (list->count > first)
+	if (list->count > first) {
 		qsort(list->inputs + first, list->count - first, sizeof(struct input *),
 		      compare_runs);
+		reel_excerpts_separate(list->inputs + first, list->count - first,
+				       set->options->quiet);
+	}
 	list->damaged |= set->damaged;
 	return ret < 0 ? ret : 0;
 }

@@ -65,6 +65,7 @@ int reel_run_add_chunk(struct reel_run *run, struct reel_part *part, const struc
 		.from_ns = header->from_ns,
 		.until_ns = header->until_ns,
 		.first_ns = header->first_ns,
+		.stated_first_ns = header->first_ns,
 		.whole_ns = header->whole_ns,
 		.wall_offset_ns = header->wall_offset_ns,
 		.size = (uint32_t)item->size,
@@ -291,6 +292,7 @@ int reel_loader_load(struct reel_loader *loader, struct reel_run *run, struct re
 	};
 	int ret;
 
+	chunk->was_wanted = true;
 	if (chunk->damaged)
 		return -EBADMSG;
 	if ((!loader->reader || loader->file != file) && (ret = open_file(loader, file, err)) < 0)

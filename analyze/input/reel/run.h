@@ -9,6 +9,8 @@
 #include "format/base/hash.h"
 #include "format/reader.h"
 
+#define REEL_KIND "reel" /* in struct input_info */
+
 /* Runs that were joined with cat share a file. */
 struct reel_file {
 	unsigned int users;
@@ -44,7 +46,8 @@ struct reel_chunk {
 	uint64_t seq;
 	uint64_t from_ns;
 	uint64_t until_ns;
-	uint64_t first_ns;
+	uint64_t first_ns; /* moves up once its losses are taken out */
+	uint64_t stated_first_ns;
 	uint64_t whole_ns;
 	uint64_t due_ns; /* nothing in this chunk or a later one is older */
 	int64_t wall_offset_ns;
@@ -56,6 +59,7 @@ struct reel_chunk {
 	uint8_t flags;
 	bool damaged; /* and reported */
 	bool gaps_known;
+	bool was_wanted; /* something has tried to load it */
 };
 
 /* Whether nothing is missing between @chunk and the one before it in its lane, which must exist. */
