@@ -11,6 +11,7 @@ import tempfile
 from pathlib import Path
 from typing import Dict, List
 
+import regressions
 from harness import EMULATOR, FIXTURES, PERFREEL
 
 SYNTHETIC = FIXTURES / "synthetic"
@@ -51,13 +52,19 @@ def exports(reel: Path, db: Path) -> Dict[Path, bytes]:
             reel.with_suffix(".sha256"): digests.encode()}
 
 
+def update(path: Path, content: bytes) -> None:
+    if not path.exists() or path.read_bytes() != content:
+        path.write_bytes(content)
+        print(f"wrote {path.relative_to(FIXTURES.parent)}")
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         for reel in captured() + synthetic():
             for path, content in exports(reel, replay(reel, Path(folder) / "replay.db")).items():
-                if not path.exists() or path.read_bytes() != content:
-                    path.write_bytes(content)
-                    print(f"wrote {path.relative_to(FIXTURES.parent)}")
+                update(path, content)
+    for case in regressions.folders():
+        update(case / "expected.json", regressions.expected_text(case).encode())
 
 
 if __name__ == "__main__":
