@@ -52,5 +52,6 @@ $(O)/tidy/%.ok: %.c .clang-tidy $(filter %.h,$(ALL_C)) | $(GENERATED)
 
 lint: $(patsubst %.c,$(O)/tidy/%.ok,$(filter-out $(BPF_SRC),$(filter %.c,$(ALL_C))))
 	@clang-format --dry-run --Werror $(ALL_C)
+	$(PYTHON) tests/lint/layers.py
 	shellcheck $(SCRIPTS)
 	flake8
