@@ -25,6 +25,9 @@ enum record_type {
 	RECORD_COUNTS = 12,
 	RECORD_ERROR = 13,
 	RECORD_CLOCK = 14,
+	RECORD_PRESSURE = 15,
+	RECORD_CGROUP_INFO = 16, /* keyframe */
+	RECORD_FREEZER = 17,	 /* keyframe, while frozen */
 };
 
 /*
@@ -118,6 +121,37 @@ struct record_cpu_stat {
 	uint64_t periods;
 	uint64_t throttled_periods;
 	uint64_t throttled_ns;
+	uint64_t burst_ns; /* how much unused quota may be saved up */
+};
+
+enum pressure_resource {
+	PRESSURE_CPU = 0,
+	PRESSURE_MEMORY = 1,
+	PRESSURE_IO = 2,
+	PRESSURE_RESOURCES,
+};
+
+/* What a cgroup's PSI totals gained from @start_ns to the record's time, the end of a window. */
+struct record_pressure {
+	uint32_t cgroup;
+	uint32_t resource;
+	uint64_t start_ns;
+	uint64_t some_ns; /* some of its threads were stalled */
+	bool has_full;
+	uint64_t full_ns; /* all were */
+};
+
+/* Written when either changes. What is not known is 0 or "". */
+struct record_cgroup_info {
+	uint32_t cgroup;
+	uint32_t weight;  /* on the scale of cpu.weight, where 100 is the default */
+	const char *name; /* what its container runtime calls it */
+};
+
+/* The cgroup itself was told to freeze or to thaw. That holds for all below it. */
+struct record_freezer {
+	uint32_t cgroup;
+	bool frozen;
 };
 
 /*
@@ -199,6 +233,9 @@ struct record {
 		struct record_counts counts;
 		struct record_error error;
 		struct record_clock clock;
+		struct record_pressure pressure;
+		struct record_cgroup_info info;
+		struct record_freezer freezer;
 	};
 };
 

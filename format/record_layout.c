@@ -74,9 +74,30 @@ static const struct record_field sighting_fields[] = {
 };
 
 static const struct record_field cpu_stat_fields[] = {
-	U32(cpu_stat, cgroup, UINT32_MAX), DURATION(cpu_stat, quota_ns),
-	DURATION(cpu_stat, period_ns),	   U64(cpu_stat, periods),
-	U64(cpu_stat, throttled_periods),  DURATION(cpu_stat, throttled_ns),
+	U32(cpu_stat, cgroup, UINT32_MAX),
+	DURATION(cpu_stat, quota_ns),
+	DURATION(cpu_stat, period_ns),
+	U64(cpu_stat, periods),
+	U64(cpu_stat, throttled_periods),
+	DURATION(cpu_stat, throttled_ns),
+	FIELD(cpu_stat, burst_ns, FIELD_OPTIONAL, 0, LIMIT_TIME_NS - 1),
+};
+
+static const struct record_field pressure_fields[] = {
+	ID(pressure, cgroup, UINT32_MAX), U32(pressure, resource, PRESSURE_RESOURCES - 1),
+	TIME(pressure, start_ns),	  DURATION(pressure, some_ns),
+	BOOL(pressure, has_full),	  DURATION(pressure, full_ns),
+};
+
+static const struct record_field info_fields[] = {
+	ID(info, cgroup, UINT32_MAX),
+	U32(info, weight, UINT32_MAX),
+	NAME(info, name),
+};
+
+static const struct record_field freezer_fields[] = {
+	ID(freezer, cgroup, UINT32_MAX),
+	BOOL(freezer, frozen),
 };
 
 static const struct record_field window_fields[] = {
@@ -120,6 +141,9 @@ static const struct record_layout layouts[] = {
 	[RECORD_COUNTS] = LAYOUT("counts", counts_fields),
 	[RECORD_ERROR] = LAYOUT("error", error_fields),
 	[RECORD_CLOCK] = LAYOUT("clock", clock_fields),
+	[RECORD_PRESSURE] = LAYOUT("pressure", pressure_fields),
+	[RECORD_CGROUP_INFO] = LAYOUT("cgroup_info", info_fields),
+	[RECORD_FREEZER] = LAYOUT("freezer", freezer_fields),
 };
 
 const struct record_layout *record_layout(uint64_t type)

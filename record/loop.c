@@ -235,7 +235,7 @@ static void open_window(struct loop *loop)
 		loop->tracing = true;
 		cgroups_set_active(session->cgroups, true, true);
 	}
-	cgroups_read_cpu_stats(session->cgroups, loop->opened_ns);
+	cgroups_open_window(session->cgroups, loop->opened_ns);
 }
 
 static void end_window(struct loop *loop, uint64_t end_ns, bool pause)
@@ -246,7 +246,7 @@ static void end_window(struct loop *loop, uint64_t end_ns, bool pause)
 
 	assert(loop->phase == PHASE_OPEN);
 	counters_close_window(loop->session->counters, end_ns, pause);
-	cgroups_read_cpu_stats(loop->session->cgroups, end_ns);
+	cgroups_close_window(loop->session->cgroups, end_ns, pause);
 	journal_window(loop, RECORD_WINDOW_CLOSE, end_ns, complete);
 	loop->phase = PHASE_RESTING;
 }

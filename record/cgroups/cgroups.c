@@ -4,7 +4,10 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
+#include "record/cgroups/freezer.h"
+#include "record/cgroups/info.h"
 #include "record/cgroups/matches.h"
+#include "record/cgroups/pressure.h"
 #include "record/cgroups/quotas.h"
 
 static const struct pace safety_pace = { 10 * NS_PER_S, 4000 };
@@ -20,6 +23,9 @@ struct cgroups {
 	struct journal *journal; /* NULL until the start */
 	struct matches matches;
 	struct quotas quotas;
+	struct cgroup_info info;
+	struct pressure pressure;
+	struct freezer freezer;
 	int epoll_fd; /* joins inotify and the side band; or -1 */
 	bool active;
 	bool tracing;
@@ -57,6 +63,8 @@ static void node_defined(struct mirror *mirror, struct node *node)
 
 	cgroups->changed = true;
 	matches_add(&cgroups->matches, node);
+	info_add(&cgroups->info, node);
+	pressure_read(&cgroups->pressure, node);
 }
 
 /* Tells replay that threads may have passed through the cgroup unseen. */
@@ -175,14 +183,19 @@ static void follow_changes(struct cgroups *cgroups)
 	cgroups->changed = false;
 	for (int role = 0; role < TREE_ROLES; role++) {
 		mirror_for_each(node, &cgroups->mirror, role) {
-			if (node->changes & CHANGE_STAT)
+			if (node->changes & CHANGE_STAT) {
 				quotas_write_last(&cgroups->quotas, node);
+				pressure_read(&cgroups->pressure, node);
+			}
 			if (node->changes & CHANGE_MEMBERS)
 				scan_members(cgroups, node, 0);
 			if (node->changes & CHANGE_QUOTA)
 				quotas_check(&cgroups->quotas, node);
+			if (node->changes & CHANGE_WEIGHT)
+				info_check_weight(&cgroups->info, node);
 		}
 	}
+	freezer_check(&cgroups->freezer, false);
 	if (emptied)
 		cgroups->aware_ns = began_ns;
 }
@@ -207,9 +220,13 @@ static void rescan(struct cgroups *cgroups)
 	start_sideband(cgroups);
 	mirror_walk(&cgroups->mirror);
 	scan_all(cgroups);
-	if (cgroups->journal)
-		mirror_for_each(node, &cgroups->mirror, cgroups->quotas.role)
+	if (cgroups->journal) {
+		mirror_for_each(node, &cgroups->mirror, cgroups->quotas.role) {
 			quotas_check(&cgroups->quotas, node);
+			info_check_weight(&cgroups->info, node);
+		}
+		freezer_check(&cgroups->freezer, true);
+	}
 	cgroups->rescan =
 		(struct last_run){ now_ns(cgroups), thread_cpu_ns(cgroups->kernel) - cpu_ns };
 }
@@ -238,6 +255,24 @@ static void scan_needed(struct sideband_listener *listener)
 	cgroups_request_scan(container_of(listener, struct cgroups, listener));
 }
 
+/* Without epoll, only the main mirror wakes the loop, and the others are read along with it. */
+static void join_descriptors(struct cgroups *cgroups)
+{
+	const int fds[] = { cgroups->mirror.inotify_fd, cgroups->freezer.v1.inotify_fd };
+	struct epoll_event event = { .events = EPOLLIN };
+
+	if (cgroups->epoll_fd >= 0)
+		return;
+	cgroups->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+	for (size_t i = 0; cgroups->epoll_fd >= 0 && i < ARRAY_SIZE(fds); i++) {
+		if (fds[i] >= 0 &&
+		    epoll_ctl(cgroups->epoll_fd, EPOLL_CTL_ADD, fds[i], &event) < 0) {
+			close(cgroups->epoll_fd);
+			cgroups->epoll_fd = -1;
+		}
+	}
+}
+
 int cgroups_new(struct kernel *kernel, const char *const *patterns, size_t count,
 		struct cgroups **out, struct error *err)
 {
@@ -261,6 +296,12 @@ int cgroups_new(struct kernel *kernel, const char *const *patterns, size_t count
 	};
 	cgroups->matches =
 		(struct matches){ .mounts = &cgroups->mounts, .mirror = &cgroups->mirror };
+	cgroups->info = (struct cgroup_info){ .mirror = &cgroups->mirror,
+					      .files = &cgroups->files,
+					      .names_due_ns = UINT64_MAX };
+	cgroups->pressure =
+		(struct pressure){ .mirror = &cgroups->mirror, .files = &cgroups->files };
+	cgroups->freezer = (struct freezer){ .names = &cgroups->mirror, .files = &cgroups->files };
 	cgroups->listener = (struct sideband_listener){ sighted, born, scan_needed };
 	cgroups->mirror = (struct mirror){
 		.kernel = kernel,
@@ -270,6 +311,9 @@ int cgroups_new(struct kernel *kernel, const char *const *patterns, size_t count
 		.failed = note_failure,
 	};
 	mirror_init(&cgroups->mirror);
+	freezer_init(&cgroups->freezer, cgroups->mounts.freezer);
+	if (cgroups->mounts.freezer)
+		join_descriptors(cgroups);
 	rescan(cgroups);
 	*out = cgroups;
 	return 0;
@@ -282,6 +326,7 @@ void cgroups_free(struct cgroups *cgroups)
 	sideband_free(cgroups->sideband);
 	if (cgroups->epoll_fd >= 0)
 		close(cgroups->epoll_fd);
+	freezer_done(&cgroups->freezer);
 	mirror_done(&cgroups->mirror);
 	cgroup_files_done(&cgroups->files);
 	mounts_done(&cgroups->mounts);
@@ -290,18 +335,11 @@ void cgroups_free(struct cgroups *cgroups)
 
 void cgroups_use_tracefs(struct cgroups *cgroups, const char *tracefs)
 {
-	struct epoll_event event = { .events = EPOLLIN };
-
 	if (!tracefs || !cgroups->mounts.names || cgroups->sideband)
 		return;
 	cgroups->sideband = sideband_new(cgroups->kernel, tracefs);
 	if (cgroups->sideband)
-		cgroups->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
-	if (cgroups->epoll_fd >= 0 && cgroups->mirror.inotify_fd >= 0 &&
-	    epoll_ctl(cgroups->epoll_fd, EPOLL_CTL_ADD, cgroups->mirror.inotify_fd, &event) < 0) {
-		close(cgroups->epoll_fd);
-		cgroups->epoll_fd = -1;
-	}
+		join_descriptors(cgroups);
 }
 
 bool cgroups_can_count(const struct cgroups *cgroups)
@@ -316,8 +354,8 @@ size_t cgroups_matches(const struct cgroups *cgroups)
 
 size_t cgroups_max_fds(const struct cgroups *cgroups)
 {
-	/* inotify, epoll, and a directory or a file that is being read. */
-	return 3 + (cgroups->sideband ? sideband_max_fds(cgroups->sideband) : 0);
+	/* Two of inotify, epoll, and a directory or a file that is being read. */
+	return 4 + (cgroups->sideband ? sideband_max_fds(cgroups->sideband) : 0);
 }
 
 void cgroups_print_plan(const struct cgroups *cgroups, FILE *out)
@@ -331,6 +369,7 @@ void cgroups_start(struct cgroups *cgroups, struct journal *journal,
 	static const char *const views[] = { "whole", "subtree", "namespace" };
 
 	cgroups->journal = cgroups->matches.journal = cgroups->quotas.journal = journal;
+	cgroups->info.journal = cgroups->freezer.journal = journal;
 	cgroups->matches.observer = observer;
 	matches_print_warnings(&cgroups->matches);
 	if (!cgroups->mounts.names)
@@ -340,6 +379,7 @@ void cgroups_start(struct cgroups *cgroups, struct journal *journal,
 		     cgroups->mirror.unwatched ? "no" : "yes");
 	journal_fact(journal, now_ns(cgroups), "feature.sample_cgroup",
 		     cgroups->sideband ? "yes" : "no");
+	pressure_start(&cgroups->pressure, journal);
 	matches_write_trees(&cgroups->matches);
 	matches_tell(&cgroups->matches, false);
 }
@@ -379,7 +419,7 @@ static uint64_t rescan_due_ns(const struct cgroups *cgroups)
 {
 	const struct mirror *mirror = &cgroups->mirror;
 	bool urgent = cgroups->scan_wanted || cgroups->matches.has_untold || mirror->needs_walk ||
-		      mirror->unwatched || mirror->partial;
+		      mirror->unwatched || mirror->partial || cgroups->freezer.v1.unwatched;
 
 	return pace_due_ns(&cgroups->rescan, urgent ? &urgent_pace : &safety_pace);
 }
@@ -392,7 +432,8 @@ uint64_t cgroups_deadline_ns(const struct cgroups *cgroups)
 		return cgroups->changes.hold_ns;
 	if (cgroups->changed)
 		return 0;
-	return min_u64(rescan_due_ns(cgroups), quotas_deadline_ns(&cgroups->quotas));
+	return min_u64(rescan_due_ns(cgroups), min_u64(quotas_deadline_ns(&cgroups->quotas),
+						       info_deadline_ns(&cgroups->info)));
 }
 
 void cgroups_catch_up(struct cgroups *cgroups)
@@ -416,6 +457,7 @@ void cgroups_work(struct cgroups *cgroups)
 	cpu_budget_charge(&cgroups->changes, thread_cpu_ns(cgroups->kernel) - cpu_ns, now);
 
 	quotas_work(&cgroups->quotas, now);
+	info_work(&cgroups->info, now);
 	if (now >= rescan_due_ns(cgroups))
 		rescan(cgroups);
 }
@@ -452,16 +494,25 @@ void cgroups_note_hotplug(struct cgroups *cgroups, const struct cpus *steady)
 	cgroups_request_scan(cgroups);
 }
 
-void cgroups_read_cpu_stats(struct cgroups *cgroups, uint64_t stamp_ns)
+void cgroups_open_window(struct cgroups *cgroups, uint64_t start_ns)
 {
-	/* One window's end is often the next one's start. */
-	if (stamp_ns != cgroups->quotas.written_ns)
-		quotas_write(&cgroups->quotas, stamp_ns);
+	if (start_ns != cgroups->quotas.written_ns)
+		quotas_write(&cgroups->quotas, start_ns);
+	pressure_resume(&cgroups->pressure, start_ns);
+}
+
+void cgroups_close_window(struct cgroups *cgroups, uint64_t end_ns, bool pause)
+{
+	if (end_ns != cgroups->quotas.written_ns)
+		quotas_write(&cgroups->quotas, end_ns);
+	pressure_close_window(&cgroups->pressure, end_ns, pause);
 }
 
 void cgroups_write_keyframe(struct cgroups *cgroups)
 {
 	matches_write_trees(&cgroups->matches);
+	info_write_keyframe(&cgroups->info);
+	freezer_write_keyframe(&cgroups->freezer);
 	if (cgroups->tracing) {
 		/* Pending writes come first, or replay would take a move for how things were. */
 		follow_changes(cgroups);

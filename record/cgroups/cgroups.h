@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * The host's cgroups as they come and go: which exist, which match -G, which threads they hold
- * and what their quotas are. All of it goes to the journal. Main thread only.
+ * The host's cgroups as they come and go: which exist, which match -G, which threads they hold,
+ * and their names, limits and stalls. All of it goes to the journal. Main thread only.
  */
 #ifndef PERFREEL_RECORD_CGROUPS_CGROUPS_H
 #define PERFREEL_RECORD_CGROUPS_CGROUPS_H
@@ -73,8 +73,10 @@ void cgroups_request_scan(struct cgroups *cgroups);
 /* After hotplug: only the CPUs in @steady have been online all along. */
 void cgroups_note_hotplug(struct cgroups *cgroups, const struct cpus *steady);
 
-/* Journals quota and cpu.stat with the time @stamp_ns. Call at each edge of a window. */
-void cgroups_read_cpu_stats(struct cgroups *cgroups, uint64_t stamp_ns);
+/* These journal cpu.stat and pressure. A window that follows another with no @pause needs no open.
+ */
+void cgroups_open_window(struct cgroups *cgroups, uint64_t start_ns);
+void cgroups_close_window(struct cgroups *cgroups, uint64_t end_ns, bool pause);
 
 /* Journals its share of a keyframe. */
 void cgroups_write_keyframe(struct cgroups *cgroups);

@@ -39,6 +39,7 @@ void mirror_done(struct mirror *mirror)
 		HASH_CLEAR(hh, mirror->nodes[role]);
 		for (; node; node = next) {
 			next = node->hh.next;
+			free(node->name);
 			free(node);
 		}
 	}
@@ -124,6 +125,7 @@ static void remove_node(struct mirror *mirror, struct node *node)
 		intmap_remove(&mirror->by_watch, node->watch);
 	}
 	HASH_DELETE(hh, mirror->nodes[node->role], node);
+	free(node->name);
 	free(node);
 }
 
@@ -137,7 +139,7 @@ static struct node *new_node(const struct mount *mount, const char *path)
 	if (!node)
 		return NULL;
 	node->watch = -1;
-	node->changes = CHANGE_MEMBERS | CHANGE_QUOTA;
+	node->changes = CHANGE_MEMBERS | CHANGE_QUOTA | CHANGE_WEIGHT | CHANGE_FREEZER;
 	node->cgroup.path = node->strings;
 	directory = stpcpy(node->strings, path) + 1;
 	if (below) {
@@ -306,13 +308,31 @@ void mirror_walk(struct mirror *mirror)
 
 static unsigned int changes_by_write(const char *name)
 {
-	if (!strcmp(name, "tasks") || !strcmp(name, "cgroup.procs") ||
-	    !strcmp(name, "cgroup.threads"))
-		return CHANGE_MEMBERS | CHANGE_MOVED_IN;
-	if (!strcmp(name, "cpu.max") || !strcmp(name, "cpu.cfs_quota_us") ||
-	    !strcmp(name, "cpu.cfs_period_us"))
-		return CHANGE_QUOTA;
-	return strcmp(name, "cgroup.events") ? 0 : CHANGE_MEMBERS | CHANGE_STAT;
+	static const struct {
+		const char *name;
+		unsigned int changes;
+	} files[] = {
+		{ "tasks", CHANGE_MEMBERS | CHANGE_MOVED_IN },
+		{ "cgroup.procs", CHANGE_MEMBERS | CHANGE_MOVED_IN },
+		{ "cgroup.threads", CHANGE_MEMBERS | CHANGE_MOVED_IN },
+		{ "cgroup.events", CHANGE_MEMBERS | CHANGE_STAT },
+		{ "cpu.max", CHANGE_QUOTA },
+		{ "cpu.max.burst", CHANGE_QUOTA },
+		{ "cpu.cfs_quota_us", CHANGE_QUOTA },
+		{ "cpu.cfs_period_us", CHANGE_QUOTA },
+		{ "cpu.cfs_burst_us", CHANGE_QUOTA },
+		{ "cpu.weight", CHANGE_WEIGHT },
+		{ "cpu.weight.nice", CHANGE_WEIGHT },
+		{ "cpu.shares", CHANGE_WEIGHT },
+		{ "cpu.idle", CHANGE_WEIGHT },
+		{ "cgroup.freeze", CHANGE_FREEZER },
+		{ "freezer.state", CHANGE_FREEZER },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(files); i++)
+		if (!strcmp(name, files[i].name))
+			return files[i].changes;
+	return 0;
 }
 
 static void child_appeared(struct mirror *mirror, struct node *parent, const char *path, bool told)

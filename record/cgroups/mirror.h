@@ -10,6 +10,7 @@
 #include "format/base/intmap.h"
 #include "format/record.h"
 #include "record/cgroups/cgroup.h"
+#include "record/cgroups/files.h"
 #include "record/cgroups/mounts.h"
 
 enum node_change {
@@ -17,6 +18,13 @@ enum node_change {
 	CHANGE_MOVED_IN = 1 << 1, /* a write moved threads into it */
 	CHANGE_QUOTA = 1 << 2,
 	CHANGE_STAT = 1 << 3, /* its removal may be near */
+	CHANGE_WEIGHT = 1 << 4,
+	CHANGE_FREEZER = 1 << 5,
+};
+
+enum frozen_by {
+	FROZEN_BY_ITSELF = 1 << 0,
+	FROZEN_BY_NAMESAKE = 1 << 1, /* in the hierarchy of v1's freezer */
 };
 
 struct node {
@@ -40,6 +48,13 @@ struct node {
 	bool had_quota;
 	uint64_t throttled_until_ns; /* taken to be throttled until then */
 	struct record_cpu_stat stat;
+	uint32_t weight;
+	unsigned int frozen_by;
+	char *name; /* on the heap, and freed with the node; or NULL */
+	unsigned int name_tries;
+	uint64_t stalls_ns; /* when @stalls were read; 0 for never */
+	struct stall_totals stalls[PRESSURE_RESOURCES];
+	uint64_t gained_ns[PRESSURE_RESOURCES]; /* the last reading that found each changed */
 
 	char strings[];
 };

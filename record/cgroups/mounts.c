@@ -219,10 +219,12 @@ static void describe(struct mounts *mounts, struct kernel *kernel, const char *c
 		if (mount->version == 2) {
 			mount->has_perf_event = v2_has_perf_event;
 			mount->has_cpu = v2_has_cpu;
+			mount->has_freezer = true;
 			continue;
 		}
 		mount->has_perf_event = has_word(mount->controllers, "perf_event");
 		mount->has_cpu = has_word(mount->controllers, "cpu");
+		mount->has_freezer = has_word(mount->controllers, "freezer");
 		mount->hierarchy_id = id_by_controller(controllers, mount->controllers);
 		if (!mount->hierarchy_id)
 			mount->hierarchy_id = id_by_membership(memberships, mount->controllers);
@@ -290,6 +292,10 @@ static void choose(struct mounts *mounts, struct kernel *kernel)
 	mounts->names = widest(mounts, mounts->names);
 	if (cpu && !mounts->names->has_cpu)
 		mounts->quotas = cpu;
+	for (const struct mount *mount = mounts->list; mount; mount = mount->next)
+		if (mount->version == 1 && mount->has_freezer &&
+		    strcmp(mount->device, mounts->names->device))
+			mounts->freezer = widest(mounts, mount);
 }
 
 /*

@@ -29,15 +29,17 @@ struct mount {
 	enum mount_view view;
 	bool has_perf_event;
 	bool has_cpu;
+	bool has_freezer;
 };
 
 /* Starts zeroed. */
 struct mounts {
 	struct buf mountinfo; /* holds the strings of @list */
 	struct mount *list;
-	const struct mount *names;  /* NULL on a host without cgroups */
-	const struct mount *quotas; /* NULL unless the cpu hierarchy is another one */
-	char **patterns;	    /* -G, as paths from the root of @names */
+	const struct mount *names;   /* NULL on a host without cgroups */
+	const struct mount *quotas;  /* NULL unless the cpu hierarchy is another one */
+	const struct mount *freezer; /* NULL unless v1's freezer is in another hierarchy */
+	char **patterns;	     /* -G, as paths from the root of @names */
 	size_t pattern_count;
 };
 

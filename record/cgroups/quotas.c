@@ -43,7 +43,8 @@ void quotas_check(struct quotas *quotas, struct node *node)
 		quotas->mirror->failed(quotas->mirror, node, "read quota", ret);
 		return;
 	}
-	if (node->stat.quota_ns == before.quota_ns && node->stat.period_ns == before.period_ns)
+	if (node->stat.quota_ns == before.quota_ns && node->stat.period_ns == before.period_ns &&
+	    node->stat.burst_ns == before.burst_ns)
 		return;
 	node->had_quota = quotas->has_quotas = true;
 	node->throttled_until_ns = kernel_now(quotas->mirror->kernel) + STAT_INTERVAL_NS;

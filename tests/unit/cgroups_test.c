@@ -8,6 +8,7 @@
 
 #include "record/cgroups/cgroups.h"
 #include "record/cgroups/files.h"
+#include "record/cgroups/runtimes.h"
 #include "tests/support/cgroup_host.h"
 #include "tests/support/suite.h"
 
@@ -53,6 +54,19 @@ static void print_record(const struct record *r)
 			r->cpu_stat.cgroup, r->cpu_stat.quota_ns / 1000,
 			r->cpu_stat.period_ns / 1000, r->cpu_stat.periods,
 			r->cpu_stat.throttled_periods, r->cpu_stat.throttled_ns);
+		if (r->cpu_stat.burst_ns)
+			fprintf(out, "burst %" PRIu64 "\n", r->cpu_stat.burst_ns);
+	} else if (r->type == RECORD_PRESSURE) {
+		fprintf(out, "pressure %u.%u over %llu ms: %" PRIu64, r->pressure.cgroup,
+			r->pressure.resource, (r->time_ns - r->pressure.start_ns) / NS_PER_MS,
+			r->pressure.some_ns);
+		if (r->pressure.has_full)
+			fprintf(out, " %" PRIu64, r->pressure.full_ns);
+		fputc('\n', out);
+	} else if (r->type == RECORD_CGROUP_INFO) {
+		fprintf(out, "info %u: %u '%s'\n", r->info.cgroup, r->info.weight, r->info.name);
+	} else if (r->type == RECORD_FREEZER) {
+		fprintf(out, "%s %u\n", r->freezer.frozen ? "frozen" : "thawed", r->freezer.cgroup);
 	} else if (r->type == RECORD_ERROR) {
 		fprintf(out, "error %s %u\n", r->error.operation, r->error.errnum);
 	}
@@ -189,7 +203,7 @@ START_TEST(no_hierarchy_is_no_obstacle)
 	fake = fake_kernel_new(1);
 	start_tracing(NULL);
 	cgroups_write_keyframe(cgroups);
-	cgroups_read_cpu_stats(cgroups, fake->now_ns);
+	cgroups_open_window(cgroups, fake->now_ns);
 	expect(60000, "");
 	ck_assert(!cgroups_can_count(cgroups));
 	cgroups_print_plan(cgroups, out);
@@ -344,8 +358,8 @@ START_TEST(quotas_on_v2)
 	assert_contains(heard_in(0), "stat 2: 20000/100000 5 2 7000\n");
 	expect(100, "stat 2: 20000/100000 5 2 7000\n");
 	heard_in(2000);
-	cgroups_read_cpu_stats(cgroups, fake->now_ns);
-	cgroups_read_cpu_stats(cgroups, fake->now_ns);
+	cgroups_open_window(cgroups, fake->now_ns);
+	cgroups_open_window(cgroups, fake->now_ns);
 	expect(1000, "stat 2: 20000/100000 5 2 7000\n");
 	expect(10, "stat 2: 20000/100000 5 2 7000\n");
 	fake_kernel_put(fake, "populated 0\n", "/cg/web/cgroup.events");
@@ -571,10 +585,205 @@ START_TEST(any_call_may_fail)
 }
 END_TEST
 
+START_TEST(burst_and_weights_on_both_versions)
+{
+	hybrid_host();
+	fake_kernel_put(fake, "2000\n", "/cpu/web/cpu.cfs_burst_us");
+	fake_kernel_put(fake, "512\n", "/cpu/web/cpu.shares");
+	start(NULL);
+	cgroups_set_active(cgroups, true, false);
+	assert_contains(heard_in(0), "stat 4: 5000/50000 3 0 44\nburst 2000000\ninfo 4: 50 ''\n");
+	fake_kernel_put(fake, "2\n", "/cpu/web/cpu.shares");
+	expect(0, "info 4: 1 ''\n");
+	cgroups_write_keyframe(cgroups);
+	assert_contains(heard(), "info 4: 1 ''\n");
+	stop();
+
+	ck_assert_int_eq(unlink(fake_kernel_path(fake, "/proc/self/mountinfo")), 0);
+	cgroup_host_mount(fake, 1, "/", "/cg", NULL);
+	fake_kernel_put(fake, "20000 100000\n", "/cg/web/cpu.max");
+	fake_kernel_put(fake, "nr_periods 5\n", "/cg/web/cpu.stat");
+	start_tracing(NULL);
+	fake_kernel_put(fake, "7000\n", "/cg/web/cpu.max.burst");
+	expect(0, "stat 2: 20000/100000 5 0 0\nburst 7000000\n");
+	fake_kernel_put(fake, "250\n", "/cg/web/cpu.weight");
+	expect(0, "info 2: 250 ''\n");
+	finish();
+}
+END_TEST
+
+static void put_stalls(const char *directory, const char *resource, int some_us, int full_us)
+{
+	char text[128];
+
+	snprintf(
+		text, sizeof(text),
+		"some avg10=0.00 avg60=0.00 avg300=0.00 total=%d\nfull avg10=0.00 avg60=0.00 avg300=0.00 total=%d\n",
+		some_us, full_us);
+	fake_kernel_put(fake, text, "%s/%s.pressure", directory, resource);
+}
+
+static void host_with_pressure(void)
+{
+	static const char *const resources[] = { "cpu", "memory", "io" };
+
+	v2_host();
+	fake_kernel_put(fake, "", "/proc/pressure/cpu");
+	for (size_t i = 0; i < ARRAY_SIZE(resources); i++) {
+		put_stalls("/cg", resources[i], 100, 10);
+		put_stalls("/cg/web", resources[i], 100, 10);
+	}
+	start_tracing(NULL);
+	cgroups_open_window(cgroups, fake->now_ns);
+}
+
+static const char *close_window_after(uint64_t ms, bool pause)
+{
+	heard_in(ms);
+	cgroups_close_window(cgroups, fake->now_ns, pause);
+	return heard();
+}
+
+START_TEST(pressure_is_what_a_window_gained)
+{
+	host_with_pressure();
+	put_stalls("/cg", "cpu", 150, 10);
+	put_stalls("/cg", "io", 109, 12);
+	put_stalls("/cg/web", "io", 107, 13);
+	ck_assert_str_eq(close_window_after(1000, false), "pressure 1.0 over 1000 ms: 50000\n"
+							  "pressure 1.2 over 1000 ms: 9000 2000\n"
+							  "pressure 2.2 over 1000 ms: 7000 3000\n");
+	put_stalls("/cg", "io", 110, 12);
+	ck_assert_str_eq(close_window_after(100, false), "");
+	ck_assert_str_eq(close_window_after(100, true), "pressure 1.2 over 200 ms: 1000 0\n");
+
+	/* What a pause gained is nobody's. */
+	put_stalls("/cg", "io", 500, 12);
+	heard_in(1000);
+	cgroups_open_window(cgroups, fake->now_ns);
+	ck_assert_str_eq(close_window_after(1000, false), "");
+
+	put_stalls("/cg/web", "memory", 104, 10);
+	heard_in(300);
+	fake_kernel_put(fake, "populated 0\n", "/cg/web/cgroup.events");
+	assert_contains(heard_in(0), "pressure 2.1 over 300 ms: 4000 0\n");
+	finish();
+}
+END_TEST
+
+START_TEST(a_parent_that_did_not_stall_saves_its_childrens_reads)
+{
+	size_t opens;
+
+	host_with_pressure();
+	heard_in(1000);
+	opens = fake->calls[FAKE_OPEN];
+	cgroups_close_window(cgroups, fake->now_ns, false);
+	ck_assert_uint_eq(fake->calls[FAKE_OPEN] - opens, PRESSURE_RESOURCES);
+	finish();
+}
+END_TEST
+
+#define ID_A "aa2c26b46b68ffc68ff99b453c1d30413413422d706483bfa0f98a5e886266e7"
+#define ID_B "bb2c26b46b68ffc68ff99b453c1d30413413422d706483bfa0f98a5e886266e7"
+#define UUID "e0c87794-5be1-4ecc-a935-f0123456789a"
+#define UUID_FOR_SYSTEMD "e0c87794_5be1_4ecc_a935_f0123456789a"
+
+START_TEST(names_come_from_the_files_of_each_runtime)
+{
+	static const char *const cases[][2] = {
+		{ "/kubepods/burstable/pod" UUID "/" ID_A, "shop/web-0/nginx-proxy" },
+		{ "/k.slice/cri-containerd-" ID_A ".scope", "shop/web-0/nginx-proxy" },
+		{ "/k.slice/crio-conmon-" ID_A ".scope", "" },
+		{ "/kubepods/pod" UUID, "shop/web-0" },
+		{ "/k.slice/kubepods-burstable-pod" UUID_FOR_SYSTEMD ".slice", "shop/web-0" },
+		{ "/docker/" ID_B, "db_1" },
+		{ "/system.slice/docker-" ID_B ".scope", "db_1" },
+		{ "/mesos/" UUID, "thermos-www.1" },
+		{ "/docker/0" ID_B, "" },
+		{ "/system.slice/podman.service", "" },
+		{ "/", "" },
+	};
+	struct runtimes runtimes = { 0 };
+
+	fake = fake_kernel_new(1);
+	runtimes.kernel = &fake->kernel;
+	fake_kernel_put(fake, "", "/var/log/containers/web-0_shop_nginx-proxy-" ID_A ".log");
+	fake_kernel_put(fake, "", "/var/log/pods/shop_web-0_" UUID "/nginx-proxy/0.log");
+	fake_kernel_put(fake, "",
+			"/var/lib/mesos/slaves/S0/frameworks/F/executors/thermos-www.1/runs/" UUID
+			"/stdout");
+	fake_kernel_put(
+		fake,
+		"{\"Args\":[\"}\\\"}\"],\"Config\":{\"Labels\":{\"Name\":\"/label\"}},\"Name\":\"/db_1\"}",
+		"/var/lib/docker/containers/" ID_B "/config.v2.json");
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		char *name = runtimes_name(&runtimes, cases[i][0]);
+
+		ck_assert_str_eq(name ?: "", cases[i][1]);
+		free(name);
+	}
+	runtimes_done(&runtimes);
+	fake_kernel_free(fake);
+}
+END_TEST
+
+START_TEST(a_name_that_comes_late_is_found_and_one_that_never_does_is_given_up)
+{
+	size_t opens;
+
+	v2_host();
+	start_tracing("/none");
+	cgroup_host_make(fake, "/cg/" ID_A, "");
+	ck_assert_ptr_null(strstr(heard_in(700), "info"));
+	fake_kernel_put(fake, "", "/var/log/containers/web_shop_app-" ID_A ".log");
+	expect(300, "info 3: 0 'shop/web/app'\n");
+	cgroups_write_keyframe(cgroups);
+	assert_contains(heard(), "info 3: 0 'shop/web/app'\n");
+
+	cgroup_host_make(fake, "/cg/" ID_B, "");
+	heard_in(200 * 1000);
+	opens = fake->calls[FAKE_OPEN];
+	fake_kernel_put(fake, "", "/var/log/containers/web_shop_late-" ID_B ".log");
+	ck_assert_ptr_null(strstr(heard_in(200 * 1000), "info"));
+	ck_assert_uint_gt(fake->calls[FAKE_OPEN], opens); /* though rescans went on */
+	finish();
+}
+END_TEST
+
+START_TEST(both_freezers_are_followed)
+{
+	v2_host();
+	cgroup_host_make(fake, "/cg/db", "20\n");
+	cgroup_host_mount(fake, 2, "/", "/freezer", "freezer");
+	cgroup_host_make(fake, "/freezer/web", "10\n12\n");
+	cgroup_host_make(fake, "/freezer/db", "21\n");
+	start_tracing("/none");
+	heard_in(0);
+	fake_kernel_put(fake, "FROZEN\n", "/freezer/db/freezer.state");
+	expect(0, "");
+	fake_kernel_put(fake, "FREEZING\n", "/freezer/web/freezer.state");
+	assert_contains(heard_in(0), "frozen ");
+	fake_kernel_put(fake, "1\n", "/cg/web/cgroup.freeze");
+	fake_kernel_put(fake, "THAWED\n", "/freezer/web/freezer.state");
+	expect(0, "");
+	cgroups_write_keyframe(cgroups);
+	assert_contains(heard(), "frozen ");
+	fake_kernel_put(fake, "0\n", "/cg/web/cgroup.freeze");
+	assert_contains(heard_in(0), "thawed ");
+	finish();
+}
+END_TEST
+
 TEST_MAIN(a_v1_list_that_a_fork_cut_short_is_made_whole, start_and_key, no_hierarchy_is_no_obstacle,
 	  changes_are_seen_at_once, a_scan_says_how_long_nobody_watched,
 	  a_match_that_was_not_taken_is_told_again, default_matches_are_stable,
 	  pause_costs_nothing_and_misses_nothing, rescans_stand_in_for_inotify,
 	  storm_is_rate_limited, quotas_on_v2, quotas_follow_the_cpu_hierarchy,
 	  bind_mount_keeps_whole_paths, early_v2_lists_only_processes, side_band_sees_what_is_gone,
-	  side_band_follows_hotplug_and_pauses, any_call_may_fail)
+	  side_band_follows_hotplug_and_pauses, any_call_may_fail,
+	  burst_and_weights_on_both_versions, pressure_is_what_a_window_gained,
+	  a_parent_that_did_not_stall_saves_its_childrens_reads,
+	  names_come_from_the_files_of_each_runtime,
+	  a_name_that_comes_late_is_found_and_one_that_never_does_is_given_up,
+	  both_freezers_are_followed)

@@ -14,7 +14,7 @@
 #include "tests/support/suite.h"
 
 #define MAX_CALLS 20000
-#define RECORD_TYPES 16
+#define RECORD_TYPES 32
 
 /* What a run recorded, and whether it admits to anything missing. */
 struct tally {

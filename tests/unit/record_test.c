@@ -25,6 +25,9 @@ static const struct record samples[] = {
 	  .counts = { 5, 3, COUNTS_PARTIAL, ORIGIN_THREADS, true, 906, 1001, 2, readings } },
 	{ RECORD_ERROR, 950, .error = { 5, 3, EMFILE, 12, "open" } },
 	{ RECORD_CLOCK, 951, .clock = { UINT64_MAX } },
+	{ RECORD_PRESSURE, 952, .pressure = { 5, PRESSURE_IO, 900, 40, true, 30 } },
+	{ RECORD_CGROUP_INFO, 952, .info = { 5, 250, "shop/web-0/nginx" } },
+	{ RECORD_FREEZER, 953, .freezer = { 5, true } },
 };
 
 static struct record_encoder encoder;
@@ -55,7 +58,7 @@ START_TEST(every_type_comes_back)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(samples); i++)
 		ck_assert_int_eq(record_encode(&encoder, &samples[i]), 0);
-	ck_assert_uint_eq(encoder.items, RECORD_CLOCK);
+	ck_assert_uint_eq(encoder.items, RECORD_FREEZER);
 	ck_assert_uint_eq(encoder.first_ns, 0);
 	ck_assert_uint_eq(encoder.last_ns, LIMIT_TIME_NS - 1);
 	assert_ok(decode_encoded(encoder.payload.size), err);
