@@ -6,13 +6,6 @@
 
 #define PACKAGE_UNKNOWN INT32_MIN
 
-/* In the order in which the kernel returns them. */
-struct perf_values {
-	uint64_t value;
-	uint64_t enabled_ns;
-	uint64_t running_ns;
-};
-
 struct counter_fd {
 	int fd; /* or -1 */
 	bool leads;

@@ -13,7 +13,7 @@ static int try_name(struct kernel *kernel, const struct cpus *online, const char
 	int ret = event_list_parse(&list, kernel, NULL, &name, 1, err);
 
 	if (ret >= 0)
-		ret = trial_event(list.events, kernel, online);
+		ret = trial_event(&list, 0, kernel, online);
 	event_list_done(&list);
 	return ret;
 }

@@ -141,7 +141,9 @@ static const char *describe(const struct evsel *event)
 	case COUNT_BY_TRACE:
 		return "taken from the trace";
 	case COUNT_NOT_SUPPORTED:
-		return "not supported on this host";
+		return strstr(event->name, "topdown-") ?
+			       "not supported on this host, or only in a group such as {slots,topdown-retiring}" :
+			       "not supported on this host";
 	default:
 		return "not counted: it needs the perf_event controller, and on RHEL 6 --sched off";
 	}
@@ -152,7 +154,7 @@ static int choose_methods(struct counter_plan *plan, struct kernel *kernel,
 {
 	for (size_t i = 0; i < plan->list.count; i++) {
 		struct evsel *event = &plan->list.events[i];
-		int ret = trial_event(event, kernel, &plan->online);
+		int ret = trial_event(&plan->list, i, kernel, &plan->online);
 
 		if (ret < 0)
 			return explain_refusal(event, kernel, ret, err);

@@ -47,6 +47,19 @@ enum fake_feature {
 	FAKE_LACKS_2_6_32 = (1 << 7) - 1,
 };
 
+/* What the drivers of some PMUs do. */
+enum fake_pmu_rule {
+	/* intel_pmu_hw_config(): a raw event 0x8000 to 0x8700 needs 0x400, "slots", as its leader.
+	 */
+	FAKE_INTEL_TOPDOWN = 1 << 0,
+	/* A pinned event holds one counter, which the check of a new group does not know. */
+	FAKE_NMI_WATCHDOG = 1 << 1,
+	/* validate_event() of arm_pmu.c: that check leaves out disabled events. */
+	FAKE_ARM_SKIPS_DISABLED = 1 << 2,
+	/* m1_pmu_set_event_filter(): EOPNOTSUPP without exclude_guest. */
+	FAKE_APPLE_NO_GUESTS = 1 << 3,
+};
+
 /* An open perf event. */
 struct fake_event {
 	struct perf_event_attr attr;
@@ -97,6 +110,7 @@ struct fake_kernel {
 	size_t fd_limit;	      /* EMFILE beyond it; 0 for none */
 	int perf_errno;		      /* of every perf_open(), such as EACCES; 0 for none */
 	unsigned int hw_counters;     /* the largest hardware group: 4; 0 for no PMU (ENOENT) */
+	unsigned int pmu_rules;	      /* enum fake_pmu_rule */
 	unsigned int running_percent; /* multiplexing of hardware events: 100 */
 
 	/* The share of its CPU, in percent, that the target of @event gets. If NULL, 100. */

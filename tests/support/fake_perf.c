@@ -11,6 +11,17 @@ static bool is_hardware(const struct perf_event_attr *attr)
 	       attr->type == PERF_TYPE_RAW;
 }
 
+static bool is_topdown_metric(const struct fake_kernel *fake, const struct perf_event_attr *attr)
+{
+	return fake->pmu_rules & FAKE_INTEL_TOPDOWN && attr->type == PERF_TYPE_RAW &&
+	       (attr->config & ~0x700ULL) == 0x8000;
+}
+
+static unsigned int counters_for(const struct fake_kernel *fake, const struct fake_event *event)
+{
+	return is_hardware(&event->attr) && !is_topdown_metric(fake, &event->attr);
+}
+
 static unsigned int features_of(const struct fake_event *event)
 {
 	const struct perf_event_attr *attr = &event->attr;
@@ -27,7 +38,7 @@ static unsigned int features_of(const struct fake_event *event)
 int fake_perf_check(const struct fake_kernel *fake, const struct fake_event *event)
 {
 	const struct fake_event *leader = event->leader;
-	unsigned int hardware = is_hardware(&event->attr);
+	unsigned int hardware = counters_for(fake, event);
 
 	if (features_of(event) & fake->lacks)
 		return -EINVAL;
@@ -39,13 +50,18 @@ int fake_perf_check(const struct fake_kernel *fake, const struct fake_event *eve
 		return -ENODEV;
 	if (hardware && !fake->hw_counters)
 		return -ENOENT;
+	if (hardware && fake->pmu_rules & FAKE_APPLE_NO_GUESTS && !event->attr.exclude_guest)
+		return -EOPNOTSUPP;
+	if (is_topdown_metric(fake, &event->attr) && leader->attr.config != 0x400)
+		return -EINVAL;
 	if (leader == event)
 		return 0;
 	if (leader->leader != leader || leader->cpu != event->cpu || leader->pid != event->pid ||
 	    strcmp(leader->cgroup ?: "", event->cgroup ?: ""))
 		return -EINVAL;
 	for (const struct fake_event *member = leader; member; member = member->next)
-		hardware += is_hardware(&member->attr);
+		if (member->enabled || !(fake->pmu_rules & FAKE_ARM_SKIPS_DISABLED))
+			hardware += counters_for(fake, member);
 	return hardware > fake->hw_counters ? -EINVAL : 0;
 }
 
@@ -69,7 +85,7 @@ static bool is_active(const struct fake_event *event)
 void fake_perf_sync(struct fake_kernel *fake, struct fake_event *event)
 {
 	uint64_t ns = fake->now_ns - event->synced_ns, rate;
-	bool multiplexed = false;
+	unsigned int hardware = 0;
 
 	event->synced_ns = fake->now_ns;
 	if (!ns || !is_active(event))
@@ -78,8 +94,10 @@ void fake_perf_sync(struct fake_kernel *fake, struct fake_event *event)
 		ns = ns * fake->busy_percent(fake, event) / 100;
 	event->enabled_ns += ns;
 	for (const struct fake_event *member = event->leader; member; member = member->next)
-		multiplexed |= is_hardware(&member->attr);
-	if (multiplexed)
+		hardware += counters_for(fake, member);
+	if (hardware && hardware + !!(fake->pmu_rules & FAKE_NMI_WATCHDOG) > fake->hw_counters)
+		return;
+	if (hardware)
 		ns = ns * fake->running_percent / 100;
 	event->running_ns += ns;
 	rate = fake->rate_per_ms ? fake->rate_per_ms(fake, event) : default_rate(&event->attr);

@@ -102,25 +102,35 @@ static int add_event(struct parser *parser, const char *name, bool chosen,
 	return ret < 0 ? ret : 0;
 }
 
-/* Adds what @terms mean to each of @pmus, as one event. */
+/* Adds what @terms mean to each of @pmus, as one event. Some, but not all, may refuse them. */
 static int add_on_pmus(struct parser *parser, const char *name, const struct pmu_names *pmus,
 		       const char *terms)
 {
 	struct event_part parts[PMU_MAX_CORE_KINDS];
-	struct pmu_event event = { 0 };
+	struct pmu_event event = { 0 }, next;
+	size_t count = 0, index = parser->list->count;
+	int ret = 0;
 
 	for (size_t i = 0; i < pmus->count; i++) {
-		int ret = pmu_parse(parser->kernel, pmus->names[i], terms, &event, parser->err);
-
+		ret = pmu_parse(parser->kernel, pmus->names[i], terms, &next, parser->err);
+		if (ret == -EINVAL)
+			continue;
 		if (ret < 0)
 			return ret;
-		if (pmus->count > 1 && !event.part.pmu[0])
+		if (pmus->count > 1 && !next.part.pmu[0])
 			return error_set(parser->err, -EINVAL,
 					 "both %s and %s have it; choose one, as in %s/%s/",
 					 pmus->names[0], pmus->names[1], pmus->names[0], terms);
-		parts[i] = event.part;
+		event = next;
+		parts[count++] = event.part;
 	}
-	return add_event(parser, name, false, &event.traits, parts, pmus->count);
+	if (count)
+		ret = add_event(parser, event.name[0] ? event.name : name, event.name[0],
+				&event.traits, parts, count);
+	/* Whoever names no PMU means every kind of core. */
+	if (index < parser->list->count && event.part.pmu[0] && count < parser->cores.count)
+		parser->list->events[index].incomplete = true;
+	return ret;
 }
 
 /* Adds a generic or raw event. A hybrid CPU needs it once for each kind of core. */
@@ -254,12 +264,17 @@ static int unknown_event(struct parser *parser, const char *name)
 static int parse_pmu_event(struct parser *parser, const char *spec, const char *pmu, char *rest)
 {
 	const char *terms = strsep(&rest, "/");
+	struct pmu_names cores;
 	struct pmu_event event;
 	int ret;
 
 	if (!rest)
 		return error_set(parser->err, -EINVAL, "it lacks the closing '/'");
 	parser->modifiers = *rest == ':' ? rest + 1 : rest;
+	if (!strcmp(pmu, "default_core")) {
+		ret = pmu_find_default_cores(parser->kernel, &cores, parser->err);
+		return ret < 0 ? ret : add_on_pmus(parser, spec, &cores, terms);
+	}
 	ret = pmu_parse(parser->kernel, pmu, terms, &event, parser->err);
 	if (ret < 0)
 		return ret;
@@ -442,6 +457,7 @@ void event_fill_attr(const struct evsel *event, const struct event_part *part, b
 		attr->exclude_kernel = !(modifiers & MODIFIER_KERNEL);
 		attr->exclude_hv = !(modifiers & MODIFIER_HYPERVISOR);
 	}
+	attr->exclude_guest = part->exclude_guest;
 	if (modifiers & (MODIFIER_GUEST | MODIFIER_HOST)) {
 		attr->exclude_guest = !(modifiers & MODIFIER_GUEST);
 		attr->exclude_host = !(modifiers & MODIFIER_HOST);

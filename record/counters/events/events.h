@@ -38,8 +38,9 @@ struct evsel {
 
 	/* The plan fills these in. */
 	enum count_method method;
-	bool competes;	 /* for a hardware counter, by itself or through its group */
-	bool incomplete; /* some kind of core lacks it, or the kernel may miss a child */
+	bool competes;	   /* for a hardware counter, by itself or through its group */
+	bool needs_leader; /* the PMU takes it only in its group */
+	bool incomplete;   /* some kind of core lacks it, or the kernel may miss a child */
 };
 
 /* Whether the kernel keeps it apart from software events and tracepoints. */
@@ -87,6 +88,13 @@ static inline bool event_is_switched(const struct evsel *event, bool leads)
 {
 	return leads || event->method == COUNT_BY_THREADS;
 }
+
+/* What reading such an event gives. */
+struct perf_values {
+	uint64_t value;
+	uint64_t enabled_ns;
+	uint64_t running_ns;
+};
 
 /* Describes one part of @event to the kernel. */
 void event_fill_attr(const struct evsel *event, const struct event_part *part, bool leads,

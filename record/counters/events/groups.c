@@ -26,15 +26,18 @@ static int settle_group(struct event_list *list, struct kernel *kernel, const st
 	if (leader == end - 1)
 		return 0;
 	ret = trial_group(list, kernel, online, leader, end);
-	if (ret)
+	if (ret < 0 || ret == GROUP_FITS)
 		return ret < 0 ? error_nomem(err) : 0;
 	if (!(modifiers & MODIFIER_WEAK))
 		return error_set(
 			err, -EINVAL,
-			"the group from %s to %s cannot be counted all at once on this host; split it, or let it be split with {...}:W",
-			events[first].name, events[end - 1].name);
+			"the group from %s to %s cannot be counted all at once on this host%s; split it, or let it be split with {...}:W",
+			events[first].name, events[end - 1].name,
+			ret == GROUP_NEVER_RUNS ?
+				", where too few counters are free (sysctl kernel.nmi_watchdog=0 may free one)" :
+				"");
 	for (size_t i = first; i < end; i++)
-		events[i].leader = (uint32_t)i;
+		events[i].leader = (uint32_t)(events[i].needs_leader ? leader : i);
 	return 0;
 }
 

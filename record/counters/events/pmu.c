@@ -94,6 +94,16 @@ int pmu_find_cores(struct kernel *kernel, struct pmu_names *out, struct error *e
 	return find_with_file(kernel, "", "cpus", out, err);
 }
 
+int pmu_find_default_cores(struct kernel *kernel, struct pmu_names *out, struct error *err)
+{
+	int ret = pmu_find_cores(kernel, out, err);
+
+	if (ret == 0 && !out->count)
+		snprintf(out->names[out->count++], PMU_NAME_BYTES, "%s",
+			 has_file(kernel, "cpum_cf", "", "type") > 0 ? "cpum_cf" : "cpu");
+	return ret;
+}
+
 int pmu_find_event(struct kernel *kernel, const char *name, struct pmu_names *out,
 		   struct error *err)
 {

@@ -18,6 +18,7 @@ struct event_part {
 	uint64_t config[PMU_CONFIG_WORDS];
 	char pmu[PMU_NAME_BYTES]; /* "" unless it is bound to @cpus */
 	struct cpus cpus;
+	bool exclude_guest; /* the PMU takes no event without that */
 };
 
 /* What sysfs says about an event's values. */
@@ -48,6 +49,8 @@ void event_part_refresh(struct event_part *part, struct kernel *kernel);
 
 /* The PMUs that name their CPUs. More than one makes a hybrid CPU. */
 int pmu_find_cores(struct kernel *kernel, struct pmu_names *out, struct error *err);
+/* The same, or the one core PMU of a CPU that names none. perf calls these "default_core". */
+int pmu_find_default_cores(struct kernel *kernel, struct pmu_names *out, struct error *err);
 /* The PMUs that have an event called @name. */
 int pmu_find_event(struct kernel *kernel, const char *name, struct pmu_names *out,
 		   struct error *err);

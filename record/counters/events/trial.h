@@ -5,10 +5,20 @@
 
 #include "record/counters/events/events.h"
 
-/* Drops the parts of @event that the host lacks. Returns 1, 0 if it lacks all, or -errno. */
-int trial_event(struct evsel *event, struct kernel *kernel, const struct cpus *online);
+/*
+ * Drops the parts that the host lacks from the event at @index, whose leader has been tried.
+ * Returns 1, 0 if it lacks all, or -errno.
+ */
+int trial_event(struct event_list *list, size_t index, struct kernel *kernel,
+		const struct cpus *online);
 
-/* Whether the PMU takes the events from @first to @end that @first leads, at once; or -ENOMEM. */
+enum group_verdict {
+	GROUP_FITS,
+	GROUP_REFUSED,
+	GROUP_NEVER_RUNS, /* the kernel takes it, and then has no counters enough */
+};
+
+/* Tries the events from @first to @end that @first leads, at once. Returns a verdict or -ENOMEM. */
 int trial_group(const struct event_list *list, struct kernel *kernel, const struct cpus *online,
 		size_t first, size_t end);
 
