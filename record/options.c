@@ -30,6 +30,7 @@ enum {
 	OPT_MAX_FDS,
 	OPT_HOST,
 	OPT_SOURCE,
+	OPT_COUNTERS,
 	OPT_DRY_RUN,
 	OPT_LIST,
 };
@@ -52,6 +53,7 @@ static const struct option flags[] = {
 	{ "max-fds", required_argument, NULL, OPT_MAX_FDS },
 	{ "host", required_argument, NULL, OPT_HOST },
 	{ "source", required_argument, NULL, OPT_SOURCE },
+	{ "counters", required_argument, NULL, OPT_COUNTERS },
 	{ "ring-size", required_argument, NULL, 'm' },
 	{ "dry-run", no_argument, NULL, OPT_DRY_RUN },
 	{ "list", no_argument, NULL, OPT_LIST },
@@ -61,7 +63,12 @@ static const struct option flags[] = {
 	{ 0 },
 };
 
-static const char *const sched_names[] = { "window", "always", "off" };
+static const char *const counters_names[] = {
+	[COUNTERS_AUTO] = "auto", [COUNTERS_SHARED] = "shared", [COUNTERS_CGROUP] = "cgroup"
+};
+static const char *const sched_names[] = {
+	[SCHED_WINDOW] = "window", [SCHED_ALWAYS] = "always", [SCHED_OFF] = "off"
+};
 static const char *const source_names[] = { "auto", "tracefs", "perf" };
 
 void options_print_help(FILE *out)
@@ -87,6 +94,8 @@ void options_print_help(FILE *out)
 	      "      --keep SIZE|T     in a folder, delete the oldest files beyond this (default: 1G)\n"
 	      "      --host NAME       the host's name in the recording (default: its own)\n"
 	      "How:\n"
+	      "      --counters HOW    one set for each CPU, 'shared' through BPF, or one for each\n"
+	      "                        'cgroup' too (default: 'auto', which shares where it can)\n"
 	      "      --max-fds N       descriptors for counters; past it cgroups take turns\n"
 	      "                        (default: 16384)\n"
 	      "      --source SOURCE   trace through 'tracefs' or 'perf' (default: 'auto')\n"
@@ -133,14 +142,17 @@ static int list_add_each(struct option_list *list, char *items, struct error *er
 	return ret;
 }
 
-/* Returns the index of @text among three @names. */
-static int parse_choice(const char *text, const char *const names[3], struct error *err)
+/* Returns the index of @text among @count @names. */
+static int parse_choice(const char *text, const char *const *names, size_t count, struct error *err)
 {
-	for (int i = 0; i < 3; i++)
+	char others[64] = "", *end = others;
+
+	for (size_t i = 0; i < count; i++)
 		if (!strcmp(text, names[i]))
-			return i;
-	return error_set(err, -EINVAL, "'%s' is not %s, %s or %s", text, names[0], names[1],
-			 names[2]);
+			return (int)i;
+	for (size_t i = 0; i + 1 < count; i++)
+		end = stpcpy(stpcpy(end, i ? ", " : ""), names[i]);
+	return error_set(err, -EINVAL, "'%s' is not %s or %s", text, others, names[count - 1]);
 }
 
 static int parse_duration(const char *text, uint64_t *out_ns, struct error *err)
@@ -220,12 +232,16 @@ static int take_value(struct options *options, int flag, char *value, struct err
 	case 'm':
 		return parse_ring_size(value, &options->ring_bytes, err);
 	case OPT_SCHED:
-		ret = parse_choice(value, sched_names, err);
+		ret = parse_choice(value, sched_names, ARRAY_SIZE(sched_names), err);
 		options->sched = ret < 0 ? SCHED_WINDOW : (enum sched_mode)ret;
 		return ret;
 	case OPT_SOURCE:
-		ret = parse_choice(value, source_names, err);
+		ret = parse_choice(value, source_names, ARRAY_SIZE(source_names), err);
 		options->source = ret < 0 ? TRACER_AUTO : (enum tracer_source)ret;
+		return ret;
+	case OPT_COUNTERS:
+		ret = parse_choice(value, counters_names, ARRAY_SIZE(counters_names), err);
+		options->counters = ret < 0 ? COUNTERS_AUTO : (enum counters_mode)ret;
 		return ret;
 	case OPT_HOST:
 		options->host = value;

@@ -5,6 +5,7 @@
 
 #include <stdio.h>
 
+#include "record/counters/config.h"
 #include "record/output/output.h"
 #include "record/trace/tracer.h"
 
@@ -38,6 +39,7 @@ struct options {
 	uint64_t time_ns; /* 0 for no end */
 	enum sched_mode sched;
 	enum tracer_source source;
+	enum counters_mode counters;
 	size_t ring_bytes; /* 0 for the default */
 	size_t max_fds;
 	struct output_bound rotate;

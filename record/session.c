@@ -7,8 +7,9 @@
 #include "record/sys/host.h"
 #include "record/trace/formats.h"
 
-/* The standard streams, the output, pipes, and files that are open for a moment. */
-#define OWN_FDS 24
+/* The standard streams, the output, pipes, BPF for counters, and files that are open for a moment.
+ */
+#define OWN_FDS 34
 /* A recorder that starves is blind just when the host is most worth watching. */
 #define SESSION_NICE (-10)
 
@@ -42,6 +43,9 @@ static int init_counters(struct session *session, bool has_tracefs, struct error
 		.spec_count = options->events.count,
 		.tracefs = has_tracefs ? session->tracefs.path : NULL,
 		.max_fds = min_u64(options->max_fds, sub_or_zero(limit, others)),
+		.mode = options->counters,
+		.hierarchy = cgroups_hierarchy(session->cgroups),
+		.leaves_only = !options->cgroups.count,
 		.can_count_cgroups = cgroups_can_count(session->cgroups),
 		.tracing = session->tracer,
 		.quiet = options->quiet,

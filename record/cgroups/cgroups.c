@@ -88,7 +88,7 @@ static void node_removing(struct mirror *mirror, struct node *node)
 	if (node->matched && cgroups->matches.observer)
 		cgroups->matches.observer->unmatched(cgroups->matches.observer, &node->cgroup,
 						     true);
-	if ((node->changes & CHANGE_MOVED_IN) || !node->inode)
+	if ((node->changes & CHANGE_MOVED_IN) || !node->cgroup.inode)
 		write_missed_scan(cgroups, node);
 	record.time_ns = now_ns(cgroups);
 	add_record(cgroups, &record);
@@ -173,6 +173,17 @@ static void scan_all(struct cgroups *cgroups)
 	cgroups->aware_ns = began_ns;
 }
 
+static void tell_of_moves(struct cgroups *cgroups)
+{
+	struct cgroup_observer *observer = cgroups->matches.observer;
+	bool moved = false;
+
+	mirror_for_each(node, &cgroups->mirror, TREE_NAMES)
+		moved |= node->changes & CHANGE_MOVED_IN;
+	if (moved && observer && observer->moved)
+		observer->moved(observer);
+}
+
 static void follow_changes(struct cgroups *cgroups)
 {
 	uint64_t began_ns = now_ns(cgroups);
@@ -181,6 +192,7 @@ static void follow_changes(struct cgroups *cgroups)
 	cgroups_drain(cgroups);
 	emptied = mirror_read_events(&cgroups->mirror, false);
 	cgroups->changed = false;
+	tell_of_moves(cgroups);
 	for (int role = 0; role < TREE_ROLES; role++) {
 		mirror_for_each(node, &cgroups->mirror, role) {
 			if (node->changes & CHANGE_STAT) {
@@ -345,6 +357,19 @@ void cgroups_use_tracefs(struct cgroups *cgroups, const char *tracefs)
 bool cgroups_can_count(const struct cgroups *cgroups)
 {
 	return cgroups->mounts.names && cgroups->mounts.names->has_perf_event;
+}
+
+enum hierarchy_kind cgroups_hierarchy(const struct cgroups *cgroups)
+{
+	const struct mount *names = cgroups->mounts.names;
+
+	if (!names)
+		return HIERARCHY_OTHER;
+	if (names->version == 2)
+		return HIERARCHY_V2;
+	if (names->has_perf_event)
+		return HIERARCHY_V1_PERF_EVENT;
+	return names->has_cpu ? HIERARCHY_V1_CPU : HIERARCHY_OTHER;
 }
 
 size_t cgroups_matches(const struct cgroups *cgroups)

@@ -28,6 +28,7 @@ void cgroups_use_tracefs(struct cgroups *cgroups, const char *tracefs);
 
 /* Whether the naming hierarchy has the perf_event controller. */
 bool cgroups_can_count(const struct cgroups *cgroups);
+enum hierarchy_kind cgroups_hierarchy(const struct cgroups *cgroups);
 /* How many cgroups match now. */
 size_t cgroups_matches(const struct cgroups *cgroups);
 /* The most descriptors that this module holds. */

@@ -15,7 +15,7 @@ static void write_cgroup(struct matches *matches, const struct node *node)
 		.parent = node->parent ? node->parent->cgroup.id : 0,
 		.role = node->role,
 		.matched = node->matched,
-		.kernel_id = node->inode,
+		.kernel_id = node->cgroup.inode,
 		.first_ns = node->first_ns,
 		.path = node->cgroup.path,
 	};

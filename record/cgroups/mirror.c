@@ -169,7 +169,7 @@ static struct node *add_node(struct mirror *mirror, enum tree_role role, struct 
 	}
 	node->cgroup.id = ++mirror->last_id;
 	node->role = role;
-	node->inode = inode;
+	node->cgroup.inode = inode;
 	node->first_ns = kernel_now(mirror->kernel);
 	node->parent = parent;
 	if (parent) {
@@ -233,7 +233,7 @@ static struct node *sync_child(struct mirror *mirror, struct node *parent, const
 		fail(mirror, parent, "follow cgroup", ret);
 		return cgroup_is_gone(ret) ? NULL : node;
 	}
-	if (node && node->inode == st.st_ino)
+	if (node && node->cgroup.inode == st.st_ino)
 		return node;
 	if (node)
 		remove_node(mirror, node);
@@ -257,7 +257,7 @@ static int list_entry(void *ctx, const struct dirent *entry)
 	if (!path)
 		return 1;
 	node = mirror_find(walk->mirror, walk->parent->role, path);
-	if (!node || node->inode != entry->d_ino)
+	if (!node || node->cgroup.inode != entry->d_ino)
 		node = sync_child(walk->mirror, walk->parent, path);
 	if (node)
 		node->listed = true;
@@ -352,8 +352,8 @@ static void child_vanished(struct mirror *mirror, struct node *parent, const cha
 	struct stat st;
 
 	/* Births that are told overtake inotify, so the node may already be the path's next one. */
-	if (!node ||
-	    (told && stat_path(mirror, node->role, path, &st) == 0 && st.st_ino == node->inode))
+	if (!node || (told && stat_path(mirror, node->role, path, &st) == 0 &&
+		      st.st_ino == node->cgroup.inode))
 		return;
 	remove_node(mirror, node);
 }
@@ -422,12 +422,12 @@ void mirror_note_birth(struct mirror *mirror, const char *path, uint64_t inode)
 
 	if (!below || !below[0] || !below[1] || strlen(path) >= sizeof(parent_path))
 		return;
-	if (node && !node->inode) {
-		node->inode = inode;
+	if (node && !node->cgroup.inode) {
+		node->cgroup.inode = inode;
 		mirror->defined(mirror, node);
 	}
 	/* Inode numbers only grow, on the kernels that tell of births. */
-	if (node && node->inode >= inode)
+	if (node && node->cgroup.inode >= inode)
 		return;
 	if (node)
 		remove_node(mirror, node);

@@ -34,7 +34,6 @@ struct node {
 	struct node *children;
 	struct node *prev, *next; /* siblings */
 	UT_hash_handle hh;
-	uint64_t inode; /* 0 if the directory was gone before it could be read */
 	uint64_t first_ns;
 	unsigned int depth;
 	unsigned int changes; /* enum node_change; the owner clears them */

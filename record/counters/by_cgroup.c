@@ -16,7 +16,7 @@ static void open_on_cpus(struct counter_ctx *ctx, struct counter *counters, stru
 		const struct event_part *part = evsel_part_on(counter->event, cpu);
 		int ret = 0;
 
-		if (part && cpus_has(online, cpu) && !counter_is_open(counter, cpu))
+		if (part && cpus_has(online, cpu) && counter_fd(counter, cpu) < 0)
 			ret = counter_open(ctx, counter, &counters[counter->event->leader], cpu,
 					   part, directory_fd, (int)cpu);
 		if (ret < 0)

@@ -6,7 +6,7 @@
 
 #define PACKAGE_UNKNOWN INT32_MIN
 
-struct counter_fd {
+struct counter_slot {
 	int fd; /* or -1 */
 	bool leads;
 	bool enabled;
@@ -17,7 +17,7 @@ struct counter_fd {
 	struct perf_values base;
 };
 
-_Static_assert(sizeof(struct counter_fd) <= COUNTER_FD_BYTES,
+_Static_assert(sizeof(struct counter_slot) <= COUNTER_FD_BYTES,
 	       "--dry-run would understate the memory");
 
 void counter_fail(struct counter_ctx *ctx, struct counter *counter, const char *operation, int code)
@@ -37,7 +37,7 @@ void counter_fail_each(struct counter_ctx *ctx, struct counter *counters, enum c
 
 int counter_reserve(struct counter *counter, size_t slots)
 {
-	struct counter_fd *fds;
+	struct counter_slot *fds;
 
 	if (slots <= counter->slots)
 		return 0;
@@ -46,13 +46,18 @@ int counter_reserve(struct counter *counter, size_t slots)
 		return -ENOMEM;
 	counter->fds = fds;
 	while (counter->slots < slots)
-		fds[counter->slots++] = (struct counter_fd){ .fd = -1 };
+		fds[counter->slots++] = (struct counter_slot){ .fd = -1 };
 	return 0;
 }
 
-bool counter_is_open(const struct counter *counter, uint32_t slot)
+int counter_fd(const struct counter *counter, uint32_t slot)
 {
-	return slot < counter->slots && counter->fds[slot].fd >= 0;
+	return slot < counter->slots ? counter->fds[slot].fd : -1;
+}
+
+static bool is_open(const struct counter *counter, uint32_t slot)
+{
+	return counter_fd(counter, slot) >= 0;
 }
 
 static int open_event(struct counter_ctx *ctx, const struct counter *counter,
@@ -62,19 +67,19 @@ static int open_event(struct counter_ctx *ctx, const struct counter *counter,
 
 	event_fill_attr(counter->event, part, group_fd < 0, &attr);
 	return ctx->kernel->perf_open(ctx->kernel, &attr.attr, pid, cpu, group_fd,
-				      cpu < 0 ? 0 : PERF_FLAG_PID_CGROUP);
+				      cpu < 0 || pid < 0 ? 0 : PERF_FLAG_PID_CGROUP);
 }
 
 int counter_open(struct counter_ctx *ctx, struct counter *counter, const struct counter *leader,
 		 uint32_t slot, const struct event_part *part, int pid, int cpu)
 {
-	struct counter_fd *cfd = &counter->fds[slot];
-	bool joins = leader != counter && counter_is_open(leader, slot) &&
+	struct counter_slot *cfd = &counter->fds[slot];
+	bool joins = leader != counter && is_open(leader, slot) &&
 		     (cpu >= 0 || leader->event->part_count == counter->event->part_count);
 	int fd = -EINVAL;
 
 	assert(slot < counter->slots && cfd->fd < 0);
-	if (ctx->open_fds >= ctx->plan.max_fds)
+	if (ctx->open_fds >= ctx->plan.max_fds + ctx->plan.shared_fds)
 		return -EMFILE;
 	if (joins)
 		fd = open_event(ctx, counter, part, pid, cpu, leader->fds[slot].fd);
@@ -90,7 +95,8 @@ int counter_open(struct counter_ctx *ctx, struct counter *counter, const struct 
 	return 0;
 }
 
-static void close_fd(struct counter_ctx *ctx, const struct counter *counter, struct counter_fd *cfd)
+static void close_fd(struct counter_ctx *ctx, const struct counter *counter,
+		     struct counter_slot *cfd)
 {
 	if (cfd->fd < 0)
 		return;
@@ -102,7 +108,7 @@ static void close_fd(struct counter_ctx *ctx, const struct counter *counter, str
 	cfd->fd = -1;
 }
 
-static void drop_fd(struct counter_ctx *ctx, struct counter *counter, struct counter_fd *cfd,
+static void drop_fd(struct counter_ctx *ctx, struct counter *counter, struct counter_slot *cfd,
 		    const char *operation, int code)
 {
 	close_fd(ctx, counter, cfd);
@@ -110,7 +116,7 @@ static void drop_fd(struct counter_ctx *ctx, struct counter *counter, struct cou
 	counter_fail(ctx, counter, operation, code);
 }
 
-static void set_enabled(struct counter_ctx *ctx, struct counter *counter, struct counter_fd *cfd,
+static void set_enabled(struct counter_ctx *ctx, struct counter *counter, struct counter_slot *cfd,
 			bool enabled)
 {
 	int ret;
@@ -143,7 +149,7 @@ static bool went_back(uint64_t gain)
 
 /* What @cfd has gained since it was last asked. */
 static struct perf_values take_gain(struct counter_ctx *ctx, struct counter *counter,
-				    struct counter_fd *cfd)
+				    struct counter_slot *cfd)
 {
 	struct perf_values now = { 0 }, gain = { 0 };
 	bool gauge = counter->event->traits.flags & COUNTER_GAUGE;
@@ -185,7 +191,7 @@ void counter_stop(struct counter_ctx *ctx, struct counter *counter)
 void counter_retire(struct counter_ctx *ctx, struct counter *counter, uint32_t first, uint32_t end)
 {
 	for (uint32_t slot = first; slot < end && slot < counter->slots; slot++) {
-		struct counter_fd *cfd = &counter->fds[slot];
+		struct counter_slot *cfd = &counter->fds[slot];
 		struct perf_values gain;
 
 		if (cfd->fd < 0)
@@ -200,8 +206,7 @@ void counter_retire_orphans(struct counter_ctx *ctx, struct counter *counter,
 			    const struct counter *leader)
 {
 	for (uint32_t slot = 0; leader->missing && slot < counter->slots; slot++) {
-		if (counter_is_open(counter, slot) && !counter->fds[slot].leads &&
-		    !counter_is_open(leader, slot)) {
+		if (is_open(counter, slot) && !counter->fds[slot].leads && !is_open(leader, slot)) {
 			counter_retire(ctx, counter, slot, slot + 1);
 			counter->missing = true;
 		}

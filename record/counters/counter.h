@@ -14,6 +14,7 @@ struct counter_ctx {
 	struct kernel *kernel;
 	struct journal *journal;
 	struct counter_plan plan;
+	struct shared *shared; /* NULL unless an event is COUNT_SHARED */
 	size_t open_fds;
 
 	int32_t *packages; /* of each CPU, if an event needs them */
@@ -28,7 +29,7 @@ struct counter {
 	uint32_t cgroup;
 	uint32_t id; /* of the event, in the journal */
 
-	struct counter_fd *fds;
+	struct counter_slot *fds;
 	uint32_t slots;
 	bool missing;	   /* the last round of opens left some out */
 	bool flawed;	   /* some of this window is lost */
@@ -55,11 +56,13 @@ void counter_fail_each(struct counter_ctx *ctx, struct counter *counters, enum c
 
 /* Makes room for @slots. Returns 0 or -ENOMEM. */
 int counter_reserve(struct counter *counter, size_t slots);
-bool counter_is_open(const struct counter *counter, uint32_t slot);
+/* The descriptor in @slot, or -1. */
+int counter_fd(const struct counter *counter, uint32_t slot);
 
 /*
  * Opens @slot in the group of the same slot of @leader if it can, else alone and disabled.
- * @pid is a cgroup's directory if @cpu is one, else a thread. Returns 0 or -errno.
+ * With a @cpu, @pid is a cgroup's directory or -1 for the whole CPU; with none, a thread. Returns 0
+ * or -errno.
  */
 int counter_open(struct counter_ctx *ctx, struct counter *counter, const struct counter *leader,
 		 uint32_t slot, const struct event_part *part, int pid, int cpu);

@@ -7,6 +7,7 @@
 #include <utlist.h>
 
 #include "record/counters/cpu_clocks.h"
+#include "record/counters/shared/shared.h"
 #include "record/counters/target.h"
 
 /* How often old kernels need a look at each cgroup's threads; the longest that rmdir waits. */
@@ -15,6 +16,7 @@
 struct counters {
 	struct counter_ctx ctx;
 	struct cgroup_observer observer;
+	struct error not_shared; /* why --counters auto fell back, or "" */
 
 	/* Every target is in one of these two, in the order in which it got there. */
 	struct target *admitted;
@@ -31,6 +33,33 @@ struct counters {
 	uint64_t check_ns; /* when the next is due */
 };
 
+/* Plans to share what can be, and loads the programs. */
+static int plan_shared(struct counter_ctx *ctx, const struct counters_config *config,
+		       struct error *err)
+{
+	int ret = counter_plan_init(&ctx->plan, ctx->kernel, config, true, err);
+
+	if (ret < 0 || !ctx->plan.shares)
+		return ret;
+	return shared_new(ctx, config, &ctx->shared, err);
+}
+
+static int make_plan(struct counters *counters, const struct counters_config *config,
+		     struct error *err)
+{
+	struct counter_ctx *ctx = &counters->ctx;
+	int ret = config->mode == COUNTERS_CGROUP ? -EOPNOTSUPP : plan_shared(ctx, config, err);
+
+	if (ret == 0 || ret == -EINVAL || ret == -ENOMEM)
+		return ret;
+	if (config->mode == COUNTERS_SHARED)
+		return error_prefix(err, ret, "--counters shared ('cgroup' needs no BPF)");
+	if (config->mode == COUNTERS_AUTO)
+		counters->not_shared = *err;
+	counter_plan_done(&ctx->plan);
+	return counter_plan_init(&ctx->plan, ctx->kernel, config, false, err);
+}
+
 int counters_new(struct kernel *kernel, const struct counters_config *config, struct counters **out,
 		 struct error *err)
 {
@@ -41,11 +70,13 @@ int counters_new(struct kernel *kernel, const struct counters_config *config, st
 		return error_nomem(err);
 	counters->ctx.kernel = kernel;
 	counters->check_ns = UINT64_MAX;
-	ret = counter_plan_init(&counters->ctx.plan, kernel, config, err);
+	ret = make_plan(counters, config, err);
 	if (ret < 0) {
 		counters_free(counters);
 		return ret;
 	}
+	if (config->spec_count && !config->quiet)
+		counter_plan_warn(&counters->ctx.plan);
 	counter_ctx_read_packages(&counters->ctx);
 	*out = counters;
 	return 0;
@@ -65,6 +96,7 @@ void counters_free(struct counters *counters)
 		return;
 	free_targets(&counters->ctx, counters->admitted);
 	free_targets(&counters->ctx, counters->waiting);
+	shared_free(counters->ctx.shared);
 	cpu_clocks_done(&counters->cpu_clocks, &counters->ctx);
 	counter_ctx_done(&counters->ctx);
 	intmap_done(&counters->reported);
@@ -77,6 +109,8 @@ void counters_print_plan(const struct counters *counters, size_t cgroups, FILE *
 	const struct counter_plan *plan = &counters->ctx.plan;
 
 	counter_plan_print(plan, cgroups, target_size(plan), out);
+	if (counters->not_shared.text[0])
+		fprintf(out, "counters are not shared: %s\n", counters->not_shared.text);
 }
 
 static void note_error(struct counters *counters, uint32_t cgroup, const char *operation, int code)
@@ -166,6 +200,18 @@ static void open_due(struct counters *counters, struct target *target)
 	target_start(&counters->ctx, target);
 }
 
+/* A thread may have been running since long before, and the programs only look at a switch. */
+static void flush_shared(struct counters *counters)
+{
+	if (counters->ctx.shared && counters->in_window)
+		shared_flush(counters->ctx.shared);
+}
+
+static void on_moved(struct cgroup_observer *observer)
+{
+	flush_shared(container_of(observer, struct counters, observer));
+}
+
 static bool on_matched(struct cgroup_observer *observer, struct cgroup *cgroup)
 {
 	struct counters *counters = container_of(observer, struct counters, observer);
@@ -180,6 +226,8 @@ static bool on_matched(struct cgroup_observer *observer, struct cgroup *cgroup)
 		return false;
 	}
 	enlist(counters, target, false);
+	flush_shared(counters);
+	target_share(ctx, target);
 	if (!counters->in_window)
 		return true;
 	target->matched_ns = kernel_now(ctx->kernel);
@@ -199,6 +247,8 @@ static void on_unmatched(struct cgroup_observer *observer, struct cgroup *cgroup
 	if (!target)
 		return;
 	if (counters->in_window && !target->reported) {
+		if (!removed)
+			flush_shared(counters);
 		target_check_threads(ctx, target, NULL);
 		if (removed || intmap_obtain(&counters->reported, cgroup->id))
 			target_report(ctx, target, counters->start_ns, kernel_now(ctx->kernel),
@@ -233,9 +283,16 @@ struct cgroup_observer *counters_start(struct counters *counters, struct journal
 		.matched = on_matched,
 		.unmatched = on_unmatched,
 		.members = counter_plan_watches(plan) ? on_members : NULL,
+		.moved = on_moved,
 	};
 	journal_fact(journal, kernel_now(counters->ctx.kernel), "feature.cgroup_counters",
 		     plan->can_count_cgroups ? "yes" : "no");
+	if (plan->list.count)
+		journal_fact(journal, kernel_now(counters->ctx.kernel), "counters",
+			     plan->shares ? "shared" : "cgroup");
+	if (counters->not_shared.text[0])
+		journal_fact(journal, kernel_now(counters->ctx.kernel), "counters.fallback",
+			     counters->not_shared.text);
 	counters_write_keyframe(counters);
 	return &counters->observer;
 }
@@ -270,8 +327,14 @@ void counters_prepare(struct counters *counters)
 		check_all_threads(counters);
 	make_room(counters);
 	cpu_clocks_open(&counters->cpu_clocks, ctx);
-	DL_FOREACH(counters->admitted, target)
+	if (ctx->shared)
+		shared_prepare(ctx->shared);
+	DL_FOREACH(counters->waiting, target)
+		target_share(ctx, target);
+	DL_FOREACH(counters->admitted, target) {
+		target_share(ctx, target);
 		target_open(ctx, target);
+	}
 	/* In strict order, or small cgroups would starve a large one. */
 	while (counters->waiting && admit(counters, counters->waiting))
 		;
@@ -284,6 +347,8 @@ void counters_open_window(struct counters *counters, uint64_t start_ns)
 	struct target *target;
 
 	counters_prepare(counters);
+	if (counters->ctx.shared)
+		shared_start(counters->ctx.shared);
 	DL_FOREACH(counters->admitted, target)
 		target_start(&counters->ctx, target);
 	counters->in_window = counters->running = true;
@@ -314,6 +379,8 @@ static void check_cpus(struct counters *counters)
 	if (!stopped.end)
 		return;
 	note_error(counters, 0, "CPU hotplug", 0);
+	if (counters->ctx.shared)
+		shared_change_cpus(counters->ctx.shared, &stopped, true);
 	DL_FOREACH(counters->admitted, target)
 		target_change_cpus(&counters->ctx, target, &stopped, true);
 }
@@ -324,6 +391,8 @@ void counters_close_window(struct counters *counters, uint64_t end_ns, bool paus
 
 	if (counters->in_window) {
 		check_cpus(counters);
+		if (counters->ctx.shared)
+			shared_close_window(counters->ctx.shared);
 		check_all_threads(counters);
 		report_all(counters, counters->admitted, end_ns);
 		report_all(counters, counters->waiting, end_ns);
@@ -334,6 +403,8 @@ void counters_close_window(struct counters *counters, uint64_t end_ns, bool paus
 		return;
 	DL_FOREACH(counters->admitted, target)
 		target_pause(&counters->ctx, target);
+	if (counters->ctx.shared)
+		shared_pause(counters->ctx.shared);
 	cpu_clocks_done(&counters->cpu_clocks, &counters->ctx);
 	counters->running = false;
 	counters->check_ns = UINT64_MAX;
@@ -362,6 +433,12 @@ void counters_set_cpus(struct counters *counters, const struct cpus *online)
 		target_change_cpus(ctx, target, &gone, added);
 	DL_FOREACH(counters->admitted, target)
 		open_due(counters, target);
+	if (ctx->shared)
+		shared_change_cpus(ctx->shared, &gone, added);
+	if (ctx->shared && counters->in_window && added) {
+		shared_prepare(ctx->shared);
+		shared_start(ctx->shared);
+	}
 }
 
 uint64_t counters_deadline_ns(const struct counters *counters)

@@ -26,6 +26,8 @@ static const struct {
 	{ RELEASE(2, 6, 37), false, QUIRK_INHERIT_RACE },
 	{ RELEASE(4, 2, 0), true, QUIRK_CHARGES_MOVER },
 	{ RELEASE(4, 2, 0), false, QUIRK_CHARGES_MOVER },
+	{ RELEASE(6, 1, 0), true, QUIRK_BPF_WARNS },
+	{ RELEASE(6, 1, 0), false, QUIRK_BPF_WARNS },
 };
 
 static unsigned long parse_release(char *text)
@@ -82,8 +84,12 @@ static bool trace_tells(const struct evsel *event)
 }
 
 static enum count_method choose_method(const struct counter_plan *plan, const struct evsel *event,
-				       bool tracing)
+				       bool tracing, bool share)
 {
+	/* What belongs to a package is a level or is seen from many CPUs, so it has no gains to
+	 * credit. */
+	if (share && !(event->traits.flags & COUNTER_PER_PACKAGE))
+		return COUNT_SHARED;
 	if (tracing && plan->quirks & QUIRK_CHARGES_MOVER && trace_tells(event) &&
 	    event->parts->config[0] == PERF_COUNT_SW_CPU_MIGRATIONS)
 		return COUNT_BY_TRACE;
@@ -97,23 +103,95 @@ static enum count_method choose_method(const struct counter_plan *plan, const st
 	return event->traits.flags & COUNTER_PER_PACKAGE ? COUNT_NOT_POSSIBLE : COUNT_BY_THREADS;
 }
 
+static size_t count_cpus(const struct counter_plan *plan, const struct evsel *event)
+{
+	size_t count = 0;
+
+	for (uint32_t cpu = 0; cpu < plan->online.end; cpu++)
+		count += cpus_has(&plan->online, cpu) && evsel_part_on(event, cpu);
+	return count;
+}
+
+/* What counting just one cgroup takes. */
+static size_t least_fds(const struct counter_plan *plan)
+{
+	return plan->shared_fds + plan->fds_per_cgroup + plan->fds_per_thread;
+}
+
 static void count_fds(struct counter_plan *plan)
 {
-	plan->fds_per_cgroup = plan->fds_per_thread = 0;
+	plan->shared_fds = plan->fds_per_cgroup = plan->fds_per_thread = 0;
 	for (size_t i = 0; i < plan->list.count; i++) {
 		const struct evsel *event = &plan->list.events[i];
 
 		if (event->method == COUNT_BY_THREADS)
 			plan->fds_per_thread += event->part_count;
-		for (uint32_t cpu = 0; event->method == COUNT_BY_CGROUP && cpu < plan->online.end;
-		     cpu++)
-			plan->fds_per_cgroup +=
-				cpus_has(&plan->online, cpu) && evsel_part_on(event, cpu);
+		else if (event->method == COUNT_BY_CGROUP)
+			plan->fds_per_cgroup += count_cpus(plan, event);
+		else if (event->method == COUNT_SHARED && evsel_has_fd(event))
+			plan->shared_fds += count_cpus(plan, event);
 	}
-	plan->cpu_clocks = plan->fds_per_cgroup ? cpus_count(&plan->online) : 0;
-	if (plan->cpu_clocks + plan->fds_per_cgroup + plan->fds_per_thread > plan->allowed_fds)
+	plan->cpu_clocks = plan->fds_per_cgroup || plan->shares ? cpus_count(&plan->online) : 0;
+	if (plan->cpu_clocks + least_fds(plan) > plan->allowed_fds)
 		plan->cpu_clocks = 0;
-	plan->max_fds = plan->allowed_fds - plan->cpu_clocks;
+	plan->max_fds = sub_or_zero(plan->allowed_fds, plan->cpu_clocks + plan->shared_fds);
+}
+
+/* Returns what BPF can count in place of the event at @index, or OWN_COUNTS. */
+static enum own_count own_count_of(const struct event_list *list, size_t index)
+{
+	const struct evsel *event = &list->events[index];
+
+	if (event->parts->type != PERF_TYPE_SOFTWARE || event->modifiers || groups_has(list, index))
+		return OWN_COUNTS;
+	switch (event->parts->config[0]) {
+	case PERF_COUNT_SW_CPU_CLOCK:
+	case PERF_COUNT_SW_TASK_CLOCK:
+		return OWN_CLOCK;
+	case PERF_COUNT_SW_CONTEXT_SWITCHES:
+		return OWN_SWITCHES;
+	case PERF_COUNT_SW_CPU_MIGRATIONS:
+		return OWN_MIGRATIONS;
+	case PERF_COUNT_SW_PAGE_FAULTS:
+		return OWN_FAULTS;
+	default:
+		return OWN_COUNTS;
+	}
+}
+
+static int assign_slots(struct counter_plan *plan, struct error *err)
+{
+	bool called[OWN_COUNTS] = { false };
+
+	for (size_t i = 0; i < plan->list.count; i++) {
+		struct evsel *event = &plan->list.events[i];
+
+		if (event->method != COUNT_SHARED)
+			continue;
+		plan->shares = true;
+		event->own = own_count_of(&plan->list, i);
+		/* A second event that called the same program would count each occurrence twice. */
+		if (event->own == OWN_COUNTS || called[event->own])
+			event->slot = ++plan->shared_reads;
+		else
+			called[event->own] = evsel_calls_bpf(event);
+	}
+	if (plan->shared_reads > SHARED_MAX_READS)
+		return error_set(err, -EOPNOTSUPP, "at most %d events can be shared",
+				 SHARED_MAX_READS);
+	return 0;
+}
+
+static int check_sharing(const struct counter_plan *plan, const struct counters_config *config,
+			 struct error *err)
+{
+	if (plan->quirks & QUIRK_BPF_WARNS)
+		return error_set(err, -EOPNOTSUPP, "sharing needs Linux 6.1");
+	if (config->hierarchy == HIERARCHY_OTHER)
+		return error_set(
+			err, -EOPNOTSUPP,
+			"sharing needs cgroups of v2, or of v1's perf_event or cpu hierarchy");
+	return 0;
 }
 
 void counter_plan_set_cpus(struct counter_plan *plan, struct kernel *kernel,
@@ -134,6 +212,11 @@ static const char *describe(const struct evsel *event)
 		return event->incomplete ?
 			       "not supported on every kind of core, so always partial" :
 			       "counted for each cgroup on each CPU";
+	case COUNT_SHARED:
+		return event->incomplete ?
+			       "not supported on every kind of core, so always partial" :
+		       event->slot ? "read on each CPU when it changes cgroup" :
+				     "counted by BPF on each CPU";
 	case COUNT_BY_THREADS:
 		return event->incomplete ?
 			       "counted for each thread, and always partial: ask for fewer hardware events" :
@@ -150,7 +233,7 @@ static const char *describe(const struct evsel *event)
 }
 
 static int choose_methods(struct counter_plan *plan, struct kernel *kernel,
-			  const struct counters_config *config, struct error *err)
+			  const struct counters_config *config, bool share, struct error *err)
 {
 	for (size_t i = 0; i < plan->list.count; i++) {
 		struct evsel *event = &plan->list.events[i];
@@ -158,22 +241,24 @@ static int choose_methods(struct counter_plan *plan, struct kernel *kernel,
 
 		if (ret < 0)
 			return explain_refusal(event, kernel, ret, err);
-		event->method =
-			ret ? choose_method(plan, event, config->tracing) : COUNT_NOT_SUPPORTED;
+		event->method = ret ? choose_method(plan, event, config->tracing, share) :
+				      COUNT_NOT_SUPPORTED;
 	}
 	return 0;
 }
 
-static void print_warnings(const struct event_list *list)
+void counter_plan_warn(const struct counter_plan *plan)
 {
-	for (size_t i = 0; i < list->count; i++) {
-		if (list->events[i].incomplete || list->events[i].method == COUNT_NOT_POSSIBLE)
-			message("%s is %s", list->events[i].name, describe(&list->events[i]));
+	for (size_t i = 0; i < plan->list.count; i++) {
+		const struct evsel *event = &plan->list.events[i];
+
+		if (event->incomplete || event->method == COUNT_NOT_POSSIBLE)
+			message("%s is %s", event->name, describe(event));
 	}
 }
 
 int counter_plan_init(struct counter_plan *plan, struct kernel *kernel,
-		      const struct counters_config *config, struct error *err)
+		      const struct counters_config *config, bool share, struct error *err)
 {
 	int ret = event_list_parse(&plan->list, kernel, config->tracefs, config->specs,
 				   config->spec_count, err);
@@ -186,28 +271,30 @@ int counter_plan_init(struct counter_plan *plan, struct kernel *kernel,
 	if (ret < 0)
 		return error_from_code(err, ret, "cannot read " CPUS_ONLINE);
 	ret = read_quirks(plan, kernel, err);
+	if (ret >= 0 && share)
+		ret = check_sharing(plan, config, err);
 	if (ret >= 0)
-		ret = choose_methods(plan, kernel, config, err);
+		ret = choose_methods(plan, kernel, config, share, err);
 	if (ret >= 0)
 		ret = groups_settle(&plan->list, kernel, &plan->online, err);
+	if (ret >= 0)
+		ret = assign_slots(plan, err);
 	if (ret < 0)
 		return ret;
 	groups_join(&plan->list, plan->quirks & QUIRK_INHERIT_RACE);
-	if (config->spec_count && !config->quiet)
-		print_warnings(&plan->list);
 	count_fds(plan);
-	if (plan->fds_per_cgroup + plan->fds_per_thread > plan->max_fds)
+	if (least_fds(plan) > plan->allowed_fds)
 		return error_set(
 			err, -EINVAL,
 			"counting even one cgroup takes %zu descriptors on %u CPUs, and only %zu are allowed; raise --max-fds or the hard limit (ulimit -Hn), or count fewer events",
-			plan->fds_per_cgroup + plan->fds_per_thread, cpus_count(&plan->online),
-			plan->max_fds);
+			least_fds(plan), cpus_count(&plan->online), plan->allowed_fds);
 	return 0;
 }
 
 void counter_plan_done(struct counter_plan *plan)
 {
 	event_list_done(&plan->list);
+	*plan = (struct counter_plan){ 0 };
 }
 
 void counter_plan_print(const struct counter_plan *plan, size_t cgroups, size_t bytes_each,
@@ -224,13 +311,21 @@ void counter_plan_print(const struct counter_plan *plan, size_t cgroups, size_t 
 		fprintf(out, "%*s  %s\n", (int)sub_or_zero(24, strlen(event->name)), "",
 			describe(event));
 	}
+	if (plan->shares)
+		fprintf(out,
+			"shared counters: %zu descriptors, and %s in the kernel for each cgroup\n",
+			plan->shared_fds + plan->cpu_clocks,
+			units_size(sizeof(struct gains) * (1 + plan->shared_reads) *
+				   cpus_count(&plan->online))
+				.s);
 	if (!each && !plan->fds_per_thread)
 		return;
 	fprintf(out, "counter descriptors: %zu for each of %zu cgroups = %llu", each, cgroups,
 		(unsigned long long)each * cgroups);
 	if (plan->fds_per_thread)
 		fprintf(out, ", and %zu for each thread", plan->fds_per_thread);
-	fprintf(out, ", plus %zu; at most %zu\n", plan->cpu_clocks, plan->allowed_fds);
+	fprintf(out, ", plus %zu; at most %zu\n", plan->cpu_clocks + plan->shared_fds,
+		plan->allowed_fds);
 	if (at_once < cgroups)
 		fprintf(out,
 			"  cgroups take turns: %zu at a time, each at least once in %zu windows\n",

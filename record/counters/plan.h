@@ -22,6 +22,9 @@ enum counter_quirk {
 	QUIRK_INHERIT_RACE = 1 << 3,
 	/* A migration counts for the thread that happens to run, and not for the one that moves. */
 	QUIRK_CHARGES_MOVER = 1 << 4,
+	/* A tracing program with a hash map that is not allocated in advance makes the kernel warn.
+	 */
+	QUIRK_BPF_WARNS = 1 << 5,
 };
 
 /* Starts zeroed. */
@@ -33,14 +36,20 @@ struct counter_plan {
 	size_t allowed_fds;
 	size_t cpu_clocks; /* one for each CPU, or none where no cgroup would fit beside them */
 	size_t max_fds;	   /* what they leave for counting */
+	size_t shared_fds; /* set aside as well */
 	size_t fds_per_cgroup;
 	size_t fds_per_thread;
+	bool shares;	       /* some event is COUNT_SHARED */
+	uint32_t shared_reads; /* how many of those BPF has to read */
 };
 
-/* The plan needs its _done() even after a failure. */
+/* With @share it makes what events it can COUNT_SHARED, or gives -EOPNOTSUPP. The plan needs its
+ * _done() even after a failure. */
 int counter_plan_init(struct counter_plan *plan, struct kernel *kernel,
-		      const struct counters_config *config, struct error *err);
+		      const struct counters_config *config, bool share, struct error *err);
 void counter_plan_done(struct counter_plan *plan);
+/* Says on stderr which events will not be counted in full. */
+void counter_plan_warn(const struct counter_plan *plan);
 
 void counter_plan_set_cpus(struct counter_plan *plan, struct kernel *kernel,
 			   const struct cpus *online);

@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+#include "record/counters/shared/shared.h"
+
 /* A sample that missed more than this share of its window, waiting to be opened, is partial. */
 #define LATE_ONE_IN 10
 
@@ -28,6 +30,8 @@ struct target *target_new(const struct counter_ctx *ctx, struct cgroup *cgroup)
 
 void target_free(struct counter_ctx *ctx, struct target *target)
 {
+	if (target->shared_ns)
+		shared_remove(ctx->shared, target->cgroup);
 	target_release(ctx, target);
 	free(target);
 }
@@ -35,6 +39,20 @@ void target_free(struct counter_ctx *ctx, struct target *target)
 size_t target_cost(const struct counter_ctx *ctx, const struct target *target)
 {
 	return ctx->plan.fds_per_cgroup + by_thread_fds(ctx, &target->by_thread);
+}
+
+void target_share(struct counter_ctx *ctx, struct target *target)
+{
+	int ret;
+
+	if (!ctx->shared || target->shared_ns)
+		return;
+	ret = shared_add(ctx->shared, target->cgroup);
+	if (ret == 0)
+		target->shared_ns = kernel_now(ctx->kernel);
+	else
+		journal_error(ctx->journal, kernel_now(ctx->kernel), target->cgroup->id, 0,
+			      "count cgroup", -ret);
 }
 
 void target_open(struct counter_ctx *ctx, struct target *target)
@@ -91,6 +109,27 @@ void target_change_cpus(struct counter_ctx *ctx, struct target *target, const st
 	target->stale |= added;
 }
 
+static bool is_short(uint64_t counted_ns, uint64_t window_ns)
+{
+	return counted_ns < window_ns - window_ns / LATE_ONE_IN;
+}
+
+static void read_shared(struct counter_ctx *ctx, const struct target *target, size_t index,
+			struct record_counts *counts)
+{
+	uint64_t window_ns = sub_or_zero(counts->end_ns, counts->start_ns);
+
+	counts->self_only = false;
+	if (!target->shared_ns) {
+		counts->status = COUNTS_FAILED;
+		return;
+	}
+	shared_read(ctx->shared, target->cgroup, index, counts);
+	counts->start_ns = min_u64(max_u64(counts->start_ns, target->shared_ns), counts->end_ns);
+	if (counts->status == COUNTS_READ && is_short(counts->end_ns - counts->start_ns, window_ns))
+		counts->status = COUNTS_PARTIAL;
+}
+
 /* Reads a counter that has descriptors, or could have. */
 static void read_counts(struct counter_ctx *ctx, struct target *target, struct counter *counter,
 			struct record_counts *counts, uint64_t now_ns)
@@ -109,7 +148,7 @@ static void read_counts(struct counter_ctx *ctx, struct target *target, struct c
 	    by_thread_is_too_large(ctx, &target->by_thread))
 		counts->status = COUNTS_SKIPPED;
 	if (counts->status == COUNTS_READ && counter->whole_ns &&
-	    now_ns - counter->whole_ns < window_ns - window_ns / LATE_ONE_IN)
+	    is_short(now_ns - counter->whole_ns, window_ns))
 		counts->status = COUNTS_PARTIAL;
 	counter->start_ns = now_ns;
 	counter->whole_ns = 0;
@@ -153,6 +192,8 @@ void target_report(struct counter_ctx *ctx, struct target *target, uint64_t star
 			counts->status = COUNTS_NOT_SUPPORTED;
 		else if (method == COUNT_NOT_POSSIBLE)
 			counts->status = COUNTS_NOT_COUNTED;
+		else if (method == COUNT_SHARED)
+			read_shared(ctx, target, i, counts);
 		else if (method != COUNT_BY_TRACE)
 			read_counts(ctx, target, counter, counts, now_ns);
 		if (partial && counts->status == COUNTS_READ)

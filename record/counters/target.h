@@ -21,6 +21,7 @@ struct target {
 	bool stale; /* some descriptors are to be opened */
 	struct by_cgroup by_cgroup;
 	struct by_thread by_thread;
+	uint64_t shared_ns; /* since when the shared counters credit it, or 0 */
 
 	struct counter counters[];
 };
@@ -46,6 +47,9 @@ void target_check_threads(struct counter_ctx *ctx, struct target *target,
 /* Closes the events of the CPUs in @gone. Leaves it stale if there are others @added. */
 void target_change_cpus(struct counter_ctx *ctx, struct target *target, const struct cpus *gone,
 			bool added);
+
+/* Has the shared counters credit it, if they do not yet. That needs no turn. */
+void target_share(struct counter_ctx *ctx, struct target *target);
 
 /* If it is stale, opens what it lacks, disabled. */
 void target_open(struct counter_ctx *ctx, struct target *target);

@@ -18,4 +18,13 @@
 #define skel_finalize_map_data(address, ...) ((void *)(unsigned long)*(address))
 #define skel_free_map_data(...) ((void)0)
 
+/* Takes a descriptor from a skeleton, which then does not close it. */
+static inline int skeleton_take(int *fd)
+{
+	int taken = *fd;
+
+	*fd = -1;
+	return taken;
+}
+
 #endif

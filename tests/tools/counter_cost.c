@@ -102,7 +102,9 @@ static void run(struct stub *stub, struct counters *counters, struct journal *jo
 	struct cgroup_observer *observer = counters_start(counters, journal);
 
 	for (size_t i = 0; i < count; i++) {
-		cgroups[i] = (struct cgroup){ (uint32_t)i + 1, "/", "/cgroup", NULL };
+		cgroups[i] = (struct cgroup){ .id = (uint32_t)i + 1,
+					      .path = "/",
+					      .directory = "/cgroup" };
 		observer->matched(observer, &cgroups[i]);
 	}
 	while (stub->window < WINDOWS) {

@@ -107,7 +107,7 @@ static void unmatched(struct cgroup_observer *observer, struct cgroup *cgroup, b
 	fprintf(out, "-%s%s\n", cgroup->directory, removed ? " removed" : "");
 }
 
-static struct cgroup_observer observer = { matched, unmatched, NULL };
+static struct cgroup_observer observer = { .matched = matched, .unmatched = unmatched };
 
 /* The lines since the last call. */
 static const char *heard(void)

@@ -32,7 +32,7 @@ static struct script s;
 static int64_t run(struct model model)
 {
 	struct record_cpu_stat stat = {
-		model.limited, model.quota_ms * MS, PERIOD_MS * MS, 0, 0, 0
+		model.limited, model.quota_ms * MS, PERIOD_MS * MS, 0, 0, 0, 0
 	};
 	uint64_t used_ms = 0, throttled_ms = 0, slice_end_ms = 0;
 	uint32_t current = 0, turn = 0;

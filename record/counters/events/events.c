@@ -447,6 +447,7 @@ void event_fill_attr(const struct evsel *event, const struct event_part *part, b
 	attr->config2 = part->config[2];
 	out->words[CONFIG3_WORD] = part->config[3];
 	attr->read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+	attr->sample_period = evsel_calls_bpf(event);
 	attr->disabled = event_is_switched(event, leads);
 	attr->inherit = event->method == COUNT_BY_THREADS;
 	attr->pinned = leads && modifiers & MODIFIER_PINNED;

@@ -4,6 +4,7 @@
 #define PERFREEL_RECORD_COUNTERS_EVENTS_EVENTS_H
 
 #include "record/counters/events/pmu.h"
+#include "record/counters/shared/maps.h"
 
 #define EVENT_SPEC_BYTES 512 /* of one event as it is written, the NUL included */
 
@@ -23,6 +24,7 @@ enum count_method {
 	COUNT_BY_CGROUP,
 	COUNT_BY_THREADS,
 	COUNT_BY_TRACE,
+	COUNT_SHARED,
 	COUNT_NOT_SUPPORTED, /* the host lacks it */
 	COUNT_NOT_POSSIBLE,  /* the host has it, but no way to count it for a cgroup */
 };
@@ -38,9 +40,11 @@ struct evsel {
 
 	/* The plan fills these in. */
 	enum count_method method;
-	bool competes;	   /* for a hardware counter, by itself or through its group */
-	bool needs_leader; /* the PMU takes it only in its group */
-	bool incomplete;   /* some kind of core lacks it, or the kernel may miss a child */
+	uint32_t slot;	    /* with COUNT_SHARED: from 1 for an event that BPF reads, else 0 */
+	enum own_count own; /* what BPF counts in its place, in slot 0 */
+	bool competes;	    /* for a hardware counter, by itself or through its group */
+	bool needs_leader;  /* the PMU takes it only in its group */
+	bool incomplete;    /* some kind of core lacks it, or the kernel may miss a child */
 };
 
 /* Whether the kernel keeps it apart from software events and tracepoints. */
@@ -53,7 +57,21 @@ static inline bool evsel_on_core_pmu(const struct evsel *event)
 
 static inline bool evsel_is_opened(const struct evsel *event)
 {
-	return event->method == COUNT_BY_CGROUP || event->method == COUNT_BY_THREADS;
+	return event->method == COUNT_BY_CGROUP || event->method == COUNT_BY_THREADS ||
+	       event->method == COUNT_SHARED;
+}
+
+/* Whether BPF counts it at each occurrence, for which perf has to call it. */
+static inline bool evsel_calls_bpf(const struct evsel *event)
+{
+	return event->method == COUNT_SHARED && !event->slot &&
+	       (event->own == OWN_FAULTS || event->own == OWN_MIGRATIONS);
+}
+
+/* For a shared event. The clocks and the switches need none. */
+static inline bool evsel_has_fd(const struct evsel *event)
+{
+	return event->slot || evsel_calls_bpf(event);
 }
 
 /* The part that counts on @cpu, or NULL. */

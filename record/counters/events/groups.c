@@ -54,6 +54,15 @@ int groups_settle(struct event_list *list, struct kernel *kernel, const struct c
 	return ret;
 }
 
+bool groups_has(const struct event_list *list, size_t index)
+{
+	bool grouped = list->events[index].leader != index;
+
+	for (size_t i = index + 1; !grouped && i < list->count; i++)
+		grouped = list->events[i].leader == index;
+	return grouped;
+}
+
 /*
  * Software events never compete for a counter, so putting them in one group changes no count.
  * At each switch between cgroups the kernel then has one group to find instead of several.
@@ -64,11 +73,8 @@ static void join_software_events(struct event_list *list)
 
 	for (size_t i = 0; i < list->count; i++) {
 		struct evsel *event = &list->events[i];
-		bool grouped = event->leader != i;
 
-		for (size_t j = i + 1; !grouped && j < list->count; j++)
-			grouped = list->events[j].leader == i;
-		if (grouped || event->method != COUNT_BY_CGROUP ||
+		if (groups_has(list, i) || event->method != COUNT_BY_CGROUP ||
 		    event->parts->type != PERF_TYPE_SOFTWARE ||
 		    event->modifiers & (MODIFIER_PINNED | MODIFIER_EXCLUSIVE))
 			continue;

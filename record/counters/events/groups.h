@@ -5,6 +5,9 @@
 
 #include "record/counters/events/events.h"
 
+/* Whether the event at @index is in a group with another. */
+bool groups_has(const struct event_list *list, size_t index);
+
 /* Checks the groups of -e against the PMU, and splits those that may be. */
 int groups_settle(struct event_list *list, struct kernel *kernel, const struct cpus *online,
 		  struct error *err);
