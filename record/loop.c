@@ -394,11 +394,15 @@ static void finish(struct loop *loop)
 	flush_lanes(loop, true);
 }
 
-void loop_run(struct session *session, const struct self_pipe *signals, struct child *child)
+int loop_record(struct session *session, const struct self_pipe *signals, struct child *child,
+		struct error *err)
 {
 	const struct options *options = session->options;
 	struct loop loop = { .session = session };
+	int ret = session_begin(session, err);
 
+	if (ret < 0)
+		return ret;
 	complete_keyframe(&loop);
 	watch_cpus(&loop);
 	prepare(&loop);
@@ -415,4 +419,5 @@ void loop_run(struct session *session, const struct self_pipe *signals, struct c
 	while (step(&loop, signals, child))
 		;
 	finish(&loop);
+	return output_finish(session->output, err);
 }

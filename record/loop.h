@@ -1,11 +1,17 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The recorder's main loop: windows, keys, rotation, and watching for trouble. */
+/* The main thread: windows, keyframes, rotation and signals. */
 #ifndef PERFREEL_RECORD_LOOP_H
 #define PERFREEL_RECORD_LOOP_H
 
 #include "record/session.h"
+#include "record/sys/child.h"
+#include "record/sys/self_pipe.h"
 
-/* Completes the keyframe that @session has begun, records, and ends both lanes. Cannot fail. */
-void loop_run(struct session *session, const struct self_pipe *signals, struct child *child);
+/*
+ * Records until --time, until @signals asks to stop, or until @child (or NULL) ends. Once it has
+ * begun, only the output can make it fail.
+ */
+int loop_record(struct session *session, const struct self_pipe *signals, struct child *child,
+		struct error *err);
 
 #endif

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 /* perfreel-record: captures perf counters and scheduler events for each cgroup. */
 
-#include "record/session.h"
+#include "record/loop.h"
 #include "record/sys/signals.h"
 
 static int list_events(struct kernel *kernel, struct error *err)
@@ -65,7 +65,7 @@ static int record(struct kernel *kernel, const struct options *options, struct c
 	ret = session_init(&session, kernel, options, &err);
 	if (ret < 0)
 		status = fail(&err, ret == -EINVAL, options);
-	else if (session_record(&session, signals, child, &err) < 0)
+	else if (loop_record(&session, signals, child, &err) < 0)
 		status = fail(&err, false, options);
 	else if (!options->quiet)
 		session_print_totals(&session);

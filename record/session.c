@@ -3,7 +3,6 @@
 
 #include "format/base/text.h"
 #include "format/base/units.h"
-#include "record/loop.h"
 #include "record/sys/host.h"
 #include "record/trace/formats.h"
 
@@ -177,8 +176,7 @@ static void state_facts(struct session *session, uint64_t now_ns)
 		journal_fact(session->journal, now_ns, "trace_source", "none");
 }
 
-/* Opens the output, and begins the first keyframe. */
-static int begin(struct session *session, struct error *err)
+int session_begin(struct session *session, struct error *err)
 {
 	const struct options *options = session->options;
 	struct output_config config = { .target = options->target,
@@ -190,6 +188,7 @@ static int begin(struct session *session, struct error *err)
 	uint64_t now_ns, doubt_ns;
 	int ret;
 
+	host_favour_thread(SESSION_NICE);
 	host_identity(session->kernel, &config.identity);
 	ret = output_new(&config, &session->output, err);
 	if (ret < 0)
@@ -208,19 +207,6 @@ static int begin(struct session *session, struct error *err)
 		cgroups_start(session->cgroups, session->journal,
 			      counters_start(session->counters, session->journal));
 	return ret;
-}
-
-int session_record(struct session *session, const struct self_pipe *signals, struct child *child,
-		   struct error *err)
-{
-	int ret;
-
-	host_favour_thread(SESSION_NICE);
-	ret = begin(session, err);
-	if (ret < 0)
-		return ret;
-	loop_run(session, signals, child);
-	return output_finish(session->output, err);
 }
 
 void session_print_totals(const struct session *session)

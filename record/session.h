@@ -7,9 +7,7 @@
 
 #include "record/counters/counters.h"
 #include "record/options.h"
-#include "record/sys/child.h"
 #include "record/sys/hotplug.h"
-#include "record/sys/self_pipe.h"
 #include "record/sys/tracefs.h"
 
 struct session {
@@ -38,9 +36,8 @@ void session_done(struct session *session);
 /* For --dry-run. */
 void session_print_plan(const struct session *session, FILE *out);
 
-/* Records until --time, until @signals asks to stop, or until @child (or NULL) ends. */
-int session_record(struct session *session, const struct self_pipe *signals, struct child *child,
-		   struct error *err);
+/* Opens the output, and begins the first keyframe. */
+int session_begin(struct session *session, struct error *err);
 /* Prints the closing line. */
 void session_print_totals(const struct session *session);
 

@@ -2,24 +2,44 @@
 """Counters on the running kernel, against perf stat and the kernel's own accounting."""
 
 import collections
+import json
+import os
+import re
 import resource
 import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
 
 import harness
-from live import host
+from live import host, omissions
 
 COUNTLOAD = harness.TOOLS / "countload"
+FORKS = "sched:sched_process_fork"
 
 
-class CountersTest(host.LiveTestCase):
+class Counting:
+    method: str
+
     def child(self, name):
         (self.box.perf_dir / name).mkdir()
         return self.box.perf_dir / name
 
     def count(self, *args, **options):
         """Records counters alone. Returns the database and what the command printed."""
-        result = self.record("--sched", "off", "-o", "run.reel", *args, **options)
+        result = self.record("--sched", "off", "--counters", self.method, "-o", "run.reel",
+                             *args, **options)
         return self.analyze("run.reel"), result.stdout
+
+    def count_traced(self, *args):
+        """The same, and by how many forks shared counters may be off: see omissions.py."""
+        db, printed = self.count("--sched", "always", *args)
+        dump = map(json.loads, self.perfreel("dump", "--json", "run.reel").stdout.splitlines())
+        switches = [line for line in dump if line.get("name") == "sched_switch" and "cpu" in line]
+        switches.sort(key=lambda event: event["time_ns"])
+        # Each switch that was not reported can misplace one turn, which holds at most one fork.
+        return db, printed, len(omissions.blind_spells(switches)) * (self.method == "shared")
 
     def totals(self, db, name):
         rows = harness.query(db, "SELECT event, total FROM counter_stats WHERE cgroup = ?",
@@ -43,16 +63,56 @@ class CountersTest(host.LiveTestCase):
         rows = [line.split(",") for line in (self.tmp / "perf.csv").read_text().splitlines()]
         return {row[2]: row[0] for row in rows if len(row) > 2}
 
+
+class EitherMethod(Counting):
+    """What both values of --counters must do."""
+
     def test_counts_agree_with_perf_stat(self):
         work = self.child("work")
         events = ["task-clock", "context-switches", "page-faults"]
-        db, _ = self.count("-G", work, "--interval", "100ms", "--",
-                           *self.perf_stat(events, "work"), COUNTLOAD, work, 100)
+        events += ["msr/tsc/"] * Path("/sys/bus/event_source/devices/msr/events/tsc").exists()
+        db, _ = self.count("-G", work, "--interval", "100ms", "-e", ",".join(events), "--",
+                           *self.perf_stat(events, "work"), COUNTLOAD, work, 200)
         ours, theirs = self.totals(db, "work"), self.perf_values()
         ours["task-clock"] /= 1e6
         for event in events:
             self.assertGreater(ours[event], 10)
             self.assertAlmostEqual(ours[event] / float(theirs[event]), 1, delta=0.02, msg=event)
+
+    def test_migrations_are_the_moved_threads_own(self):
+        work = self.child("work")
+        script = ("import os, sys\n"
+                  "cpus = sorted(os.sched_getaffinity(0))\n"
+                  "os.sched_setaffinity(0, cpus[1:2])\n"
+                  "with open(sys.argv[1], 'w') as procs: procs.write('0')\n"
+                  "for i in range(1000): os.sched_setaffinity(0, [cpus[i % 2]])\n")
+        db, _ = self.count("-G", work, "-e", "migrations", "--",
+                           sys.executable, "-c", script, work / "cgroup.procs")
+        self.assertAlmostEqual(self.totals(db, "work")["cpu-migrations"], 1000, delta=10)
+
+    def test_a_running_thread_that_is_moved_counts_where_it_is(self):
+        first, second = self.child("first"), self.child("second")
+        script = ('sh -c "while :; do :; done" & echo $! >"$0"; sleep 0.3; echo $! >"$1"; '
+                  'sleep 0.3; kill -STOP $!; cut -d" " -f1 /proc/$!/schedstat; kill -9 $!')
+        db, printed = self.count("-G", f"{self.box.path}/*", "--interval", "1h", "-e", "task-clock",
+                                 "--", "sh", "-c", script, first / "cgroup.procs",
+                                 second / "cgroup.procs")
+        for name in "first", "second":
+            self.assertGreater(self.totals(db, name)["task-clock"], int(printed) / 5)
+
+    def test_a_pause_counts_nothing_and_a_window_all(self):
+        work = self.child("work")
+        spinner = subprocess.Popen(["sh", "-c", "while :; do :; done"])
+        self.addCleanup(spinner.wait)
+        self.addCleanup(spinner.kill)
+        (work / "cgroup.procs").write_text(str(spinner.pid))
+        db, _ = self.count("-G", work, "-G", "/", "--interval", "300ms", "--window", "100ms",
+                           "--time", "800ms", "-e", "task-clock")
+        rows = harness.query(db, "SELECT cgroup, sum(value) * 1.0 / sum(duration_ns) AS cpus "
+                             "FROM counter_samples GROUP BY cgroup ORDER BY cgroup")
+        # The root has the idle task too.
+        self.assertAlmostEqual(rows[0]["cpus"] / os.sysconf("SC_NPROCESSORS_ONLN"), 1, delta=0.2)
+        self.assertTrue(0 < rows[1]["cpus"] < 1.2, rows)
 
     def test_ipc_with_a_pmu_and_not_supported_without(self):
         work = self.child("work")
@@ -74,32 +134,39 @@ class CountersTest(host.LiveTestCase):
         self.child("parent")
         self.child("idle")
         work = self.child("parent/work")
-        db, printed = self.count("-G", f"{self.box.path}/*", "--interval", "50ms",
-                                 "-e", "sched:sched_process_fork,{faults,faults:u}",
-                                 "--", COUNTLOAD, work, 30)
+        db, printed, unseen = self.count_traced(
+            "-G", f"{self.box.path}/*", "--interval", "50ms",
+            "-e", "sched:sched_process_fork,{faults,faults:u}", "--", COUNTLOAD, work, 30)
         totals = self.totals(db, "parent")
-        self.assertEqual(totals["sched:sched_process_fork"], 2 * 30)
-        self.assertAlmostEqual(totals["page-faults"] / int(printed.split()[0]), 1, delta=0.05)
-        self.assertGreaterEqual(totals["faults:u"], 30 * 500)
+        self.assertAlmostEqual(totals["sched:sched_process_fork"], 2 * 30, delta=unseen)
+        self.assertAlmostEqual(totals["page-faults"] / int(printed.split()[0]), 1,
+                               delta=0.05 + unseen / 30)
+        self.assertGreaterEqual(totals["faults:u"], (30 - unseen) * 500)
         self.assertEqual(set(self.totals(db, "idle").values()), {0})
 
     def test_a_removed_cgroup_keeps_its_sample_and_disturbs_no_other(self):
         leaving, staying = self.child("leaving"), self.child("staying")
         script = '"$0" "$1" 5 && rmdir "$1" && "$0" "$2" 7 && sleep 0.3'
-        db, _ = self.count("-G", f"{self.box.path}/*", "--interval", "1h",
-                           "-e", "sched:sched_process_fork", "--",
-                           "sh", "-c", script, COUNTLOAD, leaving, staying)
-        rows = harness.query(db, "SELECT value, status FROM counter_samples ORDER BY cgroup")
-        self.assertEqual(rows, [{"value": 10, "status": "partial"}, {"value": 14, "status": "ok"}])
+        db, _, unseen = self.count_traced("-G", f"{self.box.path}/*", "--interval", "1h",
+                                          "-e", "sched:sched_process_fork", "--",
+                                          "sh", "-c", script, COUNTLOAD, leaving, staying)
+        self.assertAlmostEqual(self.totals(db, "leaving")[FORKS], 10, delta=unseen)
+        self.assertAlmostEqual(self.totals(db, "staying")[FORKS], 14, delta=unseen)
+        self.assertEqual(self.statuses(db, "leaving", FORKS), ["partial"])
+        self.assertIn(self.statuses(db, "staying", FORKS), [["ok"]] + [["partial"]] * unseen)
         self.assertEqual(harness.query(db, "SELECT * FROM errors WHERE event != ''"), [])
 
     def test_a_new_cgroup_is_counted_at_once(self):
         script = 'mkdir "$1" && "$0" "$1" 5 1000'
-        db, _ = self.count("-G", f"{self.box.path}/*", "--interval", "1h",
-                           "-e", "sched:sched_process_fork", "--",
-                           "sh", "-c", script, COUNTLOAD, self.box.perf_dir / "new")
-        self.assertEqual(harness.query(db, "SELECT value, status FROM counter_samples"),
-                         [{"value": 10, "status": "partial"}])
+        db, _, unseen = self.count_traced("-G", f"{self.box.path}/*", "--interval", "1h",
+                                          "-e", "sched:sched_process_fork", "--",
+                                          "sh", "-c", script, COUNTLOAD, self.box.perf_dir / "new")
+        self.assertAlmostEqual(self.totals(db, "new")[FORKS], 10, delta=unseen)
+        self.assertEqual(self.statuses(db, "new", FORKS), ["partial"])
+
+
+class CgroupCountersTest(EitherMethod, host.LiveTestCase):
+    method = "cgroup"
 
     def test_a_thousand_cgroups_take_turns(self):
         for i in range(1000):
@@ -122,3 +189,45 @@ class CountersTest(host.LiveTestCase):
         self.assertGreater(skipped, 0)
         self.assertGreater(min(turns.values()), 0)
         self.assertLessEqual(max(turns.values()) - min(turns.values()), 1)
+
+
+class SharedCountersTest(EitherMethod, host.LiveTestCase):
+    method = "shared"
+
+    def test_all_of_a_thousand_cgroups_are_counted_in_each_window(self):
+        for i in range(1000):
+            self.child(str(i))
+        db, _ = self.count("-G", f"{self.box.path}/*", "--interval", "200ms", "--max-fds",
+                           max(256, 8 * os.cpu_count()), "--",
+                           COUNTLOAD, self.box.perf_dir / "777", 30)
+        rows = harness.query(db, "SELECT count(value) AS counted, sum(value > 0) AS busy FROM "
+                             "counter_samples WHERE event = 'task-clock' GROUP BY window_id")
+        self.assertEqual({row["counted"] for row in rows}, {1000})
+        self.assertEqual(max(row["busy"] for row in rows), 1)
+        self.assertGreater(self.totals(db, "777")["page-faults"], 0)
+
+    def test_auto_shares_or_says_why_not(self):
+        plan = self.record("--dry-run", "--sched", "off").stdout
+        self.assertIn("shared counters:", plan)
+        events = ",".join(f"software/config=2,name=f{i}/u" for i in range(33))
+        plan = self.record("--dry-run", "--sched", "off", "-e", events).stdout
+        self.assertIn("not shared: at most 32 events", plan)
+        refusal = self.record("--dry-run", "--counters", "shared", "-e", events, status=1).stderr
+        self.assertIn("at most 32 events", refusal)
+
+    def test_nothing_stays_loaded_after_a_kill(self):
+        recorder = subprocess.Popen([harness.RECORDER, "--counters", "shared", "--sched", "off",
+                                     "-o", self.tmp / "run.reel", "--", "cat"],
+                                    stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
+        with recorder:
+            recorder.stdin.write(b"\n")
+            recorder.stdout.readline()
+            info = self.command("grep", "-rs", "prog_id", f"/proc/{recorder.pid}/fdinfo",
+                                status=None).stdout
+            recorder.kill()
+        programs = set(re.findall(r"prog_id:\s*(\d+)", info))
+        self.assertEqual(len(programs), 5)
+        deadline = time.monotonic() + 60
+        while programs and time.monotonic() < deadline:
+            programs &= set(re.findall(r"^(\d+):", self.command("bpftool", "prog").stdout, re.M))
+        self.assertEqual(programs, set())

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "record/session.h"
+#include "record/loop.h"
 #include "tests/support/suite.h"
 
 #define SWITCH_ID 300
@@ -281,7 +281,7 @@ int fake_host_record(struct fake_host *host, const char *flags, const char *targ
 	if (ret == 0) {
 		ret = session_init(&session, &host->fake->kernel, &options, err);
 		if (ret == 0)
-			ret = session_record(&session, &host->signals, NULL, err);
+			ret = loop_record(&session, &host->signals, NULL, err);
 		session_done(&session);
 	}
 	options_done(&options);

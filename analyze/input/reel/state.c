@@ -308,6 +308,47 @@ static int play_cpu_stat(struct reel_stream *stream, struct record_cpu_stat stat
 				(struct event){ .type = EVENT_CPU_STAT, .cpu_stat = &stat });
 }
 
+static int play_pressure(struct reel_stream *stream, const struct record_pressure *record)
+{
+	static const enum event_resource resources[PRESSURE_RESOURCES] = {
+		[PRESSURE_CPU] = RESOURCE_CPU,
+		[PRESSURE_MEMORY] = RESOURCE_MEMORY,
+		[PRESSURE_IO] = RESOURCE_IO,
+	};
+	struct event_pressure pressure = {
+		.resource = resources[record->resource],
+		.start_ns = min_u64(record->start_ns, stream->now_ns),
+		.some_ns = record->some_ns,
+		.full_ns = record->has_full ? record->full_ns : PRESSURE_UNKNOWN,
+	};
+	int ret = find_cgroup(stream, record->cgroup, &pressure.cgroup);
+
+	if (ret < 0 || pressure.cgroup == CGROUP_UNKNOWN)
+		return ret;
+	return reel_stream_send(stream,
+				(struct event){ .type = EVENT_PRESSURE, .pressure = &pressure });
+}
+
+static int play_info(struct reel_stream *stream, const struct record_cgroup_info *record)
+{
+	struct event_cgroup_info info = { .weight = record->weight,
+					  .name = record->name[0] ? record->name : NULL };
+	int ret = find_cgroup(stream, record->cgroup, &info.cgroup);
+
+	if (ret < 0 || info.cgroup == CGROUP_UNKNOWN)
+		return ret;
+	return reel_stream_send(stream,
+				(struct event){ .type = EVENT_CGROUP_INFO, .cgroup_info = &info });
+}
+
+static int play_freezer(struct reel_stream *stream, const struct record_freezer *record)
+{
+	struct event event = { .type = EVENT_FREEZER, .state = record->frozen };
+	int ret = find_cgroup(stream, record->cgroup, &event.cgroup);
+
+	return ret < 0 || event.cgroup == CGROUP_UNKNOWN ? ret : reel_stream_send(stream, event);
+}
+
 static int play_error(struct reel_stream *stream, const struct record_error *record)
 {
 	const struct record_counter *counter = intmap_get(&stream->setup.counters, record->counter);
@@ -340,6 +381,12 @@ static int play(struct reel_stream *stream, const struct record *record)
 		return play_fact(stream, &record->fact);
 	case RECORD_CPU_STAT:
 		return play_cpu_stat(stream, record->cpu_stat);
+	case RECORD_PRESSURE:
+		return play_pressure(stream, &record->pressure);
+	case RECORD_CGROUP_INFO:
+		return play_info(stream, &record->info);
+	case RECORD_FREEZER:
+		return play_freezer(stream, &record->freezer);
 	case RECORD_WINDOW_OPEN:
 	case RECORD_WINDOW_CLOSE:
 		return play_window(stream, record);
