@@ -19,7 +19,7 @@ $(O)/faults/analyze.o: $(O)/faults/names $(ANALYZE_OBJ) $(FORMAT_OBJ)
 	$(call say,LINK) $(call faulty_copy,product_main,-l:libz.a)
 
 $(O)/faults/record.o: $(O)/faults/names $(RECORD_OBJ) $(FORMAT_OBJ)
-	$(call say,LINK) $(call faulty_copy,'session_*' 'options_*')
+	$(call say,LINK) $(call faulty_copy,'session_*' 'loop_*' 'options_*')
 
 $(O)/tests/perfreel-faulty: $(call objects,tests/faults/analyzer.c) $(O)/faults/analyze.o $(FAULT_OBJ)
 	$(call say,LINK) $(CC) $(HOST_LDFLAGS) -o $@ $^ $(HOST_LIBS)
