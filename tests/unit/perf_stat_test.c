@@ -6,6 +6,7 @@
 #include "tests/support/suite.h"
 
 #define DATE "# started on Thu Jan  1 00:00:"
+#define TITLE " Performance counter stats for 'a b':\n\n"
 
 static struct imported expect(const char *text, const char *events)
 {
@@ -30,6 +31,7 @@ START_TEST(columns_are_known_by_their_look)
 {
 	static const char *const cases[][2] = {
 		{ "7,cs", "/ context-switches 7" },
+		{ "```\n$ perf stat -x, true\n7,cs\nroot@db7:~# \n```", "/ context-switches 7" },
 		{ "7,cpu-cycles,a/b", "/a/b cycles 7" },
 		{ "7,,cycles", "/ cycles 7" },
 		{ "7,,cycles,a", "/a cycles 7" },
@@ -111,6 +113,105 @@ START_TEST(parts_are_summed_and_statuses_kept)
 }
 END_TEST
 
+START_TEST(the_table_is_read_in_every_locale)
+{
+	static const char *const values[][2] = {
+		{ "1234567", "1234.50" },
+		{ "1,234,567", "1,234.50" },
+		{ "1.234.567", "1.234,50" },
+		{ "1 234 567", "1 234,50" },
+		{ "1\u202f234\u202f567", "1\u202f234,50" },
+		{ "1\u00a0234\u00a0567", "1\u00a0234,50" },
+		{ "1\240234\240567", "1234,50" },
+		{ "1\u2019234\u2019567", "1'234.50" },
+		{ "12,34,567", "1,234.500000" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(values); i++) {
+		char text[512];
+
+		snprintf(text, sizeof(text),
+			 "3 workers\n" TITLE "  %s msec task-clock  a/b #  0,750 CPUs utilized\n"
+			 "  %s      cycles   a/b\n\n  2,001 +- 0,002 seconds time elapsed\n\n"
+			 "  0,500000000 seconds user\n7 passed\n$ ",
+			 values[i][1], values[i][0]);
+		ck_assert(!expect(text,
+				  "0 open\n/a/b task-clock 1234500000ns\n/a/b cycles 1234567\n"
+				  "2001000000 close\n")
+				   .result.damaged);
+	}
+}
+END_TEST
+
+START_TEST(the_tables_columns_are_those_of_any_version)
+{
+	static const char *const cases[][2] = {
+		{ "   12.345      cs", "/ context-switches 12345" },
+		{ "   7      cycles:u   #  1.6 GHz  ( +-  0.40% )  (50.00%)", "/ cycles:u 7" },
+		{ TITLE "  7 cycles a  # 1.6 GHz  [50.00%]", "/a cycles 7" },
+		{ TITLE "  7  cycles  (scaled from 50.00%)", "/ cycles 7" },
+		{ TITLE "  1.500001  task-clock-msecs  # 0.9 CPUs", "/ task-clock 1500001ns" },
+		{ TITLE "  1.500001  task-clock (msec) a b # 0.9 CPUs",
+		  "/a b task-clock 1500001ns" },
+		{ TITLE "  1,500,001  task-clock  # 0.9 CPUs", "/ task-clock 1500001ns" },
+		{ TITLE "  1,001.25 Joules power/energy-pkg/",
+		  "/ power/energy-pkg/ 1001.25Joules" },
+		{ TITLE "  3 widgets uncore/x/", "/ uncore/x/ 3widgets" },
+		{ TITLE "  3   odd  web-12", "/web-12 odd 3" },
+		{ TITLE "CPU0  3  cycles\nCPU0   # 1.3 x\nCPU1  4  cycles", "/ cycles 7" },
+		{ TITLE "S0-D0-C0 2 300 cycles\nS0-D0-C1  2  1,000  cycles", "/ cycles 1300" },
+		{ TITLE "  a b-10   3   cycles\n  7z-11   4   cycles", "/ cycles 7" },
+		{ TITLE
+		  "  7  cycles\n     # 1.3 stalls\n  TopdownL1  # 9.1 % tma\n  5.189 (-0.293) #",
+		  "/ cycles 7" },
+		{ TITLE "  <not supported>  cycles", "/ cycles 0 not_supported" },
+		{ TITLE "  <not counted> msec task-clock  a", "/a task-clock 0ns" },
+		{ TITLE "  <not counted>  cycles  a  (0.00%)", "/a cycles 0 not_counted" },
+		{ TITLE "  400  cpu_atom/cycles/  (25.00%)\n  800  cpu_core/cycles/  (75.00%)",
+		  "/ cycles 700" },
+		{ " Performance counter stats for 'system wide':\n"
+		  "  400  cpu_atom/cycles/  (25.00%)\n  800  cpu_core/cycles/  (75.00%)",
+		  "/ cycles 1200" },
+		{ "{\"counter-value\" : 1.2345e+4, \"event\" : \"cs\", \"event-runtime\" : 1E3}",
+		  "/ context-switches 12345" },
+	};
+
+	expect_samples(cases, ARRAY_SIZE(cases));
+}
+END_TEST
+
+START_TEST(what_the_command_prints_between_intervals_is_skipped)
+{
+	static const char *const forms[] = {
+		"0.500000000,3,,cycles,5,100.00\n%s\n1.250000000,4,,cycles,5,100.00\n",
+		"0.500000000 3  cycles 5 100.00\n%s\n1.250000000 4  cycles 5 100.00\n",
+		"#  time  counts unit events\n  0.500000000  3  cycles\n%s\n  1.250000000  4  cycles\n",
+		"{\"interval\":5e-1,\"counter-value\":3,\"event\":\"cycles\"}\n%s\n"
+		"{\"interval\":1.25,\"counter-value\":4,\"event\":\"cycles\"}\n",
+	};
+	static const char *const strays[] = {
+		"listening on port 8080",
+		"200 requests, 3 errors",
+		"1.5 s elapsed",
+		"^C",
+		"12:00:01,INFO,started,200",
+		"{\"level\":\"info\",\"event\":\"start\"}",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(forms) * ARRAY_SIZE(strays); i++) {
+		const char *form = forms[i % ARRAY_SIZE(forms)], *hole = strstr(form, "%s");
+		char text[512];
+
+		snprintf(text, sizeof(text), "%.*s%s%s", (int)(hole - form), form,
+			 strays[i / ARRAY_SIZE(forms)], hole + 2);
+		assert_contains(expect(text, "0 open\n/ cycles 3\n500000000 close\n"
+					     "500000000 open\n/ cycles 4\n1250000000 close\n")
+					.messages,
+				": skipped, since it is no row");
+	}
+}
+END_TEST
+
 START_TEST(intervals_are_windows_and_totals_are_not_counted_again)
 {
 	static const char *const texts[] = {
@@ -181,7 +282,10 @@ END_TEST
 START_TEST(doubt_is_an_error_with_its_line)
 {
 	static const char *const cases[][2] = {
-		{ "7,cycles\nnonsense\n", "in:2: no count stands" },
+		{ "7,cycles\nnonsense\n", "in:2: the line is no row" },
+		{ "7,cycles\nnonsense,,cs\n", "in:2: no count stands" },
+		{ "1.000000000,7,cycles\nbusy... 2.000000000,7,cycles\n", "in:2: no count stands" },
+		{ "1.000000000,7,cycles\n2.000000000,x,odd\n", "in:2: no count stands" },
 		{ "CPU0;3;;cycles;a;n/a;100.00\nCPU1;4;;cycles;a;5;100.00\n", "in:1: the columns" },
 		{ "6.3E+09,,cycles,5,100.00\n7,,cs,5,100.00\n", "in:1: no count stands" },
 		{ "7,cycles\n#N/A,,cs,5,100.00\n", "in:2: no count stands" },
@@ -201,8 +305,21 @@ START_TEST(doubt_is_an_error_with_its_line)
 		{ "{\"counter-value\" : \"1\"}\n", "in:1: it lacks an event" },
 		{ "{\"counter-value\" : \"1\", \"event\n", "in:1: it is not a JSON object" },
 		{ DATE "01 1970\n", "has no counts; make some with: perf stat -x" },
-		{ DATE "01 1970\n Performance counter stats for 'a':\n  7  cycles\n",
-		  "table for people" },
+		{ TITLE "  1,500 msec task-clock\n", "in:3: the value may have" },
+		{ TITLE "  12,34,5  cycles\n", "in:3: no count stands" },
+		{ TITLE "  1,234.567,890  cycles\n", "in:3: no count stands" },
+		{ TITLE "  1,2345  cycles\n", "in:3: no count stands" },
+		{ TITLE "  1.2e+06  cycles\n", "in:3: no count stands" },
+		{ TITLE "  n/a  cycles\n", "in:3: no count stands" },
+		{ TITLE "  7  cycles\n  1e1 seconds time elapsed\n", "in:4: the time is not" },
+		{ TITLE "  7  cycles\n  1  cs\n" TITLE "  8  cycles\n  2  cs\n",
+		  "have come again" },
+		{ "1.000000000  4  cpu_atom/cycles/  (25.00%)\n1.000000000  8  cpu_core/cycles/  (75.00%)\n",
+		  "kinds of core" },
+		{ "{\"counter-value\" : \"1\", \"interval\" : 2.5s}\n", "in:1: interval is not" },
+		{ "{\"counter-value\" : \"1\", \"event-runtime\" : 5.5}\n",
+		  "in:1: event-runtime is" },
+		{ "{\"counter-value\" : 1e99}\n", "in:1: counter-value is not" },
 		{ "tid\tcgroup\n71\tweb-1\tworker\t2622862\t1654023\t3\t0\n",
 		  "is not a recording" },
 		{ "71,mesos/web_1\n", "is not a recording" },
@@ -214,7 +331,9 @@ START_TEST(doubt_is_an_error_with_its_line)
 }
 END_TEST
 
-TEST_MAIN(columns_are_known_by_their_look, parts_are_summed_and_statuses_kept,
+TEST_MAIN(the_table_is_read_in_every_locale, the_tables_columns_are_those_of_any_version,
+	  what_the_command_prints_between_intervals_is_skipped, columns_are_known_by_their_look,
+	  parts_are_summed_and_statuses_kept,
 	  intervals_are_windows_and_totals_are_not_counted_again,
 	  time_comes_from_the_text_or_from_flags, a_cut_file_is_read_as_far_as_it_goes,
 	  a_file_without_its_top_does_not_begin_at_0, doubt_is_an_error_with_its_line)

@@ -1,16 +1,14 @@
 // SPDX-License-Identifier: Apache-2.0
-/* A file of perf stat -x or -j: its runs and intervals, placed in time. */
+/* A file of perf stat: its runs and intervals, placed in time. */
 #include "analyze/input/perf_stat/perf_stat.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <time.h>
 
 #include "analyze/input/io/scan.h"
 #include "analyze/input/perf_stat/window.h"
 #include "format/base/units.h"
 
-#define HEAD_LINE_BYTES 8192
 #define LATE_START_NS (100 * NS_PER_MS) /* by which a busy host may stretch the first interval */
 #define TYPICAL_ROW_BYTES 60
 #define REMEDY "perf stat -x ';' -I 1000 -a -o stat.csv -- sleep 10"
@@ -20,7 +18,7 @@ struct reading_stat {
 	struct foreign *foreign;
 	struct error *err;
 	struct text_line line;
-	char separator[STAT_SEPARATOR_BYTES];
+	struct stat_syntax syntax;
 	bool has_rows;
 	bool has_running; /* the last row has */
 	bool has_date;
@@ -31,6 +29,7 @@ struct reading_stat {
 	uint64_t interval_ns; /* when the open interval ends */
 	uint64_t sent_ns;     /* when the last window ended */
 	uint64_t summary_rows;
+	bool lacks_share; /* a row was multiplexed, and has no times to show it */
 	bool lacks_duration;
 	bool lacks_top;	   /* the open interval is the first, and others came before it */
 	bool may_lack_top; /* there are too few intervals to tell */
@@ -39,63 +38,40 @@ struct reading_stat {
 	struct batch batch;
 };
 
-static bool is_json(const char *text)
-{
-	text = skip_blanks(text);
-	return *text == '{' || (*text == '"' && strstr(text, "\" : "));
-}
-
 static bool stat_recognizes(struct cursor head)
 {
-	char text[HEAD_LINE_BYTES], separator[STAT_SEPARATOR_BYTES];
-	bool is_dated = false;
+	struct stat_syntax syntax;
 
-	if (memchr(head.at, '\0', (size_t)min_u64(cursor_left(&head), 512)))
-		return false;
-	while (head_next_line(&head, text, sizeof(text))) {
-		if (strstr(text, "Performance counter stats for") || strstr(text, " counts unit "))
-			return false;
-		if (is_json(text) ? strstr(text, "\"counter-value\"") != NULL :
-				    stat_row_find_separator(text, separator))
-			return true;
-		is_dated |= strstr(text, "# started on ") == text;
-	}
-	return is_dated;
+	return stat_syntax_init(&syntax, head);
 }
 
 /* What the head of a file tells. */
 struct stat_head {
-	char separator[STAT_SEPARATOR_BYTES]; /* the first row may be too plain to tell it by */
-	size_t first_window_bytes;	      /* up to the end of its last row */
-	uint64_t times_ns[3];		      /* of the first run's first intervals */
+	size_t first_window_bytes; /* up to the end of its last row */
+	uint64_t times_ns[3];	   /* of the first run's first intervals */
 	size_t time_count;
 };
 
 static void read_head(struct stat_head *ahead, struct cursor head)
 {
 	const uint8_t *start = head.at;
-	char text[HEAD_LINE_BYTES];
-	struct stat_row row;
+	char text[STAT_HEAD_LINE_BYTES];
+	struct stat_syntax syntax;
 
 	*ahead = (struct stat_head){ 0 };
-	for (struct cursor rest = head;
-	     head_next_line(&rest, text, sizeof(text)) && !is_json(text);)
-		if (stat_row_find_separator(text, ahead->separator))
-			break;
+	stat_syntax_init(&syntax, head);
 	for (const uint8_t *at = start; head_next_line(&head, text, sizeof(text)); at = head.at) {
 		size_t end = (size_t)(at - start) + strlen(text), count = ahead->time_count;
+		struct stat_line line = stat_syntax_read(&syntax, text);
 
 		if (count == ARRAY_SIZE(ahead->times_ns) ||
-		    (ahead->first_window_bytes && strstr(text, "# started on ")))
+		    (ahead->first_window_bytes && line.kind == STAT_LINE_DATE))
 			break;
-		if (is_json(text) ?
-			    stat_row_parse_json(text, &row) != NULL :
-			    !*ahead->separator || stat_row_parse_csv(text, ahead->separator, &row))
+		if (line.kind != STAT_LINE_ROW)
 			continue;
-		if (row.has_count && row.has_time &&
-		    (!count || row.time_ns > ahead->times_ns[count - 1]))
-			ahead->times_ns[ahead->time_count++] = row.time_ns;
-		if (row.has_count && ahead->time_count == row.has_time)
+		if (line.row.has_time && (!count || line.row.time_ns > ahead->times_ns[count - 1]))
+			ahead->times_ns[ahead->time_count++] = line.row.time_ns;
+		if (ahead->time_count == line.row.has_time)
 			ahead->first_window_bytes = end;
 	}
 }
@@ -143,6 +119,10 @@ static int send_window(struct reading_stat *reading)
 	if (duration_ns >= LIMIT_TIME_NS - start_ns)
 		return fail(reading, "the time is too large");
 	reading->sent_ns += duration_ns;
+	if (stat_window_is_ambiguous(&reading->window))
+		return fail(
+			reading,
+			"the table above does not tell whether the kinds of core shared one time, so they cannot be added; count with: " REMEDY);
 	return stat_window_send(&reading->window, &reading->cgroups, start_ns, duration_ns);
 }
 
@@ -225,6 +205,7 @@ static int take_row(struct reading_stat *reading, const struct stat_row *row)
 
 	reading->has_rows = true;
 	reading->has_running = row->has_running;
+	reading->lacks_share |= row->has_percent && !row->has_running && row->status == SAMPLE_OK;
 	/* --summary adds the totals, with or without a label. */
 	if (!row->has_time && reading->has_intervals) {
 		reading->summary_rows++;
@@ -234,6 +215,7 @@ static int take_row(struct reading_stat *reading, const struct stat_row *row)
 		ret = enter_interval(reading, row->time_ns);
 	if (ret < 0)
 		return ret;
+	reading->window.target = reading->syntax.target;
 	ret = stat_window_add(&reading->window, row, reading->err);
 	if (ret == -EBADMSG)
 		return error_prefix(reading->err, ret, "%s:%" PRIu64,
@@ -245,94 +227,47 @@ static int take_row(struct reading_stat *reading, const struct stat_row *row)
 	return 0;
 }
 
-static bool starts_as_row(const char *text)
+static bool is_cut(const struct reading_stat *reading, const struct stat_line *line)
 {
-	text += strspn(text, " \"");
-	return *text == '{' || *text == '<' || strncmp(text, "CPU", 3) == 0 ||
-	       is_digit(text[*text == 'S' || *text == 'N']);
-}
-
-/*
- * A title, or what the counted command printed, may precede the rows. But text with figures in
- * columns is a row, however broken, and must not be skipped. Returns its separator, or 0.
- */
-static char separator_of_columns(const char *text)
-{
-	for (const char *separator = ";\t|,"; *separator; separator++) {
-		size_t columns = 0, figures = 0;
-
-		for (const char *at = text; (at = strchr(at, *separator)) != NULL; at++) {
-			columns += at[1] && at[1] != ' ' && at[1] != *separator;
-			figures += is_digit(at[1]);
-		}
-		if (columns >= 3 && figures)
-			return *separator;
-	}
-	return 0;
-}
-
-/* Whether @text, which comes before any row, is one. If so, the separator is known. */
-static bool is_first_row(struct reading_stat *reading, const char *text)
-{
-	char own[STAT_SEPARATOR_BYTES] = "", copy[HEAD_LINE_BYTES];
-	struct stat_row row;
-
-	if (!stat_row_find_separator(text, own))
-		memcpy(own, (char[]){ separator_of_columns(text), 0 }, 2);
-	if (!*reading->separator)
-		memcpy(reading->separator, own, sizeof(own));
-	if (*own || !*reading->separator || *reading->separator == ' ')
-		return *own;
-	snprintf(copy, sizeof(copy), "%s", text);
-	return !stat_row_parse_csv(copy, reading->separator, &row);
-}
-
-/* Returns NULL or the fault. For a line that is skipped, @row has no count. */
-static const char *parse_line(struct reading_stat *reading, struct stat_row *row)
-{
-	char *text = reading->line.text;
-
-	if (is_json(text)) {
-		if (reading->line.unfinished && !strchr(text, '}'))
-			return "a brace is missing";
-		return stat_row_parse_json(text, row);
-	}
-	if (!reading->has_rows && !is_first_row(reading, text)) {
-		foreign_warn(reading->foreign, reading->line.number,
-			     "skipped, since it is no row of perf stat: %.80s", text);
-		return NULL;
-	}
-	if (!*reading->separator)
-		return "the line is no row of perf stat; its -o keeps other output apart";
-	return stat_row_parse_csv(text, reading->separator, row);
+	return line->kind == STAT_LINE_BROKEN || infile_damage(reading->foreign->file) ||
+	       (line->kind == STAT_LINE_STRAY && reading->has_rows) ||
+	       (line->kind == STAT_LINE_ROW && reading->has_running && !line->row.has_running);
 }
 
 static int read_line(struct reading_stat *reading)
 {
-	const char *fault = reading->line.fault, *text = skip_blanks(reading->line.text);
-	bool may_be_cut = reading->line.unfinished && starts_as_row(text);
-	struct stat_row row = { 0 };
+	char *text = reading->line.text;
+	bool may_be_cut = reading->line.unfinished && stat_starts_as_row(text);
+	bool lacks_brace = *skip_blanks(text) == '{' && !strchr(text, '}');
+	struct stat_line line;
 
-	if (fault)
-		return fail(reading, fault);
-	scan_text(&text, "\"");
-	if (scan_text(&text, "# started on "))
-		return start_run(reading, text);
-	/* A thread's name, or a spreadsheet's #N/A, may also start a row. */
-	if ((*text == '#' && (is_blank(text[1]) || !separator_of_columns(text))) ||
-	    !text[strspn(text, " \t,;|\"")])
-		return 0;
-	fault = parse_line(reading, &row);
-	if (may_be_cut && (fault || infile_damage(reading->foreign->file) ||
-			   (row.has_count && reading->has_running && !row.has_running))) {
+	if (reading->line.fault)
+		return fail(reading, reading->line.fault);
+	line = stat_syntax_read(&reading->syntax, text);
+	if (may_be_cut && (lacks_brace || is_cut(reading, &line))) {
 		foreign_damage(reading->foreign, reading->line.number,
 			       "the file ends within this line");
 		reading->window.is_cut = true;
 		return 0;
 	}
-	if (fault)
-		return fail(reading, fault);
-	return row.has_count ? take_row(reading, &row) : 0;
+	switch (line.kind) {
+	case STAT_LINE_STRAY:
+		foreign_warn(reading->foreign, reading->line.number,
+			     "skipped, since it is no row of perf stat: %.80s", text);
+		return 0;
+	case STAT_LINE_BROKEN:
+		return fail(reading, line.text);
+	case STAT_LINE_ROW:
+		return take_row(reading, &line.row);
+	case STAT_LINE_DATE:
+		return start_run(reading, line.text);
+	case STAT_LINE_ELAPSED:
+		if (!reading->has_intervals)
+			reading->window.duration_ns = line.elapsed_ns;
+		return 0;
+	default:
+		return 0;
+	}
 }
 
 static int finish(struct reading_stat *reading)
@@ -361,6 +296,10 @@ static int finish(struct reading_stat *reading)
 		foreign_warn(foreign, 0,
 			     "its first interval is taken to begin at 0; if rows were cut off "
 			     "the top, give its length with --duration");
+	if (reading->lacks_share)
+		foreign_warn(
+			foreign, 0,
+			"some events were counted for part of the time, and scaled by perf; the times behind that are kept only from perf stat -x");
 	if (reading->window.shared_time)
 		foreign_warn(
 			foreign, 0,
@@ -382,7 +321,7 @@ static int look_ahead(struct reading_stat *reading)
 	if (ret < 0)
 		return ret;
 	read_head(&ahead, head);
-	memcpy(reading->separator, ahead.separator, sizeof(ahead.separator));
+	stat_syntax_init(&reading->syntax, head);
 	/* A last interval may be short, so only a third shows that the second is whole. */
 	if (ahead.time_count == 3)
 		interval_ns = times_ns[1] - times_ns[0];

@@ -27,7 +27,9 @@ struct stat_total {
 	bool has_parts;
 	/* Of the rows for the kinds of core of a hybrid CPU that have a value: */
 	uint32_t kinds;
-	double weighted;       /* the sum of value times running time */
+	double weighted; /* the sum of value times running time */
+	double percent;	 /* their sum, and that of value times percentage */
+	double weighted_by_percent;
 	double least_whole_ns; /* the bounds on an enabled time that is the same for all */
 	double most_whole_ns;
 	UT_hash_handle hh;
@@ -124,6 +126,11 @@ static bool is_clock(const char *event)
 	       (!*event || *event == ':');
 }
 
+static bool is_duration(const char *event)
+{
+	return scan_text(&event, "duration_time") && (!*event || *event == ':');
+}
+
 /* Clocks are in milliseconds unless the row says otherwise, even where it names no unit. */
 static const char *normalize_value(const char *event, struct stat_row *row)
 {
@@ -157,12 +164,12 @@ static bool accumulate(struct stat_total *total, const struct stat_row *row)
 {
 	double percent = real_of(row->percent);
 	/* A cgroup's events are enabled only while it runs, so one that never ran counted 0. */
-	bool never_enabled = !row->has_running || percent >= 100;
+	bool never_enabled = !row->has_percent || percent >= 100;
 	bool idle = row->status == SAMPLE_NOT_COUNTED && never_enabled;
 
 	total->counted |= row->status == SAMPLE_OK || (idle && *row->cgroup);
 	total->missed |= row->status == SAMPLE_NOT_COUNTED && !idle;
-	total->may_be_missed |= idle && !row->has_running;
+	total->may_be_missed |= idle && !row->has_percent;
 	total->unsupported |= row->status == SAMPLE_NOT_SUPPORTED;
 	total->has_parts |= *row->part != 0;
 	total->lacks_running |= !row->has_running;
@@ -188,16 +195,40 @@ static void note_kind_of_core(struct stat_total *total, const struct stat_row *r
 	total->least_whole_ns = fmax(total->least_whole_ns, least_ns);
 	total->most_whole_ns = total->kinds++ ? fmin(total->most_whole_ns, most_ns) : most_ns;
 	total->weighted += real_of(row->value) * running_ns;
+	percent = row->has_percent ? percent : 100;
+	total->percent += percent;
+	total->weighted_by_percent += real_of(row->value) * percent;
+}
+
+/* The table has no times, so a whole host whose counters are multiplexed looks the same. */
+static bool may_share_time(const struct stat_total *total)
+{
+	return total->kinds > 1 && total->lacks_running && total->percent > 0 &&
+	       total->percent < 101;
+}
+
+bool stat_window_is_ambiguous(const struct stat_window *window)
+{
+	for (const struct stat_total *total = window->totals; total; total = total->hh.next)
+		if (window->target == STAT_TARGET_UNTOLD && may_share_time(total))
+			return true;
+	return false;
 }
 
 /*
  * A command's counters are enabled on every kind of core for as long as it runs on any, and perf
  * scales each to that whole time. Their sum would count the time once for each kind.
  */
-static bool weigh_kinds_of_core(struct stat_total *total)
+static bool weigh_kinds_of_core(struct stat_total *total, enum stat_target target)
 {
 	double running_ns = (double)total->running_ns, value;
 
+	if (target == STAT_TARGET_TASKS && may_share_time(total)) {
+		value = fmin(total->weighted_by_percent / total->percent + 0.5,
+			     real_of(total->value));
+		total->value = (struct decimal){ .whole = (uint64_t)value };
+		return true;
+	}
 	if (total->kinds < 2 || total->lacks_running || !total->running_ns ||
 	    fmax(total->least_whole_ns, running_ns) > total->most_whole_ns)
 		return false;
@@ -234,7 +265,7 @@ int stat_window_add(struct stat_window *window, const struct stat_row *given, st
 	if (ret < 0 || obtain(&window->totals, path, event, row.unit, &total) < 0)
 		return error_nomem(err);
 	/* Every CPU and cgroup repeats the same elapsed time. */
-	if (strcmp(event, "duration_time") == 0 && row.value.whole < LIMIT_TIME_NS) {
+	if (is_duration(event) && row.value.whole < LIMIT_TIME_NS) {
 		window->duration_ns = max_u64(window->duration_ns, row.value.whole);
 		row.value.whole = sub_or_zero(row.value.whole, total->value.whole);
 	}
@@ -292,8 +323,7 @@ static int find_missed(struct stat_window *window)
 	int ret = 0;
 
 	for (total = window->totals; total && ret == 0; total = total->hh.next)
-		if (total->lacks_running && total->value.whole &&
-		    strcmp(event_of(total), "duration_time") != 0)
+		if (total->lacks_running && total->value.whole && !is_duration(event_of(total)))
 			ret = intmap_set(&ran, total->cgroup, total);
 	for (total = window->totals; total; total = total->hh.next)
 		total->missed |= total->may_be_missed && !total->value.whole &&
@@ -314,7 +344,7 @@ int stat_window_send(struct stat_window *window, struct cgroup_ids *cgroups, uin
 		return 0;
 	for (total = window->totals; total && ret == 0; total = total->hh.next) {
 		total->missed |= window->is_cut && total->has_parts;
-		window->shared_time |= weigh_kinds_of_core(total);
+		window->shared_time |= weigh_kinds_of_core(total, window->target);
 		ret = cgroup_ids_get(cgroups, start_ns, total->key, &total->cgroup);
 	}
 	if (ret == 0 && find_missed(window) < 0)
