@@ -17,6 +17,7 @@ struct printer {
 	struct sink sink;
 	struct imported *result;
 	FILE *out;
+	FILE *details;
 	uint64_t now_ns;
 	char *paths[MAX_CGROUPS];
 };
@@ -75,6 +76,28 @@ static void print_timed(struct printer *printer, const struct event *event)
 		fprintf(out, "%s\n", event->type == EVENT_WINDOW_OPEN ? "open" : "close");
 }
 
+/* Returns whether that is all there is to print of @event. */
+static bool print_details(struct printer *printer, const struct event *event)
+{
+	FILE *out = printer->details;
+
+	if (event->type == EVENT_SWITCH)
+		fprintf(out, "prio %d > %d\n", prio_to_kernel(event->prio),
+			prio_to_kernel(event->next_prio));
+	else if (event->type == EVENT_WAKEUP || event->type == EVENT_WAKING)
+		fprintf(out, "%s %u by %d\n", event->type == EVENT_WAKING ? "waking" : "wakeup",
+			event->tid, (int)event->waker);
+	else if (event->type == EVENT_THREAD)
+		fprintf(out, "%u of %u\n", event->tid, event->tgid);
+	else if (event->type == EVENT_BLOCKED)
+		fprintf(out, "%u blocked in %s%s\n", event->tid,
+			names_text(printer->sink.names, event->name),
+			event->state == BLOCKED_IO_YES ? " for I/O" : "");
+	return event->type == EVENT_WAKING || event->type == EVENT_THREAD ||
+	       event->type == EVENT_BLOCKED || event->type == EVENT_UNSEEN ||
+	       event->type == EVENT_ERROR;
+}
+
 static int print_events(struct sink *sink, const struct event *events, size_t count)
 {
 	struct printer *printer = container_of(sink, struct printer, sink);
@@ -96,7 +119,7 @@ static int print_events(struct sink *sink, const struct event *events, size_t co
 			printer->paths[event->new_cgroup->id] = strdup(event->new_cgroup->path);
 		} else if (event->type == EVENT_SAMPLE) {
 			print_sample(printer, event->sample);
-		} else {
+		} else if (!print_details(printer, event)) {
 			print_timed(printer, event);
 		}
 	}
@@ -106,7 +129,11 @@ static int print_events(struct sink *sink, const struct event *events, size_t co
 static void run(const char *path, const struct input_options *options, FILE *out,
 		struct imported *result)
 {
-	struct printer printer = { { print_events, NULL, names_new() }, result, out, 0, { NULL } };
+	static char details[4096];
+	struct printer printer = { { print_events, NULL, names_new() },
+				   result,
+				   out,
+				   .details = fmemopen(details, sizeof(details), "w") };
 	struct input_list list = { 0 };
 
 	result->status =
@@ -120,6 +147,8 @@ static void run(const char *path, const struct input_options *options, FILE *out
 		memcpy(result->uid, input->info.uid, sizeof(result->uid));
 	}
 	input_list_done(&list);
+	fclose(printer.details);
+	result->details = details;
 	names_free(printer.sink.names);
 	for (size_t i = 0; i < MAX_CGROUPS; i++)
 		free(printer.paths[i]);

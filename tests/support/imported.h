@@ -14,6 +14,7 @@ struct imported {
 	char kernel[64];
 	char uid[40];
 	const char *events;   /* a line each; valid until the next import */
+	const char *details;  /* what the stream says of threads and wakers; likewise */
 	const char *messages; /* all that went to stderr; likewise */
 };
 

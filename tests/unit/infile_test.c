@@ -173,7 +173,7 @@ START_TEST(the_sort_is_stable_across_runs)
 		ret = sorter_add(sorter, &item);
 	}
 	assert_ok(ret, err);
-	assert_ok(sorter_finish(sorter), err);
+	assert_ok(sorter_rewind(sorter), err);
 	for (; sorter_next(sorter, &item) > 0; last = item)
 		taken += item.event.time_ns > last.event.time_ns ||
 			 (item.event.time_ns == last.event.time_ns &&

@@ -212,7 +212,7 @@ START_TEST(a_broken_line_is_named_and_becomes_a_gap)
 }
 END_TEST
 
-START_TEST(other_text_gets_a_notice_and_many_faults_a_count)
+START_TEST(other_text_gets_a_warning_and_many_faults_a_count)
 {
 	struct imported got =
 		expect("My trace\n" AT(0, 1) "print: two\nlines\n" SWITCH(0, 2), SWITCHED(0, 2));
@@ -220,10 +220,76 @@ START_TEST(other_text_gets_a_notice_and_many_faults_a_count)
 	ck_assert(!got.result.damaged);
 	assert_contains(got.messages, "in:1: skipped");
 	assert_contains(got.messages, "in:3: skipped");
-	got = import_text(SWITCH(0, 2) "?\n?\n?\n?\n?\n?\n?\n?\n?\n?\n?\n?\n");
+#define BAD "?\n" SWITCH(0, 2)
+	got = import_text(SWITCH(0, 1) BAD BAD BAD BAD BAD BAD BAD BAD BAD BAD BAD BAD);
 	assert_contains(got.messages, "2 more lines are broken");
 	got = import_text(SWITCH(0, 2) AT(0, 3) "sched_swi");
 	assert_contains(got.messages, "in:2: the file ends within this line");
+}
+END_TEST
+
+START_TEST(text_after_the_last_event_is_no_damage)
+{
+	static const char *const trailers[] = {
+		"$ ",
+		"^C\n",
+		"```\n\nAny idea?\n",
+		"</script>\n</html>\n",
+		"[root@db7 tracing]# ",
+		"$ grep -c sched_switch: trace\n2\n$ echo pid=$$ ==> x\n",
+		"[ perf record: Woken up 1 times to write data ]\nreal\t0m1.0s\n",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(trailers); i++) {
+		char text[512];
+
+		snprintf(text, sizeof(text), "$ grep sched_wakeup trace\n" SWITCH(0, 1) "%s",
+			 trailers[i]);
+		ck_assert_msg(!expect(text, SWITCHED(0, 1)).result.damaged, "%s", trailers[i]);
+	}
+	ck_assert(import_text(SWITCH(0, 1) "  a-1 [000] d..2 0.00").result.damaged);
+}
+END_TEST
+
+START_TEST(a_waker_is_named_only_where_it_is_certain)
+{
+	/* -1 is an interrupt, and 0 unknown. The wakeups are for CPU 1. */
+	static const char *const cases[][2] = {
+		{ "a-7 [000] d..2. 0.1: sched_waking", "7" },
+		{ "a-7 (    5) [001] dN.3 0.1: sched_waking", "7" },
+		{ "a-7   0d..2. 1us : sched_wakeup", "7" },
+		{ "a-7 [000] d.h2. 0.1: sched_waking", "-1" },
+		{ "a-7 [000] dNs2. 0.1: sched_waking", "-1" },
+		{ "<idle>-0 [000] d.s2 0.1: sched_waking", "-1" },
+		{ "a-7 [000] d.s2 0.1: sched_waking", "0" },
+		{ "a-7 [001] d.h2. 0.1: sched_wakeup", "0" },
+		{ "migration/1-7 [001] d..2. 0.1: sched_wakeup", "0" },
+		{ "a 7 [000] 0.1: sched:sched_waking", "0" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		char text[512], details[64];
+
+		snprintf(text, sizeof(text),
+			 SWITCH(0, 1) "%s: comm=b pid=2 prio=120 target_cpu=001\n", cases[i][0]);
+		snprintf(details, sizeof(details), "prio 120 > 120\nwakeup 2 by %s\n", cases[i][1]);
+		ck_assert_str_eq(import_text(text).details, details);
+	}
+}
+END_TEST
+
+START_TEST(processes_priorities_and_blocks_are_passed_on)
+{
+	ck_assert_str_eq(
+		import_text("a-7 (    5) [000] d..2 0.1: sched_switch: a:7 [-1] D ==> b:8 [49]\n"
+			    "b-8 (-----) [000] d..2 0.2: sched_waking: a:7 [-1] CPU:000\n"
+			    "b-8 (-----) [000] d..2 0.3: sched_blocked_reason: pid=7 iowait=1 "
+			    "caller=folio_wait_bit_common+0x1c/0x40\n"
+			    "b-8 (-----) [000] d.h2 0.4: sched_wakeup: a:7 [-1] CPU:000\n"
+			    "b 6/8 [000] 0.5: sched:sched_switch: b:8 [49] T ==> a:7 [139]\n")
+			.details,
+		"7 of 5\nprio -1 > 49\nwaking 7 by 8\n7 blocked in folio_wait_bit_common for I/O\n"
+		"wakeup 7 by 0\n8 of 6\nprio 49 > 139\n");
 }
 END_TEST
 
@@ -297,11 +363,12 @@ START_TEST(a_doubtful_tasks_table_is_refused)
 }
 END_TEST
 
-TEST_MAIN(every_tool_has_its_own_columns, every_syntax_of_every_event,
-	  without_an_idle_cpu_the_release_tells_how_states_are_encoded,
+TEST_MAIN(text_after_the_last_event_is_no_damage, a_waker_is_named_only_where_it_is_certain,
+	  processes_priorities_and_blocks_are_passed_on, every_tool_has_its_own_columns,
+	  every_syntax_of_every_event, without_an_idle_cpu_the_release_tells_how_states_are_encoded,
 	  the_idle_task_tells_how_states_are_encoded, waking_stands_in_only_without_any_wakeup,
 	  lines_are_sorted_and_scaffolding_is_passed_over, a_loss_is_sent_at_its_start,
 	  an_overrun_lasts_until_every_cpu_has_begun, a_broken_line_is_named_and_becomes_a_gap,
-	  other_text_gets_a_notice_and_many_faults_a_count, the_wall_clock_is_sent_only_when_known,
+	  other_text_gets_a_warning_and_many_faults_a_count, the_wall_clock_is_sent_only_when_known,
 	  an_unusable_trace_gets_a_command, a_tasks_table_is_read_as_people_save_it,
 	  a_doubtful_tasks_table_is_refused)

@@ -11,6 +11,7 @@ struct sched_item {
 	union {
 		struct {
 			uint32_t seen_in; /* the running thread's cgroup: see placement.h */
+			uint32_t tgid;	  /* of the thread that a switch takes off, or 0 */
 			/* Without a format, what prev_state means shows only in the whole trace. */
 			bool has_prev_state;
 			uint16_t prev_state;

@@ -56,13 +56,15 @@ int placement_name(struct placement *placement, uint64_t kernel_id, const char *
 /* The thread whose cgroup the sample shows, or 0. That of a wakeup is only a bystander. */
 static uint32_t sampled_tid(const struct sched_item *item)
 {
+	const struct event *event = &item->event;
+
 	if (!item->seen_in)
 		return 0;
-	if (item->event.type == EVENT_FORK)
-		return item->event.other_tid;
-	return item->event.type == EVENT_WAKEUP || item->event.type == EVENT_MIGRATE ?
-		       0 :
-		       item->event.tid;
+	if (event->type == EVENT_FORK)
+		return event->other_tid;
+	if (event->type == EVENT_SWITCH || event->type == EVENT_EXEC || event->type == EVENT_EXIT)
+		return event->tid;
+	return 0;
 }
 
 int placement_learn(struct placement *placement, const struct sched_item *item)
@@ -140,23 +142,26 @@ static int put_fork(struct placement *placement, struct event fork)
 	return 0;
 }
 
-int placement_put(struct placement *placement, const struct sched_item *item,
-		  const struct event *event)
+int placement_prepare(struct placement *placement, const struct sched_item *item)
 {
+	const struct event *event = &item->event;
 	uint32_t seen = placement->has_paths && sampled_tid(item) ? item->seen_in : 0;
-	bool is_fork = event->type == EVENT_FORK;
+	bool by_other = event->type == EVENT_FORK || event->type == EVENT_EXEC;
 	int ret;
 
 	if (!placement->has_paths && !placement->tasks)
-		return batch_add(placement->cgroups.batch, event);
-	ret = place(placement, event->time_ns,
-		    is_fork || event->type == EVENT_EXEC ? event->other_tid : event->tid, seen);
+		return 0;
+	ret = place(placement, event->time_ns, by_other ? event->other_tid : event->tid, seen);
 	if (ret == 0 && event->type == EVENT_SWITCH)
 		ret = place(placement, event->time_ns, event->next_tid, 0);
-	if (ret == 0)
-		ret = is_fork ? put_fork(placement, *event) :
-				batch_add(placement->cgroups.batch, event);
+	return ret;
+}
+
+int placement_put(struct placement *placement, const struct event *event)
+{
+	if (event->type == EVENT_FORK && (placement->has_paths || placement->tasks))
+		return put_fork(placement, *event);
 	if (event->type == EVENT_SWITCH && event->state == SWITCH_DEAD)
 		intmap_remove(&placement->placed, event->tid);
-	return ret;
+	return batch_add(placement->cgroups.batch, event);
 }

@@ -35,8 +35,8 @@ int placement_number(struct placement *placement, uint64_t kernel_id, uint32_t *
 int placement_name(struct placement *placement, uint64_t kernel_id, const char *path);
 int placement_learn(struct placement *placement, const struct sched_item *item);
 
-/* In time order: queues @event, which was made from @item, with the membership that it needs. */
-int placement_put(struct placement *placement, const struct sched_item *item,
-		  const struct event *event);
+/* In time order: queues the membership that @item needs, and then its @event. */
+int placement_prepare(struct placement *placement, const struct sched_item *item);
+int placement_put(struct placement *placement, const struct event *event);
 
 #endif

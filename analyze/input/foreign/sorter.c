@@ -11,7 +11,9 @@
 
 /* Sorted items: [at, count) in memory, then [next, end) in the file. */
 struct sorted_run {
+	uint64_t first_ns;
 	uint64_t head_ns;
+	uint64_t start;
 	uint64_t next;
 	uint64_t end;
 	struct sched_item *items; /* only while the merge is within this run */
@@ -27,8 +29,9 @@ struct sorter {
 	size_t taken; /* of @items, when there is no file */
 	int fd;
 	uint64_t spilled;
-	struct sorted_run *runs; /* a heap, once finished */
+	struct sorted_run *runs;
 	size_t run_count;
+	size_t heap_count; /* the first runs, which have items left */
 	size_t run_capacity;
 	struct error *err;
 };
@@ -121,8 +124,8 @@ static int spill(struct sorter *sorter)
 			sorter->err, ret,
 			"cannot sort events in a temporary file (TMPDIR names another folder)");
 	sorter->runs[sorter->run_count++] =
-		(struct sorted_run){ .head_ns = sorter->items[0].event.time_ns,
-				     .next = sorter->spilled,
+		(struct sorted_run){ .first_ns = sorter->items[0].event.time_ns,
+				     .start = sorter->spilled,
 				     .end = sorter->spilled + sorter->count };
 	sorter->spilled += sorter->count;
 	sorter->count = 0;
@@ -146,32 +149,45 @@ static bool precedes(const struct sorted_run *a, const struct sorted_run *b)
 	return a->head_ns != b->head_ns ? a->head_ns < b->head_ns : a->end < b->end;
 }
 
+static void swap_runs(struct sorted_run *a, struct sorted_run *b)
+{
+	struct sorted_run moved = *a;
+
+	*a = *b;
+	*b = moved;
+}
+
 static void sift_down(struct sorter *sorter, size_t at)
 {
 	struct sorted_run *runs = sorter->runs;
 
-	for (size_t child; (child = 2 * at + 1) < sorter->run_count; at = child) {
-		struct sorted_run moved;
-
-		if (child + 1 < sorter->run_count && precedes(&runs[child + 1], &runs[child]))
+	for (size_t child; (child = 2 * at + 1) < sorter->heap_count; at = child) {
+		if (child + 1 < sorter->heap_count && precedes(&runs[child + 1], &runs[child]))
 			child++;
 		if (precedes(&runs[at], &runs[child]))
 			break;
-		moved = runs[at];
-		runs[at] = runs[child];
-		runs[child] = moved;
+		swap_runs(&runs[at], &runs[child]);
 	}
 }
 
-int sorter_finish(struct sorter *sorter)
+int sorter_rewind(struct sorter *sorter)
 {
 	int ret;
 
+	sorter->taken = 0;
 	if (!sorter->spilled)
 		return sort_items(sorter);
-	ret = spill(sorter);
-	for (size_t i = sorter->run_count / 2; i-- > 0;)
+	ret = sorter->count ? spill(sorter) : 0;
+	sorter->heap_count = sorter->run_count;
+	for (size_t i = sorter->run_count; i-- > 0;) {
+		struct sorted_run *run = &sorter->runs[i];
+
+		free(run->items);
+		run->items = NULL;
+		run->next = run->start;
+		run->head_ns = run->first_ns;
 		sift_down(sorter, i);
+	}
 	return ret;
 }
 
@@ -203,7 +219,7 @@ int sorter_next(struct sorter *sorter, struct sched_item *item)
 		*item = sorter->items[sorter->taken++];
 		return 1;
 	}
-	if (!sorter->run_count)
+	if (!sorter->heap_count)
 		return 0;
 	ret = run->items ? 0 : load(sorter, run);
 	if (ret < 0)
@@ -217,7 +233,8 @@ int sorter_next(struct sorter *sorter, struct sched_item *item)
 		run->head_ns = run->items[run->at].event.time_ns;
 	} else {
 		free(run->items);
-		*run = sorter->runs[--sorter->run_count];
+		run->items = NULL;
+		swap_runs(run, &sorter->runs[--sorter->heap_count]);
 	}
 	sift_down(sorter, 0);
 	return 1;

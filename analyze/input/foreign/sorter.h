@@ -19,8 +19,8 @@ struct sorter *sorter_new(struct error *err);
 void sorter_free(struct sorter *sorter); /* accepts NULL */
 
 int sorter_add(struct sorter *sorter, const struct sched_item *item);
-/* Ends the adding. */
-int sorter_finish(struct sorter *sorter);
+/* Ends the adding, and goes to the first item. May be called again. */
+int sorter_rewind(struct sorter *sorter);
 /* Returns 1, 0 at the end, or -errno. */
 int sorter_next(struct sorter *sorter, struct sched_item *item);
 

@@ -1,12 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "analyze/input/foreign/trace.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
-
-/* A CPU with no event is not just quiet if it got this many threads, or one this long ago. */
-#define UNTRACED_ARRIVALS 8
-#define UNTRACED_NS (100 * NS_PER_MS)
 
 struct trace *trace_new(struct foreign *foreign, struct sink *sink, struct error *err)
 {
@@ -89,36 +84,44 @@ int trace_saw(struct trace *trace, uint32_t cpu, uint64_t time_ns)
 		ret = close_damage(trace, time_ns);
 	if (!state->seen || time_ns < state->first_ns)
 		state->first_ns = time_ns;
+	trace->steps_back += state->seen && time_ns < state->last_ns;
 	state->seen = true;
 	state->last_ns = time_ns;
+	state->end_ns = max_u64(state->end_ns, time_ns);
 	trace->latest_ns = time_ns;
 	if (cpu >= trace->cpu_count)
 		trace->cpu_count = cpu + 1;
 	return ret;
 }
 
+static void note_arrival(struct trace_cpu *cpu, uint64_t time_ns)
+{
+	if (!cpu->arrivals++ || time_ns < cpu->first_arrival_ns)
+		cpu->first_arrival_ns = time_ns;
+}
+
 int trace_add(struct trace *trace, const struct sched_item *item)
 {
-	int ret = trace_saw(trace, item->event.cpu, item->event.time_ns);
+	const struct event *event = &item->event;
+	int ret = trace_saw(trace, event->cpu, event->time_ns);
 
-	assert(item->event.tid < LIMIT_TID && item->event.type != EVENT_GAP);
-	trace->source.events++;
-	trace->source.start_ns = min_u64(trace->source.start_ns, item->event.time_ns);
-	trace->source.end_ns = max_u64(trace->source.end_ns, item->event.time_ns);
-	if (item->event.type == EVENT_SWITCH) {
+	assert(event->tid < LIMIT_TID && event_is_sched(event));
+	trace->source.events += event->type != EVENT_WAKING && event->type != EVENT_BLOCKED;
+	trace->source.start_ns = min_u64(trace->source.start_ns, event->time_ns);
+	trace->source.end_ns = max_u64(trace->source.end_ns, event->time_ns);
+	if (event->type == EVENT_SWITCH) {
 		trace->source.switches++;
 		trace->saw_state_zero |= item->has_prev_state && !item->prev_state;
 		/* Text may show a preemption as 0, so only the idle task proves anything. */
-		if (item->has_prev_state && !item->event.tid)
-			state_rule_observe(&trace->rule, item->event.tid, item->prev_state);
-	} else if (item->event.type == EVENT_WAKEUP) {
-		trace->wakings += item->event.state == WAKEUP_WAKING;
-		trace->wakeups +=
-			item->event.state == WAKEUP_PLAIN || item->event.state == WAKEUP_QUEUED;
+		if (item->has_prev_state && !event->tid)
+			state_rule_observe(&trace->rule, 0, item->prev_state);
+	} else if (event->type == EVENT_WAKEUP) {
+		trace->wakings += event->state == WAKEUP_WAKING;
+		trace->wakeups += event->state == WAKEUP_PLAIN || event->state == WAKEUP_QUEUED;
 	}
-	if ((item->event.type == EVENT_WAKEUP || item->event.type == EVENT_MIGRATE) &&
-	    item->event.other_tid < LIMIT_CPUS && !trace->cpus[item->event.other_tid].arrivals++)
-		trace->cpus[item->event.other_tid].first_arrival_ns = item->event.time_ns;
+	if ((event->type == EVENT_WAKEUP || event->type == EVENT_MIGRATE) &&
+	    event->target_cpu < LIMIT_CPUS)
+		note_arrival(&trace->cpus[event->target_cpu], event->time_ns);
 	if (ret == 0 && item->seen_in)
 		ret = placement_learn(&trace->placement, item);
 	return ret < 0 ? ret : sorter_add(trace->sorter, item);
@@ -169,134 +172,30 @@ uint64_t trace_common_end(const struct trace *trace, uint32_t cpus)
 	return seen < cpus ? 0 : end_ns;
 }
 
-static uint64_t clamp_time(const struct trace *trace, uint64_t time_ns)
+int trace_refuse_sampled(struct trace *trace)
 {
-	return min_u64(max_u64(time_ns, trace->source.start_ns), trace->source.end_ns);
+	return error_set(
+		trace->err, -ENODATA,
+		"%s holds only a sample of the scheduler's events, as with -F, which would "
+		"give false waits; record them all with: " PERF_REMEDY,
+		trace->source.path);
 }
 
-static int send_gap(struct trace *trace, const struct sched_item *item)
+int trace_close(struct trace *trace)
 {
-	struct event_gap gap = { .end_ns = clamp_time(trace, item->end_ns),
-				 .reason = item->event.state,
-				 .cpu = item->event.cpu == CPU_UNKNOWN ? -1 : item->event.cpu,
-				 .lost_events = item->lost_events };
-	struct event event = { .time_ns = clamp_time(trace, item->event.time_ns),
-			       .type = EVENT_GAP };
+	int ret = close_damage(trace, trace->source.end_ns);
 
-	event.gap = &gap;
-	return batch_send(&trace->batch, &event);
-}
-
-static int send_item(struct trace *trace, const struct sched_item *item)
-{
-	struct event event = item->event;
-
-	if (item->event.type == EVENT_GAP)
-		return send_gap(trace, item);
-	if (item->event.type == EVENT_WAKEUP && item->event.state == WAKEUP_WAKING &&
-	    trace->wakeups)
-		return 0;
-	if (item->event.type == EVENT_SWITCH && !item->event.tid)
-		event.state = SWITCH_RUNNABLE;
-	else if (item->has_prev_state)
-		event.state = state_rule_apply(&trace->rule, item->prev_state);
-	return placement_put(&trace->placement, item, &event);
-}
-
-/* As after perf record -C. */
-static bool is_untraced(const struct trace *trace, const struct trace_cpu *cpu)
-{
-	return !cpu->seen && cpu->arrivals &&
-	       (cpu->arrivals >= UNTRACED_ARRIVALS ||
-		cpu->first_arrival_ns + UNTRACED_NS <= trace->source.end_ns);
-}
-
-static int send_untraced_cpus(struct trace *trace)
-{
-	struct event event = { .time_ns = trace->source.start_ns, .type = EVENT_CPU_UNTRACED };
-	struct event_error error = { .event = "",
-				     .operation = "CPU not traced: waits may be false" };
-	int ret = 0;
-
-	for (uint32_t cpu = 0; ret == 0 && cpu < LIMIT_CPUS; cpu++) {
-		if (!is_untraced(trace, &trace->cpus[cpu]))
-			continue;
-		error.count++;
-		event.cpu = (uint16_t)cpu;
-		ret = batch_add(&trace->batch, &event);
-	}
-	if (ret < 0 || !error.count)
-		return ret;
-	message("%s: threads go to CPU %u%s, of which it has no event, so waits are missing, and "
-		"those of unpinned threads may be too long; trace every CPU",
-		trace->source.path, event.cpu, error.count > 1 ? " and others" : "");
-	return batch_send(&trace->batch,
-			  &(struct event){ event.time_ns, EVENT_ERROR, .error = &error });
-}
-
-static int send_items(struct trace *trace)
-{
-	const struct input_options *options = trace->foreign->options;
-	struct event clock = { .time_ns = trace->source.start_ns, .type = EVENT_CLOCK };
-	struct sched_item item;
-	int ret = sorter_finish(trace->sorter);
-
-	trace->rule.suspected = !trace->rule.settled && !trace->saw_state_zero &&
-				state_release_is_shifted(trace->foreign->kernel);
-	clock.wall_offset_ns = trace->wall_offset_ns;
-	if (options->has_start)
-		clock.wall_offset_ns = options->start_ns - (int64_t)trace->source.start_ns;
-	if (ret == 0 && (options->has_start || trace->has_wall_offset))
-		ret = batch_add(&trace->batch, &clock);
-	if (ret == 0)
-		ret = send_untraced_cpus(trace);
-	while (ret == 0 && (ret = sorter_next(trace->sorter, &item)) > 0)
-		ret = send_item(trace, &item);
+	for (uint32_t cpu = 0; ret == 0 && cpu < trace->cpu_count; cpu++)
+		ret = close_loss(trace, cpu, trace->source.end_ns);
 	return ret;
 }
 
-static void tell_limits(const struct trace *trace)
+int trace_restart(struct trace *trace)
 {
-	const struct placement *placement = &trace->placement;
-	struct foreign *foreign = trace->foreign;
+	int ret = trace_close(trace);
 
-	if (trace->source.lost_events)
-		foreign_warn(foreign, 0,
-			     "the kernel lost %" PRIu64 " events, and no wait is measured "
-			     "across the loss; trace with a larger buffer",
-			     trace->source.lost_events);
-	else if (trace->gaps)
-		foreign_warn(foreign, 0,
-			     "the kernel lost events, and no wait is measured across the loss; "
-			     "trace with a larger buffer");
-	if (placement->tasks && placement->has_paths)
-		foreign_warn(foreign, 0, "it names its own cgroups, so --tasks is not used");
-	else if (placement->tasks && !placement->any_placed)
-		foreign_warn(foreign, 0, "none of its threads is in %s",
-			     foreign->options->tasks_path);
-}
-
-int trace_send(struct trace *trace, const char *remedy)
-{
-	struct error *err = trace->err;
-	int ret = names_status(trace->batch.sink->names);
-
-	if (ret < 0)
-		return error_from_code(err, ret, "cannot keep the thread names of %s",
-				       trace->source.path);
-	if (!trace->source.switches)
-		return error_set(err, -ENODATA,
-				 "%s has no sched_switch events; record them with: %s",
-				 trace->source.path, remedy);
-	ret = close_damage(trace, trace->source.end_ns);
-	for (uint32_t cpu = 0; ret == 0 && cpu < trace->cpu_count; cpu++)
-		ret = close_loss(trace, cpu, trace->source.end_ns);
-	if (ret == 0)
-		ret = send_items(trace);
-	if (ret < 0)
-		return ret;
-	trace->foreign->input.result.has_wakeups |= trace->wakeups || trace->wakings;
-	tell_limits(trace);
-	return batch_send(&trace->batch,
-			  &(struct event){ .type = EVENT_SOURCE, .source = &trace->source });
+	trace->latest_ns = 0;
+	for (uint32_t cpu = 0; cpu < trace->cpu_count; cpu++)
+		trace->cpus[cpu].last_ns = 0;
+	return ret;
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * Gathers a foreign trace in file order and sends it in time order. Much can be settled only when
- * all has been read: whether there is any sched_wakeup, how states are encoded, where a loss
+ * Gathers a foreign trace in file order, for send.h to send in time order. Much can be settled only
+ * when all has been read: whether there is any sched_wakeup, how states are encoded, where a loss
  * began, and which cgroup a thread started in. Calls return 0 or -errno.
  */
 #ifndef PERFREEL_ANALYZE_INPUT_FOREIGN_TRACE_H
@@ -10,6 +10,12 @@
 #include "analyze/input/foreign/foreign.h"
 #include "analyze/input/foreign/placement.h"
 #include "analyze/input/foreign/sorter.h"
+
+#define TRACE_CMD_REMEDY \
+	"trace-cmd record -e sched_switch -e sched_wakeup -e sched_wakeup_new sleep 10"
+#define PERF_REMEDY                                                                            \
+	"perf record -a -c 1 -e sched:sched_switch,sched:sched_wakeup,sched:sched_wakeup_new," \
+	"sched:sched_migrate_task,sched:sched_process_fork -- sleep 10"
 
 /* Events that are missing, up to the next one that is seen. */
 struct hole {
@@ -20,7 +26,8 @@ struct hole {
 struct trace_cpu {
 	bool seen;
 	uint64_t first_ns;
-	uint64_t last_ns;
+	uint64_t last_ns; /* of the event read last */
+	uint64_t end_ns;
 	struct hole loss;
 	uint64_t arrivals; /* of threads that were woken or moved to it */
 	uint64_t first_arrival_ns;
@@ -34,12 +41,15 @@ struct trace {
 	struct event_source source; /* its times are those of scheduler events */
 	uint64_t latest_ns;	    /* of the event read last */
 	struct hole damage;
+	uint64_t steps_back; /* events that are older than the one before on their CPU */
 	uint64_t gaps;
 	uint64_t wakeups;
 	uint64_t wakings;
 	struct state_rule rule; /* for items that have a prev_state */
 	bool saw_state_zero;
-	bool has_wall_offset; /* the reader sets these two where the file tells */
+	/* The reader sets these three where the file tells. */
+	bool reports_overwrites; /* so a CPU that begins late was only quiet */
+	bool has_wall_offset;
 	int64_t wall_offset_ns;
 	struct batch batch;
 	uint32_t cpu_count;
@@ -67,7 +77,12 @@ int trace_lose_tail(struct trace *trace, enum gap_reason reason, uint64_t whole_
 /* The time that every CPU has reached; 0 if fewer than @cpus were seen. */
 uint64_t trace_common_end(const struct trace *trace, uint32_t cpus);
 
-/* Sends it all. Without any switch it fails, and gives @remedy as the command to use. */
-int trace_send(struct trace *trace, const char *remedy);
+/* Returns the error for a recording that kept only some of the events. */
+int trace_refuse_sampled(struct trace *trace);
+
+/* The events of another buffer follow, from the start again. */
+int trace_restart(struct trace *trace);
+/* Ends what is still open as lost or broken. */
+int trace_close(struct trace *trace);
 
 #endif

@@ -346,6 +346,7 @@ int infile_line(struct infile *file, struct text_line *line, struct error *err)
 	if (ret < 0)
 		return ret;
 	size = cursor_left(&view);
+	line->is_too_long = line->fault != NULL;
 	if (line->unfinished && !size && !line->fault)
 		return 0;
 	if (line->unfinished && !buf_reserve(&file->content.buf, 1))

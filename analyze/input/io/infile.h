@@ -39,9 +39,10 @@ void infile_consume(struct infile *file, size_t size);
 int infile_seek(struct infile *file, uint64_t offset, struct error *err);
 
 struct text_line {
-	char *text;	   /* without its line end or a BOM; the caller may change it */
-	uint64_t number;   /* from 1 */
-	bool unfinished;   /* the content ends before the line does */
+	char *text;	 /* without its line end or a BOM; the caller may change it */
+	uint64_t number; /* from 1 */
+	bool unfinished; /* the content ends before the line does */
+	bool is_too_long;
 	const char *fault; /* why this cannot be a line of text, or NULL */
 };
 
@@ -51,8 +52,8 @@ int infile_line(struct infile *file, struct text_line *line, struct error *err);
 /* Copies a pipe's content to a temporary file. Call it before consuming anything. */
 int infile_make_seekable(struct infile *file, struct error *err);
 /*
- * Gives up a seekable descriptor of the whole content; only infile_damage() and infile_free() may
- * follow. *@out_is_copy is false if opening the path again gives the same bytes.
+ * Gives up a seekable descriptor of the whole content; nothing may be read
+ * afterwards. *@out_is_copy is false if opening the path again gives the same bytes.
  */
 int infile_take_fd(struct infile *file, int *out_fd, bool *out_is_copy, struct error *err);
 

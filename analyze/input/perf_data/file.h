@@ -7,9 +7,6 @@
 #include "format/base/intmap.h"
 
 #define PERF_HEADER_BYTES 8 /* of a record */
-#define PERF_REMEDY                                                                            \
-	"perf record -a -c 1 -e sched:sched_switch,sched:sched_wakeup,sched:sched_wakeup_new," \
-	"sched:sched_migrate_task,sched:sched_process_fork -- sleep 10"
 
 /* Those of the kernel that old headers lack, and those that the perf tool adds. */
 enum perf_record_type {
@@ -28,6 +25,7 @@ struct perf_attr {
 	bool is_tracepoint;
 	bool has_frequency; /* @period is one */
 	bool sample_id_all;
+	bool overwrites;
 	bool follows_command; /* it was enabled by an exec, so it does not cover the host */
 	uint32_t ids;	      /* one for each CPU, when the whole host was traced */
 	uint64_t config;

@@ -17,6 +17,7 @@
 #define ATTR_FLAG_FREQ 10
 #define ATTR_FLAG_ENABLE_ON_EXEC 12
 #define ATTR_FLAG_SAMPLE_ID_ALL 18
+#define ATTR_FLAG_WRITE_BACKWARD 27
 
 enum feature {
 	FEATURE_TRACING_DATA = 1,
@@ -90,6 +91,7 @@ static int add_attr(struct perf_file *perf, struct cursor data, struct error *er
 		return bad_header(perf, "it lists more than 4096 events", err);
 	attr.has_frequency = attr_flag(perf, flags, ATTR_FLAG_FREQ);
 	attr.follows_command = attr_flag(perf, flags, ATTR_FLAG_ENABLE_ON_EXEC);
+	attr.overwrites = attr_flag(perf, flags, ATTR_FLAG_WRITE_BACKWARD);
 	attr.sample_id_all = attr_flag(perf, flags, ATTR_FLAG_SAMPLE_ID_ALL);
 	if (array_reserve(&perf->attrs, &perf->attr_capacity, perf->attr_count + 1) < 0)
 		return error_nomem(err);

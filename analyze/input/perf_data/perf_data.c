@@ -6,7 +6,7 @@
 #include <linux/perf_event.h>
 #include <stdlib.h>
 
-#include "analyze/input/foreign/trace.h"
+#include "analyze/input/foreign/send.h"
 #include "analyze/input/perf_data/header.h"
 #include "analyze/input/perf_data/salvage.h"
 #include "analyze/input/perf_data/stream.h"
@@ -29,6 +29,7 @@ struct reading_perf {
 	uint64_t round_ns[2];	/* the newest time as the last two rounds ended */
 	uint64_t unsampled;	/* hits that left no sample */
 	uint64_t bad_records;
+	bool overwrites;
 	const struct perf_attr *switches;
 };
 
@@ -74,6 +75,7 @@ static int prepare(struct reading_perf *reading, struct names *names)
 
 	for (size_t i = 0; i < perf->attr_count; i++)
 		has_tracepoints |= perf->attrs[i].is_tracepoint;
+	reading->trace->reports_overwrites = true;
 	reading->trace->has_wall_offset = perf->has_wall_offset;
 	reading->trace->wall_offset_ns = perf->wall_offset_ns;
 	if (perf->has_tracing_data || !has_tracepoints)
@@ -95,7 +97,7 @@ static int decode(struct reading_perf *reading, struct cursor raw, struct sched_
 				      item);
 	ret = tracepoints_decode(reading->tracepoints, raw.at, cursor_left(&raw), &item->event,
 				 &note);
-	return ret < 0 ? ret : ret == TRACEPOINT_EVENT && item->event.type != EVENT_WAKING;
+	return ret < 0 ? ret : ret == TRACEPOINT_EVENT;
 }
 
 /* Reads ahead until the switches show how the kernel encodes prev_state. */
@@ -156,6 +158,10 @@ static int read_sample(struct reading_perf *reading, struct cursor body)
 	reading->unsampled += sample.period > 1;
 	if (item.event.type == EVENT_SWITCH)
 		reading->switches = sample.attr;
+	if (item.event.type == EVENT_SWITCH && sample.tid == item.event.tid &&
+	    sample.pid < LIMIT_TID)
+		item.tgid = sample.pid;
+	reading->overwrites |= sample.attr->overwrites;
 	ret = placement_number(&trace->placement, sample.cgroup_id, &item.seen_in);
 	return ret < 0 ? ret : trace_add(trace, &item);
 }
@@ -241,14 +247,13 @@ static int finish(struct reading_perf *reading, const char *fault)
 		foreign_damage(foreign, 0, "%" PRIu64 " corrupt records were skipped",
 			       reading->bad_records);
 	if (ret == 0 && reading->unsampled)
-		return error_set(reading->err, -ENODATA,
-				 "%s holds only a sample of the scheduler's events, which would "
-				 "give false waits; record them all with: " PERF_REMEDY,
-				 foreign->input.info.path);
+		return trace_refuse_sampled(trace);
 	if (reading->switches && reading->switches->follows_command)
 		message("%s: it traces one command, so it lacks the switches to it and the wakeups "
-			"from outside, and its waits may be false; add -a to perf record",
+			"from outside, and has few of its waits; add -a to perf record",
 			foreign->input.info.path);
+	if (ret == 0 && reading->overwrites)
+		ret = trace_lose_head(trace, 0);
 	if (ret == 0 && unreported)
 		ret = trace_lose_tail(trace, GAP_LOST, trace_common_end(trace, 0), unreported);
 	return ret < 0 ? ret : trace_send(trace, PERF_REMEDY);

@@ -96,7 +96,11 @@ bool perf_sample_parse(const struct perf_file *perf, struct cursor body, struct 
 	if (!sample->attr || !sample->attr->is_tracepoint)
 		return sample->attr != NULL;
 	type = sample->attr->sample_type;
-	cursor_take(&body, words(type, PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID));
+	cursor_take(&body, words(type, PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP));
+	if (type & PERF_SAMPLE_TID) {
+		sample->pid = (uint32_t)perf_uint(perf, &body, 4);
+		sample->tid = (uint32_t)perf_uint(perf, &body, 4);
+	}
 	if (type & PERF_SAMPLE_TIME)
 		sample->time_ns = perf_uint(perf, &body, 8);
 	cursor_take(&body, words(type, PERF_SAMPLE_ADDR | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID));

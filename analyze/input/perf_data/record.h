@@ -17,6 +17,8 @@ struct perf_sample {
 	uint64_t time_ns;
 	uint64_t period;
 	uint64_t cgroup_id; /* or 0 */
+	uint32_t pid;	    /* these two in perf's namespace, or 0 */
+	uint32_t tid;
 	uint32_t cpu;
 	struct cursor raw;
 };

@@ -174,6 +174,11 @@ static uint32_t name_at(struct names *names, struct cursor raw, size_t at)
 	return names_intern(names, (const char *)raw.at + at, NAME_BYTES);
 }
 
+static uint8_t prio_at(const struct salvage *salvage, struct cursor raw, size_t thread_at)
+{
+	return prio_from_kernel((int32_t)word_at(salvage, raw, thread_at + THREAD_BYTES));
+}
+
 bool salvage_decode(const struct salvage *salvage, struct cursor raw, struct names *names,
 		    struct sched_item *item)
 {
@@ -191,6 +196,8 @@ bool salvage_decode(const struct salvage *salvage, struct cursor raw, struct nam
 		item_set_prev_state(item, load_uint(raw.at + layout->state_at, layout->state_bytes,
 						    salvage->big_endian));
 		item->event.other_tid = word_at(salvage, raw, other + NAME_BYTES);
+		item->event.prio = prio_at(salvage, raw, subject);
+		item->event.next_prio = prio_at(salvage, raw, other);
 		item->event.next_name = name_at(names, raw, other);
 	} else if (id == salvage->fork_id && (shapes & SHAPE_FORK)) {
 		item->event.type = EVENT_FORK;

@@ -22,6 +22,7 @@ struct sched_syntax {
 struct named_tid {
 	uint32_t tid;
 	uint32_t name;
+	uint8_t prio;
 };
 
 static inline bool scan_below(const char **at, uint32_t limit, uint32_t *out)
@@ -68,12 +69,15 @@ static inline __attribute__((always_inline)) bool scan_thread(const char **at, c
 	return name_end != NULL;
 }
 
-static bool scan_priority(const char **at)
+static bool scan_priority(const char **at, struct named_tid *thread)
 {
+	int sign = scan_text(at, "-") ? -1 : 1;
 	uint64_t priority;
 
-	scan_text(at, "-");
-	return scan_uint(at, &priority);
+	if (!scan_uint(at, &priority))
+		return false;
+	thread->prio = prio_from_kernel(sign * (int64_t)min_u64(priority, INT32_MAX));
+	return true;
 }
 
 /* Scans "comm=NAME pid=TID prio=N" or "NAME:TID [N]", which 2.6.32 starts with "task ". */
@@ -83,12 +87,12 @@ static bool scan_subject(const char **at, struct names *names, struct sched_item
 	struct named_tid thread = { 0 };
 
 	if (!scan_text(&next, "comm=") || !scan_thread(&next, " pid=", " prio=", names, &thread) ||
-	    !scan_priority(&next)) {
+	    !scan_priority(&next, &thread)) {
 		next = *at;
 		if (!strstr(next, " CPU:"))
 			scan_text(&next, "task ");
-		if (!scan_thread(&next, ":", " [", names, &thread) || !scan_priority(&next) ||
-		    !scan_text(&next, "]"))
+		if (!scan_thread(&next, ":", " [", names, &thread) ||
+		    !scan_priority(&next, &thread) || !scan_text(&next, "]"))
 			return false;
 	}
 	*at = next;
@@ -142,8 +146,8 @@ static bool scan_keyed_switch(const char *at, struct names *names, struct named_
 			      struct sched_item *item, struct named_tid *next)
 {
 	if (!scan_text(&at, "prev_comm=") ||
-	    !scan_thread(&at, " prev_pid=", " prev_prio=", names, prev) || !scan_priority(&at) ||
-	    !scan_text(&at, " prev_state=") || !scan_state(&at, item))
+	    !scan_thread(&at, " prev_pid=", " prev_prio=", names, prev) ||
+	    !scan_priority(&at, prev) || !scan_text(&at, " prev_state=") || !scan_state(&at, item))
 		return false;
 	if (!scan_text(&at, " ==> next_comm=")) {
 		at = strstr(at, " next_comm=");
@@ -151,7 +155,10 @@ static bool scan_keyed_switch(const char *at, struct names *names, struct named_
 			return false;
 		at += strlen(" next_comm=");
 	}
-	return scan_thread(&at, " next_pid=", " next_prio=", names, next);
+	if (!scan_thread(&at, " next_pid=", " next_prio=", names, next))
+		return false;
+	scan_priority(&at, next);
+	return true;
 }
 
 /* "task A:1 [120] (S) ==> B:2 [120]", or without "task" and the parentheses. */
@@ -160,14 +167,17 @@ static bool scan_short_switch(const char *at, struct names *names, struct named_
 {
 	if (strstr(at, ") ==> "))
 		scan_text(&at, "task ");
-	if (!scan_thread(&at, ":", " [", names, prev) || !scan_priority(&at) ||
+	if (!scan_thread(&at, ":", " [", names, prev) || !scan_priority(&at, prev) ||
 	    !scan_text(&at, "] "))
 		return false;
 	scan_text(&at, "(");
 	if (!scan_state(&at, item))
 		return false;
 	scan_text(&at, ")");
-	return scan_text(&at, " ==> ") && scan_thread(&at, ":", " [", names, next);
+	if (!scan_text(&at, " ==> ") || !scan_thread(&at, ":", " [", names, next))
+		return false;
+	scan_priority(&at, next);
+	return true;
 }
 
 static bool decode_switch(const char *at, struct names *names, struct sched_item *item)
@@ -181,6 +191,8 @@ static bool decode_switch(const char *at, struct names *names, struct sched_item
 	item->event.name = prev.name;
 	item->event.other_tid = next.tid;
 	item->event.next_name = next.name;
+	item->event.prio = prev.prio;
+	item->event.next_prio = next.prio;
 	return true;
 }
 
@@ -246,6 +258,22 @@ static bool decode_exit(const char *at, struct names *names, struct sched_item *
 	return scan_subject(&at, names, item);
 }
 
+/* Android's "pid=7 iowait=1 caller=io_schedule+0x1c/0x40". */
+static bool decode_blocked(const char *at, struct names *names, struct sched_item *item)
+{
+	uint32_t iowait;
+
+	if (!scan_text(&at, "pid=") || !scan_below(&at, LIMIT_TID, &item->event.tid))
+		return false;
+	if (find_number(at, "wait=", 2, &iowait))
+		item->event.state = iowait ? BLOCKED_IO_YES : BLOCKED_IO_NO;
+	at = strstr(at, " caller=");
+	/* Without symbols it is an address. */
+	if (at && scan_text(&at, " caller=") && !is_digit(*at) && strchr(at, '+'))
+		item->event.name = names_intern_function(names, at, strcspn(at, "+"));
+	return true;
+}
+
 static const struct sched_syntax syntaxes[] = {
 	{ "switch", EVENT_SWITCH, 0, decode_switch,
 	  "sched_switch lacks a valid previous thread, state or next thread" },
@@ -262,6 +290,8 @@ static const struct sched_syntax syntaxes[] = {
 	{ "process_exec", EVENT_EXEC, 0, decode_exec,
 	  "sched_process_exec lacks a valid pid or old_pid" },
 	{ "process_exit", EVENT_EXIT, 0, decode_exit, "sched_process_exit lacks a valid thread" },
+	{ "blocked_reason", EVENT_BLOCKED, 0, decode_blocked,
+	  "sched_blocked_reason lacks a valid pid" },
 };
 
 const char *trace_line_decode(const struct trace_line *line, struct names *names,
@@ -286,17 +316,17 @@ static const char *skip_word(const char *at)
 static void find_event(struct trace_line *line)
 {
 	const char *at = line->rest;
-	uint64_t period;
 
 	line->sched = NULL;
+	line->period = 0;
 	if (*at == '(') /* trace-cmd report --ts-diff */
 		at = skip_blanks(at + strspn(at, "(+) " DIGITS));
-	if (scan_uint(&at, &period))
+	if (scan_uint(&at, &line->period))
 		at = skip_blanks(at);
 	scan_text(&at, "sched:");
 	if (!scan_text(&at, "sched_"))
 		return;
-#pragma GCC unroll 8
+#pragma GCC unroll 9
 	for (size_t i = 0; i < ARRAY_SIZE(syntaxes); i++) {
 		const char *end = at;
 
@@ -333,13 +363,16 @@ static bool scan_time(const char **at, uint64_t *out_ns)
 static bool split_after_cpu(const char *at, uint32_t cpu, struct trace_line *line)
 {
 	uint64_t time_ns;
+	const char *flags = NULL;
 
 	at = skip_blanks(at);
 	for (int columns = 0; !scan_time(&at, &time_ns); columns++) {
 		if (columns == 2)
 			return false;
+		flags = flags ?: at;
 		at = skip_blanks(skip_word(at));
 	}
+	line->flags = flags;
 	line->time_ns = time_ns;
 	line->cpu = (uint16_t)cpu;
 	line->rest = skip_blanks(at);
@@ -351,15 +384,18 @@ static bool split_after_cpu(const char *at, uint32_t cpu, struct trace_line *lin
 static bool split_latency_format(const char *text, struct trace_line *line)
 {
 	for (const char *at = text; (at = strchr(at, '-')) != NULL;) {
+		const char *column;
 		uint32_t tid, cpu;
 
 		at++;
 		if (!scan_below(&at, LIMIT_TID, &tid) || *at != ' ')
 			continue;
-		at = skip_blanks(at);
+		column = at = skip_blanks(at);
 		if (scan_below(&at, LIMIT_CPUS, &cpu) && strspn(at, ".dDXbBnNplLzZhHs") >= 3 &&
-		    split_after_cpu(at, cpu, line))
+		    split_after_cpu(at, cpu, line)) {
+			line->cpu_column = column;
 			return true;
+		}
 	}
 	return false;
 }
@@ -368,15 +404,16 @@ bool trace_line_split(const char *text, struct trace_line *line)
 {
 	bool found = false;
 
-	text = skip_blanks(text);
+	line->text = text = skip_blanks(text);
 	for (const char *at = text; (at = strchr(at, '[')) != NULL;) {
+		const char *column = at++;
 		uint32_t cpu;
 
-		at++;
 		if (!scan_below(&at, LIMIT_CPUS, &cpu) || !scan_text(&at, "]") ||
 		    !split_after_cpu(at, cpu, line))
 			continue;
 		found = true;
+		line->cpu_column = column;
 		/* What ends this early may have been the thread's name. */
 		if (line->sched || line->rest - text > NAME_BYTES + 1)
 			break;

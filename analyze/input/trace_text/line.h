@@ -9,6 +9,10 @@
 struct trace_line {
 	uint64_t time_ns;
 	uint16_t cpu;
+	uint64_t period; /* how many events a sample of perf stands for, or 0 */
+	const char *text;
+	const char *cpu_column;		  /* where the columns of the current thread end */
+	const char *flags;		  /* as "d.h2.", or NULL */
 	const char *rest;		  /* all that follows the time */
 	const struct sched_syntax *sched; /* NULL for an event of no use to replay */
 	const char *fields;		  /* of a scheduler event */
