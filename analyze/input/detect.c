@@ -6,7 +6,9 @@
 #include "analyze/input/io/decoder.h"
 #include "analyze/input/perf_data/perf_data.h"
 #include "analyze/input/perf_stat/perf_stat.h"
+#include "analyze/input/trace_dat/trace_dat.h"
 #include "analyze/input/trace_text/trace_text.h"
+#include "analyze/input/unread.h"
 #include "format/reader.h"
 
 /* How far into a recording with a damaged start its first sound chunk may lie. */
@@ -15,59 +17,30 @@
 /* Every format but our own. The first that recognizes a file reads it. */
 static const struct foreign_kind *const kinds[] = {
 	&perf_data_kind,
+	&trace_dat_kind,
 	&trace_text_kind,
 	&perf_stat_kind,
-};
-
-/* Files that people mistake for inputs. The advice is followed by the file's name if @names_it. */
-static const struct mistake {
-	const char *mark;
-	const char *advice;
-	bool anywhere; /* the mark need not come first */
-	bool names_it;
-} mistakes[] = {
-	{ "\x17\x08\x44tracing",
-	  "is a binary trace.dat; make text of it with: trace-cmd report -t -i ", false, true },
-	{ "SQLite format 3", "is a database, not a recording; see it with: perfreel report ", false,
-	  true },
-	{ "\xfd\x37zXZ", "is compressed with xz; pipe it in from: xz -dc ", false, true },
-	{ "<!DOCTYPE html", "is a web page; if systrace made it, pipe in: grep -E '^# |: sched_' ",
-	  false, true },
-	{ "BZh", "is compressed with bzip2; pipe it in from: bzip2 -dc ", false, true },
-	{ "PK\x03\x04", "is a zip archive; unpack it with: unzip ", false, true },
-	{ "Performance counter stats for",
-	  "is perf stat's table for people; make a file for programs with: "
-	  "perf stat -x ';' -I 1000 -a -o stat.csv -- sleep 10",
-	  true, false },
 };
 
 static int refuse(struct infile *file, struct error *err)
 {
 	const char *name = infile_name(file);
 	struct cursor head;
-	size_t size;
 	int ret = infile_peek(file, FOREIGN_HEAD_BYTES, &head, err);
 
 	if (ret < 0)
 		return ret;
-	size = cursor_left(&head);
-	for (size_t i = 0; i < ARRAY_SIZE(mistakes); i++) {
-		const struct mistake *mistake = &mistakes[i];
-		size_t length = strlen(mistake->mark);
-
-		if (memmem(head.at, mistake->anywhere ? size : (size_t)min_u64(size, length),
-			   mistake->mark, length))
-			return error_set(err, -ENOEXEC, "%s %s%s", name, mistake->advice,
-					 mistake->names_it ? name : "");
-	}
+	if (unread_refuse(head, name, false, err) || unread_refuse(head, name, true, err))
+		return -ENOEXEC;
 	if (infile_damage(file))
 		return error_set(err, -ENOEXEC, "%s cannot be read: %s", name, infile_damage(file));
-	if (!size)
+	if (!cursor_left(&head))
 		return error_set(err, -ENOEXEC, "%s is empty", name);
-	return error_set(err, -ENOEXEC,
-			 "%s is not a recording, a perf.data, trace text, or the output of "
-			 "perf stat -x or -j",
-			 name);
+	return error_set(
+		err, -ENOEXEC,
+		"%s is not a recording, a perf.data, a trace.dat, trace text, or the output "
+		"of perf stat",
+		name);
 }
 
 /* Returns 1 if a chunk header lies within about @size bytes, else 0 or -errno. */
@@ -83,14 +56,15 @@ static int classify(struct infile *file, const struct foreign_kind **out_kind, s
 {
 	struct cursor head;
 	int ret = infile_peek(file, FOREIGN_HEAD_BYTES, &head, err);
-	bool has_chunks;
+	bool has_chunks, is_other;
 
 	if (ret < 0)
 		return ret;
 	*out_kind = NULL;
 	has_chunks = reader_recognizes(head.at, cursor_left(&head));
+	is_other = has_chunks || unread_refuse(head, infile_name(file), false, err);
 	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
-		if ((kinds[i]->has_magic || !has_chunks) && kinds[i]->recognizes(head)) {
+		if ((kinds[i]->has_magic || !is_other) && kinds[i]->recognizes(head)) {
 			*out_kind = kinds[i];
 			return 0;
 		}

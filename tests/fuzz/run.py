@@ -24,7 +24,7 @@ FLAGS = ["-close_fd_mask=3", "-timeout=600", "-rss_limit_mb=2048", "-malloc_limi
 # SQLite's caches look like a leak after most runs, so leaks are sought only at the end.
 FUZZ_FLAGS = ["-detect_leaks=0", "-len_control=0", "-print_funcs=0", "-print_final_stats=1"]
 MAX_BYTES = {"container": 8192, "perf_data": 16384, "payload": 8192, "reel": 64, "database": 96,
-             "words": 256, "membership": 1024}
+             "words": 256, "membership": 1024, "trace_dat": 8192}
 KEPT_FILES, KEPT_BYTES = 24, 32 << 10  # of each fuzzer's corpus, beside the regressions
 
 

@@ -13,6 +13,7 @@ from typing import Iterator
 from harness import FIXTURES, TOOLS
 
 IMPORTED = FIXTURES / "imported"
+FORMS = FIXTURES / "forms"
 FORMAT = re.compile(rb"(name: \w+\nID: (\d+)\n.*?print fmt: [^\n]*\n)", re.S)
 
 
@@ -76,7 +77,12 @@ def perf_data() -> Iterator[bytes]:
     yield gzip.compress(short, mtime=0)
 
 
+def trace_dat() -> Iterator[bytes]:
+    yield (FORMS / "trace-dat.dat").read_bytes()
+
+
 def trace_text() -> Iterator[bytes]:
+    yield from (path.read_bytes() for path in sorted(FORMS.glob("*.txt")))
     for path in sorted(IMPORTED.glob("*/*.txt.gz")):
         lines = gzip.decompress(path.read_bytes()).splitlines(keepends=True)
         truth = path.with_name(path.name.split(".")[0] + ".truth.tsv").read_bytes()
@@ -87,6 +93,7 @@ def trace_text() -> Iterator[bytes]:
 
 
 def perf_stat() -> Iterator[bytes]:
+    yield from (path.read_bytes() for path in sorted(FORMS.glob("stat-*")))
     for path in sorted(IMPORTED.glob("*/stat-*.csv")):
         yield path.read_bytes()
     yield gzip.compress(path.read_bytes(), mtime=0)

@@ -8,10 +8,11 @@ CROSS_TRIPLET := aarch64-linux-gnu
 CROSS_CC ?= $(CROSS_TRIPLET)-gcc
 CROSS_ROOT := $(abspath $(CROSS)/sysroot)
 CROSS_LIB := $(CROSS_ROOT)/usr/lib/$(CROSS_TRIPLET)
-CROSS_EMULATOR := qemu-aarch64 -L /usr/$(CROSS_TRIPLET)
-# Only the -dev packages, so the linker takes their static archives.
+CROSS_EMULATOR := qemu-aarch64 -L /usr/$(CROSS_TRIPLET) -E LD_LIBRARY_PATH=$(CROSS_LIB)
+# Of a -dev package alone, the linker takes the static archive. libtracecmd has none.
 CROSS_PACKAGES := musl-dev linux-libc-dev libzstd-dev zlib1g-dev libxxhash-dev uthash-dev \
-		  libsqlite3-dev libprotobuf-c-dev libtraceevent-dev
+		  libsqlite3-dev libprotobuf-c-dev libtraceevent-dev libtracefs-dev \
+		  libtracecmd-dev libtracecmd1 libtracefs1 libtraceevent1 libzstd1
 
 .PHONY: test-cross check-cross
 
@@ -24,11 +25,12 @@ check-cross: $(CROSS)/musl.specs
 	@PKG_CONFIG_SYSROOT_DIR=$(CROSS_ROOT) PKG_CONFIG_LIBDIR=$(CROSS_LIB)/pkgconfig \
 		$(MAKE) --no-print-directory O=$(CROSS) CC='$(CROSS_CC)' SYSROOT=$(CROSS_ROOT) \
 		MUSL_CC='$(CROSS_CC) -specs $<' MUSL_ZSTD=$(CROSS_LIB)/libzstd.a \
-		CPPFLAGS='-isystem $(CROSS_ROOT)/usr/include' LDFLAGS=-L$(CROSS_LIB) all
+		CPPFLAGS='-isystem $(CROSS_ROOT)/usr/include' \
+		LDFLAGS='-L$(CROSS_LIB) -Wl,-rpath-link,$(CROSS_LIB)' all
 	@# With no folder of libraries, only a static arm64 program starts.
 	qemu-aarch64 $(CROSS)/perfreel-record --version
 	@PERFREEL_BUILD=$(CROSS) PERFREEL_EMULATOR='$(CROSS_EMULATOR)' \
-		$(PYTHON) tests/run.py cli -k test_fixtures
+		$(PYTHON) tests/run.py cli -k test_fixtures -k test_forms
 
 test-cross:
 	@tests/install-packages build cross

@@ -1,0 +1,106 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Other tools' files as people really have them: each is read right, or refused with a remedy."""
+
+import gzip
+import random
+import struct
+import tarfile
+
+import captures
+import harness
+
+FOLDER = harness.FIXTURES / "forms"
+TRACE_DAT = FOLDER / "trace-dat.dat"
+WAITS = "SELECT count(*), sum(wait_ns), (SELECT count(*) FROM gaps) FROM waits"
+
+
+def answer(db, sql):
+    (row,) = harness.query(db, sql)
+    return "|".join(map(str, row.values()))
+
+
+class Forms(harness.TestCase):
+    def test_every_file_is_read_or_refused_as_listed(self):
+        rows = captures.read_table(FOLDER / "expected.tsv")
+        self.assertEqual({row["file"] for row in rows} | {"README.md", "expected.tsv"},
+                         {path.name for path in FOLDER.iterdir()})
+        for row in rows:
+            with self.subTest(row["file"]):
+                path = FOLDER / row["file"]
+                if row["refusal"]:
+                    self.assertRegex(self.perfreel("analyze", path, "-o", "x.db", status=1).stderr,
+                                     row["refusal"])
+                else:
+                    self.assertEqual(answer(self.analyze(path), row["query"]), row["answer"])
+
+    def test_other_forms_are_named_with_a_command(self):
+        with tarfile.open(self.tmp / "tar", "w") as archive:
+            archive.add(FOLDER / "late-cpu.txt", "trace")
+        for data, words in (
+                ((self.tmp / "tar").read_bytes(), "tar -xf"),
+                (b"\x04\x22\x4d\x18\0\0", "lz4 -dc"),
+                (b"capturing trace... done\n" + (FOLDER / "atrace-z.ctrace").read_bytes(), "-z"),
+                (gzip.compress((FOLDER / "perfetto.pftrace").read_bytes()), "traceconv"),
+                (b'{"traceEvents": [' + b"{}," * 50_000, "jq -r .systemTraceEvents"),
+                (b"  Task  |   Runtime ms  | Switches | Avg delay ms |\n", "latency.*perf.data"),
+                (b"  *A0   1.269867 secs A0 => migration/0:18\n", "sched map.*perf.data"),
+                (b"#\n# Total Lost Samples: 0\n# Samples: 9K of event 'sched:sched_switch'\n",
+                 "perf report.*perf.data")):
+            with self.subTest(words):
+                (self.tmp / "in").write_bytes(data)
+                self.assertRegex(self.perfreel("analyze", "in", status=1).stderr, words)
+
+
+class TraceDat(harness.TestCase):
+    def with_clock(self, name):
+        """The option goes before the table of CPUs, and the clocks after it, into the padding."""
+        data, clocks = TRACE_DAT.read_bytes(), f"[{name}] perf\n".encode()
+        at = data.index(b"flyrecord")
+        head = (data[:at] + b"options  \0" + struct.pack("<HIH", 4, 0, 0) + data[at:at + 26]
+                + struct.pack("<Q", len(clocks)) + clocks)
+        path = self.tmp / f"{name}.dat"
+        path.write_bytes(head.ljust(4096, b"\0") + data[4096:])
+        return path
+
+    def version_7(self, compression):
+        path = self.tmp / f"{compression}.dat"
+        self.command("trace-cmd", "convert", "-i", self.with_clock("local"), "-o", path,
+                     "--file-version", 7, "--compression", compression)
+        return path
+
+    def test_both_versions_give_what_the_text_does(self):
+        for path in TRACE_DAT, self.version_7("none"), self.version_7("zstd"):
+            text = self.command("trace-cmd", "report", "-t", "-i", path, text=False).stdout
+            for data in text, path.read_bytes(), gzip.compress(path.read_bytes()):
+                self.assertEqual(answer(self.analyze("-", input=data, text=False), WAITS),
+                                 "2|800000|0")
+
+    def test_a_clock_must_count_nanoseconds(self):
+        self.assertIn("-C mono",
+                      self.perfreel("analyze", self.with_clock("x86-tsc"), status=1).stderr)
+
+    def test_files_that_begin_alike_are_told_apart(self):
+        data = bytearray(TRACE_DAT.read_bytes())
+        data[4096 + 5] += 1  # the time of the first page
+        (self.tmp / "later.dat").write_bytes(data)
+        db = self.analyze(TRACE_DAT, "later.dat", self.version_7("zstd"))
+        self.assertEqual(answer(db, WAITS), "4|1600000|0")
+
+    def test_damage_is_never_a_crash(self):
+        noise = random.Random(1)
+        whole = TRACE_DAT.read_bytes()
+        # libtraceevent crashes on a field that __print_flags names and the event lacks.
+        cases = [whole.replace(b"__print_flags(REC->prev_state", b"__print_flags(REC->prev_stale")]
+        for data in whole, self.version_7("zstd").read_bytes():
+            used = [at for at, byte in enumerate(data) if byte]
+            for _ in range(15):
+                at = noise.choice(used)
+                cases += data[:at], data[:at] + noise.randbytes(4) + data[at + 4:]
+        statuses = set()
+        for data in cases:
+            (self.tmp / "in").write_bytes(data)
+            result = self.perfreel("analyze", "-f", "in", "-o", "x.db", status=None)
+            self.assertIn(result.returncode, (0, 1, 3), result.stderr)
+            self.assertNotIn("truncated", result.stdout)
+            statuses.add(result.returncode)
+        self.assertIn(1, statuses)
