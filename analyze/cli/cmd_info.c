@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: Apache-2.0
+#include <assert.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -45,10 +46,10 @@ struct info_run {
 	uint64_t end_ns;
 	uint64_t traced_ns;
 	uint64_t bytes[CHUNK_INDEX + 1];
-	uint64_t keyframes, drops, windows, errors, events, losses, lost_events;
+	uint64_t keyframes, drops, windows, errors, records, events, losses, lost_events;
 	struct intmap cgroups; /* the ids seen, 64 to an entry */
 	uint64_t cgroup_count;
-	struct info_listing facts, counters, tracepoints;
+	struct info_listing facts, counters, record_types, tracepoints;
 	struct intmap counts; /* from a format's id to its entry */
 };
 
@@ -145,7 +146,13 @@ static int count_cgroup(struct info_run *run, uint32_t id)
 static int on_record(struct inspector *inspector, const struct record *record)
 {
 	struct info_run *run = run_of(inspector);
+	struct info_entry *type;
 
+	if (listing_obtain(&run->record_types, record_layout(record->type)->name, &type) < 0)
+		return -ENOMEM;
+	assert(type);
+	type->count++;
+	run->records++;
 	if (record->type == RECORD_FACT)
 		return listing_set(&run->facts, record->fact.key, record->fact.value);
 	if (record->type == RECORD_COUNTER)
@@ -257,6 +264,8 @@ static void print_run(const struct info_run *run)
 	print_row("cgroups", "%" PRIu64, run->cgroup_count);
 	print_row("counters", "%zu", run->counters.count);
 	print_listing(&run->counters);
+	print_row("state records", "%" PRIu64, run->records);
+	print_listing(&run->record_types);
 	print_row("trace events", "%" PRIu64, run->events);
 	print_listing(&run->tracepoints);
 	print_row("trace losses", "%" PRIu64 ", of at least %" PRIu64 " events", run->losses,
@@ -280,6 +289,7 @@ static void on_run_end(struct inspector *inspector)
 		print_run(run);
 	listing_done(&run->facts);
 	listing_done(&run->counters);
+	listing_done(&run->record_types);
 	listing_done(&run->tracepoints);
 	intmap_done(&run->cgroups);
 	intmap_done(&run->counts);

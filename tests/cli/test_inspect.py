@@ -102,7 +102,8 @@ class InspectTest(harness.TestCase):
     def test_info(self):
         text = self.perfreel("info", "a.reel").stdout
         for row in ("host +web1", "start +2023-11-14 22:13:30", "duration +2.00 s", "windows +2",
-                    "cgroups +2", "task-clock +ns", "sched_switch +4", "trace events +9",
+                    "cgroups +2", "window_close +2", "task-clock +ns",
+                    "sched_switch +4", "trace events +9",
                     "trace losses +1, of at least 42", "format 1, closed"):
             self.assertRegex(text, row)
 

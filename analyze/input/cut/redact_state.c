@@ -30,7 +30,7 @@ static const struct {
 };
 
 /* Beside the names of tracepoints. */
-static const char known_features[] = "buffer_percent,sample_id_all,use_clockid,format_lost,"
+static const char known_features[] = "buffer_percent,janitor,sample_id_all,use_clockid,format_lost,"
 				     "cgroup_counters,inotify,sample_cgroup,pressure,";
 
 static const char known_systems[] = "sched,task,cgroup,perfreel,";
@@ -44,7 +44,7 @@ static const char known_controllers[] =
 /* The words that the recorder's failed operations are made of. */
 static const char known_operation_words[] =
 	"--max-fds,CPU,CPUs,an,cgroup,cgroups,clock,count,counter,counters,cpu.stat,create,delete,"
-	"disable,enable,exits,file,fit,follow,for,freezer,from,hotplug,in,index,list,missed,names,"
+	"disable,enable,exits,file,fit,flush,follow,for,freezer,from,hook,hotplug,in,index,list,missed,names,"
 	"next,old,one,online,open,outside,poll,pressure,processes,quota,read,recorder,recording,"
 	"ring,rings,sample,stalled,step,stop,stopped,sync,the,threads,trace,tracepoints,wall,watch,"
 	"weight,window,write,";
