@@ -16,7 +16,8 @@ CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 CHROMEDRIVER = shutil.which("chromedriver")
 FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync",
          "--disable-background-networking", "--disable-component-update",
-         "--disable-dev-shm-usage", "--window-size=1440,1300"]
+         "--disable-dev-shm-usage"]
+TAB, ENTER, DOWN, UP = "\ue004", "\ue007", "\ue015", "\ue013"
 
 
 class Browser:
@@ -61,8 +62,24 @@ class Browser:
             raise RuntimeError(f"{path}: {value['message']}")
         return value
 
-    def open(self, page: Path) -> None:
-        self.call("/url", {"url": page.as_uri()})
+    def open(self, page: Path, fragment: str = "") -> None:
+        self.call("/url", {"url": "about:blank"})
+        self.call("/url", {"url": page.as_uri() + fragment})
+
+    def settle(self) -> None:
+        """Waits for the events that are due, such as that of a link which was just followed."""
+        self.call("/execute/async", {"script": "requestAnimationFrame(() => setTimeout(arguments[0]))",
+                                     "args": []})
+
+    def emulate(self, width: int = 1280, height: int = 900, dark: bool = False) -> None:
+        """A narrow screen is a phone's."""
+        for command, parameters in [
+                ("setDeviceMetricsOverride", {"width": width, "height": height, "mobile": width < 700,
+                                              "deviceScaleFactor": 1}),
+                ("setTouchEmulationEnabled", {"enabled": width < 700}),
+                ("setEmulatedMedia", {"features": [{"name": "prefers-color-scheme",
+                                                    "value": "dark" if dark else "light"}]})]:
+            self.call("/goog/cdp/execute", {"cmd": f"Emulation.{command}", "params": parameters})
 
     def run(self, script: str, *args: Any) -> Any:
         return self.call("/execute/sync", {"script": script, "args": args})
@@ -75,6 +92,7 @@ class Browser:
     def act(self, selector: str, action: str, body: dict) -> None:
         (element,) = self.call("/element", {"using": "css selector", "value": selector}).values()
         self.call(f"/element/{element}/{action}", body)
+        self.settle()
 
     def click(self, selector: str) -> None:
         self.act(selector, "click", {})
@@ -82,11 +100,26 @@ class Browser:
     def type(self, selector: str, text: str) -> None:
         self.act(selector, "value", {"text": text})
 
-    def drag(self, y: float, from_x: float, to_x: float) -> None:
-        moves = [{"type": "pointerMove", "x": round(x), "y": round(y)} for x in (from_x, to_x)]
-        self.call("/actions", {"actions": [{"type": "pointer", "id": "mouse", "actions": [
-            moves[0], {"type": "pointerDown", "button": 0},
-            moves[1], {"type": "pointerUp", "button": 0}]}]})
+    def drag(self, y: float, from_x: float, to_x: float, pointer: str = "mouse") -> None:
+        first, *rest = [{"type": "pointerMove", "x": round(x), "y": round(y), "duration": 0}
+                        for x in (from_x, (from_x + to_x) / 2, to_x)]
+        self.call("/actions", {"actions": [{
+            "type": "pointer", "id": pointer, "parameters": {"pointerType": pointer},
+            "actions": [first, {"type": "pointerDown", "button": 0}, *rest,
+                        {"type": "pointerUp", "button": 0}]}]})
+        self.settle()
+
+    def press(self, keys: str) -> None:
+        """Sends keys to whatever has the focus."""
+        for key in keys:
+            self.call("/actions", {"actions": [{"type": "key", "id": "keys", "actions": [
+                {"type": kind, "value": key} for kind in ("keyDown", "keyUp")]}]})
+            self.settle()
+
+    def navigate(self, where: str) -> None:
+        """Goes "back" or "forward", or does a "refresh"."""
+        self.call(f"/{where}", {})
+        self.settle()
 
     def complaints(self) -> List[str]:
         """What the console got since the last call: exceptions, and requests that were blocked."""

@@ -1,18 +1,19 @@
 // SPDX-License-Identifier: Apache-2.0
-/* The web page: a fixed text, with the figures as one object that data.js describes. */
+/* The web page: a fixed text, with the figures as one object that script/data.mjs describes. */
+#include <float.h>
 #include <inttypes.h>
 
+#include "analyze/output/html/lines.h"
+#include "analyze/output/html/stories.h"
 #include "analyze/output/text/report.h"
-#include "analyze/query/findings.h"
+#include "analyze/query/faults.h"
 #include "analyze/query/identity.h"
-#include "analyze/query/query.h"
-#include "analyze/query/series.h"
 #include "analyze/query/worst.h"
-#include "format/base/text.h"
 
-#define MAX_WORST 3000
-#define WORST_PER_ROW 10
-#define GAP_RESOLUTION 2000 /* gaps closer than this part of the recording are drawn as one */
+#define MOST_NODES 2500
+#define MOST_WAITS 1500
+#define WAITS_PER_ROW 10
+#define MOST_ERRORS 100
 
 static const unsigned char markup[] = {
 #include "analyze/output/html/page.html.inc"
@@ -20,239 +21,287 @@ static const unsigned char markup[] = {
 static const unsigned char style[] = {
 #include "analyze/output/html/page.css.inc"
 };
-static const unsigned char data_js[] = {
-#include "analyze/output/html/data.js.inc"
-};
-static const unsigned char charts_js[] = {
-#include "analyze/output/html/charts.js.inc"
-};
-static const unsigned char page_js[] = {
-#include "analyze/output/html/page.js.inc"
+static const unsigned char script[] = {
+#include "page-script.js.inc"
 };
 
-struct gap {
-	int64_t start_ns, end_ns;
-	bool open;
-};
-
-struct page {
-	struct summary summary;
+struct page_writer {
+	struct page page;
 	struct findings findings;
-	struct series series;
-	FILE *out;
-	int64_t origin_ns;
-	uint64_t gap_resolution_ns;
-	struct gap gaps[2]; /* the one being merged, of losses and of pauses */
-	bool epoch;
+	struct node_line *lines;
+	struct buf text;
+	uint64_t errors;
 };
 
-static void put_text(FILE *out, const char *key, const char *text)
+static void put_words(struct page *page)
 {
-	fprintf(out, "\"%s\":", key);
-	text_print_json(out, text);
-	fputc(',', out);
-}
+	const struct summary *summary = &page->summary;
+	struct json_writer *json = &page->json;
 
-static void put_base64(FILE *out, const char *key, const struct buf *bytes)
-{
-	static const char digits[] =
-		"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-
-	fprintf(out, "\"%s\":\"", key);
-	for (size_t at = 0; at < bytes->size; at += 3) {
-		size_t size = (size_t)min_u64(bytes->size - at, 3);
-		uint64_t group = load_uint(bytes->data + at, size, true) << 8 * (3 - size);
-
-		for (size_t i = 0; i <= size; i++)
-			putc_unlocked(digits[group >> (18 - 6 * i) & 63], out);
-	}
-	fputs("\",", out);
-}
-
-/* Nanoseconds since the epoch are too many for JavaScript's numbers. */
-static int64_t relative(const struct page *page, int64_t ns)
-{
-	return (int64_t)((uint64_t)ns - (uint64_t)page->origin_ns);
-}
-
-static int put_lines(struct page *page, struct error *err)
-{
-	struct buf owner = { 0 };
-	FILE *out = page->out;
-	int ret = 0;
-
-	fputs("\"lines\":[", out);
-	for (size_t i = 0; i < page->series.line_count && !ret; i++) {
-		const struct line *line = &page->series.lines[i];
-		const struct row *row = line->row;
-		bool hosts = row && row->host && page->summary.hosts.count > 1;
-
-		buf_clear(&owner);
-		identity_describe(&owner, row ? row->name : "");
-		ret = owner.failed ? error_nomem(err) : 0;
-		fputs("\n{", out);
-		put_text(out, "host", hosts ? row->host->name : "");
-		put_text(out, "name", row ? row->name : "(other cgroups)");
-		put_text(out, "label", row ? row->label : "(other cgroups)");
-		put_text(out, "owner", said(&owner));
-		put_base64(out, "whole", &line->whole);
-		put_base64(out, "cells", &line->cells);
-		put_base64(out, "counters", &line->counter_cells);
-		fprintf(out, "\"coarse\":%d},", line->coarse);
-	}
-	fputs("],\n", out);
-	buf_done(&owner);
-	return ret;
-}
-
-static void put_events(struct page *page)
-{
-	FILE *out = page->out;
-
-	fputs("\"events\":[", out);
-	for (size_t i = 0; i < page->series.event_count; i++) {
-		const struct counter_event *event = &page->summary.events[i];
-
-		fputc('{', out);
-		put_text(out, "name", said(&event->name));
-		put_text(out, "unit", said(&event->unit));
-		fprintf(out, "\"gauge\":%s},", event->gauge ? "true" : "false");
-	}
-	fprintf(out, "],\"eventsLeftOut\":%zu,\"marks\":[",
-		page->summary.event_count - page->series.event_count);
+	json_array(json, "causes");
+	for (int i = 0; i < CAUSES; i++)
+		json_text(json, NULL, cause_name(causes_shown[i]));
+	json_end(json);
+	json_array(json, "states");
+	json_end(json);
+	json_array(json, "marks");
 	for (int mark = 0; mark < MARKS; mark++)
-		fprintf(out, "\"%s\",", counter_marks[mark].word);
-	fputs("],\n", out);
+		json_text(json, NULL, counter_marks[mark].word);
+	json_end(json);
+	json_array(json, "events");
+	for (size_t i = 0; i < min_u64(summary->event_count, LINES_MAX_EVENTS); i++) {
+		json_object(json, NULL);
+		page_put_said(page, "name", &summary->events[i].name);
+		page_put_said(page, "unit", &summary->events[i].unit);
+		json_bool(json, "gauge", summary->events[i].gauge);
+		json_end(json);
+	}
+	json_end(json);
 }
 
-static void put_findings(struct page *page)
+static void put_gaps(struct page *page, const struct timeline_host *host)
 {
-	FILE *out = page->out;
+	struct json_writer *json = &page->json;
 
-	put_text(out, "heading", said(&page->findings.heading));
-	put_text(out, "caveats", said(&page->findings.caveats));
-	fputs("\"findings\":[", out);
-	for (size_t i = 0; i < page->findings.count; i++) {
-		const struct finding *finding = &page->findings.list[i];
-		bool has_line = finding->row && finding->row->index + 1 < page->series.line_count;
-
-		fputc('{', out);
-		put_text(out, "text", said(&finding->text));
-		put_text(out, "detail", said(&finding->detail));
-		fprintf(out, "\"line\":%d},", has_line ? (int)finding->row->index : -1);
+	json_array(json, "holes");
+	for (size_t i = 0; i < host->hole_count; i++) {
+		json_object(json, NULL);
+		page_put_span(page, host->holes[i]);
+		json_end(json);
 	}
-	fprintf(out, "],\"traced\":%d,\"noQuotas\":%d,\"noWakeups\":%d,\n", page->summary.traced,
-		page->summary.blind.no_quotas, page->summary.blind.no_wakeups);
+	json_end(json);
+	json_array(json, "gaps");
+	for (size_t i = 0; i < host->gap_count; i++) {
+		const struct timeline_gap *gap = &host->gaps[i];
+
+		json_object(json, NULL);
+		page_put_span(page, gap->span);
+		json_text(json, "reason", gap->reason);
+		json_uint(json, "count", gap->count);
+		json_uint(json, "lost", gap->lost_events);
+		json_bool(json, "uncounted", gap->uncounted);
+		json_end(json);
+	}
+	json_end(json);
+}
+
+static void put_hosts(struct page *page)
+{
+	const struct timeline *timeline = &page->timeline;
+	struct json_writer *json = &page->json;
+
+	json_array(json, "hosts");
+	for (size_t i = 0; i < timeline->host_count; i++) {
+		const struct timeline_host *host = &timeline->hosts[i];
+		const struct tree_node *node = tree_host(&page->tree, host->host);
+
+		json_object(json, NULL);
+		json_text(json, "name", host->host->name);
+		json_text(json, "label", host->host->label);
+		page_put_index(page, "node", node ? node->index : TREE_NONE);
+		page_put_amounts(page, "covered", host->covered_ns, timeline->bin_count);
+		page_put_amounts(page, "lossy", host->gap_ns, timeline->bin_count);
+		put_gaps(page, host);
+		json_end(json);
+	}
+	json_end(json);
+}
+
+/* Its parents' names and this one make the whole path, after "HOST:" if there are several. */
+static void say_node_name(struct buf *out, const struct page *page, const struct tree_node *node)
+{
+	size_t from = node->parent ? node->parent->path_size : 0;
+
+	if (node->kind == NODE_ALL)
+		say(out, "All %scgroups", page->summary.scope->cgroup ? "selected " : "");
+	else if (node->kind == NODE_OWN)
+		say(out, " (own threads)");
+	else if (node->kind == NODE_HOST ||
+		 (node->kind == NODE_CULPRIT && node->host && page->summary.hosts.count > 1))
+		say(out, "%s:", node->host->name);
+	say(out, "%.*s", (int)(node->path_size - from), node->path + from);
+}
+
+static void say_node_label(struct buf *out, const struct page *page, const struct tree_node *node)
+{
+	if (node->kind == NODE_HOST)
+		say(out, "%s", node->host->label);
+	else if (node->row)
+		say(out, "%s%s", node->row->label, node->kind == NODE_OWN ? " (own threads)" : "");
+	else if (node->kind == NODE_ALL)
+		say_node_name(out, page, node);
+}
+
+static void put_node(struct page_writer *writer, const struct tree_node *node)
+{
+	static const char *const kinds[] = {
+		[NODE_ALL] = "all",	  [NODE_HOST] = "host", [NODE_PARENT] = "parent",
+		[NODE_CGROUP] = "cgroup", [NODE_OWN] = "own",	[NODE_CULPRIT] = "culprit",
+	};
+	const struct node_line *line = &writer->lines[node->index];
+	const struct tree_node *holder = node;
+	struct page *page = &writer->page;
+	struct buf *text = &writer->text;
+
+	while (holder->only_child)
+		holder = holder->only_child;
+	json_object(&page->json, NULL);
+	json_text(&page->json, "kind", kinds[node->kind]);
+	page_put_index(page, "parent", node->parent ? node->parent->index : TREE_NONE);
+	page_put_index(page, "host",
+		       node->host ? timeline_host_index(&page->timeline, node->host) : TREE_NONE);
+	page_put_index(page, "line", holder->index);
+	buf_clear(text);
+	say_node_name(text, page, node);
+	page_put_said(page, "name", text);
+	buf_clear(text);
+	say_node_label(text, page, node);
+	page_put_said(page, "label", text);
+	buf_clear(text);
+	identity_describe(text, node->row ? node->row->name : "");
+	page_put_said(page, "owner", text);
+	page_put_bytes(page, "whole", &line->whole);
+	page_put_bytes(page, "cells", &line->cells);
+	page_put_bytes(page, "counters", &line->counters);
+	json_end(&page->json);
 }
 
 static void put_wait(void *context, const struct long_wait *wait)
 {
 	struct page *page = context;
+	const struct tree_node *node = tree_home_of(&page->tree, wait->row);
 
-	fputs("\n{", page->out);
-	put_text(page->out, "thread", wait->thread);
-	put_text(page->out, "meanwhile", wait->meanwhile);
-	fprintf(page->out, "\"line\":%" PRIu64 ",\"start\":%" PRId64 ",\"wait\":%" PRIu64 "},",
-		min_u64(wait->row->index, page->series.line_count - 1),
-		relative(page, wait->start_ns), wait->wait_ns);
+	json_object(&page->json, NULL);
+	page_put_index(page, "node", node ? node->index : 0);
+	page_put_time(page, "start", wait->start_ns);
+	json_uint(&page->json, "wait", wait->wait_ns);
+	json_text(&page->json, "thread", wait->thread);
+	json_text(&page->json, "meanwhile", wait->meanwhile);
+	json_end(&page->json);
 }
 
-static void close_gap(struct page *page, bool paused)
+static void put_error(void *context, const struct fault_group *group)
 {
-	struct gap *gap = &page->gaps[paused];
+	struct page_writer *writer = context;
+	struct page *page = &writer->page;
+	struct buf *text = &writer->text;
 
-	if (gap->open)
-		fprintf(page->out, "[%" PRId64 ",%" PRId64 ",%d],", relative(page, gap->start_ns),
-			relative(page, gap->end_ns), paused);
-	gap->open = false;
+	if (writer->errors++ >= MOST_ERRORS)
+		return;
+	buf_clear(text);
+	say(text, "%s", group->what);
+	if (group->cgroups)
+		say(text, " in %s", group->cgroup);
+	if (group->cgroups > 1)
+		say(text, " and %" PRIu64 " more", group->cgroups - 1);
+	if (group->error)
+		say(text, ": %s", strerror(group->error));
+	json_object(&page->json, NULL);
+	json_text(&page->json, "host", group->host);
+	page_put_time(page, "time", group->first_ns);
+	page_put_said(page, "text", text);
+	json_uint(&page->json, "count", group->count);
+	json_end(&page->json);
 }
 
-static int add_gap(void *context, sqlite3_stmt *stmt, struct error *err)
+static void put_header(struct page_writer *writer)
 {
-	struct page *page = context;
-	bool paused = sqlite3_column_int(stmt, 2);
-	struct gap *gap = &page->gaps[paused];
-	int64_t start_ns, end_ns;
+	struct page *page = &writer->page;
+	const struct summary *summary = &page->summary;
+	struct json_writer *json = &page->json;
 
-	if (query_time(stmt, 0, &start_ns, err) || query_time(stmt, 1, &end_ns, err))
-		return -EBADMSG;
-	if (start_ns > gap->end_ns &&
-	    (uint64_t)start_ns - (uint64_t)gap->end_ns > page->gap_resolution_ns)
-		close_gap(page, paused);
-	if (!gap->open)
-		*gap = (struct gap){ start_ns, end_ns, true };
-	gap->end_ns = end_ns > gap->end_ns ? end_ns : gap->end_ns;
-	return 0;
+	page->origin_ns = page->timeline.bins[0].span.start_ns;
+	buf_clear(&writer->text);
+	say(&writer->text, "%" PRId64, page->origin_ns);
+	page_put_said(page, "origin", &writer->text);
+	json_bool(json, "epoch", page->timeline.epoch);
+	page_put_said(page, "heading", &writer->findings.heading);
+	page_put_said(page, "caveats", &writer->findings.caveats);
+	json_bool(json, "traced", summary->traced);
+	json_bool(json, "noQuotas", summary->blind.no_quotas);
+	json_bool(json, "noWakeups", summary->blind.no_wakeups);
 }
 
-static int put_time(struct page *page, struct error *err)
+static void put_data(struct page_writer *writer)
 {
-	const struct series *series = &page->series;
-	FILE *out = page->out;
-	int ret;
+	struct page *page = &writer->page;
+	struct summary *summary = &page->summary;
+	struct json_writer *json = &page->json;
 
-	page->origin_ns = series->bin_count ? series->bins[0].start_ns : 0;
-	fprintf(out, "\"origin\":\"%" PRId64 "\",\"epoch\":%d,\"bins\":[", page->origin_ns,
-		page->epoch);
-	for (size_t i = 0; i < series->bin_count; i++) {
-		int64_t end_ns = relative(page, series->bins[i].end_ns);
+	json_object(json, NULL);
+	put_header(writer);
+	put_words(page);
+	page_put_bins(page, &page->timeline);
+	put_hosts(page);
+	json_array(json, "nodes");
+	for (size_t i = 0; i < page->tree.count; i++)
+		put_node(writer, page->tree.nodes[i]);
+	json_end(json);
+	stories_put(page, &writer->findings);
+	json_array(json, "worst");
+	worst_walk(summary, MOST_WAITS, WAITS_PER_ROW, put_wait, page);
+	json_end(json);
+	json_array(json, "errors");
+	faults_walk_errors(summary, put_error, writer);
+	json_end(json);
+	json_object(json, "leftOut");
+	json_uint(json, "cgroups", page->tree.rows_left_out);
+	json_uint(json, "events", sub_or_zero(summary->event_count, LINES_MAX_EVENTS));
+	json_uint(json, "incidents", 0);
+	json_uint(json, "errors", sub_or_zero(writer->errors, MOST_ERRORS));
+	json_end(json);
+	json_end(json);
+}
 
-		fprintf(out, "[%" PRId64 ",%" PRId64 ",%" PRIu64 "],",
-			relative(page, series->bins[i].start_ns), end_ns,
-			series->bins[i].traced_ns / max_u64(series->bins[i].hosts, 1));
-		page->gap_resolution_ns = (uint64_t)end_ns / GAP_RESOLUTION;
+/* The rows that a finding is about get room first, and more detail, as do the sums of hosts. */
+static void load_figures(struct page_writer *writer)
+{
+	struct page *page = &writer->page;
+	struct summary *summary = &page->summary;
+
+	for (size_t i = 0; i < summary->row_count; i++)
+		summary->rows[i]->rank = 0;
+	for (size_t i = 0; i < writer->findings.count; i++)
+		if (writer->findings.list[i].row)
+			writer->findings.list[i].row->rank = DBL_MAX;
+	tree_load(&page->tree, summary, MOST_NODES);
+	timeline_load(&page->timeline, summary, lines_bins(summary, &page->tree));
+	writer->lines = calloc(page->tree.count + 1, sizeof(*writer->lines));
+	sql_check(&summary->sql, writer->lines ? 0 : -ENOMEM);
+	if (summary->sql.status)
+		return;
+	for (size_t i = 0; i < page->tree.count; i++) {
+		const struct tree_node *node = page->tree.nodes[i];
+
+		writer->lines[i].favored =
+			!node->path_size || (node->row && node->row->rank == DBL_MAX);
 	}
-	fputs("],\n\"gaps\":[", out);
-	ret = query_each(page->summary.sql.db,
-			 "SELECT start_ns, end_ns, reason = 'paused' FROM gaps ORDER BY start_ns",
-			 NULL, add_gap, page, err);
-	close_gap(page, false);
-	close_gap(page, true);
-	fputs("],\n", out);
-	return ret;
-}
-
-static int read_clock(void *context, sqlite3_stmt *stmt, struct error *err)
-{
-	(void)err;
-	((struct page *)context)->epoch = sqlite3_column_int(stmt, 0);
-	return 0;
-}
-
-/* The data is a script of its own, so that it may have commas at the ends of its lists. */
-static int put_page(struct page *page, struct error *err)
-{
-	FILE *out = page->out;
-	int ret;
-
-	fprintf(out, "%s<style>\n%s</style>\n<script>\nconst DATA = {\n", markup, style);
-	put_findings(page);
-	put_events(page);
-	ret = put_time(page, err) ?: put_lines(page, err);
-	fputs("\"worst\":[", out);
-	ret = ret ?: worst_walk(&page->summary, MAX_WORST, WORST_PER_ROW, put_wait, page);
-	fprintf(out, "]};\n</script>\n<script>\n%s%s%s</script>\n", data_js, charts_js, page_js);
-	return ret;
+	lines_fill(writer->lines, summary, &page->tree, &page->timeline);
+	findings_add_contrast(&writer->findings, summary);
 }
 
 int report_html(sqlite3 *db, const struct report_options *options, FILE *out, struct error *err)
 {
-	struct page page = { .out = out };
-	int ret = summary_load(&page.summary, db, &options->scope, err);
+	struct page_writer writer = { .page.json.out = out };
+	struct summary *summary = &writer.page.summary;
+	int ret = summary_load(summary, db, &options->scope, err) ?:
+			  findings_load(&writer.findings, summary);
 
 	if (!ret)
-		ret = findings_load(&page.findings, &page.summary);
-	if (!ret)
-		ret = series_load(&page.series, &page.summary, err);
-	if (!ret)
-		ret = findings_add_contrast(&page.findings, &page.summary);
-	if (!ret)
-		ret = query_each(db, "SELECT min(clock = 'epoch') FROM sources", NULL, read_clock,
-				 &page, err);
-	if (!ret)
-		ret = put_page(&page, err);
-	series_done(&page.series);
-	findings_done(&page.findings);
-	summary_done(&page.summary);
+		load_figures(&writer);
+	if (!ret && !summary->sql.status) {
+		fprintf(out,
+			"%s<style>\n%s</style>\n<script id=\"data\" type=\"application/json\">",
+			markup, style);
+		put_data(&writer);
+		fprintf(out, "</script>\n<script type=\"module\">\n%s</script>\n", script);
+	}
+	ret = ret ?: summary->sql.status;
+	lines_free(writer.lines, writer.page.tree.count);
+	buf_done(&writer.text);
+	timeline_done(&writer.page.timeline);
+	tree_done(&writer.page.tree);
+	findings_done(&writer.findings);
+	summary_done(summary);
 	return ret;
 }
