@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "analyze/cli/command.h"
+#include "analyze/cli/flags.h"
 #include "analyze/cli/outfile.h"
 #include "analyze/output/export/formats.h"
 
@@ -16,7 +17,11 @@ static const char help[] =
 	"\n"
 	"Options:\n"
 	"      --format FORMAT  one of the above\n"
-	"  -G, --cgroup GLOB    only these cgroups; '*' stops at a slash and '**' does not\n"
+	"  -G, --cgroup GLOB    only these cgroups: a path, a name as shown or a container's id;\n"
+	"                       '*' stops at a slash and '**' does not\n"
+	"      --from T         only the windows that end after T: an offset (90s), a time of day\n"
+	"                       (14:03) or a date and time, in UTC unless a zone follows\n"
+	"      --to T           only the windows that start before T\n"
 	"      --last           only each live cgroup's latest complete window (protobuf, json, csv)\n"
 	"      --bare           the one selected message, without its envelope (protobuf, json)\n"
 	"  -o, --output FILE    write FILE, whole or not at all, instead of stdout\n"
@@ -35,11 +40,36 @@ struct export_request {
 	bool help;
 };
 
+static int take_option(struct export_request *request, char **argv, int opt, struct error *err)
+{
+	struct selection *selection = &request->ex.selection;
+
+	if (opt == 'G' && selection->cgroup)
+		return command_usage(err, "export", "--cgroup takes one glob");
+	if (opt == '<')
+		return flags_bound(argv, "--from", &selection->from, err);
+	if (opt == '>')
+		return flags_bound(argv, "--to", &selection->to, err);
+	if (opt == '?' || opt == ':')
+		return command_bad_option(err, argv, opt);
+	selection->cgroup = opt == 'G' ? optarg : selection->cgroup;
+	request->format = opt == 'F' ? optarg : request->format;
+	request->output = opt == 'o' ? optarg : request->output;
+	request->ex.last |= opt == 'L';
+	request->ex.bare |= opt == 'B';
+	request->ex.quiet |= opt == 'q';
+	request->force |= opt == 'f';
+	request->help |= opt == 'h';
+	return STATUS_OK;
+}
+
 static int parse_options(struct export_request *request, int argc, char **argv, struct error *err)
 {
 	static const struct option options[] = {
 		{ "format", required_argument, NULL, 'F' },
 		{ "cgroup", required_argument, NULL, 'G' },
+		{ "from", required_argument, NULL, '<' },
+		{ "to", required_argument, NULL, '>' },
 		{ "last", no_argument, NULL, 'L' },
 		{ "bare", no_argument, NULL, 'B' },
 		{ "output", required_argument, NULL, 'o' },
@@ -48,42 +78,20 @@ static int parse_options(struct export_request *request, int argc, char **argv, 
 		{ "help", no_argument, NULL, 'h' },
 		{ 0 },
 	};
+	const struct selection *selection = &request->ex.selection;
 	int opt;
 
 	while ((opt = getopt_long(argc, argv, ":G:o:fqh", options, NULL)) != -1) {
-		switch (opt) {
-		case 'F':
-			request->format = optarg;
-			break;
-		case 'G':
-			if (request->ex.selection.cgroup)
-				return command_usage(err, "export", "--cgroup takes one glob");
-			request->ex.selection.cgroup = optarg;
-			break;
-		case 'L':
-			request->ex.last = true;
-			break;
-		case 'B':
-			request->ex.bare = true;
-			break;
-		case 'o':
-			request->output = optarg;
-			break;
-		case 'f':
-			request->force = true;
-			break;
-		case 'q':
-			request->ex.quiet = true;
-			break;
-		case 'h':
-			request->help = true;
-			return STATUS_OK;
-		default:
-			return command_bad_option(err, argv, opt);
-		}
+		int status = take_option(request, argv, opt, err);
+
+		if (status != STATUS_OK || request->help)
+			return status;
 	}
 	if (argc - optind != 1)
 		return command_usage(err, "export", "name one database or recording");
+	if (request->ex.last && (selection->from.moment.kind != MOMENT_NONE ||
+				 selection->to.moment.kind != MOMENT_NONE))
+		return command_usage(err, "export", "--last does not go with --from or --to");
 	return STATUS_OK;
 }
 

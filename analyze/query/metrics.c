@@ -5,14 +5,19 @@
 #include <math.h>
 
 /* clang-format off */
-#define LATENCY "v_window_latency WHERE subtree = 0 AND cgroup_match(?1, cgroup)"
-#define SAMPLES "counter_samples WHERE cgroup_match(?1, cgroup)"
-#define GAPS "(SELECT *, end_ns - start_ns AS duration_ns FROM gaps) WHERE 1"
+#define SELECTED " WHERE window_id IN" SELECTED_WINDOWS "AND" SELECTED_CGROUP
+#define LATENCY "v_window_latency" SELECTED "AND subtree = 0 AND" RAN_OR_WAITED
+#define SAMPLES "counter_samples" SELECTED
+#define CPU_STATS "cpu_stats" SELECTED
+/* A gap counts where it starts, so that two ranges never share it. */
+#define GAPS \
+	"(SELECT *, end_ns - start_ns AS duration_ns FROM gaps) WHERE start_ns >= ?3 AND start_ns < ?4"
 /* The windows that hold latency: with --interval, the recorded ones cover the same time again. */
 #define WINDOWS \
-	"(SELECT * FROM t_window w JOIN v_run r ON r.id = w.run_id WHERE w.kind != 'recorded'" \
-	" OR r.id NOT IN (SELECT run_id FROM t_window WHERE kind = 'interval')) " \
-	"WHERE traced_ns + gap_ns > 0"
+	"(SELECT host, has_wakeups, w.* FROM t_window w JOIN v_run r ON r.id = w.run_id" \
+	" WHERE w.kind != 'recorded'" \
+	" OR r.id NOT IN (SELECT run_id FROM t_window WHERE kind = 'interval')) w " \
+	"WHERE traced_ns + gap_ns > 0 AND" RANGE_TAKES("w")
 
 const struct metric_family metric_families[] = {
 	{ "perfreel_sched_wait_seconds", METRIC_HISTOGRAM, "host, cgroup", DB_HISTOGRAM, LATENCY,
@@ -29,11 +34,11 @@ const struct metric_family metric_families[] = {
 	  "longest_censored_ns", LATENCY " AND all_censored > 0",
 	  "A lower bound on the longest wait of the window whose end was not seen." },
 	{ "perfreel_sched_blame_seconds", METRIC_COUNTER, "host, cgroup, cause, culprit, estimated", "wait_ns",
-	  "(SELECT p.host, p.cgroup, cause, c.path AS culprit, wait_ns, start_ns, duration_ns,"
-	  "  CASE cause WHEN 'throttled' THEN 'true' END AS estimated"
+	  "(SELECT p.host, p.cgroup, cause, c.path AS culprit, wait_ns, w.start_ns, w.duration_ns,"
+	  "  window_id, CASE cause WHEN 'throttled' THEN 'true' END AS estimated"
 	  " FROM v_window_blame b JOIN t_window w ON w.id = b.window_id"
-	  "  JOIN v_path p ON p.id = b.path_id LEFT JOIN t_path c ON c.id = b.culprit_id) "
-	  "WHERE cgroup_match(?1, cgroup)", "Time spent waiting, by cause." },
+	  "  JOIN v_path p ON p.id = b.path_id LEFT JOIN t_path c ON c.id = b.culprit_id)"
+	  SELECTED, "Time spent waiting, by cause." },
 	{ "perfreel_sched_preemption_only", METRIC_GAUGE, "host", "NOT has_wakeups", WINDOWS,
 	  "1 where the input has no wakeups, so that only waits after preemption are known." },
 	{ "perfreel_traced_seconds", METRIC_COUNTER, "host", "traced_ns", WINDOWS,
@@ -43,6 +48,16 @@ const struct metric_family metric_families[] = {
 	{ "perfreel_gaps", METRIC_COUNTER, "host, reason", "1", GAPS, "Gaps in the trace." },
 	{ "perfreel_lost_events", METRIC_COUNTER, "host, reason", "lost_events", GAPS " AND lost_events > 0",
 	  "Trace events that are known to be lost." },
+	{ "perfreel_cpu_periods", METRIC_COUNTER, "host, cgroup", "periods", CPU_STATS,
+	  "Periods of the cgroup's quota in which it was runnable, as in cpu.stat." },
+	{ "perfreel_cpu_throttled_periods", METRIC_COUNTER, "host, cgroup", "throttled_periods",
+	  CPU_STATS, "Periods in which its quota ran out, as in cpu.stat." },
+	{ "perfreel_cpu_throttled_seconds", METRIC_COUNTER, "host, cgroup", "throttled_ns", CPU_STATS,
+	  "Time throttled, summed over CPUs, as in cpu.stat." },
+	{ "perfreel_cpu_quota_seconds", METRIC_GAUGE, "host, cgroup", "quota_ns",
+	  CPU_STATS " AND quota_ns NOT NULL", "The CPU time that it may use in each period." },
+	{ "perfreel_cpu_period_seconds", METRIC_GAUGE, "host, cgroup", "period_ns", CPU_STATS,
+	  "The length of a period of its quota." },
 	{ "perfreel_events", METRIC_COUNTER, "host, cgroup, event, unit", "value",
 	  SAMPLES " AND value >= 0 AND NOT gauge AND unit != 'ns'",
 	  "What a perf event counted, descendants included." },

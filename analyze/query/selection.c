@@ -1,9 +1,39 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "analyze/query/selection.h"
 
-static sqlite3_stmt *selection_run(struct selection *selection, const char *text)
+#include <inttypes.h>
+
+#include "analyze/query/summary.h"
+
+static int load_paths(struct selection *selection)
 {
-	return sql_run(&selection->sql, text, SELECTION_VALUES(selection));
+	const struct scope scope = { .cgroup = selection->cgroup };
+	struct summary summary = { 0 };
+	int ret = summary_load_scope(&summary, selection->sql.db, &scope, selection->sql.err) ?:
+			  summary_check_selection(&summary);
+
+	intmap_for_each(entry, &summary.paths)
+		if (((const struct row_path *)entry->ptr)->selected)
+			say(&selection->paths, "%c%" PRIu64, selection->paths.size ? ',' : '[',
+			    intmap_key(entry));
+	say(&selection->paths, "]");
+	summary_done(&summary);
+	return ret ?: selection->paths.failed ? -ENOMEM : 0;
+}
+
+int selection_load(struct selection *selection)
+{
+	range_load(&selection->range, &selection->sql, selection->from, selection->to);
+	if (selection->cgroup && !selection->sql.status)
+		sql_check(&selection->sql, load_paths(selection));
+	return selection->sql.status;
+}
+
+int selection_done(struct selection *selection)
+{
+	buf_done(&selection->paths);
+	selection->paths = (struct buf){ 0 };
+	return sql_done(&selection->sql);
 }
 
 bool selection_has(struct selection *selection, enum peculiarity peculiarity)
@@ -21,20 +51,5 @@ bool selection_has(struct selection *selection, enum peculiarity peculiarity)
 	};
 	/* clang-format on */
 
-	return sql_exists(selection_run(selection, queries[peculiarity]));
-}
-
-int selection_check(struct selection *selection)
-{
-	struct sql *sql = &selection->sql;
-
-	if (selection->cgroup &&
-	    !sql_exists(
-		    selection_run(selection, "SELECT 1 FROM t_path WHERE cgroup_match(?1, path)")))
-		sql->status =
-			sql->status ?:
-				      error_set(sql->err, -ENOENT,
-						"no cgroup matches '%s'; perfreel report lists them",
-						selection->cgroup);
-	return sql->status;
+	return sql_exists(sql_run(&selection->sql, queries[peculiarity], SQL_NULL));
 }

@@ -6,25 +6,31 @@ static const char host_sql[] =
 	"SELECT host, max(min_wait_ns), min(has_wakeups OR kind = 'perf stat') "
 	"FROM v_run WHERE host_id = ?1";
 
+#define SPANS_OF(view, length, kind, columns) \
+	"UNION ALL SELECT t.host_rank, t.thread, start_ns, " length ", " kind ", " columns "," \
+	" t.host_id, t.place, t.stint_id " \
+	"FROM " view " v CROSS JOIN thread t USING (task_id, cgroup_id, comm) " \
+	"WHERE" RANGE_MEETS("start_ns", "start_ns + " length)
+
 /*
- * Each host's gaps, which have no stint, and then its threads' spans. The many spans are sorted
- * by numbers that stand for the names.
+ * Each host's gaps, as thread 0, and then its threads' spans. The many spans are sorted by numbers
+ * that stand for the names. The fifth column is an enum span_kind.
  */
 static const char spans_sql[] =
-	"WITH stint AS MATERIALIZED ("
-	" SELECT s.id, p.host_id, dense_rank() OVER (ORDER BY p.path) AS place,"
+	"WITH host AS MATERIALIZED (SELECT id, row_number() OVER (ORDER BY name) AS rank FROM t_host), "
+	"thread AS MATERIALIZED ("
+	" SELECT s.task_id, s.cgroup_id, s.comm, min(s.id) AS stint_id, p.host_id, h.rank AS host_rank,"
+	"  dense_rank() OVER (ORDER BY p.path) AS place,"
 	"  dense_rank() OVER (ORDER BY p.path, s.tid, r.uid, s.task_id, s.comm) AS thread"
 	" FROM t_stint s JOIN t_cgroup c ON c.id = s.cgroup_id JOIN t_path p ON p.id = c.path_id"
-	"  JOIN t_run r ON r.id = c.run_id"
-	" WHERE cgroup_match(?1, p.path)"
-	"), host AS MATERIALIZED (SELECT id, row_number() OVER (ORDER BY name) AS rank FROM t_host) "
-	"SELECT h.rank, s.thread, w.start_ns, w.wait_ns, w.run_ns, w.place & 32767, NULL, h.id,"
-	" s.place, s.id "
-	"FROM t_wait w CROSS JOIN stint s ON s.id = w.stint_id CROSS JOIN host h ON h.id = s.host_id "
-	"UNION ALL "
-	"SELECT h.rank, 0, g.start_ns, g.end_ns - g.start_ns, g.lost_events, g.cpu, g.reason, h.id, 0, 0 "
+	"  JOIN t_run r ON r.id = c.run_id JOIN host h ON h.id = p.host_id"
+	" WHERE" SELECTED_PATH("p.id") "GROUP BY s.task_id, s.cgroup_id, s.comm) "
+	"SELECT h.rank, 0, g.start_ns, g.end_ns - g.start_ns, 0, g.lost_events, g.cpu, g.reason, h.id, 0, 0 "
 	"FROM t_gap g CROSS JOIN t_run r ON r.id = g.run_id CROSS JOIN host h ON h.id = r.host_id "
-	"ORDER BY 1, 2, 3, 4, 5, 6, 7";
+	"WHERE" RANGE_MEETS("g.start_ns", "g.end_ns")
+	SPANS_OF("waits", "wait_ns", "1", "NULL, cpu, kind")
+	SPANS_OF("runs", "run_ns", "2", "NULL, cpu, NULL")
+	"ORDER BY 1, 2, 3, 4, 5, 6, 7, 8";
 
 static const char stint_sql[] =
 	"SELECT c.cgroup, s.comm || ' ' || s.tid "
@@ -34,18 +40,14 @@ static const char stint_sql[] =
 enum {
 	S_THREAD = 1,
 	S_START,
-	S_WAIT,
-	S_RUN,
-	S_PLACE,
+	S_LENGTH,
+	S_KIND,
+	S_LOST,
+	S_CPU,
 	S_REASON,
 	S_HOST,
 	S_CGROUP,
 	S_STINT
-};
-enum {
-	S_GAP_LENGTH = S_WAIT,
-	S_GAP_LOST = S_RUN,
-	S_GAP_CPU = S_PLACE
 };
 
 static void read_host(struct spans *spans)
@@ -96,59 +98,33 @@ static int64_t amount_or_none(struct spans *spans, int column)
 		       (int64_t)sql_amount(&spans->selection->sql, spans->stmt, column);
 }
 
-static void set_span(struct spans *spans, enum span_kind kind, int length_column)
-{
-	struct thread_span *span = &spans->span;
-
-	span->kind = kind;
-	span->length_ns = sql_amount(&spans->selection->sql, spans->stmt, length_column);
-	if (span->start_ns + span->length_ns > INT64_MAX)
-		sql_damaged(&spans->selection->sql, spans->stmt, length_column);
-}
-
 static void read_span(struct spans *spans)
 {
-	static const char *const kinds[] = { "wakeup", "new", "preempt", "preempt" };
 	struct sql *sql = &spans->selection->sql;
 	struct thread_span *span = &spans->span;
-	uint64_t place = sql_amount(sql, spans->stmt, S_PLACE);
 
+	span->kind = (enum span_kind)sqlite3_column_int(spans->stmt, S_KIND);
 	span->start_ns = sql_amount(sql, spans->stmt, S_START);
-	if (!spans->thread) {
-		span->reason = sql_clean(sql, spans->stmt, S_REASON, &spans->text);
-		span->cpu = amount_or_none(spans, S_GAP_CPU);
-		span->lost_events = amount_or_none(spans, S_GAP_LOST);
-		set_span(spans, SPAN_GAP, S_GAP_LENGTH);
-		return;
-	}
-	span->reason = kinds[place % 4];
-	span->cpu = (int64_t)(place / 4);
-	span->lost_events = -1;
-	if (sql_is_null(spans->stmt, S_WAIT))
-		set_span(spans, SPAN_RUN, S_RUN);
-	else
-		set_span(spans, SPAN_WAIT, S_WAIT);
+	span->length_ns = sql_amount(sql, spans->stmt, S_LENGTH);
+	if (span->start_ns + span->length_ns > INT64_MAX)
+		sql_damaged(sql, spans->stmt, S_LENGTH);
+	sql_clean(sql, spans->stmt, S_REASON, &span->reason);
+	span->cpu = amount_or_none(spans, S_CPU);
+	span->lost_events = amount_or_none(spans, S_LOST);
 }
 
 const struct thread_span *spans_next(struct spans *spans)
 {
 	struct sql *sql = &spans->selection->sql;
-	struct thread_span *span = &spans->span;
 	bool is_first = !spans->stmt;
 
-	if (!is_first && span->kind == SPAN_WAIT && !sql_is_null(spans->stmt, S_RUN)) {
-		span->new_host = span->new_cgroup = span->new_thread = false;
-		span->start_ns += span->length_ns;
-		set_span(spans, SPAN_RUN, S_RUN);
-		return sql->status ? NULL : span;
-	}
 	spans->stmt = is_first ? sql_run(sql, spans_sql, SELECTION_VALUES(spans->selection)) :
 				 sql_next(sql, spans->stmt);
 	if (!spans->stmt)
 		return NULL;
 	read_owner(spans, is_first);
 	read_span(spans);
-	return sql->status ? NULL : span;
+	return sql->status ? NULL : &spans->span;
 }
 
 void spans_done(struct spans *spans)
@@ -156,10 +132,11 @@ void spans_done(struct spans *spans)
 	free(spans->span.host);
 	free(spans->span.cgroup);
 	free(spans->span.thread);
-	free(spans->text);
+	free(spans->span.reason);
 }
 
 bool spans_exist(struct selection *selection)
 {
-	return sql_exists(sql_run(&selection->sql, "SELECT 1 FROM t_wait", SQL_NULL));
+	return sql_exists(sql_run(&selection->sql,
+				  "SELECT 1 FROM waits UNION ALL SELECT 1 FROM runs", SQL_NULL));
 }

@@ -6,9 +6,9 @@
 #include "analyze/query/selection.h"
 
 enum span_kind {
-	SPAN_GAP,
-	SPAN_WAIT,
-	SPAN_RUN
+	SPAN_GAP = 0,
+	SPAN_WAIT = 1,
+	SPAN_RUN = 2,
 };
 
 /* All text is clean. */
@@ -22,7 +22,7 @@ struct thread_span {
 
 	enum span_kind kind;
 	uint64_t start_ns, length_ns;
-	const char *reason;	  /* of a gap, or the kind of a wait */
+	char *reason;		  /* of a gap, or the kind of a wait */
 	int64_t cpu, lost_events; /* -1 if none */
 };
 
@@ -31,7 +31,6 @@ struct spans {
 	struct selection *selection;
 	sqlite3_stmt *stmt;
 	int64_t host, cgroup, thread;
-	char *text;
 	struct thread_span span;
 };
 

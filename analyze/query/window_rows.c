@@ -18,7 +18,7 @@
 	"FROM chosen CROSS JOIN t_path p ON p.id = chosen.path_id" \
 	" LEFT JOIN t_window w ON w.id = chosen.window_id" \
 	" CROSS JOIN v_run r ON r.id = coalesce(w.run_id, chosen.run_id) " \
-	"WHERE cgroup_match(?1, p.path) AND (w.kind IS NOT 'between' OR NOT ?2) " \
+	"WHERE w.kind IS NOT 'between' OR NOT ?6 " \
 	"ORDER BY r.host, at_ns, r.uid, w.kind, w.duration_ns, p.path, w.id"
 
 static const char every_row_sql[] =
@@ -26,10 +26,11 @@ static const char every_row_sql[] =
 	" SELECT NULL AS run_id, window_id, path_id, NULL AS born_ns,"
 	"  json_group_array(life) AS lives"
 	" FROM (SELECT window_id, path_id, life"
-	"  FROM (SELECT DISTINCT window_id, cgroup_id AS life FROM t_sample)"
-	"   CROSS JOIN t_cgroup c ON c.id = life"
-	"  UNION ALL SELECT window_id, path_id, NULL FROM t_window_latency WHERE subtree = ?2)"
-	" GROUP BY window_id, path_id) " SELECT_ROWS;
+	"  FROM (SELECT DISTINCT window_id, cgroup_id AS life FROM t_sample"
+	"   WHERE window_id IN" SELECTED_WINDOWS ") CROSS JOIN t_cgroup c ON c.id = life"
+	"  UNION ALL SELECT window_id, path_id, NULL FROM v_window_latency"
+	"  WHERE subtree = ?6 AND" RAN_OR_WAITED "AND window_id IN" SELECTED_WINDOWS ")"
+	" WHERE" SELECTED_PATH("path_id") "GROUP BY window_id, path_id) " SELECT_ROWS;
 
 /*
  * A run is current unless the host has begun another since its end. A cgroup's window is the last
@@ -56,7 +57,8 @@ static const char last_row_sql[] =
 	" FROM t_cgroup c JOIN extent e ON e.id = c.run_id"
 	"  LEFT JOIN closing ON closing.run_id = c.run_id AND closing.rank = 1"
 	"  LEFT JOIN counted ON counted.cgroup_id = c.id"
-	" WHERE NOT c.removed AND (e.end_ns <= newest_ns AND e.start_ns < newest_ns) IS NOT 1"
+	" WHERE NOT c.removed AND" SELECTED_PATH("c.path_id")
+	"  AND (e.end_ns <= newest_ns AND e.start_ns < newest_ns) IS NOT 1"
 	") " SELECT_ROWS;
 
 static const char samples_sql[] =
@@ -71,6 +73,10 @@ static const char latency_sql[] =
 	"SELECT waits, total_ns, mean_ns, min_ns, max_ns, p50_ns, p90_ns, p95_ns, p99_ns, p999_ns,"
 	" unmeasured, all_censored, longest_censored_ns, run_ns, open, " DB_HISTOGRAM " "
 	"FROM v_window_latency WHERE window_id = ?1 AND path_id = ?2 AND subtree = ?3";
+
+static const char cpu_stat_sql[] =
+	"SELECT quota_ns, period_ns, periods, throttled_periods, throttled_ns "
+	"FROM t_cpu_stat WHERE window_id = ?1 AND path_id = ?2";
 
 static const char blame_sql[] =
 	"SELECT cause, p.path, wait_ns, cause = 'throttled' "
@@ -244,6 +250,19 @@ static void read_latency(struct window_rows *rows)
 	memcpy(&row->latency, figures, sizeof(figures));
 }
 
+static void read_cpu_stat(struct sql *sql, struct window_row *row)
+{
+	row->has_cpu_stat = false;
+	sql_for_each(stmt, sql, cpu_stat_sql, SQL_INT(row->window_id), SQL_INT(row->path_id)) {
+		row->has_cpu_stat = true;
+		row->cpu_stat = (struct window_cpu_stat){
+			sql_amount(sql, stmt, 0), sql_amount(sql, stmt, 1),
+			sql_amount(sql, stmt, 2), sql_amount(sql, stmt, 3),
+			sql_amount(sql, stmt, 4),
+		};
+	}
+}
+
 static void read_blame(struct window_rows *rows)
 {
 	struct sql *sql = &rows->selection->sql;
@@ -295,7 +314,7 @@ const struct window_row *window_rows_next(struct window_rows *rows)
 	else
 		rows->stmt = sql_run(
 			sql, rows->choice == WINDOWS_LAST ? last_row_sql : every_row_sql,
-			SQL_TEXT(rows->selection->cgroup), SQL_INT(rows->choice != WINDOWS_DIRECT));
+			SELECTION_VALUES(rows->selection), SQL_INT(rows->choice != WINDOWS_DIRECT));
 	if (!rows->stmt)
 		return NULL;
 	read_window(sql, rows->stmt, &rows->row);
@@ -303,6 +322,8 @@ const struct window_row *window_rows_next(struct window_rows *rows)
 	read_latency(rows);
 	if (rows->choice == WINDOWS_DIRECT)
 		read_blame(rows);
+	else
+		read_cpu_stat(sql, &rows->row);
 	return sql->status ? NULL : &rows->row;
 }
 

@@ -43,6 +43,11 @@ struct window_latency {
 	uint64_t open; /* of the censored, those that an --append may yet complete */
 };
 
+/* As in the view cpu_stats, with 0 for NULL. */
+struct window_cpu_stat {
+	uint64_t quota_ns, period_ns, periods, throttled_periods, throttled_ns;
+};
+
 struct window_blame {
 	char *cause;
 	char *culprit;
@@ -69,7 +74,9 @@ struct window_row {
 	bool unknown_duration;
 	bool has_wakeups;
 	bool traced; /* so a cgroup with no latency figures had no waits */
+	bool has_cpu_stat;
 	struct window_latency latency;
+	struct window_cpu_stat cpu_stat;
 	struct window_counter *counters; /* by name */
 	size_t counter_count;
 

@@ -56,7 +56,7 @@ FLAGS = {
     "analyze": "-o= --output= -f --force --append --from= --to= --min-wait= --interval= -j= "
                "--jobs= -q --quiet --tasks= --host= --start= --duration=",
     "report": f"{ROWS} --fleet -s= --sort= --histogram --html= -f --force",
-    "export": "--format= -G= --cgroup= --last --bare -o= --output= -f --force -q --quiet",
+    "export": "--format= -G= --cgroup= --from= --to= --last --bare -o= --output= -f --force -q --quiet",
     "diff": f"{ROWS} --fail-on= --min-waits= --ignore-ids",
     "info": "",
     "verify": "",

@@ -1,13 +1,17 @@
 # SPDX-License-Identifier: Apache-2.0
 """What holds for every export format. All inputs are synthetic."""
 
+import csv
 import os
 import pty
+import re
 import resource
 import shutil
 import signal
 
 from cli.exports import FORMATS, ExportCase, alter, three_windows
+from harness import FIXTURES, query
+from script import EPOCH_S, MS, S
 
 
 class ExportTest(ExportCase):
@@ -38,12 +42,58 @@ class ExportTest(ExportCase):
                 self.assertIn("no cgroup matches '/x'",
                               self.refusal(db, "--format", form, "--cgroup", "/x"))
 
+    def test_cgroup_takes_the_names_that_a_report_shows(self):
+        script, path = three_windows(), "/docker/" + "0123456789ab" * 5 + "cdef"
+        script.cgroup("/docker")
+        script.cgroup(path, 301)
+        script.turn(301, MS, MS)
+        db = self.database(script, three_windows("other").write(self.tmp / "other.reel"))
+        for name in "docker 0123456789ab", "0123456789ab", "synthetic:docker 0123456789ab":
+            for form in FORMATS:
+                self.assertEqual(self.export(db, form, "-G", name), self.export(db, form, "-G", path))
+        self.assertEqual({line["host"] for line in self.lines(db, "-G", "other:/batch")}, {"other"})
+
+    def test_from_and_to_take_whole_windows_and_say_which(self):
+        db, flags = self.database(three_windows()), ["--from=2.5s", "--to=22:13:22.6"]
+        self.assertEqual(self.lines(db, *flags),
+                         [line for line in self.lines(db) if line["perf"]["timestamp"] == EPOCH_S + 2])
+        for form in FORMATS:
+            result = self.perfreel("export", db, "--format", form, "-fo", "out", *flags)
+            self.assertRegex(result.stderr, "took 1 window, from .*22:13:22.000 to .*22:13:23.000 UTC")
+            self.assertLess((self.tmp / "out").stat().st_size, len(self.export(db, form)))
+        counts = re.findall(r'wait_seconds_count{.*"/app/web"} (\d+) (\d+)',
+                            self.export(db, "openmetrics", *flags).decode())
+        self.assertEqual(counts, [("0", str(EPOCH_S + 2)), ("2", str(EPOCH_S + 3))])
+        self.assertNotIn(b"'lost'", self.export(db, "clickhouse", "--to=1s"))
+        self.assertIn("take no window", self.refusal(db, "--format=json", "--from=1h"))
+
+    def test_cpu_stat_s_figures(self):
+        db = self.analyze(FIXTURES / "6.12/throttle.reel")
+        columns = ["quota_ns", "period_ns", "periods", "throttled_periods", "throttled_ns"]
+        stats = query(db, f"SELECT {', '.join(columns)} FROM cpu_stats ORDER BY start_ns, cgroup")
+        self.assertEqual([line["perf"]["cpu_stat"] for line in self.lines(db)
+                          if "cpu_stat" in line["perf"]], stats)
+        rows = csv.DictReader(self.export(db, "csv").decode().splitlines())
+        self.assertEqual([{name: int(row[f"cpu_stat_{name}"]) for name in columns} for row in rows
+                          if row["cpu_stat_periods"]], stats)
+        last = dict(re.findall(r"^perfreel_cpu_(\w+){.*} (\S+)",
+                               self.export(db, "openmetrics").decode(), re.MULTILINE))
+        throttled_ns = sum(stat["throttled_ns"] for stat in stats)
+        self.assertGreater(throttled_ns, 0)
+        self.assertEqual({name: float(value) for name, value in last.items()}, {
+            "periods_total": sum(stat["periods"] for stat in stats),
+            "throttled_periods_total": sum(stat["throttled_periods"] for stat in stats),
+            "throttled_seconds_total": throttled_ns / S, "quota_seconds": stats[-1]["quota_ns"] / S,
+            "period_seconds": stats[-1]["period_ns"] / S})
+
     def test_usage(self):
         for args, complaint in [
                 ([], "name one"), (["a", "b", "--format=json"], "name one"),
                 (["a"], "--format is needed"), (["a", "--format=xml"], "'xml'"),
                 (["a", "--format=csv", "--bare"], "--bare does not apply"),
                 (["a", "--format=perfetto", "--last"], "--last does not apply"),
+                (["a", "--format=json", "--last", "--to=1s"], "--last does not go with"),
+                (["a", "--format=json", "--from=soon"], "'soon'"),
                 (["a", "--cgroup=/a", "--cgroup=/b"], "one glob"), (["--nonsense"], "--nonsense")]:
             self.assertIn(complaint, self.refusal(*args, status=2))
         self.assertIn("absent", self.refusal("absent", "--format=json"))

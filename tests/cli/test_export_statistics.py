@@ -30,6 +30,7 @@ MESOS = ["required double timestamp = 1", "required double duration = 2"] + [
     for number, field in enumerate(FIELDS, 3)]
 LATENCY = """waits total_ns mean_ns min_ns p50_ns p90_ns p95_ns p99_ns p999_ns max_ns run_ns
 unmeasured censored max_censored_ns traced_ns gap_ns""".split()
+CPU_STAT = ["quota_ns", "period_ns", "periods", "throttled_periods", "throttled_ns"]
 
 # A line here may be added, and never changed or removed.
 PINNED = {
@@ -38,7 +39,9 @@ PINNED = {
     "PerfStatistics": MESOS + [
         "repeated Event events = 1000", "optional SchedLatency sched_latency = 1001",
         "repeated CounterNote counter_notes = 1002", "optional bool incomplete = 1003",
-        "optional bool relative_timestamp = 1004", "optional bool unknown_duration = 1005"],
+        "optional bool relative_timestamp = 1004", "optional bool unknown_duration = 1005",
+        "optional CpuStat cpu_stat = 1006"],
+    "CpuStat": [f"optional uint64 {name} = {n}" for n, name in enumerate(CPU_STAT, 1)],
     "Event": ["required string name = 1", "required double value = 2", "optional string unit = 3",
               "optional bool gauge = 4", "optional uint64 exact_value = 5"],
     "SchedLatency": [f"optional uint64 {name} = {n}" for n, name in enumerate(LATENCY, 1)] + [
@@ -115,7 +118,7 @@ class StatisticsTest(ExportCase):
         self.assertEqual(list(self.table(db)[0]), [
             "host", "cgroup", "timestamp", "duration", *FIELDS, "incomplete", "relative_timestamp",
             "unknown_duration", *(f"sched_{name}" for name in LATENCY), "sched_preemption_only",
-            "counter_notes"])
+            "counter_notes", *(f"cpu_stat_{name}" for name in CPU_STAT)])
 
     def test_each_of_the_51_events_lands_in_its_field_for_a_mesos_reader(self):
         values = {field: 1000 + n + (0.25 if "clock" in field else 0)

@@ -76,6 +76,7 @@ static void print_header(const struct csv *table)
 		print_quoted(out, c->unit);
 		fputs(*c->unit ? ")\"" : "\"", out);
 	}
+	print_names(out, "cpu_stat_", &perfreel__cpu_stat__descriptor);
 	putc('\n', out);
 }
 
@@ -138,6 +139,7 @@ static void print_events(const struct csv *table, const Perfreel__PerfStatistics
 static void write_row(const Perfreel__Envelope *envelope, void *context)
 {
 	static const Perfreel__SchedLatency untraced = PERFREEL__SCHED_LATENCY__INIT;
+	static const Perfreel__CpuStat unlimited = PERFREEL__CPU_STAT__INIT;
 	const Perfreel__PerfStatistics *perf = envelope->perf;
 	const struct csv *table = context;
 	FILE *out = table->ex->out;
@@ -150,6 +152,7 @@ static void write_row(const Perfreel__Envelope *envelope, void *context)
 	print_cells(out, perf->sched_latency ? &perf->sched_latency->base : &untraced.base, NULL);
 	print_notes(out, perf);
 	print_events(table, perf);
+	print_cells(out, perf->cpu_stat ? &perf->cpu_stat->base : &unlimited.base, NULL);
 	putc('\n', out);
 }
 

@@ -3,6 +3,18 @@
 
 #include <stdarg.h>
 
+static void tell_range(struct exporter *ex)
+{
+	struct buf text = { 0 };
+
+	if (!ex->selection.range.chosen || ferror(ex->out))
+		return;
+	range_say(&text, &ex->selection.range);
+	sql_check(&ex->selection.sql, text.failed ? -ENOMEM : 0);
+	export_notice(ex, "took %s", said(&text));
+	buf_done(&text);
+}
+
 int export_run(struct exporter *ex, export_fn *write, sqlite3 *db, struct error *err)
 {
 	struct sql *sql = &ex->selection.sql;
@@ -12,9 +24,10 @@ int export_run(struct exporter *ex, export_fn *write, sqlite3 *db, struct error 
 	*sql = (struct sql){ .db = db, .err = err };
 	if (began)
 		sql_check(sql, db_exec(db, "BEGIN", err));
-	if (selection_check(&ex->selection) == 0)
+	if (selection_load(&ex->selection) == 0)
 		write(ex);
-	ret = sql_done(sql);
+	tell_range(ex);
+	ret = selection_done(&ex->selection);
 	if (began)
 		sqlite3_exec(db, "ROLLBACK", NULL, NULL, NULL);
 	return ret;

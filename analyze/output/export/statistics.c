@@ -150,6 +150,16 @@ static void set_latency(Perfreel__SchedLatency *message, const struct window_row
 	SET(message, max_ns, latency->max_ns);
 }
 
+static void set_cpu_stat(Perfreel__CpuStat *message, const struct window_cpu_stat *stat)
+{
+	if (stat->quota_ns)
+		SET(message, quota_ns, stat->quota_ns);
+	SET(message, period_ns, stat->period_ns);
+	SET(message, periods, stat->periods);
+	SET(message, throttled_periods, stat->throttled_periods);
+	SET(message, throttled_ns, stat->throttled_ns);
+}
+
 /* Both fields are required, so a reader that knows only Mesos's cannot be told in the message. */
 static void set_times(struct message_builder *builder, Perfreel__PerfStatistics *perf,
 		      const struct window_row *row)
@@ -173,6 +183,7 @@ static void build(struct message_builder *builder, const struct window_row *row)
 {
 	Perfreel__PerfStatistics perf = PERFREEL__PERF_STATISTICS__INIT;
 	Perfreel__SchedLatency latency = PERFREEL__SCHED_LATENCY__INIT;
+	Perfreel__CpuStat cpu_stat = PERFREEL__CPU_STAT__INIT;
 	Perfreel__Envelope envelope = PERFREEL__ENVELOPE__INIT;
 
 	assert(row->counter_count <= LIMIT_COUNTER_EVENTS);
@@ -187,6 +198,10 @@ static void build(struct message_builder *builder, const struct window_row *row)
 	if (row->traced) {
 		set_latency(&latency, row);
 		perf.sched_latency = &latency;
+	}
+	if (row->has_cpu_stat) {
+		set_cpu_stat(&cpu_stat, &row->cpu_stat);
+		perf.cpu_stat = &cpu_stat;
 	}
 	envelope.host = row->host;
 	envelope.cgroup = row->cgroup;
