@@ -15,6 +15,7 @@ struct binner {
 	struct time_span taken;	 /* of the windows' starts, within the summary's range */
 	struct time_span edges;	 /* at which a bin must start */
 	uint64_t bin_ns, mark_ns;
+	int64_t traced_until_ns;
 };
 
 /* clang-format off */
@@ -26,7 +27,10 @@ struct binner {
 	SQL_INT((binner)->taken.end_ns), \
 	(binner)->host ? SQL_TEXT((binner)->host->name) : SQL_NULL
 
-static const char extent_sql[] = "SELECT min(start_ns), max(start_ns) " WINDOWS_TAKEN;
+static const char extent_sql[] =
+	"SELECT min(start_ns), max(start_ns),"
+	" CAST(coalesce(avg(duration_ns) FILTER (WHERE traced_ns + gap_ns > 0), avg(duration_ns))"
+	"  AS INTEGER) " WINDOWS_TAKEN;
 static const char windows_sql[] =
 	"SELECT host, start_ns, duration_ns, window_id, traced_ns, gap_ns " WINDOWS_TAKEN
 	" ORDER BY start_ns, window_id";
@@ -114,11 +118,19 @@ static struct timeline_host *read_host(struct binner *binner, sqlite3_stmt *row,
 	return sql->status ? NULL : host;
 }
 
+/* A window that starts a little early for a round time counts as on it. */
+static uint64_t slot_of(const struct binner *binner, int64_t ns)
+{
+	return ((uint64_t)ns + binner->bin_ns / 64) / binner->bin_ns;
+}
+
 /*
- * A wait counts in the window in which it ends. In a sliver of a window, as at a recording's end or
- * beside a gap, one long wait would look like a spike; so a sliver joins the bin that it touches.
+ * With analyze --interval, the counters have windows of their own, which do not divide a traced
+ * one. A wait counts in the window in which it ends. In a sliver of a window, as at a recording's
+ * end or beside a gap, one long wait would look like a spike; so a sliver joins the bin that it
+ * touches.
  */
-static bool starts_bin(const struct binner *binner, struct time_span window)
+static bool starts_bin(const struct binner *binner, struct time_span window, bool traced)
 {
 	const struct timeline *timeline = binner->timeline;
 	struct time_span bin;
@@ -131,7 +143,8 @@ static bool starts_bin(const struct binner *binner, struct time_span window)
 	if ((bin.start_ns < binner->edges.start_ns && window.start_ns >= binner->edges.start_ns) ||
 	    (bin.start_ns < binner->edges.end_ns && window.start_ns >= binner->edges.end_ns))
 		return true;
-	if (distance(bin.start_ns, window.start_ns) < binner->bin_ns)
+	if (slot_of(binner, bin.start_ns) == slot_of(binner, window.start_ns) ||
+	    (!traced && window.start_ns < binner->traced_until_ns))
 		return false;
 	if (distance(bin.end_ns, window.start_ns) > binner->mark_ns)
 		return true;
@@ -157,6 +170,7 @@ static int add_window(struct binner *binner, struct timeline_host *host, sqlite3
 	struct sql *sql = &binner->summary->sql;
 	struct time_span window = { .start_ns = sql_time(sql, row, 1) };
 	uint64_t id = sql_amount(sql, row, 3), gap_ns = sql_amount(sql, row, 5);
+	uint64_t covered_ns = sql_amount(sql, row, 4) + gap_ns;
 	struct intmap_entry *entry = intmap_obtain(&timeline->bin_of, id);
 	size_t bin;
 
@@ -165,15 +179,33 @@ static int add_window(struct binner *binner, struct timeline_host *host, sqlite3
 	if (!entry || array_reserve(&timeline->windows, &timeline->window_capacity,
 				    timeline->window_count + 1) < 0)
 		return -ENOMEM;
-	if (starts_bin(binner, window))
+	if (starts_bin(binner, window, covered_ns))
 		timeline->bins[timeline->bin_count++] =
 			(struct timeline_bin){ window, timeline->window_count };
 	entry->value = bin = timeline->bin_count - 1;
 	timeline->windows[timeline->window_count++] = id;
 	timeline->bins[bin].span.end_ns = later(timeline->bins[bin].span.end_ns, window.end_ns);
-	host->covered_ns[bin] += sql_amount(sql, row, 4) + gap_ns;
+	host->covered_ns[bin] += covered_ns;
+	if (covered_ns && timeline->host_count == 1)
+		binner->traced_until_ns = window.end_ns;
 	host->gap_ns[bin] += gap_ns;
 	return see_until(binner, host, window);
+}
+
+/* The least that is no shorter than @ns, and puts the edges of bins at round times. */
+static uint64_t round_length(uint64_t ns)
+{
+	static const uint64_t seconds[] = { 1,	  2,	3,    5,    10,	   15,	  20,
+					    30,	  60,	120,  180,  300,   600,	  900,
+					    1200, 1800, 3600, 7200, 10800, 21600, 43200 };
+	uint64_t unit_ns = ns < NS_PER_S ? 1 : 86400 * NS_PER_S;
+
+	for (size_t i = 0; i < ARRAY_SIZE(seconds) && ns >= NS_PER_S; i++)
+		if (seconds[i] * NS_PER_S >= ns)
+			return seconds[i] * NS_PER_S;
+	while (ns < NS_PER_S && unit_ns * 10 <= ns)
+		unit_ns *= 10;
+	return ns > INT64_MAX ? ns : (ns + unit_ns - 1) / unit_ns * unit_ns;
 }
 
 static struct time_span whole_span(const struct timeline *timeline)
@@ -196,8 +228,12 @@ static void load_bins(struct binner *binner, size_t bins)
 	sql_check(sql, list_hosts(binner));
 	sql_for_each(row, sql, extent_sql, TAKEN_VALUES(binner)) {
 		uint64_t length_ns = distance(sql_time(sql, row, 0), sql_time(sql, row, 1));
+		uint64_t window_ns = timeline->host_count > 1 ? sql_amount(sql, row, 2) : 0;
 
-		binner->bin_ns = length_ns / bins + 1;
+		/* The windows of several hosts start at different times, and each needs its share.
+		 */
+		binner->bin_ns =
+			round_length(max_u64(length_ns / bins + 1, window_ns - window_ns / 16));
 		binner->mark_ns = length_ns /
 				  min_u64(MOST_MARKS / (timeline->host_count + 1) + 1, FINEST_MARK);
 		for (size_t i = 0; i < timeline->host_count; i++)

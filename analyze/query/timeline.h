@@ -53,7 +53,7 @@ struct timeline {
 
 /* Failures of all these go to summary->sql. */
 
-/* Takes all windows of the summary, in at most @bins. */
+/* Takes all windows of the summary, in about @bins. */
 void timeline_load(struct timeline *timeline, struct summary *summary, size_t bins);
 /* Takes those of @host in and around @span, at both ends of which a bin starts. It has no gaps. */
 void timeline_load_around(struct timeline *timeline, struct summary *summary,

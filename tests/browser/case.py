@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: Apache-2.0
 """What the tests of the web page share: one browser, and the page's figures held to SQL."""
 
+import itertools
 import json
-import math
 import unittest
 from pathlib import Path
 from typing import Any, Dict, List, Optional, Tuple
@@ -29,12 +29,13 @@ def within(column: str, path: str) -> str:
     return f"({column} = ?1 OR substr({column}, 1, length(?1) + 1) = ?1 || '/')"
 
 
-def percentile(buckets: List[Dict[str, int]], totals: Dict[str, int], share: float) -> int:
+def percentile(buckets: List[Dict[str, int]], totals: Dict[str, int], permille: int) -> int:
     """As docs/latency.md defines it."""
-    rank, seen = math.ceil(totals["waits"] * share - 1e-9), 0
+    rank = -(-totals["waits"] * permille // 1000)
     if rank in (1, totals["waits"]):
         return totals["max" if rank == totals["waits"] else "min"]
-    middle = next(b["middle"] for b in buckets if (seen := seen + b["count"]) >= rank)
+    ranks = itertools.accumulate(bucket["count"] for bucket in buckets)
+    middle = next(bucket["middle"] for bucket, last in zip(buckets, ranks) if last >= rank)
     return min(max(middle, totals["min"]), totals["max"])
 
 
@@ -107,8 +108,9 @@ class PageCase(TestCase):
         """Of the windows that start in a range, whose end is excluded."""
         rows = f"{within('cgroup', path)} AND start_ns >= ?2 AND start_ns < ?3"
         (totals,) = query(db, f"""SELECT coalesce(sum(waits), 0) AS waits, min(min_ns) AS min,
-            coalesce(sum(total_ns), 0) AS total, coalesce(sum(run_ns), 0) AS run, max(max_ns) AS max,
-            max(max_censored_ns) AS censored FROM window_latency WHERE {rows}""", path, *starts)
+            coalesce(sum(total_ns), 0) AS total, coalesce(sum(run_ns), 0) AS run,
+            max(max_ns) AS max, max(max_censored_ns) AS censored
+            FROM window_latency WHERE {rows}""", path, *starts)
         seen = self.figures()
         for key in "waits", "total", "run":
             self.assertEqual(seen[key][0], totals[key], (path, starts, key))
@@ -117,8 +119,8 @@ class PageCase(TestCase):
         self.assertEqual(seen["max"][0], max(totals["max"], totals["censored"] or 0))
         buckets = query(db, f"""SELECT (lo_ns + hi_ns) / 2 AS middle, sum(count) AS count
             FROM window_histogram WHERE {rows} GROUP BY lo_ns ORDER BY lo_ns""", path, *starts)
-        for key, share in ("p50", 0.5), ("p99", 0.99):
-            self.assert_bounds(seen[key], percentile(buckets, totals, share), (path, starts, key))
+        for key, permille in ("p50", 500), ("p99", 990):
+            self.assert_bounds(seen[key], percentile(buckets, totals, permille), (path, starts))
 
     def check_blame(self, db: Path, path: str, starts: Tuple[int, int] = ALL_TIME,
                     panel: str = "#cgroup") -> Optional[bool]:
@@ -127,8 +129,8 @@ class PageCase(TestCase):
         truth = {row["name"]: row["ns"] for row in query(db, f"""
             SELECT CASE WHEN {inside} THEN 'self' ELSE coalesce(culprit, cause) END AS name,
                 sum(wait_ns) AS ns FROM window_blame
-            WHERE {within('cgroup', path)} AND start_ns >= ?2 AND start_ns < ?3 GROUP BY 1""",
-            path, *starts)}
+            WHERE {within('cgroup', path)} AND start_ns >= ?2 AND start_ns < ?3
+            GROUP BY 1""", path, *starts)}
         culprits = {name: ns for name, ns in truth.items() if name not in OTHER_CAUSES.values()}
         seen = {OTHER_CAUSES.get(name, name.replace(" (own threads)", "")): bound
                 for name, bound in self.parts(f"{panel} .blame").items()}

@@ -9,8 +9,9 @@ from typing import List
 
 from scene import MS, S, US, Scene
 
-CONTAINERS = {"shop/web-7d9c6b5f4-x2x9k/nginx": "burstable", "shop/cart-5b8f7c-q7wzn/cart": "burstable",
-              "shop/db-0/postgres": "burstable", "batch/reindex-28471-lmn4p/indexer": "besteffort"}
+CONTAINERS = {"shop/web-7d9c6b5f4-x2x9k/nginx": "burstable",
+              "shop/cart-5b8f7c-q7wzn/cart": "burstable", "shop/db-0/postgres": "burstable",
+              "batch/reindex-28471-lmn4p/indexer": "besteffort"}
 WEB, CART, DB, BATCH = CONTAINERS
 KUBELET = "/system.slice/kubelet.service"
 SLOW_HOST, LOSSY_HOST = 17, 5
@@ -34,7 +35,7 @@ def write_names(path: Path) -> Path:
 
 
 class NodeScene(Scene):
-    """A container's threads are named after it, and those that hold a CPU are threads of their own."""
+    """A container's threads are named after it."""
 
     def thread(self, path: str, comm: str, cpu: int = 0) -> int:
         is_new, tid = (path, comm, cpu) not in self.threads, super().thread(path, comm, cpu)

@@ -68,14 +68,14 @@ class Browser:
 
     def settle(self) -> None:
         """Waits for the events that are due, such as that of a link which was just followed."""
-        self.call("/execute/async", {"script": "requestAnimationFrame(() => setTimeout(arguments[0]))",
-                                     "args": []})
+        self.call("/execute/async", {
+            "script": "requestAnimationFrame(() => setTimeout(arguments[0]))", "args": []})
 
     def emulate(self, width: int = 1280, height: int = 900, dark: bool = False) -> None:
         """A narrow screen is a phone's."""
         for command, parameters in [
-                ("setDeviceMetricsOverride", {"width": width, "height": height, "mobile": width < 700,
-                                              "deviceScaleFactor": 1}),
+                ("setDeviceMetricsOverride", {"width": width, "height": height,
+                                              "mobile": width < 700, "deviceScaleFactor": 1}),
                 ("setTouchEmulationEnabled", {"enabled": width < 700}),
                 ("setEmulatedMedia", {"features": [{"name": "prefers-color-scheme",
                                                     "value": "dark" if dark else "light"}]})]:

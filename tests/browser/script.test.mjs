@@ -45,7 +45,8 @@ function dataOf(nodes) {
   return {...CLOCK, bins: BINS, hosts: [{name: 'h', label: 'h'}], incidents: [], findings: [],
     marks: ['partial'], events: [{name: 'faults', unit: '', gauge: false}],
     nodes: [{kind: 'all', name: 'All cgroups', parent: -1}, ...nodes].map((node, line) =>
-      ({kind: 'cgroup', parent: 0, host: -1, label: '', owner: '', counters: '', whole: '', line, ...node}))};
+      ({kind: 'cgroup', parent: 0, host: -1, label: '', owner: '', counters: '',
+        whole: '', line, ...node}))};
 }
 
 test('a cell is read back, with numbers past 32 bits', () => {
@@ -97,7 +98,8 @@ test('wide buckets bound the percentile of narrow ones', () => {
     const figures = {waits: 200, min: 0, max: S};
     const width = 2 ** (1 + random(6));
     const fine = new Sum([cell({...figures, buckets: buckets.flatMap(b => [b, 1])})]);
-    const wide = new Sum([cell({...figures, width, buckets: buckets.flatMap(b => [b - b % width, 1])})]);
+    const wide = new Sum([cell({...figures, width,
+      buckets: buckets.flatMap(b => [b - b % width, 1])})]);
     const bucket = buckets.sort((a, b) => a - b)[197];
     const middle = Math.floor((bucketLow(bucket) + bucketLow(bucket + 1)) / 2);
     assert.deepEqual(fine.percentile(990), {low: middle, high: middle});
@@ -114,7 +116,7 @@ test('a censored wait makes the longest a lower bound', () => {
 test('figures have one spelling', () => {
   const clock = {name: 'task-clock', unit: 'ns', gauge: false};
   assert.deepEqual([
-    ...[0, 999, 999.6, 12345, 999.6e6, 7200e9, NaN].map(format.formatDuration),
+    ...[0, 999, 999.6, 12345, 999.6e6, 150e9, 7200e9, NaN].map(format.formatDuration),
     ...[[4.2e6, 4.7e6], [9e5, 1.1e6], [0, 2e3], [1e6, 1.001e6]].map(([low, high]) =>
       format.formatBound({low, high}, format.formatDuration)),
     ...[[12, 14], [0.1, 0.2], [0.1, 3], [99.9, 99.9]].map(([low, high]) =>
@@ -122,13 +124,14 @@ test('figures have one spelling', () => {
     format.formatEventRate(clock, 980e6), format.formatEventTotal(clock, 980e6),
     format.formatEventRate({unit: '', gauge: false}, 4450),
     format.formatEventRate({unit: 'Bytes', gauge: true}, 4.1e6),
-  ], ['0', '999 ns', '1.00 µs', '12.3 µs', '1.00 s', '2.00 h', '–',
-    '4.20–4.70 ms', '900 µs–1.10 ms', '≤ 2.00 µs', '1.00 ms', '12–14%', '<1%', '≤ 3%', '>99%',
-    '0.98 CPUs', '980 ms', '4.45 k/s', '4.10 M Bytes']);
+  ], ['0', '999 ns', '1.00 us', '12.3 us', '1.00 s', '2.50 min', '2.00 h', '–',
+    '4.20–4.70 ms', '900 us–1.10 ms', '≤ 2.00 us', '1.00 ms', '12–14%', '<1%', '≤ 3%', '>99%',
+    '0.98 CPUs', '980 ms', '4450/s', '4.10 M Bytes']);
 });
 
 test('times are UTC, or seconds of the trace', () => {
-  assert.deepEqual([format.formatTime(CLOCK, 1234567890, 1e3), format.formatTime(CLOCK, 0, 60 * S, true),
+  assert.deepEqual([format.formatTime(CLOCK, 1234567890, 1e3),
+    format.formatTime(CLOCK, 0, 60 * S, true),
     format.formatTime({origin: '5000000000', epoch: false}, 25e7, 1e6)],
   ['22:13:21.234567', '11-14 22:13', '5.250 s']);
   assert.deepEqual(scales.timeScale(CLOCK, {start: 0, end: 180 * S}).ticks.slice(0, 2),
@@ -146,24 +149,29 @@ test('a name keeps the part that differs, and the filter knows it', () => {
   const pod = 'kubepods-burstable-pod5f1c20aa_1111_2222_3333_444455556666.slice';
   assert.equal(ownPart(`/${pod}`, '/kubepods-burstable.slice'), 'pod5f1c20aa….slice');
   const [, node] = buildTree(dataOf([{name: `/${pod}`, label: 'shop/web'}]));
-  assert.deepEqual(['SHOP/WEB', 'pod5f1c20aa….slice', 'web 5f1c', 'web cart'].map(w => node.matches(w)),
+  assert.deepEqual(['SHOP/WEB', 'pod5f1c20aa….slice', 'web 5f1c', 'web cart']
+    .map(w => node.matches(w)),
     [true, true, true, false]);
 });
 
 test('a root that was counted for a moment does not stand for its descendants', () => {
-  const counted = (...cells) => varints(cells.flatMap(([bin, ns, value]) => [bin, 0, 0, 1, ns, value + 1]));
-  const others = [{name: '/a', counters: counted([0, S, 100])}, {name: '/b', counters: counted([0, S, 23])}];
+  const counted = (...cells) =>
+    varints(cells.flatMap(([bin, ns, value]) => [bin, 0, 0, 1, ns, value + 1]));
+  const others = [{name: '/a', counters: counted([0, S, 100])},
+    {name: '/b', counters: counted([0, S, 23])}];
   const rate = root => counterOf(
     buildTree(dataOf([{name: '/', counters: counted(root)}, ...others]))[0], 0, null).rate;
   assert.deepEqual([rate([0, 5e6, 22]), rate([0, S, 150])], [123, 150]);
 });
 
 test('an address holds the whole choice, whatever is in a name', () => {
-  const data = {...dataOf([{name: '/a b&c=%2F#+'}, {name: '/d'}]), incidents: [{id: 4, node: 2}, {id: 9}]};
+  const data = {...dataOf([{name: '/a b&c=%2F#+'}, {name: '/d'}]),
+    incidents: [{id: 4, node: 2}, {id: 9}]};
   const nodes = buildTree(data);
   const choice = {incident: data.incidents[1], node: nodes[1], range: {first: 1, last: 2},
     filter: 'x y', sort: '-p99', view: 'list'};
   assert.deepEqual(readAddress(data, nodes, writeAddress(data, choice)), {choice, unknown: ''});
   const stale = readAddress(data, nodes, '#cgroup=/gone&from=soon');
-  assert.deepEqual([stale.unknown, stale.choice.node, stale.choice.range], ['cgroup /gone', nodes[2], null]);
+  assert.deepEqual([stale.unknown, stale.choice.node, stale.choice.range],
+    ['cgroup /gone', nodes[2], null]);
 });

@@ -18,7 +18,7 @@ class FiguresTest(PageCase):
         starts = [origin + span["start"] for span in bins] + [ALL_TIME[1]]
         paths = self.data("""data.nodes.map(function pathOf(node) {
             return (node.parent > 0 ? pathOf(data.nodes[node.parent]) : '') + node.name; })""")
-        parents = [paths[i] for i in set(self.data("data.nodes.map(node => node.parent)")) if i >= 0]
+        parents = [paths[i] for i in set(self.data("data.nodes.map(n => n.parent)")) if i >= 0]
         for turn in range(rounds):
             path = rng.choice(parents if turn % 3 == 0 else paths)
             first, last = sorted(rng.randrange(len(bins)) for _ in "ab") if turn % 5 else (0, -1)
@@ -66,7 +66,8 @@ class FiguresTest(PageCase):
         self.check_latency(db, "/shop/web")
 
     def test_report_from_and_to_take_the_same_windows(self):
-        db = self.open(self.analyze(incident().write(self.tmp / "a.reel")), "--from=18s", "--to=25s")
+        db = self.analyze(incident().write(self.tmp / "a.reel"))
+        self.open(db, "--from=18s", "--to=25s")
         self.choose("/shop")
         self.check_latency(db, "/shop", (EPOCH + 18 * S, EPOCH + 25 * S))
         self.assertEqual(self.browser.each("#faults", "e.hidden"), [True])
@@ -148,14 +149,15 @@ class MissingTimeTest(PageCase):
         bars = self.boxes("#cgroup .by-cause path.idle")
         self.assertEqual([bar for bar in bars if bar[1] > 0.26 and bar[0] < 0.74], [])
         self.assertLess(max(top for *_, top in bars), 2.1 * min(top for *_, top in bars))
-        self.assertEqual(self.browser.each("#cgroup path.line", "e.getAttribute('d').split('M').length"),
-                         [3, 3, 3])
+        lines = self.browser.each("#cgroup path.line", "e.getAttribute('d')")
+        self.assertEqual([line.count("M") for line in lines], [2, 2, 2])
         self.assertEqual(len(self.browser.each("#cgroup .by-cause .hole")), 1)
 
     def test_loss_has_its_time_and_makes_bounds_of_the_ranges_that_it_touches(self):
         self.load(incident())
         self.assertEqual(self.browser.each("#faults .gaps td"), [
-            "22:14:10.023000 to 22:14:10.024000 UTC", "example", "the kernel’s ring was full", "12"])
+            "22:14:10.023000 to 22:14:10.024000 UTC", "example",
+            "the kernel’s ring was full", "12"])
         self.assertEqual(len(self.browser.each("#cgroup .chart .loss")),
                          len(self.browser.each("#cgroup .chart")))
         self.drag(".by-cause", 0.1, 0.2)
@@ -166,7 +168,8 @@ class MissingTimeTest(PageCase):
     def test_errors_are_listed(self):
         db = self.analyze(Scene(windows=2).waits(4, "/web", MS).write(self.tmp / "a.reel"))
         alter(db, f"""INSERT INTO t_error (run_id, time_ns, cgroup_id, operation, errno, count)
-            SELECT 1, {EPOCH + 1500 * MS}, cgroup_id, 'open', 24, 3 FROM cgroups WHERE cgroup = '/web'""")
+            SELECT 1, {EPOCH + 1500 * MS}, cgroup_id, 'open', 24, 3
+            FROM cgroups WHERE cgroup = '/web'""")
         self.open(db)
         self.assertEqual(self.browser.each("#faults .errors td"),
                          ["22:13:21.500", "synth", "open in /web: Too many open files", "3 times"])
@@ -182,7 +185,8 @@ class FleetTest(PageCase):
             self.browser.click("#strips button")
             labels = self.browser.each(".strip > a")
             self.assertEqual((labels[0], len(set(labels))), (slow.split(".")[0], 40))
-            self.assertEqual(self.browser.each(".strip:has(.loss)", "e.dataset.path"), [f"{lossy}:"])
+            self.assertEqual(self.browser.each(".strip:has(.loss)", "e.dataset.path"),
+                             [f"{lossy}:"])
             for host in slow, lossy:
                 self.go(cgroup=f"{host}:")
                 self.assertEqual(self.figures()["total"][0], scalar(

@@ -51,12 +51,14 @@ ROWS = "-G= --cgroup= -d= --depth= -g= --group= -n= --top="
 FLAGS = {
     "record": "-G= --cgroup= --for-each-cgroup= -e= --event= --perf_events= --sched= --interval= "
               "--perf_interval= --window= --perf_duration= --time= -o= --output= -f --force "
-              "--rotate= --keep= --host= --max-fds= --source= -m= --ring-size= --dry-run --list "
+              "--rotate= --keep= --host= --max-fds= --source= --counters= -m= "
+              "--ring-size= --dry-run --list "
               "-q --quiet -V --version",
     "analyze": "-o= --output= -f --force --append --from= --to= --min-wait= --interval= -j= "
                "--jobs= -q --quiet --tasks= --host= --start= --duration=",
-    "report": f"{ROWS} --fleet -s= --sort= --histogram --html= -f --force",
-    "export": "--format= -G= --cgroup= --from= --to= --last --bare -o= --output= -f --force -q --quiet",
+    "report": f"{ROWS} --from= --to= --fleet -s= --sort= --histogram --html= -f --force",
+    "export": "--format= -G= --cgroup= --from= --to= --last --bare -o= --output= -f "
+              "--force -q --quiet",
     "diff": f"{ROWS} --fail-on= --min-waits= --ignore-ids",
     "info": "",
     "verify": "",

@@ -50,16 +50,17 @@ class ExportTest(ExportCase):
         db = self.database(script, three_windows("other").write(self.tmp / "other.reel"))
         for name in "docker 0123456789ab", "0123456789ab", "synthetic:docker 0123456789ab":
             for form in FORMATS:
-                self.assertEqual(self.export(db, form, "-G", name), self.export(db, form, "-G", path))
+                self.assertEqual(self.export(db, form, "-G", name),
+                                 self.export(db, form, "-G", path))
         self.assertEqual({line["host"] for line in self.lines(db, "-G", "other:/batch")}, {"other"})
 
     def test_from_and_to_take_whole_windows_and_say_which(self):
         db, flags = self.database(three_windows()), ["--from=2.5s", "--to=22:13:22.6"]
-        self.assertEqual(self.lines(db, *flags),
-                         [line for line in self.lines(db) if line["perf"]["timestamp"] == EPOCH_S + 2])
+        self.assertEqual(self.lines(db, *flags), [line for line in self.lines(db)
+                                                  if line["perf"]["timestamp"] == EPOCH_S + 2])
         for form in FORMATS:
             result = self.perfreel("export", db, "--format", form, "-fo", "out", *flags)
-            self.assertRegex(result.stderr, "took 1 window, from .*22:13:22.000 to .*22:13:23.000 UTC")
+            self.assertRegex(result.stderr, "took 1 window, from .*:22.000 to .*:23.000 UTC")
             self.assertLess((self.tmp / "out").stat().st_size, len(self.export(db, form)))
         counts = re.findall(r'wait_seconds_count{.*"/app/web"} (\d+) (\d+)',
                             self.export(db, "openmetrics", *flags).decode())

@@ -48,7 +48,7 @@ size_t lines_bins(const struct summary *summary, const struct tree *tree)
 			counters += min_u64(summary->event_count, LINES_MAX_EVENTS);
 	}
 	return max_u64(FEWEST_BINS,
-		       min_u64(TIMELINE_MAX_BINS,
+		       min_u64(TIMELINE_MAX_BINS - 2,
 			       min_u64(MOST_CELLS / lines, MOST_COUNTER_CELLS / counters)));
 }
 

@@ -51,7 +51,10 @@ function heatPaths(charts, scale, bins) {
   return paths.map((path, shade) => [`heat shade-${shade}`, path]);
 }
 
-/** A percentile that is a bound has a line at each end. @param {TimeCharts} charts @param {Sum[]} bins */
+/**
+ * A percentile that is a bound has a line at each end.
+ * @param {TimeCharts} charts @param {Sum[]} bins @returns {HTMLElement}
+ */
 function lengthChart(charts, bins) {
   const scale = logScale(Math.min(...bins.map(sum => sum.min)), mostOf(bins.map(sum => sum.max)));
   const series = PERCENTILE_LINES.map(([name, permille]) =>
@@ -138,11 +141,14 @@ function counterItem(charts, event, {rate, rates, total, marks, short, samples})
   const scale = linearScale(mostOf(rates), format);
   const amounts = [Number.isFinite(rate) && format(rate),
     samples && !event.gauge && `${formatEventTotal(event, total)} in all`].filter(Boolean);
-  return make('div', {'data-event': event.name, 'data-rate': rate, 'data-total': samples > 0 && total},
-    make('h4', {}, `${event.name} `, make('b', {}, (short && samples ? '≥ ' : '') + amounts.join(', ')),
+  return make('div',
+    {'data-event': event.name, 'data-rate': rate, 'data-total': samples > 0 && total},
+    make('h4', {}, `${event.name} `,
+      make('b', {}, (short && samples ? '≥ ' : '') + amounts.join(', ')),
       make('small', {}, ` ${marks.join(', ')}`)),
     rates.some(Number.isFinite) && charts.chart('counter', event.name, scale,
-      [['line rate', stepPath(charts.time, scale, charts.bins, rates)]], bin => [format(rates[bin])]));
+      [['line rate', stepPath(charts.time, scale, charts.bins, rates)]],
+        bin => [format(rates[bin])]));
 }
 
 /** @param {Page} page @param {TimeCharts} charts @returns {Child[]} */
@@ -175,10 +181,12 @@ export function showCgroup(page) {
   });
   const above = [];
   for (let parent = node.parent; parent; parent = parent.parent) above.unshift(parent);
-  fill(byId('above'), ...above.map(parent => cgroupLink(page, parent, 'above', parent.shortName())));
+  fill(byId('above'),
+    ...above.map(parent => cgroupLink(page, parent, 'above', parent.shortName())));
   fill(byId('name'), wrapped(node.label));
-  fill(byId('owner'), node.path !== node.label && make('code', {}, wrapped(node.path)),
-    node.owner && make('span', {}, node.owner));
+  byId('owner').hidden = node.path === node.label && !node.owner;
+  fill(byId('path'), wrapped(node.path));
+  fill(byId('identity'), node.owner);
   fill(byId('cgroup-body'), ...(!data.bins.length ? [] :
     [...(data.traced ? latencyPart(page, charts) : []), ...counterPart(page, charts)]));
 }

@@ -20,9 +20,9 @@ export function placed(time, {start, end}) {
 
 /** @param {Scale} time @returns {HTMLElement} */
 export function timeAxis(time) {
-  return make('div', {class: 'axis', 'aria-hidden': 'true'}, ...time.ticks.map(([ns, text]) =>
-    make('span', {style: `left:${100 * time.at(ns)}%`,
-      class: time.at(ns) > 0.94 ? 'last' : time.at(ns) < 0.04 && 'first'}, text)));
+  return make('div', {class: 'axis', 'aria-hidden': 'true'},
+    ...time.ticks.filter(([ns]) => time.at(ns) > 0.03 && time.at(ns) < 0.96).map(([ns, text]) =>
+      make('span', {style: `left:${100 * time.at(ns)}%`}, text)));
 }
 
 /**

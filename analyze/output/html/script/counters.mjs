@@ -45,7 +45,7 @@ function highestCounted(node) {
 /** @param {Cgroup} node @returns {Cgroup[]} those whose counters make its own */
 export function countedNodes(node) { return node.counters ? [node] : highestCounted(node); }
 
-/** @param {Cgroup} node @param {Set<Cgroup>} counted @returns {boolean} whether they miss threads */
+/** @param {Cgroup} node @param {Set<Cgroup>} counted @returns {boolean} whether they miss any */
 function hasUncounted(node, counted) {
   if (counted.has(node) || node.children.some(child => child.name === '/' && counted.has(child))) {
     return false;

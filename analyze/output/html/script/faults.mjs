@@ -25,7 +25,8 @@ export function showFaults({data, dated}) {
     data.errors.length > 0 && subheading('Errors that recording outlived'),
     data.errors.length > 0 && table('errors', ['First', 'Host', 'What failed', 'How often'],
       data.errors.map(({time, host, text, count}) => [formatTime(data, time, 1e6, dated),
-        wrapped(data.hosts.find(({name}) => name === host)?.label ?? host), wrapped(text), formatPlural(count, 'time')])),
+        wrapped(data.hosts.find(({name}) => name === host)?.label ?? host),
+          wrapped(text), formatPlural(count, 'time')])),
     paragraph('note', data.leftOut.errors > 0 &&
       `The view errors has these and ${data.leftOut.errors} more.`));
 }

@@ -9,17 +9,21 @@
  */
 
 export const DAY = 86400e9;
-/** @type {[number, string][]} */
-const DURATION_UNITS = [[3600e9, 'h'], [1e9, 's'], [1e6, 'ms'], [1e3, 'µs']];
-/** @type {[number, string][]} */
-const COUNT_UNITS = [[1e12, 'T'], [1e9, 'G'], [1e6, 'M'], [1e3, 'k']];
+/** @typedef {[number, number, string][]} Units From which value on, its size, and its name. */
+// These are those of units.c, since the page also shows sentences that were written there.
+/** @type {Units} */
+const DURATION_UNITS = [[7170e9, 3600e9, 'h'], [119.5e9, 60e9, 'min'], [999.5e6, 1e9, 's'],
+  [999.5e3, 1e6, 'ms'], [999.5, 1e3, 'us']];
+/** @type {Units} */
+const COUNT_UNITS = [[999.5e12, 1e15, 'P'], [999.5e9, 1e12, 'T'], [999.5e6, 1e9, 'G'],
+  [999.5e3, 1e6, 'M'], [9999.5, 1e3, 'k']];
 
-/** @param {number} value @param {[number, string][]} units @returns {string|undefined} */
+/** @param {number} value @param {Units} units @returns {string|undefined} */
 function inUnits(value, units) {
-  const unit = units.find(([least]) => Math.abs(value) >= least * 0.9995);
+  const unit = units.find(([least]) => Math.abs(value) >= least);
   if (!unit) return undefined;
-  const size = Math.abs(value / unit[0]);
-  return `${(value / unit[0]).toFixed(size >= 99.95 ? 0 : size >= 9.995 ? 1 : 2)} ${unit[1]}`;
+  const size = Math.abs(value / unit[1]);
+  return `${(value / unit[1]).toFixed(size >= 99.95 ? 0 : size >= 9.995 ? 1 : 2)} ${unit[2]}`;
 }
 
 /** @param {number} ns @returns {string} */
@@ -31,7 +35,8 @@ export function formatDuration(ns) {
 /** @param {number} count @returns {string} */
 export function formatCount(count) {
   if (!Number.isFinite(count)) return '–';
-  return inUnits(count, COUNT_UNITS) ?? String(Number(count.toPrecision(3)));
+  return inUnits(count, COUNT_UNITS) ??
+    String(Math.abs(count) >= 100 ? Math.round(count) : Number(count.toPrecision(3)));
 }
 
 /** @param {number} count @param {string} noun @returns {string} */

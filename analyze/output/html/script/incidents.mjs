@@ -38,10 +38,11 @@ export function incidentLink(page, incident, attributes, ...children) {
 function incidentItem(page, incident, index) {
   const {cause, culprit, start, end, delay} = incident;
   const tag = CAUSE_TAGS[cause] ?? cause;
+  const why = /(behind|beside)$/.test(tag) ? `${tag} ${culprit || 'neighbors'}` : tag;
   return make('li', {}, incidentLink(page, incident, {class: cause},
     make('b', {class: 'rank'}, String(index + 1)),
     make('strong', {}, wrapped(incident.cgroup)),
-    make('span', {}, wrapped(/(behind|beside)$/.test(tag) ? `${tag} ${culprit || 'neighbors'}` : tag)),
+    make('span', {}, wrapped(why)),
     make('small', {}, `${formatTime(page.data, start, 1e9, page.dated)} for ` +
       formatDuration(end - start) + (delay ? `, ${formatDuration(delay)} of delay` : ''))));
 }
@@ -64,7 +65,8 @@ function processTable(page, {processes}, sum) {
 /** @param {Incident} incident @returns {HTMLElement} */
 function incidentFigures({start, end, delay, p99, usualP99}) {
   /** @type {[string, string, ?number][]} */
-  const items = [['length', 'Lasted', end - start], ['delay', 'Delay beyond the usual', delay || null],
+  const items = [['length', 'Lasted', end - start],
+    ['delay', 'Delay beyond the usual', delay || null],
     ['p99', 'p99 wait', p99], ['usual', 'Usual p99', usualP99]];
   return make('dl', {class: 'figures'}, ...items.map(([key, title, value]) =>
     value !== null && figureItem(key, title, exactly(value), formatDuration)));

@@ -18,7 +18,7 @@ const MOST_TALL_LANES = 16;
 const LEAST_LABELED = 0.07; // of the width
 
 /** @param {Page} page @param {{node: number}} thread @returns {string} */
-function cgroupOf(page, {node}) { return page.nodes[node]?.label ?? 'a cgroup that the page leaves out'; }
+function cgroupOf(page, {node}) { return page.nodes[node]?.label ?? 'a cgroup left out'; }
 
 /**
  * @param {Page} page @param {Lanes} lanes @param {Scale} time @param {number} cpu

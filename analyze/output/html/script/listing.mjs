@@ -96,6 +96,11 @@ function listingHead(page) {
     page.data.traced && make('th', {scope: 'col', class: 'cause'}, 'Waited most for')));
 }
 
+/** @param {Cgroup} node @returns {boolean} whether it has figures of its own */
+function isListed({data, parent, children, counters}) {
+  return Boolean(parent && (data.traced ? !children.length : counters));
+}
+
 /** Unfolds a small tree whole. @param {Cgroup[]} nodes */
 export function unfoldIfSmall(nodes) {
   for (const node of nodes) node.open ||= nodes.length <= MOST_FOR_TREE;
@@ -107,8 +112,7 @@ export function showListing(page) {
   const filter = choice.filter.trim();
   const view = filter ? 'list' : choice.view || (nodes.length > MOST_FOR_TREE ? 'list' : 'tree');
   const rows = view === 'tree' ? unfolded(page, nodes[0]) : sortedNodes(page, nodes.filter(node =>
-    filter ? node.shown && node.matches(filter) : node.parent && (!node.children.length || !data.traced) &&
-      (data.traced || node.counters)));
+    filter ? node.shown && node.matches(filter) : isListed(node)));
   const shown = rows.filter((node, i) => i < MOST_ROWS || node === choice.node);
   fill(byId('views'), ...['list', 'tree'].map(name => make('a', {
     href: page.href({view: name, filter: ''}), 'data-focus': `view ${name}`,

@@ -110,9 +110,11 @@ function startPage() {
   /** @type {import('./data.mjs').Data} */
   const data = JSON.parse(byId('data').textContent ?? '');
   const nodes = buildTree(data);
-  const days = Object.values(spanOf(data.bins)).map(ns => Math.floor(secondsOf(data, ns) * 1e9 / DAY));
+  const days = Object.values(spanOf(data.bins))
+    .map(ns => Math.floor(secondsOf(data, ns) * 1e9 / DAY));
   /** @type {Page} */
-  const page = {data, nodes, dated: days[0] !== days[1], choice: readAddress(data, nodes, '').choice,
+  const page = {data, nodes, dated: days[0] !== days[1],
+    choice: readAddress(data, nodes, '').choice,
     href: changes => writeAddress(data, {...page.choice, ...changes}), redraw: () => draw(page)};
   fill(byId('heading'), data.heading);
   fill(byId('caveats'), data.caveats);

@@ -42,7 +42,8 @@ function cgroupStrip(charts, node) {
   const layers = (states ? DELAY_STATES : ['waiting']).map(color => ({color,
     values: bins.map((sum, bin) => pace(states ? sum.state(color) : sum.total, covered[bin]))}));
   const peak = highestStack(layers);
-  const plot = charts.plot(charts.stack(linearScale(Math.max(peak, QUIET_PACE), formatPace), layers),
+  const scale = linearScale(Math.max(peak, QUIET_PACE), formatPace);
+  const plot = charts.plot(charts.stack(scale, layers),
     bin => layers.map(({color, values}) => `${formatPace(values[bin])} ${color}`),
     missingBands(node.hosts));
   return strip(charts, node, plot,
@@ -52,7 +53,8 @@ function cgroupStrip(charts, node) {
 
 /** @param {Page} page @returns {Cgroup[]} those with incidents or findings, then the worst */
 function troubledCgroups({data, nodes}) {
-  const named = new Set([...data.incidents, ...data.findings].flatMap(({node}) => nodes[node] ?? []));
+  const named = new Set([...data.incidents, ...data.findings]
+    .flatMap(({node}) => nodes[node] ?? []));
   const rest = nodes.filter(node => node.parent && !node.children.length && !named.has(node))
     .sort((a, b) => b.sum(null).total - a.sum(null).total).filter(node => node.sum(null).total);
   return [...named, ...rest.slice(0, Math.max(3 - named.size, 0))];
@@ -93,7 +95,8 @@ function worstHostText(hosts) {
 
 /** @param {Page} page @param {string} all what it would show @returns {HTMLElement} */
 function moreButton(page, all) {
-  const button = make('button', {'data-focus': 'more'}, allStrips ? 'Show fewer' : `Show all ${all}`);
+  const button = make('button', {'data-focus': 'more'},
+    allStrips ? 'Show fewer' : `Show all ${all}`);
   button.onclick = () => {
     allStrips = !allStrips;
     page.redraw();
@@ -105,7 +108,8 @@ function moreButton(page, all) {
 export function showOverview(page) {
   const {data} = page;
   const fleet = data.hosts.length > 1;
-  const all = !data.traced || !data.bins.length ? [] : (fleet ? rankedHosts : troubledCgroups)(page);
+  const all = !data.traced || !data.bins.length ? [] :
+    (fleet ? rankedHosts : troubledCgroups)(page);
   const shown = allStrips ? all : all.slice(0, FEW_STRIPS);
   const charts = new TimeCharts(page, data.bins, []);
   const strips = fleet ? hostStrips(charts, shown) : shown.map(node => cgroupStrip(charts, node));

@@ -65,7 +65,7 @@ function spanScale({start, end}, phase, format) {
 /** @param {import('./data.mjs').Clock} clock @param {Span} span @returns {Scale} */
 export function timeScale(clock, span) {
   return spanScale(span, BigInt(clock.origin), (ns, step) =>
-    formatTime(clock, ns, step, step >= 12 * 3600e9));
+    formatTime(clock, ns, step, step >= 12 * 3600e9).replace(/(\.\d+?)0+(?= |$)/, '$1'));
 }
 
 /** @param {Span} span @param {number} zero @returns {Scale} whose ticks count from @zero */

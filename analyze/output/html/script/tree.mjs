@@ -65,8 +65,9 @@ export class Cgroup {
 
   /** @param {string} text @returns {boolean} whether each word is in a name that is shown for it */
   matches(text) {
-    const words = this.#words ??= [this.path, shortenIds(this.path), this.label, this.shortName(), this.owner]
-      .join('\n').toLowerCase();
+    const words = this.#words ??=
+      [this.path, shortenIds(this.path), this.label, this.shortName(), this.owner]
+        .join('\n').toLowerCase();
     return text.toLowerCase().split(/\s+/).every(word => words.includes(word));
   }
 
