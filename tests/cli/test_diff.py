@@ -1,6 +1,9 @@
 # SPDX-License-Identifier: Apache-2.0
 """perfreel diff, on recordings whose figures follow from arithmetic."""
 
+import json
+import shutil
+
 from harness import TestCase
 from scene import MS, Scene, alter
 
@@ -12,6 +15,7 @@ class DiffTest(TestCase):
 
     def load(self, scene):
         self.count += 1
+        scene.script.header[1] = str(self.count)  # each is a run of its own
         return self.analyze(scene.write(self.tmp / f"{self.count}.reel"))
 
     def web(self, wait, count=100, path="/web", windows=1):
@@ -92,8 +96,99 @@ class DiffTest(TestCase):
         text = self.diff(before, after, "--ignore-ids", "--fail-on", "mean>+20%", status=4)
         self.assertIn("FAIL /docker/*: 1.50 ms -> 2.00 ms (+33.3%) 1 failed, 0 passed", text)
 
+    def test_a_rule_joins_conditions(self):
+        sides = self.web(2 * MS), self.web(3 * MS)
+        for rule, status in [("p99>+20% and +2ms", 0), ("p99>+20% and +900us", 4),
+                             ("p99>+60% and +900us", 0), ("p99>+20% and ipc<-30%", 4),
+                             ("p99>+60% and p98>1", 1), ("p99>+20% and p999>+1%", 1)]:
+            with self.subTest(rule):
+                self.diff(*sides, "-G", "/web", "--fail-on", rule, status=status)
+
+    def test_a_side_may_be_several_runs(self):
+        runs = [self.web(wait * MS) for wait in (1, 3, 4, 8)]
+        for folder, numbers in ("a", (1, 2)), ("b[1]", (3, 4)):
+            for kind in "reels", "dbs":
+                (self.tmp / f"{folder}{kind}").mkdir()
+            for number in numbers:
+                shutil.copy(self.tmp / f"{number}.reel", self.tmp / f"{folder}reels")
+                shutil.copy(runs[number - 1], self.tmp / f"{folder}dbs/{number}.db")
+        for sides in ([*runs[:2], "--vs", *runs[2:]], ["adbs", "b[1]dbs"], ["areels", "b[1]reels"],
+                      [runs[0], "2.reel", "--vs", self.analyze("b[1]reels")]):
+            with self.subTest(sides):
+                text = self.diff(*sides, "--fail-on", "mean>+199%", status=4)
+                self.assertIn("FAIL /web: 2.00 ms -> 6.00 ms (+200.0%)", text)
+                self.assertIn("waits 100/s 100/s 0%", text)
+                self.assertIn("ipc 2.00 0.67", text)
+                self.assertIn("B has 200 waits, 100% of their time behind /batch", text)
+
+    def test_significance_needs_windows(self):
+        gate = "--significant", "-G", "/web", "--fail-on", "p99>+20%"
+        self.assertIn("too few windows to tell",
+                      self.diff(self.web(2 * MS), self.web(3 * MS), *gate, status=1))
+        text = self.diff(self.web(2 * MS, 300, windows=3), self.web(3 * MS, 300, windows=3), *gate,
+                         status=4)
+        self.assertIn("p99 2.00 ms 3.00 ms +50.0% +50.0% to +50.0%", text)
+        self.assertIn("ipc 2.00 1.33 -33.3% -33.3% to -33.3%", text)
+
+    def test_one_bad_window_is_not_significant(self):
+        scene = Scene(windows=10)
+        for i in range(1000):
+            scene.wait(i * 10 * MS + 1, "/web", 8 * MS if i // 100 == 4 else 2 * MS, "/batch")
+        sides = self.web(2 * MS, 1000, windows=10), self.load(scene)
+        for rule in "p99>+20%", "p99>+1ms", "p99>3ms", "max>+20%", "total>+20%":
+            with self.subTest(rule):
+                self.diff(*sides, "--fail-on", rule, status=4)
+                self.assertIn("Not significant: /web",
+                              self.diff(*sides, "--fail-on", rule, "--significant"))
+
+    def test_json(self):
+        sides = self.web(2 * MS, 300, windows=3), self.web(3 * MS, 300, windows=3)
+        result = json.loads(self.perfreel("diff", *sides, "--json", "--significant", "-G", "/web",
+                                          "--fail-on", "p99>+20% and +500us", status=4).stdout)
+        p99 = {"metric": "p99", "a": 2 * MS, "b": 3 * MS, "kind": "percent", "value": 50, "low": 50,
+               "high": 50, "reason": None, "marks": []}
+        side = {"traced_ns": 3000 * MS, "gap_ns": 0, "lost_events": 0, "unpaired": []}
+        (web,) = result.pop("cgroups")
+        self.assertEqual((web["cgroup"], web["name"]), ("/web", "/web"))
+        self.assertIn(p99, web["metrics"])
+        self.assertEqual(result, {
+            "outcome": "failed", "significant": True, "a": side, "b": side,
+            "rules": [{"rule": "p99>+20% and +500us", "passed": 0, "not_significant": 0,
+                       "failed": 1, "not_judged": 0,
+                       "cgroups": [{"cgroup": "/web", "name": "/web", "outcome": "failed",
+                                    "reason": None,
+                                    "conditions": [p99, {**p99, "kind": "difference", "value": MS,
+                                                         "low": MS, "high": MS}]}]}]})
+        result = self.perfreel("diff", *sides, "--json", "--fail-on", "p999>+1%", status=1)
+        self.assertEqual(json.loads(result.stdout)["outcome"], "not_judged")
+
+    def test_whatever_name_is_shown_is_taken_back(self):
+        def pod(digit):
+            return f"/kubepods/burstable/pod{digit * 8}-0123-0123-0123-0123456789ab/{digit * 64}"
+
+        for ids in "aa", "ab":
+            sides = self.web(2 * MS, path=pod(ids[0])), self.web(3 * MS, path=pod(ids[1]))
+            (rule,) = json.loads(self.perfreel("diff", *sides, "--json", "--fail-on", "p99>+20%",
+                                               status=4).stdout)["rules"]
+            (shown,) = [row for row in rule["cgroups"] if row["outcome"] == "failed"]
+            for name in shown["cgroup"], shown["name"]:
+                with self.subTest(name):
+                    self.assertIn("1 failed, 0 passed, 0 not judged",
+                                  self.diff(*sides, "-G", name, "--fail-on", "p99>+20%", status=4))
+
+    def test_ipc_takes_counts_of_one_scope(self):
+        def counted(cycles, instructions):
+            scene = Scene()
+            scene.count(0, "/web", cycles, MS)
+            scene.count(0, "/web", instructions, 2 * MS)
+            return [self.load(scene)] * 2
+
+        self.assertIn("ipc 2.00 2.00", self.diff(*counted("cycles:u", "instructions:u")))
+        self.assertNotIn("ipc", self.diff(*counted("cycles:u", "instructions")))
+
     def test_usage(self):
-        for args in (["a"], ["a", "b", "--fail-on", "p99>20%"], ["a", "b", "--fail-on", ""],
+        for args in (["a"], ["a", "b", "c"], ["a", "b", "--vs"],
+                     ["a", "b", "--fail-on", "p99>20%"], ["a", "b", "--fail-on", ""],
                      ["a", "b", "--min-waits", "x"], ["a", "b", "--fail-on", "p99>1s," * 40]):
             self.assertIn("--help", self.diff(*args, status=2))
         self.assertIn("--fail-on", self.diff("--help"))

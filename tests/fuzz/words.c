@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: Apache-2.0
 /* What people type, and names on their way to people: two strings, with a NUL between them. */
-#include "analyze/output/diff/metric.h"
+#include "analyze/model/rule.h"
 #include "analyze/output/text/layout.h"
 #include "analyze/query/identity.h"
 #include "format/base/limits.h"
@@ -28,7 +28,7 @@ static void try_report_text(const uint8_t *data, size_t size)
 		fclose(out);
 	}
 	for (const char *rules = said(&raw); *rules && !rule_parse(&rule, &rules, &err);)
-		rule_trips(&rule, 1, 2);
+		require(rule.count && strlen(rule.text) < sizeof(rule.text));
 	buf_done(&raw);
 	buf_done(&path);
 	buf_done(&text);

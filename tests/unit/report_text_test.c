@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
-/* The parts of the report and of diff that need no database. */
+/* The parts of the report that need no database. */
 #include <stdlib.h>
 
-#include "analyze/output/diff/metric.h"
 #include "analyze/output/text/layout.h"
 #include "analyze/query/identity.h"
 #include "tests/support/suite.h"
@@ -121,37 +120,5 @@ START_TEST(eliding_keeps_both_ends)
 }
 END_TEST
 
-START_TEST(rules_trip_past_their_limits)
-{
-	static const struct {
-		const char *text;
-		double before, holds, trips;
-	} cases[] = {
-		{ "p99>+20%", 1000, 1200, 1201 },  { "p99 > +20 %", 0, 0, 1 },
-		{ "ipc<-10%", 2, 1.81, 1.79 },	   { "max>+2ms", 5e6, 7e6, 7e6 + 1 },
-		{ "mean<-1us", 5000, 4000, 3999 }, { "p50>1.5ms", 9e9, 1.5e6, 1.6e6 },
-		{ "cpu>0.5", 0, 0.5, 0.6 },	   { "cpu/a=1,b=2/>+10", 5, 15, 16 },
-	};
-	static const char *const bad[] = { "",	     "p99",	  ">+1%",    "p99>",  "p99>20%",
-					   "p99>+5", "waits>1ms", "p99>=1s", "cpu>.", "cpu>1.2.3" };
-	struct error err;
-	struct rule rule;
-
-	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		const char *text = cases[i].text;
-
-		assert_ok(rule_parse(&rule, &text, &err), err);
-		ck_assert_str_eq(text, "");
-		ck_assert_msg(!rule_trips(&rule, cases[i].before, cases[i].holds), "%s", rule.text);
-		ck_assert_msg(rule_trips(&rule, cases[i].before, cases[i].trips), "%s", rule.text);
-	}
-	for (size_t i = 0; i < ARRAY_SIZE(bad); i++) {
-		const char *text = bad[i];
-
-		ck_assert_msg(rule_parse(&rule, &text, &err) == -EINVAL, "%s", bad[i]);
-	}
-}
-END_TEST
-
 TEST_MAIN(paths_tell_their_owners, a_share_is_never_rounded_to_all_or_nothing,
-	  tables_fit_and_lose_no_character, eliding_keeps_both_ends, rules_trip_past_their_limits)
+	  tables_fit_and_lose_no_character, eliding_keeps_both_ends)
