@@ -8,12 +8,13 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from bench import counting, figures, footprint, machine, overhead, page, recording, replay, scale
+from bench import (counting, figures, footprint, gate, machine, overhead, page, recording, replay,
+                   scale)
 from harness import BUILD
 
 PARTS = {part.__name__: part for part in (overhead.overhead, recording.recording, counting.counting,
                                           footprint.footprint, replay.replay, scale.scale,
-                                          page.page)}
+                                          page.page, gate.gate)}
 
 
 def parse_arguments() -> argparse.Namespace:

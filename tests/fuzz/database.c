@@ -4,8 +4,10 @@
  * byte for the output, one for its options, and edits to a sound database: a column, a row and a
  * kind of value, a byte each, then the value.
  */
-#include "analyze/output/diff/diff.h"
+#include "analyze/output/diff/json.h"
+#include "analyze/output/diff/text.h"
 #include "analyze/output/export/formats.h"
+#include "analyze/output/text/report.h"
 #include "tests/fuzz/support/rig.h"
 
 #define MAX_COLUMNS 256
@@ -109,18 +111,37 @@ static void edit(struct editor *editor, struct cursor *in)
 	sqlite3_reset(stmt);
 }
 
+static int write_diff(sqlite3 *db, const struct scope *scope, bool json, FILE *out,
+		      struct error *err)
+{
+	struct comparison_options options = { *scope, .rows = 2, .min_waits = 1,
+					      .significant = json };
+	const struct database_list lists[SIDES] = { { &db, 1 }, { &db, 1 } };
+	struct comparison comparison = { 0 };
+	int ret;
+
+	for (const char *rules = "p99>+20% and +1us,cpu<-1%,cycles>1"; *rules;)
+		require(!rule_parse(&options.rules[options.rule_count++], &rules, err));
+	ret = comparison_load(&comparison, lists, &options, err);
+	if (!ret && json)
+		diff_print_json(&comparison, 0, out);
+	else if (!ret)
+		ret = diff_print_text(&comparison, out, err);
+	comparison_done(&comparison);
+	return ret;
+}
+
 static int write_output(sqlite3 *db, uint8_t output, uint8_t choice, FILE *out, struct error *err)
 {
-	const char *glob = choice & 1 ? "/a/**" : NULL, *rules = "p99>+20%,cpu<-1%,cycles>+1%";
-	struct diff_options diff = { .min_waits = 1,
-				     .rows = { .cgroup = glob,
-					       .has_depth = choice & 2,
-					       .depth = 1,
-					       .fleet = choice & 4,
-					       .groups = { "/*" },
-					       .group_count = choice >> 3 & 1,
-					       .histogram = choice & 16,
-					       .sort = choice >> 5 } };
+	const char *glob = choice & 1 ? "/a/**" : NULL;
+	struct report_options report = { .scope = { .cgroup = glob,
+						    .has_depth = choice & 2,
+						    .depth = 1,
+						    .fleet = choice & 4,
+						    .groups = { "/*" },
+						    .group_count = choice >> 3 & 1 },
+					 .histogram = choice & 16,
+					 .sort = choice >> 5 };
 	struct exporter ex = { .selection.cgroup = glob,
 			       .out = out,
 			       .last = output < 3 && choice & 2,
@@ -130,12 +151,10 @@ static int write_output(sqlite3 *db, uint8_t output, uint8_t choice, FILE *out, 
 	if (output < EXPORTS)
 		return export_run(&ex, export_formats[output].write, db, err);
 	if (output == EXPORTS)
-		return report_html(db, &diff.rows, out, err);
+		return report_html(db, &report, out, err);
 	if (output > EXPORTS + 1)
-		return report_print(db, &diff.rows, out, err);
-	while (*rules)
-		require(!rule_parse(&diff.rules[diff.rule_count++], &rules, err));
-	return diff_print(db, db, &diff, out, err);
+		return report_print(db, &report, out, err);
+	return write_diff(db, &report.scope, choice & 16, out, err);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
