@@ -18,8 +18,9 @@
 struct cpu_state {
 	struct flush_order order;
 	__u64 totals[OWN_COUNTS];
-	__u64 counted;	/* a bit for each of @cgroups that the recorder has added */
-	__u64 doubt_ns; /* these two are set only in repair() */
+	__u64 gain[OWN_COUNTS]; /* that is being credited */
+	__u64 counted;		/* a bit for each of @cgroups that the recorder has added */
+	__u64 doubt_ns;		/* these two are set only in repair() */
 	__u32 withhold;
 	int pid; /* of the thread that was seen to arrive */
 	/* Ids are taken when a thread arrives, since it may be moved before it leaves. */
@@ -85,72 +86,79 @@ static __always_inline void enter(struct cpu_state *cpu, struct cgroup *cgroup)
 	}
 }
 
-/* Returns whether the cgroup is counted. */
-static __always_inline int add(const struct cpu_state *cpu, struct gains_key key,
-			       const __u64 gain[OWN_COUNTS])
+static __always_inline void add(struct cpu_state *cpu, __u32 slot, __u32 level)
 {
+	struct gains_key key = { cpu->cgroups[level], slot };
 	struct gains *entry = bpf_map_lookup_elem(&gains, &key);
 	__u64 window = cpu->order.window;
 	struct gains_half *half;
 
-	if (!entry)
-		return 0;
+	if (!entry) {
+		cpu->counted &= ~(1ULL << level);
+		return;
+	}
 	half = &entry->halves[window & 1];
 	if (half->window != window)
 		*half = (struct gains_half){ .window = window };
 	half->doubt_ns += cpu->doubt_ns;
 	for (int i = 0; i < OWN_COUNTS; i++)
-		half->values[i] += gain[i];
-	return 1;
+		half->values[i] += cpu->gain[i];
+}
+
+/* An event that cannot be read has totals of 0, from which the one that replaces it starts. */
+static __always_inline void take_gain(struct cpu_state *cpu, __u32 slot, const __u64 *totals)
+{
+	for (int i = 0; i < OWN_COUNTS; i++) {
+		__u64 before = cpu->credited[slot][i];
+		__u64 now = cpu->withhold ? before : *(volatile __u64 *)&totals[i];
+
+		cpu->gain[i] = now > before ? now - before : 0;
+		cpu->credited[slot][i] = now;
+	}
 }
 
 /* This and the next are global, so that the verifier goes through each just once. */
-__noinline int credit_level(__u32 slot, __u32 level, const struct gains_half *gain)
+__noinline int add_from_level(__u32 slot, __u32 first)
 {
 	struct cpu_state *cpu = state_here();
 
-	if (!cpu || !gain || level >= SHARED_MAX_LEVELS || !(cpu->counted >> level & 1))
-		return 0;
-	if (!add(cpu, (struct gains_key){ cpu->cgroups[level], slot }, gain->values) && !slot)
-		cpu->counted &= ~(1ULL << level);
+	for (__u32 level = 0; cpu && level < SHARED_MAX_LEVELS && level < cpu->depth; level++)
+		if (level >= first && cpu->counted >> level & 1)
+			add(cpu, slot, level);
 	return 0;
 }
 
-__noinline int credit_slot(__u32 slot)
+__noinline int credit_read(__u32 slot)
 {
 	struct cpu_state *cpu = state_here();
 	struct bpf_perf_event_value read;
-	struct gains_half gain = { 0 };
-	__u64 now[OWN_COUNTS] = { 0 };
+	__u64 totals[OWN_COUNTS] = { 0 };
 
 	if (!cpu || slot > SHARED_MAX_READS)
 		return 0;
-	if (!slot) {
-		cpu->totals[OWN_CLOCK] = bpf_ktime_get_ns();
-		__builtin_memcpy(now, cpu->totals, sizeof(now));
-		cpu->counted = ~0ULL;
-	} else if (!bpf_perf_event_read_value(
-			   &events, bpf_get_smp_processor_id() * cpu->order.reads + slot - 1, &read,
-			   sizeof(read))) {
-		now[READ_VALUE] = read.counter;
-		now[READ_ENABLED] = read.enabled;
-		now[READ_RUNNING] = read.running;
+	if (!bpf_perf_event_read_value(&events,
+				       bpf_get_smp_processor_id() * cpu->order.reads + slot - 1,
+				       &read, sizeof(read))) {
+		totals[READ_VALUE] = read.counter;
+		totals[READ_ENABLED] = read.enabled;
+		totals[READ_RUNNING] = read.running;
 	}
-	/* An event that cannot be read gains nothing, and the one that replaces it starts at 0. */
-	for (int i = 0; i < OWN_COUNTS && !cpu->withhold; i++) {
-		gain.values[i] =
-			now[i] > cpu->credited[slot][i] ? now[i] - cpu->credited[slot][i] : 0;
-		cpu->credited[slot][i] = now[i];
-	}
-	for (__u32 level = 0; level < SHARED_MAX_LEVELS && level < cpu->depth; level++)
-		credit_level(slot, level, &gain);
-	return 0;
+	take_gain(cpu, slot, totals);
+	return add_from_level(slot, 0);
 }
 
+/* A call is dear where returns are guarded against speculation, so the usual case makes none. */
 static __always_inline void credit(struct cpu_state *cpu)
 {
-	for (__u32 slot = 0; slot <= SHARED_MAX_READS && slot <= cpu->order.reads; slot++)
-		credit_slot(slot);
+	cpu->totals[OWN_CLOCK] = bpf_ktime_get_ns();
+	take_gain(cpu, 0, cpu->totals);
+	cpu->counted = ~0ULL;
+	if (cpu->depth)
+		add(cpu, 0, 0);
+	if (cpu->depth > 1)
+		add_from_level(0, 1);
+	for (__u32 slot = 1; slot <= SHARED_MAX_READS && slot <= cpu->order.reads; slot++)
+		credit_read(slot);
 }
 
 /*
