@@ -147,9 +147,11 @@ ANALYZE_PAGES := perfreel.1 $(patsubst %,perfreel-%.1,analyze report export diff
 	blame report page database recipes export fleet kernels limits sharing compatibility)
 SHARED_FILES := $(wildcard proto/*.proto) analyze/output/export/clickhouse.sql
 COMPLETIONS := share/bash-completion/completions
-UNIT := lib/systemd/system/perfreel-record.service
+UNITS := lib/systemd/system
+SYSUSERS := lib/sysusers.d/perfreel.conf
 man_path = share/man/man$(subst .,,$(suffix $(1)))/$(1)
-INSTALLED = $(addprefix bin/,perfreel perfreel-record) $(UNIT) \
+INSTALLED = $(addprefix bin/,perfreel perfreel-record) $(SYSUSERS) \
+	$(patsubst %,$(UNITS)/perfreel-%.service,record watch) \
 	$(addprefix $(COMPLETIONS)/,perfreel perfreel-record) \
 	$(addprefix share/perfreel/,$(notdir $(SHARED_FILES))) \
 	$(foreach page,$(RECORD_PAGES) $(ANALYZE_PAGES),$(call man_path,$(page)))
@@ -160,6 +162,7 @@ define install_output
 @install -D -m 644 /dev/null $(call target,$(1)) && $(2) >$(call target,$(1))
 
 endef
+install_unit = $(call install_output,$(UNITS)/$(2),sed 's|@BINDIR@|$(PREFIX)/bin|' $(1)/$(2).in)
 install_pages = $(foreach page,$(1),$(call install_output,$(call man_path,$(page)), \
 	docs/man/make-page $(O) $(page) $(ANALYZE_PAGES) $(RECORD_PAGES)))
 
@@ -169,13 +172,15 @@ install: install-record install-analyze
 
 install-record: $(O)/perfreel-record
 	install -D $< $(call target,bin/perfreel-record)
-	$(call install_output,$(UNIT),sed 's|@BINDIR@|$(PREFIX)/bin|' record/$(notdir $(UNIT)).in)
+	$(call install_unit,record,perfreel-record.service)
 	$(call install_output,$(COMPLETIONS)/perfreel-record,cat docs/man/completion.bash)
 	$(call install_pages,$(RECORD_PAGES))
 
 install-analyze: $(O)/perfreel
 	install -D $< $(call target,bin/perfreel)
 	install -D -m 644 -t $(call target,share/perfreel) $(SHARED_FILES)
+	install -D -m 644 analyze/perfreel.sysusers $(call target,$(SYSUSERS))
+	$(call install_unit,analyze,perfreel-watch.service)
 	$(call install_output,$(COMPLETIONS)/perfreel,cat docs/man/completion.bash)
 	$(call install_pages,$(ANALYZE_PAGES))
 

@@ -185,6 +185,16 @@ void folder_free(struct folder *folder)
 	free(folder);
 }
 
+/* Only this exact mode counts: any folder of a team is set-group-id, and open to writing too. */
+static void share_with_group(const struct folder *folder, int fd)
+{
+	struct stat st;
+
+	if (fstat(folder_fd(folder), &st) == 0 && (st.st_mode & 07777) == (S_ISGID | 0750) &&
+	    st.st_uid == geteuid())
+		fchmod(fd, 0640);
+}
+
 int folder_create(struct folder *folder)
 {
 	char name[NAME_BYTES], suffix[32];
@@ -202,6 +212,7 @@ int folder_create(struct folder *folder)
 	}
 	if (fd < 0)
 		return fd;
+	share_with_group(folder, fd);
 	folder->last_number = number_in(folder, name);
 	memcpy(folder->current, name, sizeof(name));
 	folder->is_stale = true;

@@ -15,7 +15,10 @@ int folder_open(const char *path, const char *host, struct output_bound keep, st
 void folder_free(struct folder *folder); /* accepts NULL */
 int folder_fd(const struct folder *folder);
 
-/* Creates the next file, which becomes the current one. Returns its descriptor or -errno. */
+/*
+ * Creates the next file, which becomes the current one. In a folder of mode 2750 its group may read
+ * it. Returns its descriptor or -errno.
+ */
 int folder_create(struct folder *folder);
 /* Removes the current file, which holds nothing. */
 void folder_discard(struct folder *folder);

@@ -22,7 +22,7 @@ class InstallTest(harness.TestCase):
         staged = [f"DESTDIR={cls.top}/with space", "PREFIX=/opt/reel"]
         make(clone, "install", *staged)
         cls.staged = files_below(cls.top / "with space")
-        cls.staged_unit = next(cls.top.glob("with space/**/*.service")).read_text()
+        cls.staged_unit = next(cls.top.glob("with space/**/*-record.service")).read_text()
         (cls.top / "with space/opt/reel/bin/other").touch()
         make(clone, "uninstall", *staged)
         make(clone, "deb")

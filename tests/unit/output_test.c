@@ -190,6 +190,27 @@ START_TEST(nothing_recorded_leaves_no_file)
 }
 END_TEST
 
+START_TEST(only_a_folder_of_mode_2750_shares_its_files)
+{
+	static const mode_t cases[][2] = {
+		{ 02750, 0640 },
+		{ 0750, 0600 },
+		{ 02770, 0600 },
+		{ 02755, 0600 },
+	};
+
+	ck_assert_int_eq(mkdir("d", 0700), 0);
+	umask(077);
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		ck_assert_int_eq(chmod("d", cases[i][0]), 0);
+		must_open(.target = "d/");
+		ck_assert_uint_eq(list_files("d/*"), 1);
+		ck_assert_uint_eq(stat_of(files.gl_pathv[0]).st_mode & 0777, cases[i][1]);
+		discard();
+	}
+}
+END_TEST
+
 START_TEST(bad_targets_are_refused_with_the_cause)
 {
 	int terminal = posix_openpt(O_RDWR | O_NOCTTY);
@@ -445,8 +466,9 @@ START_TEST(a_closed_pipe_ends_the_output_without_a_signal)
 END_TEST
 
 TEST_MAIN(a_file_is_private_and_never_rotates, an_old_file_needs_force_and_outlives_a_failed_start,
-	  nothing_recorded_leaves_no_file, bad_targets_are_refused_with_the_cause,
-	  files_rotate_by_size, files_rotate_by_age, a_restart_continues_and_a_rival_is_refused,
+	  nothing_recorded_leaves_no_file, only_a_folder_of_mode_2750_shares_its_files,
+	  bad_targets_are_refused_with_the_cause, files_rotate_by_size, files_rotate_by_age,
+	  a_restart_continues_and_a_rival_is_refused,
 	  keep_bounds_the_size_and_deletes_only_its_own_oldest, keep_bounds_the_age,
 	  a_file_on_a_full_disk_stays_readable, a_folder_resumes_with_a_key_and_owns_up_to_the_loss,
 	  without_a_next_file_the_current_one_goes_on,
