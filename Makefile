@@ -144,7 +144,7 @@ clean:
 RECORD_PAGES := perfreel-record.1 $(patsubst %,perfreel-%.7,recording files cgroups counters install)
 ANALYZE_PAGES := perfreel.1 $(patsubst %,perfreel-%.1,analyze report export diff cut info verify dump) \
 	perfreel-format.5 perfreel-codec.5 $(patsubst %,perfreel-%.7,walkthrough inputs latency \
-	blame report page database recipes export fleet kernels limits sharing compatibility)
+	blame report page diff database recipes export fleet kernels limits sharing compatibility)
 SHARED_FILES := $(wildcard proto/*.proto) analyze/output/export/clickhouse.sql
 COMPLETIONS := share/bash-completion/completions
 UNITS := lib/systemd/system

@@ -199,10 +199,10 @@ START_TEST(only_a_folder_of_mode_2750_shares_its_files)
 		{ 02755, 0600 },
 	};
 
-	ck_assert_int_eq(mkdir("d", 0700), 0);
+	ck_assert_int_eq(mkdir(test_path("d"), 0700), 0);
 	umask(077);
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		ck_assert_int_eq(chmod("d", cases[i][0]), 0);
+		ck_assert_int_eq(chmod(test_path("d"), cases[i][0]), 0);
 		must_open(.target = "d/");
 		ck_assert_uint_eq(list_files("d/*"), 1);
 		ck_assert_uint_eq(stat_of(files.gl_pathv[0]).st_mode & 0777, cases[i][1]);
