@@ -69,7 +69,10 @@ static const char *const counters_names[] = {
 static const char *const sched_names[] = {
 	[SCHED_WINDOW] = "window", [SCHED_ALWAYS] = "always", [SCHED_OFF] = "off"
 };
-static const char *const source_names[] = { "auto", "tracefs", "perf" };
+static const char *const source_names[] = { [TRACER_AUTO] = "auto",
+					    [TRACER_BPF] = "bpf",
+					    [TRACER_TRACEFS] = "tracefs",
+					    [TRACER_PERF] = "perf" };
 
 void options_print_help(FILE *out)
 {
@@ -98,7 +101,7 @@ void options_print_help(FILE *out)
 	      "                        'cgroup' too (default: 'auto', which shares where it can)\n"
 	      "      --max-fds N       descriptors for counters; past it cgroups take turns\n"
 	      "                        (default: 16384)\n"
-	      "      --source SOURCE   trace through 'tracefs' or 'perf' (default: 'auto')\n"
+	      "      --source SOURCE   trace through 'bpf', 'tracefs' or 'perf' (default: 'auto')\n"
 	      "  -m, --ring-size SIZE  each CPU's trace ring (default: 8M, less beyond 8 CPUs)\n"
 	      "      --dry-run         check everything, print the plan and its cost, and exit\n"
 	      "      --list            list the events of this host, and exit\n"

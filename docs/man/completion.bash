@@ -17,7 +17,8 @@ _perfreel_offer() {
 _perfreel_values() {
 	case $1 in
 	--sched) printf '%s\n' window always off ;;
-	--source) printf '%s\n' auto tracefs perf ;;
+	--counters) printf '%s\n' auto shared cgroup ;;
+	--source) printf '%s\n' auto bpf tracefs perf ;;
 	-s | --sort) printf '%s\n' total waits p50 p99 max cpu name ;;
 	--format) "${@:2}" --help | sed -n '/^Formats:/,/^$/s/^  \([a-z]*\) .*/\1/p' ;;
 	-e | --event) "${@:2}" --list | sed -n 's/^  \([^ ]*\).*/\1/p' ;;

@@ -50,6 +50,17 @@ int trace_encoder_add(struct trace_encoder *encoder, uint32_t cpu, uint64_t time
 		      const void *data, size_t size);
 int trace_encoder_add_loss(struct trace_encoder *encoder, const struct trace_loss *loss);
 
+/* Where a task, as below, is first named in the chunk. */
+struct trace_debut {
+	const uint8_t *task; /* valid until the next call on the encoder */
+	uint64_t time_ns;
+	uint32_t cpu;
+};
+
+/* Gives the @nth task of the chunk so far, or returns false. */
+bool trace_encoder_debut(const struct trace_encoder *encoder, uint32_t nth,
+			 struct trace_debut *out);
+
 /* Whether the chunk should be closed by size. A ring page's worth more may still be added. */
 bool trace_encoder_is_full(const struct trace_encoder *encoder);
 

@@ -20,14 +20,14 @@
 #define TASK_CACHE_SIZE 4096
 
 /* For what runs once for each record, and gains from knowing how many tasks that has. */
-#define HOT static inline __attribute__((always_inline))
+#define HOT inline __attribute__((always_inline))
 
 /* Most records differ from a recent one only in their slots. */
 struct cached_shape {
 	const struct layout *layout;
 	uint32_t size;
 	uint32_t shape;
-	uint32_t key[LAYOUT_KEY_WORDS];
+	uint32_t words[LAYOUT_WORDS];
 };
 
 struct cached_form {
@@ -51,6 +51,8 @@ struct trace_encoder {
 	uint32_t used_tasks;
 	struct model_task *task_models;
 	size_t task_capacity;
+	struct trace_debut *debuts; /* by task, up to @used_tasks */
+	size_t debut_capacity;
 	struct model_cpu *cpus;
 	size_t cpu_capacity;
 
@@ -112,6 +114,7 @@ void trace_encoder_free(struct trace_encoder *encoder)
 	intmap_done(&encoder->forms);
 	buf_done(&encoder->payload);
 	free(encoder->task_models);
+	free(encoder->debuts);
 	free(encoder->cpus);
 	free(encoder);
 }
@@ -186,7 +189,7 @@ static inline uint64_t hash_words(const uint8_t *data, size_t size, uint64_t see
  * The number of the entry that was just written past the end of @column, and padded with zeros to
  * a whole word. It stays there if it is new. Returns -ENOMEM on failure.
  */
-HOT int intern(struct intmap *map, struct buf *column, size_t size)
+static HOT int intern(struct intmap *map, struct buf *column, size_t size)
 {
 	const uint8_t *fresh = column->data + column->size;
 	uint64_t hash = hash_words(fresh, size, (uintptr_t)map);
@@ -216,7 +219,7 @@ static int intern_task(struct trace_encoder *encoder, const uint8_t *task)
 	return intern(&encoder->tasks, column, TRACE_TASK_BYTES);
 }
 
-HOT int find_task(struct trace_encoder *encoder, const uint8_t *task)
+static HOT int find_task(struct trace_encoder *encoder, const uint8_t *task)
 {
 	uint32_t pid = load_uint(task + TRACE_TASK_PID_AT, 4, encoder->big_endian);
 	uint32_t *cached = &encoder->task_cache[pid % TASK_CACHE_SIZE];
@@ -260,31 +263,31 @@ static int intern_shape(struct trace_encoder *encoder, const struct layout *layo
 	return intern(&encoder->shapes, column, sizeof(header) + size);
 }
 
-HOT int find_shape(struct trace_encoder *encoder, const struct layout *layout,
-		   const uint8_t *record, size_t size)
+static HOT int find_shape(struct trace_encoder *encoder, const struct layout *layout,
+			  const uint8_t *record, size_t size)
 {
-	uint32_t key[LAYOUT_KEY_WORDS], hash = 0, difference = 0;
+	uint32_t words[LAYOUT_WORDS], hash = 0, difference = 0;
 	struct cached_shape *cached;
 	int ret;
 
-	if (!layout->key_count || size > LAYOUT_BYTES)
+	if (!layout->word_count || size > LAYOUT_BYTES)
 		return intern_shape(encoder, layout, record, size);
 #pragma GCC unroll 4
-	for (size_t i = 0; i < LAYOUT_KEY_WORDS; i++) {
-		memcpy(&key[i], record + layout->key_at[i], sizeof(key[i]));
-		key[i] &= layout->key_keep[i];
-		hash += key[i] << 3 * i;
+	for (size_t i = 0; i < LAYOUT_WORDS; i++) {
+		memcpy(&words[i], record + layout->word_at[i], sizeof(words[i]));
+		words[i] &= layout->word_keep[i];
+		hash += words[i] << 3 * i;
 	}
 	cached = &encoder->shape_cache[hash * 0x9e3779b1 >> (32 - SHAPE_CACHE_BITS)];
 #pragma GCC unroll 4
-	for (size_t i = 0; i < LAYOUT_KEY_WORDS; i++)
-		difference |= cached->key[i] ^ key[i];
+	for (size_t i = 0; i < LAYOUT_WORDS; i++)
+		difference |= cached->words[i] ^ words[i];
 	if (likely(!difference && cached->layout == layout && cached->size == size))
 		return (int)cached->shape;
 	ret = intern_shape(encoder, layout, record, size);
 	if (ret >= 0)
 		*cached = (struct cached_shape){
-			layout, size, ret, { key[0], key[1], key[2], key[3] }
+			layout, size, ret, { words[0], words[1], words[2], words[3] }
 		};
 	return ret;
 }
@@ -306,6 +309,7 @@ static int intern_nameless_task(struct trace_encoder *encoder, const struct layo
 static rarely_called int reserve_records(struct trace_encoder *encoder)
 {
 	static const uint8_t no_task[TRACE_TASK_BYTES];
+	size_t most_tasks = encoder->tasks.count + 2 * RESERVE_RECORDS + 1;
 
 	if (is_overfull(encoder))
 		return -ENOBUFS;
@@ -314,8 +318,8 @@ static rarely_called int reserve_records(struct trace_encoder *encoder)
 			return -ENOMEM;
 	if (!reserve(&encoder->columns[COLUMN_TASKS],
 		     (2 * RESERVE_RECORDS + 1) * sizeof(no_task)) ||
-	    array_reserve(&encoder->task_models, &encoder->task_capacity,
-			  encoder->tasks.count + 2 * RESERVE_RECORDS + 1) < 0)
+	    array_reserve(&encoder->task_models, &encoder->task_capacity, most_tasks) < 0 ||
+	    array_reserve(&encoder->debuts, &encoder->debut_capacity, most_tasks) < 0)
 		return -ENOMEM;
 	/* Task 0 is what the model guesses before it knows anything. */
 	if (!encoder->tasks.count && intern_task(encoder, no_task) < 0)
@@ -325,8 +329,9 @@ static rarely_called int reserve_records(struct trace_encoder *encoder)
 }
 
 /* Looks up the shape and the tasks. What a failure leaves in the tables does no harm. */
-HOT int split_record(struct trace_encoder *encoder, const struct layout *layout, size_t tasks,
-		     const uint8_t *record, size_t size, struct trace_item *item)
+static HOT int split_record(struct trace_encoder *encoder, const struct layout *layout,
+			    size_t tasks, const uint8_t *record, size_t size,
+			    struct trace_item *item)
 {
 	const struct trace_slots *slots = &layout->slots;
 	int ret = find_shape(encoder, layout, record, size);
@@ -362,8 +367,9 @@ static inline enum guess choose_guess(const struct model_cpu *cpu, const struct 
 	return task == used + 1 ? GUESS_NEW : GUESS_NONE;
 }
 
-HOT unsigned int choose_mode(const struct trace_encoder *encoder, const struct trace_slots *slots,
-			     size_t tasks, const struct trace_item *item)
+static HOT unsigned int choose_mode(const struct trace_encoder *encoder,
+				    const struct trace_slots *slots, size_t tasks,
+				    const struct trace_item *item)
 {
 	static const enum guess for_named[] = { GUESS_NEXT_NAMED, GUESS_PARTNER, GUESS_NAMED,
 						GUESS_RUNNING };
@@ -404,7 +410,7 @@ static rarely_called int intern_form(struct trace_encoder *encoder, uint32_t for
 	return (int)entry->value;
 }
 
-HOT int find_form(struct trace_encoder *encoder, uint32_t shape, unsigned int mode)
+static HOT int find_form(struct trace_encoder *encoder, uint32_t shape, unsigned int mode)
 {
 	struct cached_form *cached = &encoder->form_cache[(shape * 67 + mode) % FORM_CACHE_SIZE];
 	uint32_t form = shape << 8 | mode;
@@ -428,22 +434,25 @@ static void end_run(struct trace_encoder *encoder)
 }
 
 /* Into the room that reserve_records() made. */
-HOT void put(struct trace_encoder *encoder, size_t column, uint64_t value)
+static HOT void put(struct trace_encoder *encoder, size_t column, uint64_t value)
 {
 	buf_put_reserved_varint(&encoder->columns[column], value);
 }
 
-HOT void put_task(struct trace_encoder *encoder, size_t slot, unsigned int mode, uint32_t task,
-		  uint32_t near)
+static HOT void put_task(struct trace_encoder *encoder, size_t slot, unsigned int mode,
+			 const struct trace_item *item, uint32_t near)
 {
+	uint32_t task = item->task[slot];
+
 	if ((mode >> slot * GUESS_BITS) % GUESSES == GUESS_NONE)
 		put(encoder, COLUMN_TASK_REFS + slot, zigzag_encode((int64_t)task - near));
-	if (unlikely(task > encoder->used_tasks))
-		encoder->used_tasks = task;
+	while (unlikely(task > encoder->used_tasks))
+		encoder->debuts[++encoder->used_tasks] =
+			(struct trace_debut){ NULL, item->time_ns, item->cpu };
 }
 
-HOT void put_item(struct trace_encoder *encoder, size_t tasks, const struct trace_item *item,
-		  unsigned int mode)
+static HOT void put_item(struct trace_encoder *encoder, size_t tasks, const struct trace_item *item,
+			 unsigned int mode)
 {
 	struct model_cpu *cpu = &encoder->cpus[item->cpu];
 	unsigned int class = model_time_class(cpu, tasks == 2);
@@ -453,10 +462,10 @@ HOT void put_item(struct trace_encoder *encoder, size_t tasks, const struct trac
 	cpu->time_ns = item->time_ns;
 	cpu->switched = tasks == 2;
 	if (tasks)
-		put_task(encoder, 0, mode, item->task[0], cpu->named);
+		put_task(encoder, 0, mode, item, cpu->named);
 	if (tasks == 2) {
 		cpu->running = item->task[0];
-		put_task(encoder, 1, mode, item->task[1], cpu->running);
+		put_task(encoder, 1, mode, item, cpu->running);
 		model_switch(cpu, encoder->task_models, item->task[1]);
 	} else if (tasks) {
 		model_name(cpu, encoder->task_models, item->task[0]);
@@ -471,8 +480,8 @@ HOT void put_item(struct trace_encoder *encoder, size_t tasks, const struct trac
 	put(encoder, COLUMN_TIME_HIGH + class, delta >> 8);
 }
 
-HOT int add_record(struct trace_encoder *encoder, const struct layout *layout, size_t tasks,
-		   struct trace_item item, const void *data, size_t size)
+static HOT int add_record(struct trace_encoder *encoder, const struct layout *layout, size_t tasks,
+			  struct trace_item item, const void *data, size_t size)
 {
 	int ret = split_record(encoder, layout, tasks, data, size, &item);
 	unsigned int mode;
@@ -553,6 +562,15 @@ int trace_encoder_add_loss(struct trace_encoder *encoder, const struct trace_los
 	encoder->first_ns = min_u64(encoder->first_ns, loss->start_ns);
 	encoder->last_ns = max_u64(encoder->last_ns, end_ns);
 	return 0;
+}
+
+bool trace_encoder_debut(const struct trace_encoder *encoder, uint32_t nth, struct trace_debut *out)
+{
+	if (nth >= encoder->used_tasks)
+		return false;
+	*out = encoder->debuts[nth + 1];
+	out->task = encoder->columns[COLUMN_TASKS].data + (size_t)(nth + 1) * TRACE_TASK_BYTES;
+	return true;
 }
 
 bool trace_encoder_is_full(const struct trace_encoder *encoder)

@@ -51,29 +51,30 @@ static void claim_nameless_task(struct layout *layout, const struct event_fields
 	layout->comm_at = (uint8_t)comm_at;
 }
 
-static void find_key(struct layout *layout)
+static void find_kept_words(struct layout *layout)
 {
 	static const uint8_t nothing[4];
 
 	for (size_t at = 0; at < LAYOUT_BYTES; at += sizeof(nothing)) {
 		if (!memcmp(layout->keep + at, nothing, sizeof(nothing)))
 			continue;
-		if (layout->key_count == LAYOUT_KEY_WORDS ||
-		    at + sizeof(nothing) > layout->min_size) {
-			layout->key_count = 0;
+		if (layout->word_count == LAYOUT_WORDS || at + sizeof(nothing) > layout->min_size) {
+			layout->word_count = 0;
 			return;
 		}
-		memcpy(&layout->key_keep[layout->key_count], layout->keep + at, sizeof(nothing));
-		layout->key_at[layout->key_count++] = (uint8_t)at;
+		memcpy(&layout->word_keep[layout->word_count], layout->keep + at, sizeof(nothing));
+		layout->word_at[layout->word_count++] = (uint8_t)at;
 	}
 }
 
 static void claim_slots(struct layout *layout, const struct event_fields *fields)
 {
+	static const char *const pids[] = { "common_pid", "waker", "tgid", "parent_pid" };
 	static const char *const targets[] = { "target_cpu", "dest_cpu", "cpu" };
 	struct trace_slots *slots = &layout->slots;
 
-	slots->pid_at = claim(layout, find(fields, "", "common_pid", 4), 4);
+	for (size_t i = 0; i < ARRAY_SIZE(pids) && !slots->pid_at; i++)
+		slots->pid_at = claim(layout, find(fields, "", pids[i], 4), 4);
 	slots->task_at[0] = claim(layout, find_task(fields, "prev_"), TRACE_TASK_BYTES);
 	if (slots->task_at[0]) {
 		slots->task_at[1] = claim(layout, find_task(fields, "next_"), TRACE_TASK_BYTES);
@@ -112,6 +113,6 @@ int layout_parse(struct layout *layout, const char *format, struct error *err)
 	if (fields.open_ended && end < LAYOUT_BYTES)
 		memset(layout->keep + end, 0xff, LAYOUT_BYTES - end);
 	claim_slots(layout, &fields);
-	find_key(layout);
+	find_kept_words(layout);
 	return 0;
 }

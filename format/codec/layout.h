@@ -6,7 +6,7 @@
 #include "format/codec/codec.h"
 
 #define LAYOUT_BYTES 256
-#define LAYOUT_KEY_WORDS 4 /* of 4 bytes */
+#define LAYOUT_WORDS 4 /* of 4 bytes */
 
 struct layout {
 	uint16_t type;
@@ -14,9 +14,9 @@ struct layout {
 	struct trace_slots slots;
 	uint8_t comm_at; /* with a nameless slot, the field that says where the comm lies */
 	/* If only a few words are kept, where they lie. Otherwise the count is 0. */
-	uint8_t key_count;
-	uint8_t key_at[LAYOUT_KEY_WORDS];
-	uint32_t key_keep[LAYOUT_KEY_WORDS]; /* those words of @keep */
+	uint8_t word_count;
+	uint8_t word_at[LAYOUT_WORDS];
+	uint32_t word_keep[LAYOUT_WORDS]; /* those words of @keep */
 	/* Zero over the slots and over what no field covers. Bytes beyond it are all kept. */
 	uint8_t keep[LAYOUT_BYTES];
 };

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "format/kernel/ring_page.h"
 
-#include <stdlib.h>
+#include "format/kernel/event_format.h"
 
 #define MAX_PAGE_BYTES (1 << 20)
 
@@ -21,21 +21,17 @@ enum entry_type {
 	ENTRY_TIME_STAMP = 31,
 };
 
-static size_t number_after(const char *text, const char *field, const char *label)
-{
-	const char *at = strstr(text, field);
-
-	at = at ? strstr(at, label) : NULL;
-	return at ? min_u64(strtoull(at + strlen(label), NULL, 10), MAX_PAGE_BYTES) : 0;
-}
-
 int ring_page_layout_parse(struct ring_page_layout *layout, const char *text, bool big_endian)
 {
-	layout->big_endian = big_endian;
-	layout->commit_offset = number_after(text, " commit;", "offset:");
-	layout->commit_size = number_after(text, " commit;", "size:");
-	layout->data_offset = number_after(text, " data;", "offset:");
-	layout->size = layout->data_offset + number_after(text, " data;", "size:");
+	const struct event_field *commit, *data;
+	struct event_fields fields;
+
+	if (!event_fields_parse(&fields, text) ||
+	    !(commit = event_fields_find(&fields, "commit")) ||
+	    !(data = event_fields_find(&fields, "data")))
+		return -EBADMSG;
+	*layout = (struct ring_page_layout){ commit->offset, commit->size, data->offset,
+					     (size_t)data->offset + data->size, big_endian };
 	if ((layout->commit_size != 4 && layout->commit_size != 8) ||
 	    layout->commit_offset < sizeof(uint64_t) ||
 	    layout->data_offset < layout->commit_offset + layout->commit_size ||

@@ -27,6 +27,14 @@ void feed_lose(struct feed *feed, struct feed_cpu *cpu, enum loss_reason reason,
 	cpu->lost += count;
 }
 
+void feed_lose_total(struct feed *feed, struct feed_cpu *cpu, uint64_t total)
+{
+	if (total <= cpu->lost_total)
+		return;
+	feed_lose(feed, cpu, LOSS_RING_FULL, total - cpu->lost_total);
+	cpu->lost_total = total;
+}
+
 void feed_end_loss(struct feed *feed, struct feed_cpu *cpu, uint64_t end_ns)
 {
 	uint64_t start_ns = max_u64(cpu->last_ns, feed->vouched_ns);

@@ -17,6 +17,7 @@ struct feed_cpu {
 	uint64_t last_ns;
 	enum loss_reason losing; /* or 0; the next event ends the loss */
 	uint64_t lost;
+	uint64_t lost_total; /* of the ring's own running count, as much as has been fed */
 };
 
 struct feed {
@@ -42,6 +43,8 @@ void feed_event_slow(struct feed *feed, struct feed_cpu *cpu, uint64_t time_ns, 
 		     size_t size);
 /* Events are missing between the last one of @cpu and its next. @count may be 0, for unknown. */
 void feed_lose(struct feed *feed, struct feed_cpu *cpu, enum loss_reason reason, uint64_t count);
+/* The same for a ring that has turned away @total events in all, if that is news. */
+void feed_lose_total(struct feed *feed, struct feed_cpu *cpu, uint64_t total);
 
 static inline void feed_event(struct feed *feed, struct feed_cpu *cpu, uint64_t stamp_ns,
 			      const void *data, size_t size)

@@ -4,13 +4,14 @@
 #include <stdlib.h>
 
 #include "format/base/limits.h"
+#include "format/kernel/event_format.h"
 #include "record/sys/tracefs.h"
 
 static const struct {
 	const char *system;
 	const char *name;
 	bool required;
-} wanted[TRACE_FORMATS] = {
+} wanted[] = {
 	{ "sched", "sched_switch", true },	   { "sched", "sched_wakeup", true },
 	{ "sched", "sched_wakeup_new", true },	   { "sched", "sched_migrate_task", false },
 	{ "sched", "sched_process_fork", false },  { "sched", "sched_process_exec", false },
@@ -21,17 +22,15 @@ static const struct {
 static int read_format(struct trace_format *format, struct kernel *kernel, const char *tracefs)
 {
 	struct buf text = { 0 };
-	const char *id;
 	int ret;
 
 	ret = kernel_read_file(kernel, &text, "%s/events/%s/%s/format", tracefs, format->system,
 			       format->name);
-	id = ret < 0 ? NULL : strstr((const char *)text.data, "\nID: ");
-	if (!id || text.size > LIMIT_FORMAT_BYTES) {
+	if (ret < 0 || text.size > LIMIT_FORMAT_BYTES ||
+	    !event_format_id((const char *)text.data, &format->id)) {
 		buf_done(&text);
 		return ret < 0 ? ret : -EBADMSG;
 	}
-	format->id = strtoull(id + strlen("\nID: "), NULL, 10);
 	format->text = (char *)text.data;
 	return 0;
 }
@@ -39,8 +38,10 @@ static int read_format(struct trace_format *format, struct kernel *kernel, const
 int trace_formats_read(struct trace_formats *formats, struct kernel *kernel, const char *tracefs,
 		       struct error *err)
 {
-	for (size_t i = 0; i < TRACE_FORMATS; i++) {
-		struct trace_format *format = &formats->all[i];
+	_Static_assert(ARRAY_SIZE(wanted) < TRACE_FORMATS, "the formats must fit");
+
+	for (size_t i = 0; i < ARRAY_SIZE(wanted); i++) {
+		struct trace_format *format = &formats->all[formats->count];
 		int ret;
 
 		format->system = wanted[i].system;
@@ -58,12 +59,16 @@ int trace_formats_read(struct trace_formats *formats, struct kernel *kernel, con
 		if (ret < 0 && (ret != -ENOENT || wanted[i].required))
 			return error_from_code(err, ret, "cannot read the format of %s:%s in %s",
 					       format->system, format->name, tracefs);
+		if (ret < 0)
+			formats->lacking[i - formats->count] = format->name;
+		else
+			formats->count++;
 	}
 	return 0;
 }
 
 void trace_formats_done(struct trace_formats *formats)
 {
-	for (size_t i = 0; i < TRACE_FORMATS; i++)
+	for (size_t i = 0; i < formats->count; i++)
 		free(formats->all[i].text);
 }

@@ -6,18 +6,21 @@
 #include "format/base/error.h"
 #include "record/sys/kernel.h"
 
-#define TRACE_FORMATS 9
+#define TRACE_FORMATS 10
 
 struct trace_format {
 	const char *system;
 	const char *name;
-	uint64_t id;
-	char *text; /* NULL where the kernel lacks the tracepoint */
+	uint16_t id;
+	char *text;
 };
 
 /* Starts zeroed. */
 struct trace_formats {
 	struct trace_format all[TRACE_FORMATS];
+	size_t count;
+	const char
+		*lacking[TRACE_FORMATS]; /* the names of those that the kernel has not; then NULL */
 };
 
 /* Reads the kernel's. Fails if one is missing that latency cannot do without. */

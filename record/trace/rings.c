@@ -15,12 +15,11 @@ static int note(struct rings *rings, const char *operation, int ret)
 	return ret;
 }
 
-int rings_init(struct rings *rings, struct trace_source *source, const struct cpus *possible,
-	       const struct cpus *online, struct error *err)
+int rings_init(struct rings *rings, struct trace_source *source, struct error *err)
 {
-	uint32_t count = (uint32_t)max_u64(possible->end, online->end);
+	uint32_t count = source->config.cpu_end;
 
-	*rings = (struct rings){ .source = source, .online = *online };
+	*rings = (struct rings){ .source = source, .online = source->config.online };
 	rings->all = calloc(count, sizeof(*rings->all));
 	if (!rings->all)
 		return error_nomem(err);
@@ -176,10 +175,11 @@ void rings_settle(struct rings *rings, struct feed *feed, uint64_t now_ns, bool 
 		rings->armed = false;
 		untraced = rings->online;
 	}
-	if (untraced.end && repair) {
+	if (repair && untraced.end)
 		attach_missing(rings, &ignored);
+	/* Wherever a reader starts, it then knows each thread within a chunk. */
+	if (repair && (untraced.end || rings->source->ops->describes_threads))
 		rings_enable(rings, true);
-	}
 	now_ns = kernel_now(rings->source->config.kernel);
 	spoiled = feed->spoiled;
 	feed->spoiled = false;

@@ -20,8 +20,7 @@ struct rings {
 };
 
 /* Takes @source, even on failure. */
-int rings_init(struct rings *rings, struct trace_source *source, const struct cpus *possible,
-	       const struct cpus *online, struct error *err);
+int rings_init(struct rings *rings, struct trace_source *source, struct error *err);
 void rings_done(struct rings *rings); /* accepts a zeroed struct */
 
 /* Arms the source and gives each online CPU a ring. Returns the first failure. */

@@ -3,14 +3,16 @@
 #ifndef PERFREEL_RECORD_TRACE_SOURCE_H
 #define PERFREEL_RECORD_TRACE_SOURCE_H
 
+#include "record/sys/cpus.h"
 #include "record/trace/feed.h"
 #include "record/trace/formats.h"
 
 struct source_config {
 	struct kernel *kernel;
 	const char *tracefs;
-	const struct trace_formats *formats;
-	size_t ring_bytes; /* a power of two, of at least a page */
+	struct cpus online; /* at the start */
+	uint32_t cpu_end;   /* every possible CPU is below it */
+	size_t ring_bytes;  /* a power of two, of at least a page */
 };
 
 struct trace_ring {
@@ -28,14 +30,18 @@ struct source_feature {
 struct trace_source {
 	const struct source_ops *ops;
 	struct source_config config;
-	bool monotonic; /* else stamps are on perf's own clock */
+	bool monotonic;		/* else stamps are on perf's own clock */
+	uint32_t resolution_ns; /* of stamps; 0 if they are as the clock gave them */
+	size_t fds;
 	size_t fds_per_ring;
+	struct trace_formats formats;
 	struct source_feature features[3];
 };
 
 struct source_ops {
 	const char *name;
-	bool ends_at_hotplug; /* a ring stops for good, and silently, when its CPU goes offline */
+	bool ends_at_hotplug;	/* a ring stops for good, and silently, when its CPU goes offline */
+	bool describes_threads; /* with thread_info records, and anew after each enable() */
 	/* Hooks or unhooks the tracepoints, which is slow. May be NULL. */
 	int (*arm)(struct trace_source *source, bool on);
 	int (*attach)(struct trace_source *source, struct trace_ring *ring, struct error *err);

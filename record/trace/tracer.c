@@ -5,14 +5,11 @@
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "format/base/units.h"
 #include "record/sys/host.h"
 #include "record/sys/self_pipe.h"
-#include "record/trace/perf/perf.h"
-#include "record/trace/rings.h"
-#include "record/trace/tracefs/instance.h"
+#include "record/trace/proc_threads.h"
 
 #define SEAL_EVERY_NS NS_PER_S
 /* An event is stamped before it can be read, and a virtual CPU may be held up in between. */
@@ -23,17 +20,12 @@
 #define CALM_TICK_NS (50 * NS_PER_MS)
 #define BUSY_TICK_NS (5 * NS_PER_MS)
 
-/* The default rings share a budget, within bounds for each. */
-#define RINGS_BUDGET_BYTES (64 << 20)
-#define RING_MAX_DEFAULT_BYTES (8 << 20)
-#define RING_MIN_DEFAULT_BYTES (512 << 10)
-
 /* What is not traced just now is lost for good, so draining goes ahead of other work. */
 #define THREAD_NICE (-20)
 
 struct tracer {
 	struct kernel *kernel;
-	struct trace_formats formats;
+	struct error why_not_bpf; /* empty unless it was tried in vain */
 	struct self_pipe wakeup;
 	pthread_t thread;
 	bool has_thread;
@@ -48,6 +40,7 @@ struct tracer {
 	struct rings rings;
 	struct feed feed;
 	struct trace_clock clock;
+	struct proc_threads threads; /* unless the source describes them itself */
 	bool running;
 	bool unsealed; /* a stretch has ended, and awaits its flush */
 	bool quit;
@@ -80,13 +73,22 @@ static bool calibrate(struct tracer *tracer)
 	return continuous;
 }
 
+/* Settles the rings, and adds what the source leaves out. */
+static void settle(struct tracer *tracer, uint64_t now_ns, bool repair)
+{
+	if (tracer->feed.clock && !calibrate(tracer))
+		tracer->feed.spoiled = true;
+	rings_settle(&tracer->rings, &tracer->feed, now_ns, repair);
+	if (!tracer->rings.source->ops->describes_threads)
+		tracer->feed.events += proc_threads_describe(&tracer->threads, tracer->kernel,
+							     tracer->feed.encoder);
+}
+
 static void seal_running(struct tracer *tracer)
 {
 	uint64_t now_ns = kernel_now(tracer->kernel);
 
-	if (tracer->feed.clock && !calibrate(tracer))
-		tracer->feed.spoiled = true;
-	rings_settle(&tracer->rings, &tracer->feed, now_ns, true);
+	settle(tracer, now_ns, true);
 	feed_seal(&tracer->feed, sub_or_zero(now_ns, MARGIN_NS), 0);
 	tracer->seal_at_ns = now_ns + SEAL_EVERY_NS;
 	tracer->tick_ns = 0;
@@ -200,6 +202,7 @@ uint64_t tracer_start(struct tracer *tracer)
 	pthread_mutex_lock(&tracer->lock);
 	assert(!tracer->running && !tracer->unsealed);
 	tracer->clock.set = false;
+	proc_threads_forget(&tracer->threads);
 	if (tracer->feed.clock)
 		calibrate(tracer);
 	rings_enable(&tracer->rings, true);
@@ -232,9 +235,7 @@ static void seal_stopped(struct tracer *tracer, uint8_t flags)
 {
 	struct feed *feed = &tracer->feed;
 
-	if (feed->clock && !calibrate(tracer))
-		feed->spoiled = true;
-	rings_settle(&tracer->rings, feed, kernel_now(tracer->kernel), false);
+	settle(tracer, kernel_now(tracer->kernel), false);
 	rings_enable(&tracer->rings, false);
 	feed_seal(feed, feed->limit_ns, flags);
 	tracer->unsealed = false;
@@ -266,14 +267,20 @@ void tracer_write_keyframe(struct tracer *tracer)
 {
 	struct record record = { .type = RECORD_FORMAT, .time_ns = kernel_now(tracer->kernel) };
 
-	for (size_t i = 0; i < TRACE_FORMATS; i++) {
-		const struct trace_format *format = &tracer->formats.all[i];
+	for (size_t i = 0; i < tracer->rings.source->formats.count; i++) {
+		const struct trace_format *format = &tracer->rings.source->formats.all[i];
 
 		record.format =
 			(struct record_format){ format->system, format->name, format->text };
-		if (format->text)
-			journal_add(tracer->rings.journal, &record);
+		journal_add(tracer->rings.journal, &record);
 	}
+	if (tracer->rings.source->ops->describes_threads)
+		return;
+	record.format = (struct record_format){ "perfreel", "thread_info", proc_threads_format };
+	journal_add(tracer->rings.journal, &record);
+	pthread_mutex_lock(&tracer->lock);
+	proc_threads_forget(&tracer->threads);
+	pthread_mutex_unlock(&tracer->lock);
 }
 
 struct tracer_totals tracer_totals(struct tracer *tracer)
@@ -301,16 +308,22 @@ static void state_facts(struct tracer *tracer)
 	const struct trace_source *source = tracer->rings.source;
 	struct journal *journal = tracer->rings.journal;
 	uint64_t now_ns = kernel_now(tracer->kernel);
-	char ring_bytes[24];
+	char number[24];
 
-	snprintf(ring_bytes, sizeof(ring_bytes), "%zu", source->config.ring_bytes);
 	journal_fact(journal, now_ns, "trace_source", source->ops->name);
 	journal_fact(journal, now_ns, "trace_clock", source->monotonic ? "monotonic" : "mapped");
-	journal_fact(journal, now_ns, "ring_bytes", ring_bytes);
+	if (tracer->why_not_bpf.text[0])
+		journal_fact(journal, now_ns, "why_not_bpf", tracer->why_not_bpf.text);
+	snprintf(number, sizeof(number), "%u", source->resolution_ns ?: 1);
+	journal_fact(journal, now_ns, "trace_resolution_ns", number);
+	snprintf(number, sizeof(number), "%zu", source->config.ring_bytes);
+	journal_fact(journal, now_ns, "ring_bytes", number);
 	for (size_t i = 0; i < ARRAY_SIZE(source->features) && source->features[i].name; i++)
 		state_feature(tracer, source->features[i].name, source->features[i].present);
-	for (size_t i = 0; i < TRACE_FORMATS; i++)
-		state_feature(tracer, tracer->formats.all[i].name, tracer->formats.all[i].text);
+	for (size_t i = 0; i < source->formats.count; i++)
+		state_feature(tracer, source->formats.all[i].name, true);
+	for (size_t i = 0; source->formats.lacking[i]; i++)
+		state_feature(tracer, source->formats.lacking[i], false);
 }
 
 int tracer_begin(struct tracer *tracer, struct chunk_sink *sink, struct journal *journal,
@@ -338,63 +351,20 @@ int tracer_begin(struct tracer *tracer, struct chunk_sink *sink, struct journal 
 	return 0;
 }
 
-static size_t ring_bytes_for(size_t asked_bytes, uint32_t cpus)
-{
-	size_t bytes = asked_bytes ? (size_t)getpagesize() : RING_MAX_DEFAULT_BYTES;
-
-	while (bytes < asked_bytes)
-		bytes *= 2;
-	while (!asked_bytes && bytes > RING_MIN_DEFAULT_BYTES && bytes > RINGS_BUDGET_BYTES / cpus)
-		bytes /= 2;
-	return bytes;
-}
-
-/* Default rings shrink to the memory that we may have. */
-static int open_source(struct tracer *tracer, const struct tracer_config *config,
-		       source_new_fn *source_new, struct error *err)
-{
-	struct source_config wish = { tracer->kernel, config->tracefs, &tracer->formats, 0 };
-	struct cpus possible, online;
-	int ret = host_read_cpus(tracer->kernel, &possible, &online, err);
-
-	if (ret < 0)
-		return ret;
-	wish.ring_bytes = ring_bytes_for(config->ring_bytes, cpus_count(&online));
-	for (;; wish.ring_bytes /= 2) {
-		struct trace_source *source;
-
-		ret = source_new(&wish, &source, err);
-		if (ret == 0)
-			ret = rings_init(&tracer->rings, source, &possible, &online, err);
-		if (ret == 0)
-			ret = rings_arm(&tracer->rings, err);
-		if (ret == 0)
-			return 0;
-		rings_done(&tracer->rings);
-		if ((ret != -ENOBUFS && ret != -ENOMEM) || config->ring_bytes ||
-		    wish.ring_bytes < RING_MIN_DEFAULT_BYTES / 2)
-			return ret;
-	}
-}
-
 static int set_up(struct tracer *tracer, const struct tracer_config *config, struct error *err)
 {
-	int ret = trace_formats_read(&tracer->formats, tracer->kernel, config->tracefs, err);
+	int ret = choose_source(&tracer->rings, tracer->kernel, config, &tracer->why_not_bpf, err);
 
 	if (ret < 0)
 		return ret;
 	if (trace_encoder_new(NATIVE_BIG_ENDIAN, &tracer->feed.encoder) < 0)
 		return error_nomem(err);
 	/* A format that the encoder cannot learn only costs space: its records go verbatim. */
-	for (size_t i = 0; i < TRACE_FORMATS; i++)
-		if (tracer->formats.all[i].text)
-			trace_encoder_learn(tracer->feed.encoder, tracer->formats.all[i].text, err);
-	if (config->source != TRACER_PERF) {
-		ret = open_source(tracer, config, instance_source_new, err);
-		if (ret == 0 || config->source == TRACER_TRACEFS)
-			return ret;
-	}
-	return open_source(tracer, config, perf_source_new, err);
+	for (size_t i = 0; i < tracer->rings.source->formats.count; i++)
+		trace_encoder_learn(tracer->feed.encoder, tracer->rings.source->formats.all[i].text,
+				    err);
+	trace_encoder_learn(tracer->feed.encoder, proc_threads_format, err);
+	return 0;
 }
 
 int tracer_new(struct kernel *kernel, const struct tracer_config *config, struct tracer **out,
@@ -430,10 +400,10 @@ void tracer_free(struct tracer *tracer)
 		pthread_join(tracer->thread, NULL);
 	}
 	rings_done(&tracer->rings);
+	proc_threads_done(&tracer->threads);
 	self_pipe_done(&tracer->wakeup);
 	lane_free(tracer->feed.lane);
 	trace_encoder_free(tracer->feed.encoder);
-	trace_formats_done(&tracer->formats);
 	pthread_mutex_destroy(&tracer->lock);
 	sem_destroy(&tracer->thread_ready);
 	free(tracer->fds);
@@ -443,8 +413,10 @@ void tracer_free(struct tracer *tracer)
 
 size_t tracer_max_fds(const struct tracer *tracer)
 {
-	/* Besides the rings: the self-pipe, three for an instance, and one in passing. */
-	return cpus_count(&tracer->rings.online) * tracer->rings.source->fds_per_ring + 6;
+	const struct trace_source *source = tracer->rings.source;
+
+	/* Besides the source's: the self-pipe, and one in passing. */
+	return cpus_count(&tracer->rings.online) * source->fds_per_ring + source->fds + 3;
 }
 
 void tracer_print_plan(const struct tracer *tracer, FILE *out)
@@ -454,11 +426,12 @@ void tracer_print_plan(const struct tracer *tracer, FILE *out)
 
 	fprintf(out, "trace source: %s, %zu descriptors\n", source->ops->name,
 		tracer_max_fds(tracer));
+	if (tracer->why_not_bpf.text[0])
+		fprintf(out, "why not bpf: %s\n", tracer->why_not_bpf.text);
 	fprintf(out, "trace rings: %u x %s = %s\ntracepoints:", (unsigned int)cpus,
 		units_size(source->config.ring_bytes).s,
 		units_size(cpus * source->config.ring_bytes).s);
-	for (size_t i = 0; i < TRACE_FORMATS; i++)
-		if (tracer->formats.all[i].text)
-			fprintf(out, " %s", tracer->formats.all[i].name);
+	for (size_t i = 0; i < source->formats.count; i++)
+		fprintf(out, " %s", source->formats.all[i].name);
 	fputc('\n', out);
 }

@@ -9,23 +9,9 @@
 
 #include <stdio.h>
 
-#include "format/base/error.h"
-#include "record/output/journal.h"
-#include "record/sys/kernel.h"
+#include "record/trace/choice.h"
 
 struct tracer;
-
-enum tracer_source {
-	TRACER_AUTO,
-	TRACER_TRACEFS,
-	TRACER_PERF,
-};
-
-struct tracer_config {
-	const char *tracefs; /* borrowed */
-	enum tracer_source source;
-	size_t ring_bytes; /* for each CPU, rounded up to a power of two; 0 for the default */
-};
 
 struct tracer_totals {
 	uint64_t events;

@@ -1,15 +1,20 @@
 // SPDX-License-Identifier: Apache-2.0
-/* The kernel's rings: a page of tracefs, a perf ring of tracepoints, and that of the side band. */
+/* The kernel's rings: a page of tracefs, a perf ring of tracepoints, and that of the side band.
+ * Also BTF. */
 #include <sys/epoll.h>
 #include <unistd.h>
 
 #include "format/base/limits.h"
+#include "format/kernel/btf.h"
 #include "format/kernel/ring_page.h"
 #include "record/cgroups/sideband.h"
 #include "record/trace/perf/perf.h"
 #include "tests/fuzz/support/rig.h"
 
-/* A kernel with one CPU, whose every file holds "0" and whose rings hold the input. */
+#define FILE_TEXT "0\nID: 1"
+
+/* A kernel with one CPU, whose every file holds a number and an id, and whose rings hold the input.
+ */
 struct host {
 	struct kernel kernel;
 	struct cursor content;
@@ -26,7 +31,7 @@ static int open_event(struct kernel *kernel, struct perf_event_attr *attr, int p
 static int open_file(struct kernel *kernel, const char *path, int flags)
 {
 	(void)path, (void)flags;
-	container_of(kernel, struct host, kernel)->unread = 1;
+	container_of(kernel, struct host, kernel)->unread = sizeof(FILE_TEXT) - 1;
 	return epoll_create1(EPOLL_CLOEXEC);
 }
 
@@ -36,7 +41,7 @@ static ssize_t read_file(struct kernel *kernel, int fd, void *data, size_t size)
 
 	(void)fd;
 	size = (size_t)min_u64(size, host->unread);
-	memcpy(data, "0", size);
+	memcpy(data, FILE_TEXT, size);
 	host->unread -= size;
 	return (ssize_t)size;
 }
@@ -93,9 +98,9 @@ static void try_page(const uint8_t *data, size_t size)
 
 static void try_perf_ring(struct kernel *kernel, struct feed *feed)
 {
-	static char format[] = "";
-	struct trace_formats formats = { .all[0] = { "sched", "sched_switch", 1, format } };
-	struct source_config config = { kernel, "/tracing", &formats, (size_t)getpagesize() };
+	struct source_config config = { .kernel = kernel,
+					.tracefs = "/tracing",
+					.ring_bytes = (size_t)getpagesize() };
 	struct trace_ring ring = { 0 };
 	struct trace_source *source;
 	struct error err;
@@ -106,6 +111,16 @@ static void try_perf_ring(struct kernel *kernel, struct feed *feed)
 	source->ops->audit(source, &ring, feed);
 	source->ops->detach(source, &ring);
 	source->ops->free(source);
+}
+
+static void try_btf(const uint8_t *data, size_t size)
+{
+	struct btf_variable variable = { .name = "runqueues" };
+	void *aligned = malloc(size + 1);
+
+	require(aligned);
+	btf_find_percpu(memcpy(aligned, data, size), size, &variable, 1);
+	free(aligned);
 }
 
 static void sighted(struct sideband_listener *listener, uint64_t time_ns,
@@ -162,6 +177,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	feed.lane = lane;
 	feed_resume(&feed, 1000);
 	try_page(data, size);
+	try_btf(data, size);
 	try_perf_ring(&host.kernel, &feed);
 	try_sideband(&host.kernel);
 	trace_encoder_free(feed.encoder);

@@ -18,6 +18,9 @@ for dir in $HIERARCHIES; do echo $hog >$dir/hog/tasks || echo $hog >$dir/hog/cgr
 """
 # Stands for the last hierarchy in the guest's shell.
 HIERARCHY = "${HIERARCHIES##* }"
+# Flags for the default, which is BPF where that loads, for tracefs where that works, and for perf.
+EACH_SOURCE = ("", "$(perfreel-record --dry-run --source tracefs >/dev/null 2>&1 && "
+               "echo --source tracefs)", "--source perf")
 
 
 class FaultTestCase(machine.GuestTestCase, truth.Checks):
@@ -40,7 +43,7 @@ class HotplugTest(FaultTestCase):
     def check_cpu1_is_back(self, script, before=""):
         """The bystanders run on CPU 1 alone, so only new rings and counters can see them."""
         script += "\nsleep 2.5\nschedload neighbor 3 $HIERARCHIES >>truth.tsv"
-        for self.db in self.record(script, "", "--source perf", before=before):
+        for self.db in self.record(script, *EACH_SOURCE, before=before):
             self.assertGreater(self.errors("CPU hotplug"), 0)
             self.check_switch_ins()
             for row in query(self.db, "SELECT * FROM gaps"):
@@ -71,7 +74,7 @@ class ClockTest(FaultTestCase):
             schedload neighbor 7 $HIERARCHIES >>truth.tsv &
             for step in 3600 -7200; do sleep 2.2; date -s @$(($(date +%s) + step)); done
             wait $!"""
-        for self.db in self.record(script, "", "--source perf"):
+        for self.db in self.record(script, *EACH_SOURCE):
             self.assertEqual(self.errors("wall clock step"), 2)
             self.assertEqual(query(self.db, "SELECT * FROM gaps"), [])
             self.check_switch_ins()

@@ -58,9 +58,13 @@ class RecordTestCase(host.LiveTestCase):
         return self.analyze("out.reel")
 
     def sources(self):
-        has_instances = self.record("--dry-run", "--source", "tracefs", "-e", "none",
-                                    status=None).returncode == 0
-        return ["tracefs", "perf"] if has_instances else ["perf"]
+        """Those that work on this kernel."""
+        return [source for source in ("bpf", "tracefs", "perf") if not self.record(
+            "--dry-run", "--source", source, "-e", "none", status=None).returncode]
+
+    def require(self, source):
+        if self.record("--dry-run", "--source", source, "-e", "none", status=None).returncode:
+            self.skipTest(f"needs the source {source}")
 
     def with_tracefs(self, script, *args, **options):
         """Runs a script in a mount namespace of its own, where tracefs is mounted."""
@@ -71,8 +75,7 @@ class RecordTestCase(host.LiveTestCase):
 
 class AccuracyTest(RecordTestCase):
     def check(self, scenario, source):
-        if source not in self.sources():
-            self.skipTest("needs tracefs instances")
+        self.require(source)
         result = self.record("--source", source, "-G", f"{self.box.path}/*", "-o", "out.reel",
                              "--", *self.schedload(scenario, 1))
         db = self.analyze("out.reel")
@@ -95,11 +98,17 @@ class AccuracyTest(RecordTestCase):
             self.assertLessEqual(total_ns, most_ns, name)
             self.assertGreaterEqual(total_ns, least_ns - hidden_ns, name)
 
+    def test_mixed_through_bpf(self):
+        self.check("mixed", "bpf")
+
     def test_mixed_through_tracefs(self):
         self.check("mixed", "tracefs")
 
     def test_mixed_through_perf(self):
         self.check("mixed", "perf")
+
+    def test_neighbor_through_bpf(self):
+        self.check("neighbor", "bpf")
 
     def test_neighbor_through_tracefs(self):
         self.check("neighbor", "tracefs")
@@ -136,11 +145,10 @@ class ScheduleTest(RecordTestCase):
 
 class InstanceTest(RecordTestCase):
     def test_its_options_take_effect_and_those_of_the_host_stay(self):
-        if "tracefs" not in self.sources():
-            self.skipTest("needs tracefs instances")
+        self.require("tracefs")
         survey = "cat trace_options trace_clock events/enable; ls instances"
         before = self.with_tracefs(survey).stdout.split()
-        recorder = self.start()
+        recorder = self.start("--source", "tracefs")
         ours = self.with_tracefs(f"cd instances/perfreel-{recorder.pid}-*; cat trace_options "
                                  "trace_clock").stdout.split()
         during = self.with_tracefs(survey).stdout.split()
@@ -160,10 +168,9 @@ class FaultTest(RecordTestCase):
                                  status=None).stdout.split()
 
     def test_kill_leaves_a_recording_and_no_tracing(self):
-        if "tracefs" not in self.sources():
-            self.skipTest("needs tracefs instances")
-        survivor = self.start("-o", "survivor.reel")
-        victim = self.start(start_new_session=True)
+        self.require("tracefs")
+        survivor = self.start("--source", "tracefs", "-o", "survivor.reel")
+        victim = self.start("--source", "tracefs", start_new_session=True)
         time.sleep(2.3)
         self.assertEqual(self.instances(victim), ["1"])
         os.killpg(victim.pid, signal.SIGKILL)
@@ -175,24 +182,45 @@ class FaultTest(RecordTestCase):
         survivor.communicate()
         self.assertEqual(self.instances(survivor), [])
 
-    def test_killing_its_janitor_too_leaves_an_idle_instance_for_the_next_start(self):
-        if "tracefs" not in self.sources():
-            self.skipTest("needs tracefs instances")
+    def test_kill_leaves_a_recording_and_nothing_loaded(self):
+        self.require("bpf")
         victim = self.start()
+        infos = "".join(path.read_text() for path in Path(f"/proc/{victim.pid}/fdinfo").iterdir())
+        objects = set(re.findall(r"^(prog|map|link)_id:\s+(\d+)", infos, re.MULTILINE))
+        self.assertEqual({kind for kind, _ in objects}, {"prog", "map", "link"})
+
+        def loaded():
+            return [(kind, number) for kind, number in objects if not self.command(
+                "bpftool", kind, "show", "id", number, status=None).returncode]
+
+        self.assertCountEqual(loaded(), objects)
+        time.sleep(1.2)
+        victim.kill()
+        killed_ns = time.time_ns()
+        victim.wait()
+        # The command lives on, and must have inherited nothing. Maps go after a grace period.
+        while loaded():
+            self.assertLess(time.time_ns() - killed_ns, 30e9, loaded())
+            time.sleep(0.05)
+        end_ns = scalar(self.analyze("out.reel"), "SELECT end_ns FROM sources")
+        self.assertLess(killed_ns - end_ns, 1.5e9)
+
+    def test_killing_its_janitor_too_leaves_an_idle_instance_for_the_next_start(self):
+        self.require("tracefs")
+        victim = self.start("--source", "tracefs")
         os.kill(child_named(victim.pid, "perfreel-sweep"), signal.SIGKILL)
         victim.kill()
         victim.communicate()
         # Another recorder on this host may have tidied up already.
         self.assertIn(self.instances(victim), (["0"], []))
-        self.record("--dry-run")
+        self.record("--dry-run", "--source", "tracefs")
         self.assertEqual(self.instances(victim), [])
 
     def test_a_trace_that_somebody_stops_is_a_gap_and_starts_again(self):
-        if "tracefs" not in self.sources():
-            self.skipTest("needs tracefs instances")
+        self.require("tracefs")
         for switch in ("tracing_on", "events/enable"):
             with self.subTest(switch):
-                recorder = self.start("-f")
+                recorder = self.start("-f", "--source", "tracefs")
                 self.with_tracefs(f'cd instances/perfreel-{recorder.pid}-* && echo 0 > {switch}')
                 stopped_ns = time.time_ns()
                 self.with_tracefs(f'cd instances/perfreel-{recorder.pid}-* && '
@@ -216,7 +244,8 @@ class FaultTest(RecordTestCase):
                 resumed_ns = time.time_ns()
                 time.sleep(0.3)
                 db = self.finish(recorder)
-                self.assertGreater(scalar(db, "SELECT count(*) FROM gaps"), 0)
+                # Each of its passes is a wakeup, and a ring has room for fewer than 200 events.
+                self.assertGreater(scalar(db, "SELECT total(lost_events) FROM gaps"), 4000)
                 self.assertIn("recorder stalled",
                               [row["operation"] for row in query(db, "SELECT * FROM errors")])
                 self.assertGreater(scalar(db, "SELECT max(start_ns) FROM waits"), resumed_ns)
@@ -296,14 +325,23 @@ class PrivilegeTest(RecordTestCase):
         self.assertRegex(self.as_nobody([], status=1).stderr, "CAP_DAC_OVERRIDE|paranoid")
         self.assertFalse((self.tmp / "out.reel").exists())
 
-    def test_two_capabilities_are_enough(self):
+    def test_the_documented_capabilities_are_enough(self):
         with open("/proc/sys/kernel/perf_event_paranoid") as setting:
             perf = "sys_admin" if int(setting.read()) > 2 else "perfmon"
         for source in self.sources():
-            self.as_nobody([perf, "dac_override"], "-f", "--source", source, "-G", "/")
+            self.as_nobody([perf, "dac_override", *["bpf"] * (source == "bpf")], "-f",
+                           "--source", source, "-G", "/")
             db = self.analyze("out.reel")
             self.assertGreater(scalar(db, "SELECT switches FROM sources"), 0)
             self.assertGreater(scalar(db, "SELECT sum(value) FROM counter_samples"), 0)
+
+    def test_without_the_capability_for_bpf_it_falls_back_and_says_why(self):
+        self.require("bpf")
+        self.as_nobody(["perfmon", "dac_override"], "-e", "none")
+        facts = {row["key"]: row["value"]
+                 for row in query(self.analyze("out.reel"), "SELECT * FROM facts")}
+        self.assertEqual(facts["trace_source"], "tracefs")
+        self.assertIn("CAP_BPF", facts["why_not_bpf"])
 
     def test_it_will_not_trace_from_another_pid_namespace(self):
         for proc in ([], ["--mount-proc"]):

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "record/loop.h"
+#include "tests/support/fake_bpf.h"
 #include "tests/support/suite.h"
 
 #define SWITCH_ID 300
@@ -83,7 +84,9 @@ static struct fake_ring *ring_of(struct fake_host *host, const char *path)
 {
 	const char *at = strstr(path, "/per_cpu/cpu");
 
-	return at ? &host->rings[strtoul(at + strlen("/per_cpu/cpu"), NULL, 10)] : NULL;
+	return at && ends_with(path, "/trace_pipe_raw") ?
+		       &host->rings[strtoul(at + strlen("/per_cpu/cpu"), NULL, 10)] :
+		       NULL;
 }
 
 /* A page ends where the time since the last event would not fit an entry. */
@@ -111,7 +114,14 @@ static long read_page(struct fake_host *host, struct fake_ring *ring, uint8_t *p
 		memcpy(page + PAGE_HEADER_BYTES + commit + 4, &payload, sizeof(payload));
 	}
 	memcpy(page + PAGE_HEADER_BYTES + commit, &ring->missed, sizeof(ring->missed));
-	commit |= ring->missed ? 3U << 30 : 0;
+	if (ring->missed) {
+		char stats[64];
+
+		commit |= (host->full_pages ? 2U : 3U) << 30;
+		sprintf(stats, "entries: 0\noverrun: %llu\n", (unsigned long long)ring->overrun);
+		fake_kernel_put(host->fake, stats, "%s/per_cpu/cpu%td/stats", host->instance,
+				ring - host->rings);
+	}
 	ring->missed = 0;
 	memcpy(page + 8, &commit, sizeof(commit));
 	return PAGE_BYTES;
@@ -135,11 +145,34 @@ static bool is_clock_probe(const struct fake_event *event)
 	       event->attr.config == PERF_COUNT_SW_PAGE_FAULTS;
 }
 
+static bool is_switch_sampler(const struct fake_event *event)
+{
+	return event->attr.type == PERF_TYPE_TRACEPOINT && event->attr.config == SWITCH_ID &&
+	       event->attr.sample_period;
+}
+
+/* A tracepoint counts each time that it fires, whether or not the sample has room. */
+static long read_sampler(struct fake_host *host, const struct fake_event *event, uint64_t *words)
+{
+	words[0] = is_switch_sampler(event) ? host->rings[event->cpu].perf_hits : 0;
+	if (!(event->attr.read_format & PERF_FORMAT_LOST))
+		return sizeof(*words);
+	words[1] = event->lost;
+	return 2 * sizeof(*words);
+}
+
 static long hook(struct fake_kernel *fake, const struct fake_call *call)
 {
 	struct fake_host *host = fake->ctx;
 	uint64_t stamp_ns = fake_kernel_trace_clock(fake);
+	long ret = host->has_bpf ? fake_bpf_hook(fake, call) : FAKE_PASS;
 
+	if (ret != FAKE_PASS)
+		return ret;
+	if (call->kind == FAKE_PERF_OPEN && is_switch_sampler(call->event))
+		host->rings[call->event->cpu].perf_hits = 0;
+	if (call->kind == FAKE_READ && call->event && call->event->attr.sample_period)
+		return read_sampler(host, call->event, call->data);
 	if (call->kind == FAKE_MKDIR && strstr(call->path, "/instances/"))
 		return make_instance(host, call->path), 0;
 	if (call->kind == FAKE_RMDIR && strstr(call->path, "/instances/"))
@@ -163,8 +196,10 @@ static bool readable(struct fake_kernel *fake, const char *path)
 	struct fake_host *host = fake->ctx;
 	const struct fake_ring *ring = ring_of(host, path);
 
-	return ring && (ring->head - ring->tail) * ENTRY_BYTES >
-			       (host->eager_poll ? 0 : host->ring_bytes / 4);
+	if (!ring)
+		return fake_bpf_readable(path);
+	return (ring->head - ring->tail) * ENTRY_BYTES >
+	       (host->eager_poll ? 0 : host->ring_bytes / 4);
 }
 
 void fake_host_process(struct fake_host *host, const char *name, int pid, char state, int started)
@@ -239,12 +274,18 @@ void fake_host_switch(struct fake_host *host, uint32_t cpu)
 		return;
 	host->switches[host->switch_count++] = (struct fake_switch){ host->fake->now_ns, cpu };
 	fake_kernel_tracepoint(host->fake, cpu, SWITCH_ID, &payload, sizeof(payload));
+	for (struct fake_event *event = NULL; (event = fake_kernel_next_event(host->fake, event));)
+		ring->perf_hits += is_switch_sampler(event) && event->cpu == (int)cpu &&
+				   event->enabled && !event->detached;
+	/* The name of the thread that leaves lies where the payload has its serial number. */
+	fake_bpf_numbered_switch(cpu, payload.serial);
 	if (!host->hooked || !host->tracing_on)
 		return;
 	ring->serials[ring->head++] = payload.serial;
 	if ((ring->head - ring->tail) * ENTRY_BYTES > host->ring_bytes) {
 		ring->tail++;
 		ring->missed++;
+		ring->overrun++;
 	}
 }
 

@@ -22,12 +22,16 @@ struct fake_ring {
 	size_t capacity;
 	size_t head;
 	size_t tail;
-	uint64_t missed;
+	uint64_t missed;  /* since the last page was read */
+	uint64_t overrun; /* in all */
+	uint64_t perf_hits;
 };
 
 struct fake_host {
 	struct fake_kernel *fake;
 	struct self_pipe signals;
+	bool has_bpf;
+	bool full_pages;	 /* with no room to say how many events they missed */
 	bool old_instances;	 /* with no options or monotonic clock of their own */
 	bool eager_poll;	 /* a ring is readable with one event in it */
 	size_t lock_limit_bytes; /* of perf rings; 0 for none */

@@ -182,6 +182,10 @@ static bool is_lost(const struct playback *playback, const struct fake_switch *e
 
 void playback_check_trace(const struct playback *playback, uint64_t tolerance_ns)
 {
+	const char *resolution = playback_fact(playback, "trace_resolution_ns");
+
+	if (resolution)
+		tolerance_ns += strtoull(resolution, NULL, 10) - 1;
 	for (size_t i = 0; i < playback->host->switch_count; i++) {
 		const struct fake_switch *event = &playback->host->switches[i];
 		uint64_t time_ns = playback->times_ns[i];

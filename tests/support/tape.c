@@ -15,7 +15,7 @@
 
 static printf_like(2, 3) void print(struct tape *tape, const char *fmt, ...)
 {
-	char text[512];
+	char text[2048];
 	va_list args;
 
 	va_start(args, fmt);
@@ -43,11 +43,24 @@ static void print_thread_event(struct tape *tape, const struct event *e)
 		assert(e->cpu < LIMIT_CPUS && e->next_tid < LIMIT_TID);
 		print(tape, "switch cpu%u %u %s %u %s", e->cpu, e->tid, states[e->state],
 		      e->next_tid, names_text(tape->sink.names, e->next_name));
-	} else if (e->type == EVENT_EXIT || e->type == EVENT_RETIRE) {
+	} else if (e->type == EVENT_EXIT || e->type == EVENT_BLOCKED || e->type == EVENT_RETIRE) {
 		print(tape, "%s %u", verbs[e->type], e->tid);
 	} else {
 		print(tape, "%s %u %u", verbs[e->type], e->tid, e->other_tid);
 	}
+}
+
+static void print_details(struct tape *tape, const struct event *e)
+{
+	if (e->type == EVENT_WAKEUP && e->waker == WAKER_INTERRUPT)
+		print(tape, " by interrupt");
+	else if (e->type == EVENT_WAKEUP)
+		print(tape, " by %u", e->waker);
+	else if (e->type == EVENT_THREAD)
+		print(tape, " on %u", e->allowed_cpus);
+	else if (e->type == EVENT_BLOCKED)
+		print(tape, " in %s %s", names_text(tape->sink.names, e->name),
+		      e->state == BLOCKED_IO_YES ? "io" : "not io");
 }
 
 static void print_event(struct tape *tape, const struct event *e)
@@ -102,6 +115,8 @@ static int put(struct sink *sink, const struct event *events, size_t count)
 		tape->now_ns = event->time_ns;
 		print(tape, "%llu ", U(event->time_ns));
 		print_event(tape, event);
+		if (tape->detailed)
+			print_details(tape, event);
 		print(tape, "\n");
 	}
 	return tape->text.failed ? error_nomem(&tape->err) : 0;

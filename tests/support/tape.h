@@ -10,6 +10,7 @@
 struct tape {
 	uint64_t from_ns;
 	uint64_t to_ns;	    /* 0 for no end */
+	bool detailed;	    /* with wakers, kernel functions and affinities */
 	const char *doomed; /* a file to delete once all are opened, or NULL */
 
 	size_t runs;

@@ -86,7 +86,7 @@ START_TEST(mistakes_are_named)
 		{ "-o x --interval 0", "--interval: '0'" },
 		{ "-o x --time 10", "--time: " },
 		{ "-o x --sched never", "'never' is not window, always or off" },
-		{ "-o x --source bpf", "'bpf'" },
+		{ "-o x --source dtrace", "'dtrace'" },
 		{ "-o x --rotate 1M", "need a folder" },
 		{ "-o d/ --keep lots", "'lots'" },
 		{ "-o d/ --keep 7", "needs a unit" },

@@ -6,6 +6,7 @@
 
 #include "record/schedule.h"
 #include "record/sys/signals.h"
+#include "tests/support/fake_bpf.h"
 #include "tests/support/playback.h"
 #include "tests/support/suite.h"
 
@@ -106,6 +107,7 @@ static void assert_host_is_left_alone(struct fake_kernel *fake, void *arg)
 	struct fake_host *host = arg;
 	static size_t calls;
 
+	ck_assert(!fake_bpf_is_hooked());
 	ck_assert(!host->hooked && !host->tracing_on);
 	ck_assert_uint_eq(fake->open_events, 0);
 	/* The second look comes 30 s after the first. */
@@ -119,12 +121,14 @@ START_TEST(the_host_pays_nothing_between_windows)
 	static const char *const flags[] = {
 		"--perf_interval 1mins --perf_duration 10secs --time 130s --source tracefs",
 		"--perf_interval 1mins --perf_duration 10secs --time 130s --source perf",
+		"--perf_interval 1mins --perf_duration 10secs --time 130s --source bpf",
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(flags); i++) {
 		struct fake_host *host = fake_host_new(2);
 		struct playback *playback;
 
+		host->has_bpf = true;
 		fake_host_load(host, MS(100));
 		fake_kernel_at(host->fake, AT(20000), assert_host_is_left_alone, host);
 		fake_kernel_at(host->fake, AT(50000), assert_host_is_left_alone, host);
@@ -209,7 +213,7 @@ START_TEST(lanes_are_sealed_each_second_and_keys_recur)
 	ck_assert(playback->chunks[0].flags & CHUNK_KEYFRAME);
 	ck_assert_uint_eq(keys, 4); /* at 0, 1, 11 and 21 s */
 	ck_assert_uint_eq(lasts, 2);
-	ck_assert_uint_eq(playback_count(playback, RECORD_FORMAT), 3 * keys);
+	ck_assert_uint_eq(playback_count(playback, RECORD_FORMAT), 4 * keys);
 	ck_assert_uint_eq(playback_count(playback, RECORD_WINDOW_OPEN), keys);
 	done(host, playback);
 }
@@ -320,6 +324,7 @@ static void fail_each_call(const char *flags, unsigned int lacks)
 	bool failed = true;
 
 	host->fake->lacks = lacks;
+	host->has_bpf = true;
 	fake_host_load(host, MS(100));
 	for (size_t nth = 1; failed; nth++) {
 		size_t failures = host->fake->failures;
@@ -355,6 +360,12 @@ START_TEST(each_kernel_call_fails_with_tracefs)
 }
 END_TEST
 
+START_TEST(each_kernel_call_fails_with_bpf)
+{
+	fail_each_call(TWO_WINDOWS " --source bpf", 0);
+}
+END_TEST
+
 START_TEST(each_kernel_call_fails_with_perf)
 {
 	fail_each_call(TWO_WINDOWS " --source perf", FAKE_LACKS_EL6);
@@ -367,4 +378,4 @@ TEST_MAIN(slots_lie_on_a_grid, windows_abut_and_the_last_is_kept,
 	  rotation_by_age_and_by_signal, a_clock_step_moves_labels_only,
 	  counters_outlive_a_cpu_that_was_away_for_a_moment,
 	  a_full_disk_ends_a_single_file_readably, each_kernel_call_fails_with_tracefs,
-	  each_kernel_call_fails_with_perf)
+	  each_kernel_call_fails_with_bpf, each_kernel_call_fails_with_perf)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: Apache-2.0
-/* Both trace sources on a fake host: full rings, hotplug, old kernels and missing privilege. */
+/* The trace sources on a fake host: full rings, hotplug, old kernels and missing privilege. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -16,7 +16,7 @@
 static const struct {
 	const char *source;
 	unsigned int lacks;
-} kernels[] = { { "tracefs", 0 }, { "perf", 0 }, { "perf", FAKE_LACKS_2_6_32 } };
+} kernels[] = { { "tracefs", 0 }, { "perf", 0 }, { "perf", FAKE_LACKS_2_6_32 }, { "bpf", 0 } };
 
 static struct playback *record(struct fake_host *host, const char *source, const char *flags,
 			       uint64_t tolerance_ns)
@@ -25,6 +25,7 @@ static struct playback *record(struct fake_host *host, const char *source, const
 	struct error err;
 	char line[128];
 
+	host->has_bpf |= !strcmp(source, "bpf");
 	snprintf(line, sizeof(line), "-e none --source %s %s", source, flags);
 	assert_ok(fake_host_record(host, line, test_path("out.reel"), &err), err);
 	playback = playback_new(host, test_path("out.reel"));
@@ -115,12 +116,12 @@ START_TEST(loss_that_the_kernel_has_not_reported)
 		struct playback *playback;
 
 		host->fake->lacks = kernels[i].lacks;
+		host->full_pages = true;
 		fake_kernel_at(host->fake, AT(500), burst, host);
 		fake_kernel_at(host->fake, AT(3500), burst, host);
 		playback = record(host, kernels[i].source, "-m 4K --time 3.6s", 0);
 		ck_assert_uint_eq(playback->loss_count, 2);
-		if (!kernels[i].lacks)
-			ck_assert_uint_eq(playback->events + playback->lost_events, 2 * BURST);
+		ck_assert_uint_eq(playback->events + playback->lost_events, 2 * BURST);
 		done(host, playback);
 	}
 }
@@ -144,6 +145,7 @@ START_TEST(loss_in_a_stall_says_so)
 		playback = record(host, kernels[i].source, "-m 4K --time 5s", 0);
 		ck_assert_uint_eq(playback->loss_count, 1);
 		ck_assert_int_eq(playback->losses[0].reason, LOSS_STALLED);
+		ck_assert_uint_eq(playback->events + playback->lost_events, 2500);
 		ck_assert(playback->times_ns[host->switch_count - 1]);
 		done(host, playback);
 	}
@@ -172,7 +174,7 @@ START_TEST(a_cpu_comes_and_goes)
 		fake_kernel_at(host->fake, AT(7400), plug, host);
 		playback = record(host, kernels[i].source, "--time 9s", 0);
 		ck_assert_uint_eq(playback_errors(playback, "CPU hotplug"), 4);
-		ck_assert_uint_eq(playback->loss_count, i ? 4 : 1);
+		ck_assert_uint_eq(playback->loss_count, strcmp(kernels[i].source, "perf") ? 1 : 4);
 		ck_assert_int_eq(playback->losses[0].reason, LOSS_CPU_UNTRACED);
 		ck_assert_uint_eq(host->switches[host->switch_count - 1].cpu, 1);
 		ck_assert(playback->times_ns[host->switch_count - 1]);

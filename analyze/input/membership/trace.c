@@ -296,6 +296,44 @@ static int take_newtask(struct membership *m, const struct tracepoint_note *note
 	return 0;
 }
 
+/* The kernel's own word, which overrules all that was inferred. */
+static int take_thread_cgroup(struct membership *m, struct member *thread, uint32_t role,
+			      uint64_t kernel_id)
+{
+	struct member_cgroup *group = registry_find_inode(&m->registry, role, kernel_id);
+	const struct member_cgroup *old = thread->places[role].group;
+
+	/* One that was gone before its inode could be read may well be the one that is meant. */
+	if (!group && old && !old->kernel_id)
+		return 0;
+	return settle(m, thread, role, group);
+}
+
+static int take_thread(struct membership *m, uint32_t tid, const struct thread_facts *facts)
+{
+	struct member *thread;
+	int ret = members_obtain(&m->members, tid, &thread);
+
+	for (uint32_t role = 0; ret == 0 && role < TREE_ROLES; role++) {
+		const struct group_tree *tree = &m->registry.trees[role];
+
+		for (size_t i = 0; ret == 0 && tree->known && i < THREAD_INFO_CGROUPS; i++)
+			if (facts->cgroups[i].kernel_id &&
+			    facts->cgroups[i].hierarchy_id == tree->hierarchy_id)
+				ret = take_thread_cgroup(m, thread, role,
+							 facts->cgroups[i].kernel_id);
+	}
+	if (ret == 0 && thread->state == MEMBER_FORESEEN)
+		ret = members_set_live(&m->members, thread);
+	if (ret < 0 || thread->state != MEMBER_LIVE)
+		return ret;
+	thread->tgid = thread->sure_tgid = facts->tgid;
+	return registry_send(&m->registry, (struct event){ .type = EVENT_THREAD,
+							   .tid = tid,
+							   .tgid = facts->tgid,
+							   .allowed_cpus = facts->allowed_cpus });
+}
+
 int membership_note(struct membership *membership, uint64_t time_ns, enum tracepoint_result type,
 		    const struct tracepoint_note *note)
 {
@@ -306,6 +344,8 @@ int membership_note(struct membership *membership, uint64_t time_ns, enum tracep
 		return 0;
 	if (type == TRACEPOINT_NEWTASK)
 		return take_newtask(membership, note);
+	if (type == TRACEPOINT_THREAD)
+		ret = take_thread(membership, note->tid, &note->thread);
 	for (uint32_t role = 0; type == TRACEPOINT_ATTACH && role < TREE_ROLES; role++) {
 		const struct group_tree *tree = &membership->registry.trees[role];
 

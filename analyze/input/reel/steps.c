@@ -168,7 +168,7 @@ static int decode_record(struct reel_stream *stream, struct step_block *steps,
 				 chunk->shapes[item->shape].size, &step->event, &note);
 	if (ret < 0)
 		return bad_record(stream->err);
-	if (ret == TRACEPOINT_NEWTASK || ret == TRACEPOINT_ATTACH)
+	if (ret != TRACEPOINT_IGNORED && ret != TRACEPOINT_EVENT)
 		return keep_note(steps, ret, &note, step, stream->err);
 	return ret == TRACEPOINT_EVENT;
 }

@@ -13,6 +13,10 @@
 #define FLAG_HARDIRQ 0x08
 #define FLAG_SOFTIRQ 0x10
 
+/* Of waker_context, with which the BPF source says what its field "waker" is. */
+#define CONTEXT_THREAD 1
+#define CONTEXT_INTERRUPT 2
+
 enum tracepoint_kind {
 	KIND_OTHER,
 	KIND_SWITCH,
@@ -25,6 +29,8 @@ enum tracepoint_kind {
 	KIND_EXIT,
 	KIND_NEWTASK,
 	KIND_ATTACH,
+	KIND_THREAD,
+	KIND_BLOCKED,
 	KINDS,
 };
 
@@ -41,12 +47,13 @@ enum field_role {
 	ROLE_OTHER_PRIO,
 	ROLE_CURRENT,
 	ROLE_FLAGS,
+	ROLE_CONTEXT,
 	ROLES,
 };
 
 #define WAKEUP_FIELDS                                                                          \
 	"pid", NULL, "?target_cpu", "?success", NULL, "?comm", [ROLE_CURRENT] = "?common_pid", \
-							       "?common_flags"
+							       "?common_flags", "?waker_context"
 
 /* A field that starts with "?" may be missing. */
 static const struct {
@@ -81,6 +88,11 @@ static const struct {
 			  0,
 			  0,
 			  { "pid", NULL, NULL, "dst_root", "?dst_id", "?dst_path" } },
+	[KIND_THREAD] = { "thread_info", 0, 0, { "pid" } },
+	[KIND_BLOCKED] = { "thread_blocked",
+			   EVENT_BLOCKED,
+			   0,
+			   { "pid", NULL, NULL, "io", NULL, "function" } },
 };
 
 struct tracepoint {
@@ -152,6 +164,8 @@ static int find_fields(struct tracepoint *tracepoint, struct error *err)
 		field = tracepoint_format_field(format, name + optional);
 		if (!field && role == ROLE_CPU) /* as 2.6.32 calls a wakeup's target */
 			field = tracepoint_format_field(format, "cpu");
+		if (!field && role == ROLE_CURRENT)
+			field = tracepoint_format_field(format, "waker");
 		if (!field && optional)
 			continue;
 		if (!field || field->type == FIELD_BYTES ||
@@ -281,7 +295,6 @@ void tracepoints_observe(struct tracepoints *tracepoints, const void *data, size
 static bool is_ignored(const struct tracepoint *tracepoint)
 {
 	return !tracepoint || tracepoint->kind == KIND_OTHER ||
-
 	       (tracepoint->kind == KIND_ATTACH && !tracepoint->fields[ROLE_NAME]);
 }
 
@@ -289,7 +302,11 @@ static uint8_t context_of(const struct tracepoints *tracepoints,
 			  const struct tracepoint *tracepoint, const uint8_t *data)
 {
 	uint64_t flags = read_number(tracepoint, ROLE_FLAGS, data, 0);
+	uint64_t told = read_number(tracepoint, ROLE_CONTEXT, data, 0);
 
+	if (tracepoint->fields[ROLE_CURRENT] &&
+	    (told == CONTEXT_THREAD || told == CONTEXT_INTERRUPT))
+		return WAKE_NEVER_RELAYED | (told == CONTEXT_INTERRUPT ? WAKE_IN_HARDIRQ : 0);
 	return tracepoint->wake_context | (flags & FLAG_HARDIRQ ? WAKE_IN_HARDIRQ : 0) |
 	       (flags & FLAG_SOFTIRQ ? WAKE_IN_SOFTIRQ : 0) |
 	       (tracepoints->softirq_is_exact ? 0 : WAKE_SOFTIRQ_IS_VAGUE);
@@ -310,6 +327,8 @@ static struct shape_plan classify(const struct tracepoints *tracepoints,
 		plan.state = WAKEUP_QUEUED;
 	else if (tracepoint->kind == KIND_WAKING && tracepoints->by_kind[KIND_WAKEUP])
 		plan.type = EVENT_WAKING;
+	else if (tracepoint->kind == KIND_BLOCKED)
+		plan.state = value ? BLOCKED_IO_YES : BLOCKED_IO_NO;
 	return plan;
 }
 
@@ -350,7 +369,10 @@ static bool read_name(struct tracepoints *tracepoints, const struct tracepoint *
 	field.type = FIELD_BYTES;
 	if (!tracepoint_field_read(tracepoint->format, &field, data, size, &value))
 		return false;
-	*name = names_intern(tracepoints->names, value.data, value.size);
+	if (tracepoint->kind == KIND_BLOCKED)
+		*name = names_intern_function(tracepoints->names, value.data, value.size);
+	else
+		*name = names_intern(tracepoints->names, value.data, value.size);
 	return true;
 }
 
@@ -414,6 +436,11 @@ int tracepoints_decode(struct tracepoints *tracepoints, const void *data, size_t
 	if (tid >= LIMIT_TID || other >= LIMIT_TID)
 		return -EBADMSG;
 
+	if (tracepoint->kind == KIND_THREAD) {
+		*note = (struct tracepoint_note){ .tid = tid };
+		return thread_info_read(tracepoint->format, data, size, &note->thread) ?:
+			       TRACEPOINT_THREAD;
+	}
 	if (tracepoint->kind == KIND_ATTACH || tracepoint->kind == KIND_NEWTASK) {
 		*note = (struct tracepoint_note){ .tid = tid, .parent_tid = other };
 		if (tracepoint->kind == KIND_ATTACH)
@@ -472,7 +499,8 @@ static bool fits_slots(const struct tracepoint *tracepoint, const struct trace_s
 			  slots->task_at[1]) &&
 	       fills(fields[ROLE_CPU], slots->target_at, 0, 4) &&
 	       (!fields[ROLE_CURRENT] || fills(fields[ROLE_CURRENT], slots->pid_at, 0, 4)) &&
-	       is_in_shape(fields[ROLE_VALUE], slots) && is_in_shape(fields[ROLE_FLAGS], slots);
+	       is_in_shape(fields[ROLE_VALUE], slots) && is_in_shape(fields[ROLE_FLAGS], slots) &&
+	       is_in_shape(fields[ROLE_CONTEXT], slots);
 }
 
 struct shape_plan tracepoints_plan(const struct tracepoints *tracepoints,

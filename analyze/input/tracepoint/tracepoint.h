@@ -7,6 +7,7 @@
 #define PERFREEL_ANALYZE_INPUT_TRACEPOINT_TRACEPOINT_H
 
 #include "analyze/input/tracepoint/format.h"
+#include "analyze/input/tracepoint/thread_info.h"
 #include "analyze/input/tracepoint/waker.h"
 #include "analyze/model/sink.h"
 #include "format/codec/codec.h"
@@ -48,6 +49,7 @@ enum tracepoint_result {
 	TRACEPOINT_EVENT,   /* @event is filled, all but its time and CPU */
 	TRACEPOINT_NEWTASK, /* @note has tid, parent_tid and clone_flags */
 	TRACEPOINT_ATTACH,  /* @note has tid, hierarchy_id, kernel_id and path */
+	TRACEPOINT_THREAD,  /* @note has tid and thread */
 };
 
 /* What a record says about membership. */
@@ -58,6 +60,7 @@ struct tracepoint_note {
 	uint64_t clone_flags;
 	uint64_t kernel_id; /* 0 where the kernel's id is not the directory's inode number */
 	const char *path;   /* into the record, and ends with a NUL there */
+	struct thread_facts thread;
 };
 
 /*
@@ -72,7 +75,8 @@ enum tracepoint_plan {
 	PLAN_IGNORE,
 	/*
 	 * The event's tid, name and prio are those of the first task. The rest are those of the
-	 * second task, or the target, where the shape has one. The pid slot holds common_pid.
+	 * second task, or the target, where the shape has one. The pid slot holds common_pid,
+	 * or the waker.
 	 */
 	PLAN_SLOTS,
 };

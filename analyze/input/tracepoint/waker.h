@@ -16,7 +16,7 @@ enum wake_context {
 	WAKE_IN_SOFTIRQ = 1 << 2,
 	/* Before 4.13, a thread that has turned softirqs off is marked as one. */
 	WAKE_SOFTIRQ_IS_VAGUE = 1 << 3,
-	/* It is sched_waking or sched_wakeup_new, or the kernel relays nothing. */
+	/* It is sched_waking or sched_wakeup_new, the kernel relays nothing, or BPF followed it. */
 	WAKE_NEVER_RELAYED = 1 << 4,
 	WAKE_IN_MIGRATION_THREAD = 1 << 5,
 };

@@ -14,6 +14,7 @@
 /* A ring with less room than this may have turned a record away. */
 #define FULL_SLACK_BYTES 1280
 #define BREATH_BYTES 4096
+#define AUDIT_TRIES 3
 
 struct perf_source {
 	struct trace_source source;
@@ -27,8 +28,8 @@ struct perf_cpu {
 	struct perf_ring map;
 	/* It was found full. A record that ends beyond here settles whether any was lost. */
 	uint64_t full_at;
-	bool loss_fed; /* ahead of the kernel's own report */
-	uint64_t lost; /* fed so far */
+	uint64_t samples;
+	uint64_t reported; /* by its records of loss */
 };
 
 struct event_reading {
@@ -120,9 +121,9 @@ static int perf_attach(struct trace_source *source, struct trace_ring *ring, str
 	if (!state)
 		return error_nomem(err);
 	ring->state = state;
-	for (size_t i = 0; i < TRACE_FORMATS; i++) {
-		const struct trace_format *format = &source->config.formats->all[i];
-		int ret = format->text ? add_event(source, ring, format, err) : 0;
+	ring->stream.lost_total = 0;
+	for (size_t i = 0; i < source->formats.count; i++) {
+		int ret = add_event(source, ring, &source->formats.all[i], err);
 
 		if (ret < 0) {
 			perf_detach(source, ring);
@@ -170,13 +171,13 @@ static int feed_record(struct trace_ring *ring, struct feed *feed,
 		memcpy(&raw_size, record + 16, sizeof(raw_size));
 		if (raw_size > size - 20)
 			return -EBADMSG;
+		state->samples++;
 		feed_event(feed, &ring->stream, word, record + 20, raw_size);
-	} else if (header->type == PERF_RECORD_LOST && size >= 24 && !state->loss_fed) {
+	} else if (header->type == PERF_RECORD_LOST && size >= 24) {
 		memcpy(&word, record + 16, sizeof(word));
-		state->lost += word;
-		feed_lose(feed, &ring->stream, LOSS_RING_FULL, word);
+		state->reported += word;
+		feed_lose_total(feed, &ring->stream, state->reported);
 	}
-	state->loss_fed = false;
 	return 0;
 }
 
@@ -208,43 +209,51 @@ static ssize_t perf_drain(struct trace_source *source, struct trace_ring *ring, 
 	return ret < 0 ? ret : (ssize_t)(map->tail - start);
 }
 
-/* The ring was full, and nothing since has told whether that cost anything. */
-static void feed_unreported_loss(struct trace_source *source, struct trace_ring *ring,
-				 struct feed *feed)
+/*
+ * How many events a ring that was just drained has turned away in all. Before Linux 6.0 that is
+ * how often its tracepoints fired, less its samples, provided that none has come in meanwhile.
+ */
+static bool count_lost(struct trace_source *source, struct perf_cpu *state, uint64_t *out)
 {
-	struct perf_cpu *state = ring->state;
-	bool counted = perf_of(source)->attr.read_format & PERF_FORMAT_LOST;
+	bool told = perf_of(source)->attr.read_format & PERF_FORMAT_LOST;
 	struct kernel *kernel = source->config.kernel;
-	struct event_reading reading = { 0 };
-	uint64_t total = 0;
+	struct event_reading sum = { 0 };
 
-	for (size_t i = 0; counted && i < state->fd_count; i++) {
-		counted = kernel->read(kernel, state->fds[i], &reading, sizeof(reading)) ==
-			  sizeof(reading);
-		total += reading.lost;
+	for (size_t i = 0; i < state->fd_count; i++) {
+		struct event_reading reading = { 0 };
+
+		if (kernel->read(kernel, state->fds[i], &reading, sizeof(reading)) < 0)
+			return false;
+		sum.value += reading.value;
+		sum.lost += reading.lost;
 	}
-	state->full_at = 0;
-	total = counted ? sub_or_zero(total, state->lost) : 0;
-	if (counted && !total)
-		return;
-	feed_lose(feed, &ring->stream, LOSS_RING_FULL, total);
-	state->lost += total;
-	state->loss_fed = true;
+	*out = told ? sum.lost : sum.value - state->samples;
+	return told ||
+	       (sum.value >= state->samples && perf_ring_written(&state->map) == state->map.tail);
 }
 
 static void perf_audit(struct trace_source *source, struct trace_ring *ring, struct feed *feed)
 {
 	struct perf_cpu *state = ring->state;
+	uint64_t total;
 
-	/* What came in since the drain may hold the kernel's own report. */
-	if (state->full_at && perf_drain(source, ring, feed, 0) < 0)
-		feed_lose(feed, &ring->stream, LOSS_READ_FAILED, 0);
+	for (int tries = 0; state->full_at && tries < AUDIT_TRIES; tries++) {
+		/* What came in since the last drain may hold the kernel's own report. */
+		if (perf_drain(source, ring, feed, 0) < 0)
+			feed_lose(feed, &ring->stream, LOSS_READ_FAILED, 0);
+		if (state->full_at && count_lost(source, state, &total)) {
+			feed_lose_total(feed, &ring->stream, total);
+			state->full_at = 0;
+		}
+	}
 	if (state->full_at)
-		feed_unreported_loss(source, ring, feed);
+		feed_lose(feed, &ring->stream, LOSS_RING_FULL, 0);
+	state->full_at = 0;
 }
 
 static void perf_free(struct trace_source *source)
 {
+	trace_formats_done(&source->formats);
 	free(perf_of(source));
 }
 
@@ -298,14 +307,19 @@ int perf_source_new(const struct source_config *config, struct trace_source **ou
 		    struct error *err)
 {
 	struct perf_source *perf = calloc(1, sizeof(*perf));
+	int ret;
 
 	if (!perf)
 		return error_nomem(err);
 	/* One descriptor watches for hotplug. */
 	perf->source =
 		(struct trace_source){ .ops = &perf_ops, .config = *config, .fds_per_ring = 1 };
-	for (size_t i = 0; i < TRACE_FORMATS; i++)
-		perf->source.fds_per_ring += config->formats->all[i].text != NULL;
+	ret = trace_formats_read(&perf->source.formats, config->kernel, config->tracefs, err);
+	if (ret < 0) {
+		perf_free(&perf->source);
+		return ret;
+	}
+	perf->source.fds_per_ring += perf->source.formats.count;
 	perf->attr = (struct perf_event_attr){
 		.type = PERF_TYPE_TRACEPOINT,
 		.sample_period = 1,

@@ -44,15 +44,12 @@ static int instance_arm(struct trace_source *source, bool on)
 {
 	int result = 0;
 
-	for (size_t i = 0; i < TRACE_FORMATS; i++) {
-		const struct trace_format *format = &source->config.formats->all[i];
-		int ret;
+	for (size_t i = 0; i < source->formats.count; i++) {
+		const struct trace_format *format = &source->formats.all[i];
+		int ret = kernel_write_file(source->config.kernel, on ? "1" : "0",
+					    "%s/events/%s/%s/enable", instance_of(source)->path,
+					    format->system, format->name);
 
-		if (!format->text)
-			continue;
-		ret = kernel_write_file(source->config.kernel, on ? "1" : "0",
-					"%s/events/%s/%s/enable", instance_of(source)->path,
-					format->system, format->name);
 		result = result ?: ret;
 	}
 	return result;
@@ -87,6 +84,24 @@ static int instance_enable(struct trace_source *source, struct trace_ring *rings
 	return ret < 0 ? (int)ret : 0;
 }
 
+/* A page that is full has no room for the count, and gives 0. The ring's statistics have it. */
+static void feed_missed(struct instance *instance, struct trace_ring *ring, struct feed *feed,
+			uint64_t count)
+{
+	static const char label[] = "\noverrun: ";
+	uint64_t total = ring->stream.lost_total + count;
+	struct buf stats = { 0 };
+	const char *at;
+
+	if (kernel_read_file(instance->source.config.kernel, &stats, "%s/per_cpu/cpu%u/stats",
+			     instance->path, ring->stream.cpu) == 0 &&
+	    (at = strstr((const char *)stats.data, label)))
+		total = strtoull(at + strlen(label), NULL, 10);
+	buf_done(&stats);
+	feed_lose(feed, &ring->stream, LOSS_RING_FULL, sub_or_zero(total, ring->stream.lost_total));
+	ring->stream.lost_total = total;
+}
+
 /* Returns the bytes of events in the @size bytes of pages that were read. */
 static ssize_t feed_pages(struct instance *instance, size_t size, struct trace_ring *ring,
 			  struct feed *feed)
@@ -103,7 +118,7 @@ static ssize_t feed_pages(struct instance *instance, size_t size, struct trace_r
 		if (ret < 0)
 			return ret;
 		if (page.missed)
-			feed_lose(feed, &ring->stream, LOSS_RING_FULL, page.missed_count);
+			feed_missed(instance, ring, feed, page.missed_count);
 		total += (ssize_t)cursor_left(&page.entries);
 		while ((ret = ring_page_next(&page, &record)) > 0)
 			feed_event(feed, &ring->stream, page.time_ns, record, (size_t)ret);
@@ -168,6 +183,7 @@ static void instance_free(struct trace_source *source)
 	if (instance->made)
 		kernel->rmdir(kernel, instance->path);
 	janitor_dismiss(&instance->janitor);
+	trace_formats_done(&source->formats);
 	free(instance->pages);
 	free(instance);
 }
@@ -344,11 +360,14 @@ int instance_source_new(const struct source_config *config, struct trace_source 
 
 	if (!instance)
 		return error_nomem(err);
-	instance->source = (struct trace_source){
-		.ops = &instance_ops, .config = *config, .monotonic = true, .fds_per_ring = 1
-	};
+	instance->source = (struct trace_source){ .ops = &instance_ops,
+						  .config = *config,
+						  .monotonic = true,
+						  .fds = 3,
+						  .fds_per_ring = 1 };
 	instance->free_buffer_fd = instance->switch_fd = -1;
-	ret = set_up(instance, err);
+	ret = trace_formats_read(&instance->source.formats, config->kernel, config->tracefs, err) ?:
+		      set_up(instance, err);
 	if (ret < 0) {
 		instance_free(&instance->source);
 		return ret;

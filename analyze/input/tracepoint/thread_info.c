@@ -1,0 +1,35 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "analyze/input/tracepoint/thread_info.h"
+
+#include "format/base/limits.h"
+
+int thread_info_read(const struct tracepoint_format *format, const void *record, size_t size,
+		     struct thread_facts *out)
+{
+	static const struct {
+		const char *name;
+		uint64_t max;
+	} fields[] = {
+		{ "tgid", LIMIT_TID - 1 },  { "allowed_cpus", LIMIT_CPUS },
+		{ "perf_root", INT32_MAX }, { "perf_cgroup", UINT64_MAX },
+		{ "cpu_root", INT32_MAX },  { "cpu_cgroup", UINT64_MAX },
+	};
+	uint64_t values[ARRAY_SIZE(fields)];
+
+	for (size_t i = 0; i < ARRAY_SIZE(fields); i++) {
+		const struct tracepoint_field *field =
+			tracepoint_format_field(format, fields[i].name);
+		struct field_value value = { 0 };
+
+		if (field && (!tracepoint_field_read(format, field, record, size, &value) ||
+			      value.number > fields[i].max))
+			return -EBADMSG;
+		values[i] = value.number;
+	}
+	*out = (struct thread_facts){
+		(uint32_t)values[0],
+		(uint32_t)values[1],
+		{ { (uint32_t)values[2], values[3] }, { (uint32_t)values[4], values[5] } },
+	};
+	return 0;
+}
