@@ -2,7 +2,8 @@
 """How often diff's gate is wrong on repeated live runs of Redis.
 
 Redis has a CPU to itself, or shares it with a real-time neighbor that works in bursts of random
-length. Bursts that are twice as long and half as frequent double its waits.
+length. Bursts that are twice as long double its waits. Run it on a quiet host: other work that
+changes between runs makes them truly unlike.
 """
 
 import contextlib
@@ -25,7 +26,7 @@ from live.host import Sandbox
 RULE = "p99>+20%"
 RUN = ("--time", "5s", "--interval", "500ms")
 BURSTS_S = {"alone": 0.0, "beside a neighbor": 0.0005, "doubled": 0.001}
-BUSY_SHARE = 0.15
+PAUSE_S = 0.003
 
 
 def neighbor(cpu: int, burst_s: float) -> None:
@@ -35,7 +36,7 @@ def neighbor(cpu: int, burst_s: float) -> None:
         end = time.monotonic() + random.expovariate(1 / burst_s)
         while time.monotonic() < end:
             pass
-        time.sleep(random.expovariate(BUSY_SHARE / (1 - BUSY_SHARE) / burst_s))
+        time.sleep(random.expovariate(1 / PAUSE_S))
 
 
 def client(cpu: int, port: int) -> None:
