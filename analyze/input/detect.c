@@ -25,6 +25,7 @@ static const struct foreign_kind *const kinds[] = {
 static int refuse(struct infile *file, struct error *err)
 {
 	const char *name = infile_name(file);
+	const uint8_t *nul;
 	struct cursor head;
 	int ret = infile_peek(file, FOREIGN_HEAD_BYTES, &head, err);
 
@@ -36,6 +37,11 @@ static int refuse(struct infile *file, struct error *err)
 		return error_set(err, -ENOEXEC, "%s cannot be read: %s", name, infile_damage(file));
 	if (!cursor_left(&head))
 		return error_set(err, -ENOEXEC, "%s is empty", name);
+	nul = memchr(head.at, '\0', cursor_left(&head));
+	if (nul && nul == memrchr(head.at, '\0', cursor_left(&head)))
+		return error_set(err, -ENOEXEC,
+				 "%s is not a recording, and no text, since byte %td is a NUL",
+				 name, nul - head.at);
 	return error_set(
 		err, -ENOEXEC,
 		"%s is not a recording, a perf.data, a trace.dat, trace text, or the output "

@@ -42,6 +42,7 @@ START_TEST(columns_are_known_by_their_look)
 		{ "7,,cycles,a,b,500,100.00", "/a,b cycles 7" },
 		{ "7,,cycles,0.20%,500,100.00", "/ cycles 7" },
 		{ "7,,cycles,a,0,20%,500,100,00", "/a cycles 7" },
+		{ "7.0,,cycles,500.0,100.0", "/ cycles 7" },
 		{ "7,,cycles,500,100", "/ cycles 7" },
 		{ "7,,cpu/event=1,umask=2/u,a/b,500,100.00", "/a/b cpu/event=1,umask=2/u 7" },
 		{ "7,cpu/event=1,umask=2/", "/ cpu/event=1,umask=2/ 7" },
@@ -282,6 +283,8 @@ END_TEST
 START_TEST(doubt_is_an_error_with_its_line)
 {
 	static const char *const cases[][2] = {
+		{ "7.0E+09,,cycles,5.0E+02,1.0E+02\n", "in:1: no count stands" },
+		{ "[{\"counter-value\" : 1}]\n", "jq -c" },
 		{ "7,cycles\nnonsense\n", "in:2: the line is no row" },
 		{ "7,cycles\nnonsense,,cs\n", "in:2: no count stands" },
 		{ "1.000000000,7,cycles\nbusy... 2.000000000,7,cycles\n", "in:2: no count stands" },

@@ -112,7 +112,9 @@ static bool take_running(struct columns *columns, size_t ahead, bool strictly, s
 	const char *running = column(columns, ahead);
 	struct decimal percent;
 
-	if (!digits_in(running) || !is_percent(column(columns, ahead + 1), &percent))
+	/* pandas makes 500.0 of 500. */
+	if ((!digits_in(running) && strcmp(running + strspn(running, DIGITS), ".0") != 0) ||
+	    !is_percent(column(columns, ahead + 1), &percent))
 		return false;
 	if (columns->by_comma && !percent.places && digits_in(column(columns, ahead + 2)) == 2) {
 		join_next(columns, ahead + 1);

@@ -18,48 +18,6 @@ static bool is_json(const char *text)
 	return *text == '{' || (*text == '"' && strstr(text, "\" : "));
 }
 
-/* A part of a table, pasted without its title. */
-static bool is_table_row(const char *text)
-{
-	char copy[STAT_HEAD_LINE_BYTES];
-	struct stat_row row;
-
-	snprintf(copy, sizeof(copy), "%s", text);
-	return !stat_row_parse_table(copy, &row) && row.has_count &&
-	       is_spelled_as_event(row.event) && !strpbrk(row.cgroup, " \t;|") &&
-	       !strchr(skip_blanks(text), '\t');
-}
-
-bool stat_syntax_init(struct stat_syntax *syntax, struct cursor head)
-{
-	char text[STAT_HEAD_LINE_BYTES];
-	bool is_dated = false;
-
-	*syntax = (struct stat_syntax){ 0 };
-	if (memchr(head.at, '\0', (size_t)min_u64(cursor_left(&head), 512)))
-		return false;
-	syntax->has_titles = memmem(head.at, cursor_left(&head), TITLE, strlen(TITLE)) != NULL;
-	while (head_next_line(&head, text, sizeof(text))) {
-		syntax->is_table =
-			strstr(text, TITLE) || is_table_row(text) ||
-			(*text == '#' && strstr(text, " counts ") && strstr(text, " events"));
-		if (syntax->is_table ||
-		    (is_json(text) ? strstr(text, "\"counter-value\"") != NULL :
-				     !syntax->has_titles &&
-					     stat_row_find_separator(text, syntax->separator)))
-			return true;
-		is_dated |= strstr(text, DATE) == text;
-	}
-	return is_dated;
-}
-
-bool stat_starts_as_row(const char *text)
-{
-	text += strspn(text, " \t\"");
-	return *text == '{' || *text == '<' || strncmp(text, "CPU", 3) == 0 ||
-	       is_digit(text[*text == 'S' || *text == 'N']);
-}
-
 /* Text with figures in columns is a row, however broken. Returns its separator, or 0. */
 static char separator_of_columns(const char *text)
 {
@@ -87,6 +45,57 @@ static bool names_an_event(const char *text, const char *separators)
 			return true;
 	}
 	return false;
+}
+
+/* As a spreadsheet leaves a row. To know it for one lets the message name the line and the cause.
+ */
+static bool is_mangled_row(const char *text)
+{
+	char separator[] = { separator_of_columns(text), '\0' };
+
+	return *separator && stat_starts_as_row(text) && names_an_event(text, separator);
+}
+
+/* A part of a table, pasted without its title. */
+static bool is_table_row(const char *text)
+{
+	char copy[STAT_HEAD_LINE_BYTES];
+	struct stat_row row;
+
+	snprintf(copy, sizeof(copy), "%s", text);
+	return !stat_row_parse_table(copy, &row) && row.has_count &&
+	       is_spelled_as_event(row.event) && !strpbrk(row.cgroup, " \t;|") &&
+	       !strchr(skip_blanks(text), '\t');
+}
+
+bool stat_syntax_init(struct stat_syntax *syntax, struct cursor head)
+{
+	char text[STAT_HEAD_LINE_BYTES];
+	bool is_likely = false;
+
+	*syntax = (struct stat_syntax){ 0 };
+	if (memchr(head.at, '\0', (size_t)min_u64(cursor_left(&head), 512)))
+		return false;
+	syntax->has_titles = memmem(head.at, cursor_left(&head), TITLE, strlen(TITLE)) != NULL;
+	while (head_next_line(&head, text, sizeof(text))) {
+		syntax->is_table =
+			strstr(text, TITLE) || is_table_row(text) ||
+			(*text == '#' && strstr(text, " counts ") && strstr(text, " events"));
+		if (syntax->is_table ||
+		    (is_json(text) ? strstr(text, "\"counter-value\"") != NULL :
+				     !syntax->has_titles &&
+					     stat_row_find_separator(text, syntax->separator)))
+			return true;
+		is_likely |= strstr(text, DATE) == text || is_mangled_row(text);
+	}
+	return is_likely;
+}
+
+bool stat_starts_as_row(const char *text)
+{
+	text += strspn(text, " \t\"");
+	return *text == '{' || *text == '<' || strncmp(text, "CPU", 3) == 0 ||
+	       is_digit(text[*text == 'S' || *text == 'N']);
 }
 
 /* To skip a broken row would make a sum wrong, so whatever is left of one counts as one. */
