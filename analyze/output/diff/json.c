@@ -65,9 +65,10 @@ static void print_lines(struct json_writer *json, const struct compared_row *row
 {
 	open_cgroup(json, row);
 	json_array(json, "metrics");
-	for (const struct change *line = row->lines; line < row->lines + row->line_count; line++)
-		if (!isnan(line->sides[SIDE_A].value) || !isnan(line->sides[SIDE_B].value))
-			print_change(json, line);
+	for (size_t i = 0; i < row->line_count; i++)
+		if (!isnan(row->lines[i].sides[SIDE_A].value) ||
+		    !isnan(row->lines[i].sides[SIDE_B].value))
+			print_change(json, &row->lines[i]);
 	json_end(json);
 	json_end(json);
 }
