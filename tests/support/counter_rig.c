@@ -98,6 +98,7 @@ struct rig_cgroup *rig_add(struct rig *rig, const char *tids)
 
 	snprintf(cgroup->directory, sizeof(cgroup->directory), "/cg/%zu", rig->cgroup_count);
 	cgroup->cgroup = (struct cgroup){ .id = (uint32_t)rig->cgroup_count,
+					  .inode = rig->cgroup_count + 1, /* 1 is the root's */
 					  .path = cgroup->directory + strlen("/cg"),
 					  .directory = cgroup->directory };
 	rig_set_threads(rig, cgroup, tids);

@@ -3,14 +3,16 @@
  * Each CPU has one set of running totals. Whenever the CPU passes to another cgroup, and when the
  * recorder asks, what they have gained is credited to the cgroup that had it.
  *
- * No two credits on a CPU overlap: the tracepoints fire with interrupts off, and on_flush() runs in
- * an interrupt or with preemption off. It may interrupt a total's increment, and so only reads
- * totals.
+ * No two credits on a CPU overlap: the tracepoints fire with interrupts off, and perfreel_flush()
+ * runs in an interrupt or with preemption off. It may interrupt a total's increment, and so only
+ * reads totals.
  */
+#ifdef __bpf__ /* else a test runs it, and supplies the helpers */
 #include <linux/bpf.h>
 
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
+#endif
 
 #include "record/counters/shared/maps.h"
 #include "record/sys/kernel_types.h"
@@ -205,20 +207,20 @@ static __always_inline int follow(struct cpu_state *cpu, struct task_struct *tas
 
 /* As in perf, a switch counts for the cgroup that leaves. */
 SEC("tp_btf/sched_switch")
-int on_switch(__u64 *ctx)
+int perfreel_credit(__u64 *ctx)
 {
 	struct cpu_state *cpu = state_here();
 
 	if (!cpu)
 		return 0;
-	repair(cpu, (struct task_struct *)ctx[1]);
+	repair(cpu, (struct task_struct *)(unsigned long)ctx[1]);
 	cpu->totals[OWN_SWITCHES]++;
-	return follow(cpu, (struct task_struct *)ctx[2]);
+	return follow(cpu, (struct task_struct *)(unsigned long)ctx[2]);
 }
 
 /* For a thread that moves itself. The recorder flushes for those that run elsewhere. */
 SEC("tp_btf/cgroup_attach_task")
-int on_attach(void *ctx)
+int perfreel_moved(void *ctx)
 {
 	struct cpu_state *cpu = state_here();
 
@@ -227,7 +229,7 @@ int on_attach(void *ctx)
 
 /* The recorder runs this on each CPU. */
 SEC("raw_tp/")
-int on_flush(struct flush_order *ctx)
+int perfreel_flush(struct flush_order *ctx)
 {
 	struct cpu_state *cpu = state_here();
 	struct task_struct *task = bpf_get_current_task_btf();
@@ -264,13 +266,13 @@ static __always_inline int count_one(enum own_count count)
  * would not: it also has the pages that MAP_POPULATE and mlock() bring in.
  */
 SEC("perf_event")
-int on_fault(void *ctx)
+int perfreel_fault(void *ctx)
 {
 	return count_one(OWN_FAULTS);
 }
 
 SEC("perf_event")
-int on_migration(void *ctx)
+int perfreel_arrive(void *ctx)
 {
 	return count_one(OWN_MIGRATIONS);
 }

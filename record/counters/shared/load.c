@@ -26,13 +26,15 @@ static int load(struct bpf_bundle *bundle)
 		bundle->map_fds[SHARED_MAP_GAINS] = skeleton_take(&skel->maps.gains.map_fd);
 		bundle->map_fds[SHARED_MAP_EVENTS] = skeleton_take(&skel->maps.events.map_fd);
 		bundle->program_fds[SHARED_ON_SWITCH] =
-			skeleton_take(&skel->progs.on_switch.prog_fd);
+			skeleton_take(&skel->progs.perfreel_credit.prog_fd);
 		bundle->program_fds[SHARED_ON_ATTACH] =
-			skeleton_take(&skel->progs.on_attach.prog_fd);
-		bundle->program_fds[SHARED_ON_FLUSH] = skeleton_take(&skel->progs.on_flush.prog_fd);
-		bundle->program_fds[SHARED_ON_FAULT] = skeleton_take(&skel->progs.on_fault.prog_fd);
+			skeleton_take(&skel->progs.perfreel_moved.prog_fd);
+		bundle->program_fds[SHARED_ON_FLUSH] =
+			skeleton_take(&skel->progs.perfreel_flush.prog_fd);
+		bundle->program_fds[SHARED_ON_FAULT] =
+			skeleton_take(&skel->progs.perfreel_fault.prog_fd);
 		bundle->program_fds[SHARED_ON_MIGRATION] =
-			skeleton_take(&skel->progs.on_migration.prog_fd);
+			skeleton_take(&skel->progs.perfreel_arrive.prog_fd);
 	}
 	counters_bpf__destroy(skel);
 	return ret;

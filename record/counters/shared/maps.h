@@ -48,7 +48,7 @@ struct gains {
 	} halves[2];
 };
 
-/* The arguments of on_flush(). It returns the low half of the window that the CPU was in. */
+/* The arguments of perfreel_flush(). It returns the low half of the window that the CPU was in. */
 struct flush_order {
 	__u64 window;	 /* that the CPU is to count in from now on */
 	__u64 discard;	 /* whether what it has not yet credited is nobody's */

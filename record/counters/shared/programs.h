@@ -30,7 +30,7 @@ int programs_set_event(struct shared_programs *programs, uint32_t slot, uint32_t
 /* Has each occurrence of the perf event @fd add 1 to @count. */
 int programs_count_event(struct shared_programs *programs, enum own_count count, int fd);
 
-/* Runs on_flush() on @cpu. */
+/* Runs perfreel_flush() on @cpu. */
 int programs_flush(struct shared_programs *programs, uint32_t cpu, struct flush_order order,
 		   uint32_t *out_window);
 
