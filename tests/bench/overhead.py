@@ -26,12 +26,16 @@ def overhead(folder: Path, rounds: int) -> Iterator[Row]:
               "ours": recorder,
               RUNQLAT: observers.Runqlat,
               SCHED_RECORD: partial(observers.perf_sched_record, folder / "perf.data"),
-              "ring": partial(recorder, "--source", "perf")}
+              "tracefs": partial(recorder, "--source", "tracefs"),
+              "perf": partial(recorder, "--source", "perf")}
     times = in_turn(2 * rounds - 1,
                     {name: partial(switch_ns, start) for name, start in starts.items()})
     extra = {name: added(figure, times["bare"]) for name, figure in times.items()}
     yield Row("A switch with nothing watching", "ns", times["bare"])
-    for peer, bound in ((SCHED_RECORD, 0.4), (RUNQLAT, 1)):
-        yield Row("Time added to a switch", "ns", extra["ours"], peer, extra[peer], at_most=bound)
-    yield Row("The same with `--source perf`", "ns", extra["ring"], SCHED_RECORD,
+    for peer, bound in ((SCHED_RECORD, 0.4), (RUNQLAT, 0.5)):
+        yield Row("Time added to a switch, `-e none`", "ns", extra["ours"], peer, extra[peer],
+                  at_most=bound)
+    yield Row("The same with `--source tracefs`", "ns", extra["tracefs"], RUNQLAT, extra[RUNQLAT],
+              at_most=1)
+    yield Row("The same with `--source perf`", "ns", extra["perf"], SCHED_RECORD,
               extra[SCHED_RECORD])

@@ -1,12 +1,13 @@
 # SPDX-License-Identifier: Apache-2.0
 """The recorder's own CPU and file, against those of `perf record -z` on the same events."""
 
+import contextlib
 import statistics
 import time
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, Callable, Iterator, List, Sequence, Tuple
+from typing import Any, Callable, Dict, Iterator, List, Sequence, Tuple
 
 from bench import observers, workloads
 from bench.figures import Row
@@ -39,6 +40,21 @@ def switch_bytes(takes: Sequence[Take]) -> List[float]:
     return [take.contents.size_bytes / take.contents.switches for take in takes]
 
 
+def against_tracefs(folder: Path, workload: Callable[[], Any], rounds: int) -> Row:
+    """What the default source adds to a recording must not make it larger."""
+    sizes: Dict[str, List[float]] = {"auto": [], "tracefs": []}
+    for _ in range(rounds):
+        with contextlib.ExitStack() as recorders:
+            for source in sizes:
+                recorders.enter_context(observers.recorder(folder / f"{source}.reel", "-e", "none",
+                                                           "--source", source))
+            workload()
+        for source, figure in sizes.items():
+            figure += switch_bytes([Take(0, observers.reel_contents(folder / f"{source}.reel"))])
+    return Row(f"Bytes a switch, {workload.__name__}, in another run", "B", sizes["auto"],
+               "`--source tracefs`", sizes["tracefs"], at_most=1)
+
+
 def lost_events(folder: Path) -> int:
     with observers.recorder(folder / "full.reel"):
         workloads.pipe(500_000)
@@ -56,5 +72,6 @@ def recording(folder: Path, rounds: int) -> Iterator[Row]:
                   event_ns(ours, our_empty), PEER, event_ns(perf, perf_empty), at_most=1 / 2)
         yield Row(f"Bytes a switch, {workload.__name__}", "B", switch_bytes(ours), PEER,
                   switch_bytes(perf), at_most=1 / 3)
+        yield against_tracefs(folder, workload, rounds)
     yield Row("Events lost in a million switches of pipe, default flags", "",
               [lost_events(folder) for _ in range(rounds)], at_most=0)

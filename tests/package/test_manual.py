@@ -75,7 +75,7 @@ class ManualTest(harness.TestCase):
         self.assertEqual(self.complete("perfreel-record", "--ro"), ["--rotate"])
 
     def test_the_values_that_are_completed_are_those_of_help(self):
-        for command, flag, count in [("record", "--sched", 3), ("record", "--source", 3),
+        for command, flag, count in [("record", "--sched", 3), ("record", "--source", 4),
                                      ("report", "--sort", 7), ("export", "--format", 6)]:
             values = self.complete("perfreel", command, flag, "")
             self.assertEqual(len(values), count)
