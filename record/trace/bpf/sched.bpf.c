@@ -134,7 +134,7 @@ static __always_inline int commit(struct slot_ring *ring)
 
 static __always_inline void copy_task(struct slot_task *to, struct task_struct *task)
 {
-	__builtin_memcpy(to->comm, __builtin_assume_aligned(task->comm, 8), sizeof(to->comm));
+	__builtin_memcpy(to->comm, __builtin_assume_aligned(&task->comm[0], 8), sizeof(to->comm));
 	to->pid = task->pid;
 	to->prio = task->prio;
 }
