@@ -206,6 +206,9 @@ int membership_lifecycle(struct membership *membership, const struct event *even
 	int ret;
 
 	set_time(membership, event->time_ns);
+	/* Replay would lose a thread that is said to become the idle task. */
+	if (!is_tid(event->tid) && event->type == EVENT_EXEC)
+		return 0;
 	if (!is_tid(event->tid))
 		return flush(membership, registry_send(&membership->registry, *event));
 	ret = members_expire(&membership->members);
