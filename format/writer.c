@@ -11,6 +11,8 @@
 
 /* Keyframes past this go unlisted, so that memory stays flat in a file that never rotates. */
 #define INDEX_MAX_BYTES (256 << 10)
+/* Later on, a lack of memory only shortens the index. */
+#define INDEX_FIRST_BYTES 4096
 
 struct writer {
 	int fd;
@@ -87,8 +89,10 @@ int writer_new(int fd, const struct reel_identity *identity, uint32_t file_seq, 
 {
 	struct writer *writer = calloc(1, sizeof(*writer));
 
-	if (!writer)
+	if (!writer || !buf_reserve(&writer->index, INDEX_FIRST_BYTES)) {
+		free(writer);
 		return -ENOMEM;
+	}
 	writer->fd = fd;
 	writer->identity = *identity;
 	writer->file_seq = file_seq;
