@@ -117,7 +117,7 @@ static int cut(const struct cut_arguments *args, char *const *paths, size_t coun
 int cmd_cut(int argc, char **argv, struct error *err)
 {
 	struct cut_arguments args = { 0 };
-	struct cut_result result;
+	struct cut_result result = { 0 };
 	int opt, status = STATUS_OK;
 
 	while (!status && (opt = getopt_long(argc, argv, ":o:fqh", long_options, NULL)) != -1) {
@@ -132,8 +132,8 @@ int cmd_cut(int argc, char **argv, struct error *err)
 	/* Damage that was stepped over has left its words there. */
 	err->text[0] = '\0';
 	if (!args.options.quiet)
-		message("wrote %s: %s in %s, %s", strcmp(args.output, "-") ? args.output : "stdout",
-			units_duration(result.duration_ns).s, units_size(result.size_bytes).s,
+		message("wrote %s: %s in %s, %s", args.output, units_duration(result.duration_ns).s,
+			units_size(result.size_bytes).s,
 			args.options.redact ?
 				"redacted" :
 				"with the host's names and paths; --redact replaces them");

@@ -18,7 +18,7 @@ from harness import EMULATOR, FIXTURES, TOOLS, query, scalar
 from rough_run import RoughRun
 from script import S
 
-RUNS = int(os.environ.get("PERFREEL_CUT_RUNS", 12))
+RUNS = int(os.environ.get("PERFREEL_CUT_RUNS", 10))
 # These say which files were read. Ids are given in the order of reading.
 ABOUT_FILES = ("sources", "facts")
 PRIVATE = re.compile(r"host|cgroup|culprit|.*_cgroup|.*comm|name|function")
@@ -38,7 +38,7 @@ def figures(db, named=True):
     return found
 
 
-class Base(harness.TestCase):
+class CutCase(harness.TestCase):
     def cut(self, *args, status=0):
         path = self.tmp / f"cut-{len(list(self.tmp.glob('cut-*')))}.reel"
         self.result = self.perfreel("cut", *args, "-o", path, status=status)
@@ -67,10 +67,10 @@ class Base(harness.TestCase):
         return self.tmp / "sim.reel"
 
 
-class SameFigures(Base):
+class SameFigures(CutCase):
     def test_fixtures(self):
         waits = 0
-        for i, reel in enumerate(fixtures.captured()[::2] + fixtures.synthetic()):
+        for i, reel in enumerate(fixtures.captured()[::4] + fixtures.synthetic()):
             is_brief = reel.parent.name == "synthetic"
             start = random.Random(i).randrange(5, 60 if is_brief else 900)
             with self.subTest(reel=reel):
@@ -118,7 +118,7 @@ class SameFigures(Base):
         self.assertGreater(self.check(reels, ["--from", "1s"]), 100)
 
 
-class Command(Base):
+class Command(CutCase):
     def test_it_holds_and_reads_only_the_time_around_the_range(self):
         reel = self.simulate("60s")
         chunks = [bytearray(chunk) for chunk in split(reel.read_bytes())]

@@ -100,6 +100,10 @@ class Faults(FaultCase):
         self.sweep("diff", self.database(), self.database("web2"), "--fail-on", "max>+20%",
                    "--min-waits", 1)
 
+    def test_cut(self):
+        for flags in [], ["--redact"]:
+            self.sweep("cut", "-q", "../a.reel", "--from", "0.5s", *flags, "-o", "new.reel")
+
     def test_info_verify_and_dump(self):
         for command in ["info"], ["verify"], ["dump"], ["dump", "--json"]:
             self.sweep(*command, "../a.reel")

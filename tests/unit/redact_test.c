@@ -41,15 +41,17 @@ static const char *const formats[] = {
 	       FIELD("int old_pid", 36, 4)),
 	FORMAT("cgroup_attach_task", 4, FIELD("__data_loc char[] dst_path", 44, 4) PID COMM
 	       FIELD("int dst_root", 36, 4) FIELD("u64 dst_id", 48, 8)),
-	FORMAT("thread_blocked", 5, PID FIELD("char function[32]", 48, 32)),
+	FORMAT("thread_blocked", 5, PID FIELD("int io", 36, 4) FIELD("char function[32]", 48, 32)),
 	FORMAT("sched_process_exit", 6, PID FIELD("char comm", 96, 0)),
 	FORMAT(MARK, 7, COMM PID),
 };
 /* clang-format on */
 
-static const char *const fact_keys[] = { "host", "kernel",    "machine",	 "recorder",
-					 "cpus", "sched",     "trace_source",	 "cgroups.view",
-					 MARK,	 "cut." MARK, "feature.inotify", "feature." MARK };
+static const char *const fact_keys[] = {
+	"host", "kernel",      "machine",	  "recorder",
+	"cpus", "sched",       "trace_source",	  "cgroups.view",
+	MARK,	("cut." MARK), "feature.inotify", ("feature." MARK)
+};
 static const char *const counter_names[] = { "cycles:" MARK, "cpu_" MARK "/cycles/",
 					     "cpu/" MARK "/", "cpu/cycles/" MARK,
 					     "cpu_core/cycles/u" };

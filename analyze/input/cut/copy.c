@@ -25,6 +25,7 @@ struct copier {
 	struct writer *writer;
 	uint32_t file_seq;
 	uint32_t file_shift;
+	int write_status;
 };
 
 static int end_file(struct copier *copier, bool with_index)
@@ -61,7 +62,7 @@ static int put_frame(struct chunk_sink *sink, const struct chunk *compressed)
 	chunk.header.items = compressed->header.items;
 	chunk.header.payload_bytes = compressed->header.payload_bytes;
 	chunk.header.frame_bytes = compressed->header.frame_bytes;
-	return writer_put(copier->writer, &chunk, copier->err);
+	return copier->write_status = writer_put(copier->writer, &chunk, copier->err);
 }
 
 static int put_junk(struct copier *copier)
@@ -170,10 +171,10 @@ static int copy_chunk(struct copier *copier, const struct lane_selection *part, 
 		ret = put_junk(copier);
 	if (ret < 0)
 		return ret;
-	/* Only a failure to write says more. */
-	error_format(copier->err, "cannot compress the chunk at offset %llu of %s",
-		     (unsigned long long)chunk->offset, chunk->part->file->path);
 	ret = lane_put(copier->compressor, &batch);
+	if (ret < 0 && !copier->write_status)
+		return error_from_code(copier->err, ret, "cannot copy a chunk of %s",
+				       chunk->part->file->path);
 	return !ret && index + 1 == part->end && part->junk_after ? put_junk(copier) : ret;
 }
 

@@ -19,7 +19,8 @@ static const struct {
 	const char *keys;
 	const char *values;
 } known_facts[] = {
-	{ "cpus,interval_ns,window_ns,max_fds,ring_bytes,kernel,recorder,", NULL },
+	{ "cpus,interval_ns,window_ns,max_fds,ring_bytes,trace_resolution_ns,kernel,recorder,",
+	  NULL },
 	{ "machine,", "x86_64,i386,i686,aarch64,armv7l,ppc64,ppc64le,s390x,riscv64," },
 	{ "byte_order,", "little,big," },
 	{ "sched,", "window,always,off," },
@@ -31,7 +32,8 @@ static const struct {
 
 /* Beside the names of tracepoints. */
 static const char known_features[] = "buffer_percent,janitor,sample_id_all,use_clockid,format_lost,"
-				     "cgroup_counters,inotify,sample_cgroup,pressure,";
+				     "cgroup_counters,inotify,sample_cgroup,pressure,"
+				     "preempt_count,kernel_symbols,";
 
 static const char known_systems[] = "sched,task,cgroup,perfreel,";
 static const char known_pmus[] =

@@ -25,9 +25,9 @@ static const struct field_rule {
 } field_rules[] = {
 	{ "common_type,common_flags,common_preempt_count,common_pid,common_lock_depth,"
 	  "common_migrate_disable,common_preempt_lazy_count,pid,tgid,old_pid,prev_pid,next_pid,"
-	  "parent_pid,child_pid,prio,prev_prio,next_prio,prev_state,success,cpu,target_cpu,"
-	  "orig_cpu,dest_cpu,allowed_cpus,group_dead,clone_flags,oom_score_adj,dst_root,"
-	  "dst_level,perf_root,cpu_root,waker,waker_context,io,",
+	  "parent_pid,child_pid,prio,prev_prio,next_prio,child_prio,prev_state,success,cpu,"
+	  "target_cpu,orig_cpu,dest_cpu,allowed_cpus,group_dead,clone_flags,oom_score_adj,"
+	  "dst_root,dst_level,perf_root,cpu_root,waker,waker_context,io,",
 	  .treatment = KEEP_NUMBER },
 	{ "dst_id,perf_cgroup,cpu_cgroup,", .treatment = REPLACE_INODE },
 	{ "comm,prev_comm,next_comm,parent_comm,child_comm,", REPLACE_TEXT, STANDIN_THREAD },

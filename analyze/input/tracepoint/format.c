@@ -51,10 +51,11 @@ struct guarded_text {
 /* Kernels print some things that the library does not take, and that say nothing of use. */
 static void blank_oddities(char *line)
 {
-	char *at = strstr(line, "field special:");
+	static const char special[] = "field special:", plain[] = "        field:";
+	char *at = strstr(line, special);
 
 	if (at)
-		memcpy(at, "        field:", strlen("field special:"));
+		memcpy(at, plain, sizeof(plain) - 1);
 	/* As in "char __attribute__((user)) * name" and "u8 grid[2][3]". */
 	while ((at = strpbrk(line, "()\"")))
 		*at = ' ';
