@@ -7,11 +7,10 @@
 #include <unistd.h>
 
 #include "analyze/cli/command.h"
-#include "analyze/cli/outfile.h"
+#include "analyze/cli/db_edit.h"
 #include "analyze/cli/pipeline.h"
 #include "analyze/input/open.h"
 #include "analyze/output/text/report.h"
-#include "analyze/store/db.h"
 #include "format/base/units.h"
 
 #define MAX_JOBS 256
@@ -219,72 +218,47 @@ static int check_arguments(const struct arguments *args, int input_count, struct
 	return STATUS_OK;
 }
 
-/* SQLite would apply a journal that a killed --append left to the new file of that name. */
-static void clear_journals(const char *path)
-{
-	static const char *const suffixes[] = { "-journal", "-wal" };
-	char journal[PATH_MAX + 16];
-	struct error ignored;
-
-	for (size_t i = 0; i < ARRAY_SIZE(suffixes); i++) {
-		sqlite3 *old = NULL;
-
-		snprintf(journal, sizeof(journal), "%s%s", path, suffixes[i]);
-		if (access(journal, F_OK))
-			continue;
-		db_open(path, false, &old, &ignored);
-		sqlite3_close(old);
-		unlink(journal);
-	}
-}
-
-static int open_new(const struct arguments *args, struct input_list *inputs,
-		    struct outfile **outfile, sqlite3 **db, struct error *err)
+static int open_output(const struct arguments *args, struct input_list *inputs,
+		       struct db_edit *edit, struct error *err)
 {
 	char *tasks = (char *)args->input.tasks_path;
-	int ret = tasks ? outfile_check(args->output, &tasks, 1, err) : 0;
+	int ret;
 
+	if (args->append && !access(args->output, F_OK))
+		return db_edit_open(edit, args->output, args->pipeline.quiet, err);
+	ret = tasks ? outfile_check(args->output, &tasks, 1, err) : 0;
 	if (!ret)
-		ret = outfile_new(args->output, args->force, inputs->files, inputs->file_count,
-				  outfile, err);
+		ret = db_edit_create(edit, args->output, args->force, inputs->files,
+				     inputs->file_count, err);
 	if (ret == -EEXIST)
 		return error_set(
 			err, ret,
 			"%s exists; use -f to replace it, --append to add to it, or -o to name "
 			"another",
 			args->output);
-	if (ret < 0)
-		return ret;
-	if (!outfile_is_file(*outfile))
-		return error_set(err, -EINVAL, "a database must be a regular file, and %s is not",
-				 args->output);
-	return db_create(fileno(outfile_stream(*outfile)), db, err);
+	return ret;
 }
 
 static int analyze(const struct arguments *args, char *const *paths, size_t count, bool *damaged,
 		   struct error *err)
 {
+	struct pipeline_options options = args->pipeline;
 	struct input_list inputs = { 0 };
-	struct outfile *outfile = NULL;
-	sqlite3 *db = NULL;
+	struct db_edit edit = { 0 };
 	int ret = input_list_open(&inputs, paths, count, &args->input, err);
 
-	if (!ret && args->append && !access(args->output, F_OK))
-		ret = db_open(args->output, true, &db, err);
-	else if (!ret)
-		ret = open_new(args, &inputs, &outfile, &db, err);
 	if (!ret)
-		ret = pipeline_run(&inputs, &args->pipeline, db, damaged, err);
-	if (!ret && outfile) {
-		clear_journals(args->output);
-		ret = outfile_commit(outfile, err);
-	}
-	if (!ret && !args->pipeline.quiet) {
+		ret = open_output(args, &inputs, &edit, err);
+	options.is_new = edit.is_new;
+	if (!ret)
+		ret = pipeline_run(&inputs, &options, edit.db, damaged, err);
+	if (!ret)
+		ret = db_edit_finish(&edit, err);
+	if (!ret && !options.quiet) {
 		message("wrote %s", args->output);
-		ret = report_print(db, &(struct report_options){ 0 }, stdout, err);
+		ret = report_print(edit.db, &(struct report_options){ 0 }, stdout, err);
 	}
-	sqlite3_close(db);
-	outfile_free(outfile);
+	db_edit_done(&edit);
 	input_list_done(&inputs);
 	return ret;
 }

@@ -6,6 +6,7 @@
 #include "analyze/cli/flags.h"
 #include "analyze/output/diff/json.h"
 #include "analyze/output/diff/text.h"
+#include "analyze/store/db.h"
 
 static const char help[] =
 	"Usage: perfreel diff [OPTION]... A B\n"

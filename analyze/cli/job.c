@@ -81,6 +81,9 @@ static int put_events(struct sink *sink, const struct event *events, size_t coun
 {
 	struct job *job = container_of(sink, struct job, sink);
 
+	/* Even an empty batch goes, so that a closed queue is noticed. */
+	if (!count)
+		return (job->batch ? 0 : start_batch(job, 0)) ?: send_batch(job);
 	for (const struct event *event = events, *end = events + count; event < end;) {
 		struct event unused;
 		size_t size =

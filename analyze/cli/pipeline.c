@@ -19,12 +19,13 @@
 
 struct task {
 	struct job_plan plan;
-	struct time_span *missing; /* from the database, or NULL if it knows nothing of the run */
+	struct stored_run stored;
 	struct job *job;
 };
 
 struct pipeline {
 	struct pipeline_options options;
+	sqlite3 *db;
 	struct store *store;
 	struct task *tasks;
 	size_t count;
@@ -93,7 +94,26 @@ static bool narrow(struct pipeline *pipeline, struct job_plan *plan)
 	return true;
 }
 
-static int plan_task(struct pipeline *pipeline, struct input *input)
+/* A run keeps the windows that it began with, so that one which spans the seam can be completed. */
+static int choose_interval(struct task *task, struct error *err)
+{
+	const struct input_info *info = &task->plan.input->info;
+	uint64_t *interval_ns = &task->plan.options.interval_ns;
+	uint64_t stored_ns = task->stored.interval_ns;
+
+	if (task->stored.missing && *interval_ns && *interval_ns != stored_ns &&
+	    (stored_ns || info->has_windows))
+		return error_set(err, -EINVAL,
+				 "%s: the database has its run in %s%s; leave out --interval, or "
+				 "analyze all of it again with -f",
+				 info->path, stored_ns ? "windows of " : "its own windows",
+				 stored_ns ? units_duration(stored_ns).s : "");
+	if (!*interval_ns)
+		*interval_ns = stored_ns ?: info->has_windows ? 0 : DEFAULT_INTERVAL_NS;
+	return 0;
+}
+
+static int plan_task(struct pipeline *pipeline, struct input *input, struct error *err)
 {
 	const struct pipeline_options *options = &pipeline->options;
 	struct task *task = &pipeline->tasks[pipeline->count];
@@ -107,15 +127,14 @@ static int plan_task(struct pipeline *pipeline, struct input *input)
 			     .min_wait_ns = options->min_wait_ns },
 		.to_ns = UINT64_MAX,
 	};
-	if (!options->interval_ns && !input->info.has_windows)
-		task->plan.options.interval_ns = DEFAULT_INTERVAL_NS;
-	ret = store_find_missing(pipeline->store, &input->info, &task->missing,
-				 &task->plan.options.span_count);
-	task->plan.options.spans = task->missing;
+	ret = store_find_run(pipeline->store, &input->info, &task->stored) ?:
+		      choose_interval(task, err);
+	task->plan.options.spans = task->stored.missing;
+	task->plan.options.span_count = task->stored.missing_count;
 	if (!ret && (!input->info.has_extent || narrow(pipeline, &task->plan)))
 		pipeline->count++;
 	else
-		free(task->missing);
+		free(task->stored.missing);
 	return ret;
 }
 
@@ -147,7 +166,7 @@ static int plan_tasks(struct pipeline *pipeline, const struct input_list *inputs
 		if (!first)
 			ret = error_nomem(err);
 		else if (*first == info || (*first)->only_to_ns || info->only_to_ns)
-			ret = plan_task(pipeline, inputs->inputs[i]);
+			ret = plan_task(pipeline, inputs->inputs[i], err);
 		else
 			message("%s: skipped, since it starts just as %s does", info->path,
 				(*first)->path);
@@ -156,11 +175,32 @@ static int plan_tasks(struct pipeline *pipeline, const struct input_list *inputs
 	return ret;
 }
 
+static bool has_range(const struct pipeline_options *options)
+{
+	return options->from.kind != MOMENT_NONE || options->to.kind != MOMENT_NONE;
+}
+
+static int commit(struct pipeline *pipeline)
+{
+	return store_commit(pipeline->store);
+}
+
+static int sync_live(struct pipeline *pipeline, struct error *err)
+{
+	const struct pipeline_options *options = &pipeline->options;
+
+	return commit(pipeline)						    ?:
+		       options->synced(options->context, pipeline->db, err) ?:
+		       store_go_on(pipeline->store);
+}
+
 static int store_task(struct pipeline *pipeline, struct task *task, struct error *err)
 {
 	struct input *input = task->plan.input;
-	int ret = store_begin_run(pipeline->store, &input->info, job_names(task->job),
-				  task->plan.options.min_wait_ns);
+	struct store_plan plan = { task->plan.options.interval_ns, task->plan.options.min_wait_ns,
+				   task->plan.from_ns,
+				   has_range(&pipeline->options) || input->info.only_to_ns };
+	int ret = store_begin_run(pipeline->store, &input->info, job_names(task->job), &plan);
 	struct queue_link *list;
 	bool stored_time = false;
 
@@ -169,7 +209,10 @@ static int store_task(struct pipeline *pipeline, struct task *task, struct error
 			const struct result *result = container_of(list, struct result, link);
 
 			stored_time |= result->type == RESULT_COVERED;
-			ret = store_put(pipeline->store, result);
+			if (!ret)
+				ret = store_put(pipeline->store, result);
+			if (!ret && result->type == RESULT_SYNC)
+				ret = sync_live(pipeline, err);
 		}
 	}
 	if (!ret)
@@ -177,7 +220,7 @@ static int store_task(struct pipeline *pipeline, struct task *task, struct error
 	if (!ret)
 		ret = store_end_run(pipeline->store, &input->result);
 	pipeline->stored_time |= stored_time;
-	pipeline->skipped += !stored_time && task->missing;
+	pipeline->skipped += !stored_time && task->stored.missing;
 	return ret;
 }
 
@@ -211,8 +254,7 @@ static int check_outcome(const struct pipeline *pipeline, struct error *err)
 	if (pipeline->skipped && !options->quiet)
 		message("skipped %zu %s that the database already holds", pipeline->skipped,
 			pipeline->skipped == 1 ? "input" : "inputs");
-	if (!pipeline->stored_time && !pipeline->skipped &&
-	    (options->from.kind != MOMENT_NONE || options->to.kind != MOMENT_NONE))
+	if (!pipeline->stored_time && !pipeline->skipped && has_range(options))
 		return error_set(err, -ERANGE,
 				 "nothing lies between --from and --to; "
 				 "'perfreel info' shows the time that a recording covers");
@@ -222,8 +264,8 @@ static int check_outcome(const struct pipeline *pipeline, struct error *err)
 int pipeline_run(const struct input_list *inputs, const struct pipeline_options *options,
 		 sqlite3 *db, bool *damaged, struct error *err)
 {
-	struct pipeline pipeline = { .options = *options };
-	int ret = store_new(db, err, &pipeline.store);
+	struct pipeline pipeline = { .options = *options, .db = db };
+	int ret = store_new(db, options->is_new, err, &pipeline.store);
 
 	*damaged = inputs->damaged;
 	choose_defaults(&pipeline.options, inputs);
@@ -234,9 +276,9 @@ int pipeline_run(const struct input_list *inputs, const struct pipeline_options 
 	if (!ret)
 		ret = check_outcome(&pipeline, err);
 	if (!ret)
-		ret = store_commit(pipeline.store);
+		ret = commit(&pipeline);
 	for (size_t i = 0; i < pipeline.count; i++)
-		free(pipeline.tasks[i].missing);
+		free(pipeline.tasks[i].stored.missing);
 	free(pipeline.tasks);
 	store_free(pipeline.store);
 	return ret;

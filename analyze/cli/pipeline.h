@@ -16,9 +16,20 @@ struct pipeline_options {
 	uint64_t min_wait_ns; /* UINT64_MAX to keep no waits */
 	unsigned int jobs;    /* how many inputs are replayed at once, or 0 to follow the CPUs */
 	bool quiet;
+	bool is_new; /* as for store_new() */
+	/*
+	 * If set, the replay is live: each window is committed as it closes, and then this is
+	 * called with no transaction open. It may compact. It returns 0, or a -errno that ends the
+	 * run.
+	 */
+	int (*synced)(void *context, sqlite3 *db, struct error *err);
+	void *context;
 };
 
-/* Sets *@damaged if an input was only partly read. */
+/*
+ * Sets *@damaged if an input was only partly read. A live replay fails with -EAGAIN once another
+ * program has written to the database, and may then be started again.
+ */
 int pipeline_run(const struct input_list *inputs, const struct pipeline_options *options,
 		 sqlite3 *db, bool *damaged, struct error *err);
 

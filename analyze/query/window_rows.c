@@ -13,7 +13,7 @@
 	"SELECT r.host, r.uid, p.path, w.kind, w.id, p.id, coalesce(w.start_ns, born_ns) AS at_ns," \
 	" w.duration_ns, w.traced_ns, w.gap_ns, w.complete, r.clock = 'epoch', r.has_wakeups," \
 	" (w.gap_ns > 0 AND w.traced_ns = 0)" \
-	"  OR EXISTS (SELECT 1 FROM t_window_latency WHERE window_id = w.id), lives, w.key_ns," \
+	"  OR EXISTS (SELECT 1 FROM v_window_latency WHERE window_id = w.id), lives, w.key_ns," \
 	" w.id NOT NULL AND " UNKNOWN_DURATION " " \
 	"FROM chosen CROSS JOIN t_path p ON p.id = chosen.path_id" \
 	" LEFT JOIN t_window w ON w.id = chosen.window_id" \

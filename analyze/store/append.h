@@ -1,46 +1,46 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Joins what a replay finds to what is already stored of its run. Failures go to the struct sql. */
+/*
+ * Keeps the spans and the windows of a run, and joins what a replay finds to what is stored of
+ * them. Failures go to the struct sql.
+ */
 #ifndef PERFREEL_ANALYZE_STORE_APPEND_H
 #define PERFREEL_ANALYZE_STORE_APPEND_H
 
-#include "analyze/model/input_info.h"
 #include "analyze/model/result.h"
-#include "analyze/store/sql.h"
+#include "analyze/store/paths.h"
+
+/* From this number of the replay's on, windows have the ids that follow from @id. */
+struct window_numbers {
+	uint32_t number;
+	int64_t id;
+};
 
 struct append {
 	struct sql *sql;
-	struct stored_span *stored; /* in order; a run with none of its time has one, from 0 to 0 */
-	size_t stored_count;
-	const struct stored_span *resumed; /* the one that the replay goes on from, or NULL */
-	int64_t *window_ids;		   /* by the replay's numbers */
-	size_t window_capacity;
-	/* For the caller to set. */
 	int64_t run_id;
-	int64_t window_base; /* the last id that was stored before */
+	bool has_earlier; /* an earlier replay has stored some of the run */
+	bool has_stored;  /* or an earlier span of this one has */
 	int64_t last_window_id;
+	struct window_numbers *numbers;
+	size_t count;
+	size_t capacity;
 };
 
-int append_find_missing(struct sql *sql, const struct input_info *info, struct time_span **out,
-			size_t *out_count);
+/* The spans that the run @run_id lacks, in order, as an array to free(). */
+void append_find_missing(struct sql *sql, int64_t run_id, struct time_span **out,
+			 size_t *out_count);
 
-/* Before the run's own row is written. */
-void append_init(struct append *append, struct sql *sql, const struct input_info *info);
+void append_init(struct append *append, struct sql *sql, int64_t run_id, bool has_earlier);
 void append_done(struct append *append);
 
 void append_put_counting(struct append *append, const struct result *result);
 void append_put_trace_start(struct append *append, const struct result *result);
-void append_begin_window(struct append *append, const struct result *result);
 void append_put_covered(struct append *append, const struct result *result);
 
-/* 0 for number 0. */
-static inline int64_t append_window_id(const struct append *append, uint32_t number)
-{
-	return number < append->window_capacity ? append->window_ids[number] : 0;
-}
-
-static inline bool append_window_is_stored(const struct append *append, uint32_t number)
-{
-	return append_window_id(append, number) <= append->window_base;
-}
+void append_begin_window(struct append *append, const struct result *result);
+/* The t_window.id of a window that has begun, or 0 for number 0. */
+int64_t append_window_id(const struct append *append, uint32_t number);
+/* Writes the window's row, and says where its figures belong: nowhere, if it has been dropped. */
+struct window_target append_close_window(struct append *append, const struct result *result);
 
 #endif

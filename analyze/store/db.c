@@ -1,59 +1,269 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "analyze/store/db.h"
 
-#include <fcntl.h>
 #include <stdarg.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "analyze/store/fdvfs.h"
-#include "analyze/store/pair_text.h"
+#include "analyze/store/schema.h"
+#include "analyze/store/upgrade.h"
+#include "analyze/store/wal.h"
 #include "format/base/limits.h"
 #include "format/base/pattern.h"
 
-#define OPEN_FLAGS (SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX)
-#define BUSY_TIMEOUT_MS 10000
+#define OPEN_FLAGS (SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_URI)
 
-static const unsigned char schema[] = {
-#include "analyze/store/schema.sql.inc"
-};
-
-int db_error(sqlite3 *db, struct error *err)
+static void cgroup_match(sqlite3_context *context, int argc, sqlite3_value **argv)
 {
-	const char *text = sqlite3_errmsg(db);
-	int code = sqlite3_errcode(db), errnum = 0;
+	const char *pattern = (const char *)sqlite3_value_text(argv[0]);
+	const char *path = (const char *)sqlite3_value_text(argv[1]);
 
-	/* SQLite does not say why the system refused, and takes a failed read for corruption. */
-	if (code == SQLITE_IOERR || code == SQLITE_CORRUPT)
-		sqlite3_file_control(db, "main", SQLITE_FCNTL_LAST_ERRNO, &errnum);
-	if (errnum && (code == SQLITE_IOERR || errnum == EIO))
-		return error_set(err, -EIO, "database: %s", strerror(errnum));
-	switch (code) {
-	case SQLITE_NOMEM:
-		return error_nomem(err);
-	case SQLITE_FULL:
-		return error_set(err, -ENOSPC,
-				 "no room for the database; free some, or keep fewer waits with "
-				 "--min-wait");
-	case SQLITE_BUSY:
-		return error_set(err, -EBUSY, "the database is in use; try again later");
-	case SQLITE_READONLY:
-		return error_set(
-			err, -EACCES,
-			"the database is read-only; you must be able to write both it and its folder");
-	case SQLITE_CORRUPT:
-	case SQLITE_NOTADB:
-		return error_set(err, -EBADMSG, "%s; make it again with 'perfreel analyze'", text);
-	default:
-		return error_set(err, -EIO, "database: %s", text);
+	(void)argc;
+	if ((!pattern && sqlite3_value_type(argv[0]) != SQLITE_NULL) ||
+	    (!path && sqlite3_value_type(argv[1]) != SQLITE_NULL))
+		sqlite3_result_error_nomem(context);
+	else
+		sqlite3_result_int(context, !pattern || (path && pattern_match(pattern, path)));
+}
+
+/* Takes the result of a call on the connection. */
+static void check_call(struct sql *sql, int code)
+{
+	if (code != SQLITE_OK && !sql->status)
+		sql->status = sql_error(sql->db, sql->err);
+}
+
+static void configure(struct sql *sql)
+{
+	if (sql->status)
+		return;
+	sqlite3_db_config(sql->db, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
+	sqlite3_db_config(sql->db, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
+	sqlite3_db_config(sql->db, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
+	sqlite3_limit(sql->db, SQLITE_LIMIT_LENGTH, 4 * LIMIT_CHUNK_BYTES);
+	sqlite3_busy_timeout(sql->db, SQL_BUSY_TIMEOUT_MS);
+	check_call(sql,
+		   sqlite3_create_function(sql->db, "cgroup_match", 2,
+					   SQLITE_UTF8 | SQLITE_DETERMINISTIC | SQLITE_DIRECTONLY,
+					   NULL, cgroup_match, NULL, NULL));
+}
+
+static int hand_over(struct sql *sql, sqlite3 **out)
+{
+	if (sql_done(sql) < 0)
+		sqlite3_close(sql->db);
+	else
+		*out = sql->db;
+	return sql->status;
+}
+
+static void open_empty(struct sql *sql, int fd)
+{
+	check_call(sql, fd < 0 ? sqlite3_open_v2("", &sql->db, OPEN_FLAGS, NULL) :
+				 fdvfs_open(fd, &sql->db));
+	/* This comes first, since a defensive connection may not turn the journal off. */
+	sql_script(sql, "PRAGMA journal_mode = OFF; PRAGMA secure_delete = FAST");
+	sql_runf(sql, "PRAGMA page_size = %d", DB_PAGE_BYTES);
+	configure(sql);
+}
+
+int db_create(int fd, sqlite3 **out, struct error *err)
+{
+	struct sql sql = { .err = err };
+
+	open_empty(&sql, fd);
+	sql_script(&sql, "BEGIN");
+	schema_create(&sql);
+	sql_script(&sql, "COMMIT");
+	return hand_over(&sql, out);
+}
+
+/* Even a reader asks to write, if it may, so that it can clear up after a writer that was killed.
+ */
+static void open_file(struct sql *sql, const char *path, const char *parameters)
+{
+	sqlite3_str *uri = sqlite3_str_new(NULL);
+	char *name;
+
+	sqlite3_str_appendall(uri, *path == '/' ? "file:" : "file:./");
+	for (; *path; path++)
+		sqlite3_str_appendf(uri, "%%%02x", (unsigned char)*path);
+	sqlite3_str_appendall(uri, parameters);
+	name = sqlite3_str_finish(uri);
+	check_call(sql, name ? sqlite3_open_v2(name, &sql->db, OPEN_FLAGS, NULL) : SQLITE_NOMEM);
+	sqlite3_free(name);
+	configure(sql);
+}
+
+/* Closing a descriptor of our own would drop every lock that this process has on the file. */
+int db_is_database(const char *path, struct error *err)
+{
+	static const char magic[] = "SQLite format 3";
+	char start[sizeof(magic)] = "";
+	struct sql sql = { .err = err };
+	sqlite3_file *file;
+	struct stat st;
+
+	/* Reading from a pipe would take the bytes away from whoever reads next. */
+	if (stat(path, &st) || !S_ISREG(st.st_mode))
+		return 0;
+	open_file(&sql, path, "?mode=ro");
+	if (sql.status && sqlite3_errcode(sql.db) == SQLITE_CANTOPEN)
+		sql.status = error_from_code(err, -(sqlite3_system_errno(sql.db) ?: EIO),
+					     "cannot open %s", path);
+	if (!sql.status && st.st_size >= (off_t)sizeof(start)) {
+		sqlite3_file_control(sql.db, "main", SQLITE_FCNTL_FILE_POINTER, &file);
+		if (file->pMethods->xRead(file, start, sizeof(start), 0))
+			sql.status = error_from_code(err, -EIO, "cannot read %s", path);
 	}
+	sqlite3_close(sql.db);
+	return sql.status ?: !memcmp(start, magic, sizeof(magic));
+}
+
+/* Opens the database, and begins the transaction in which all of it is read. Gives its version. */
+static int begin_reading(struct sql *sql, const char *path)
+{
+	static const char begin[] = "BEGIN; PRAGMA cell_size_check = ON; PRAGMA schema_version";
+
+	open_file(sql, path, "");
+	sql_script(sql, begin);
+	/* A file that somebody has put in WAL mode needs a log, even to be read. */
+	if (sql->status && sql->status != -ENOMEM && wal_is_missing(sql->db) &&
+	    (sqlite3_errcode(sql->db) == SQLITE_READONLY ||
+	     sqlite3_errcode(sql->db) == SQLITE_CANTOPEN)) {
+		sqlite3_close(sql->db);
+		*sql = (struct sql){ .err = sql->err };
+		open_file(sql, path, "?immutable=1");
+		sql_script(sql, begin);
+	}
+	return schema_check(sql);
+}
+
+/* Replaces the connection of @sql by one to a copy in @fd, or in a temporary file. */
+static void copy(struct sql *sql, int fd)
+{
+	sqlite3 *source = sql->db;
+	sqlite3_backup *backup;
+
+	if (sql_done(sql) < 0)
+		return;
+	open_empty(sql, fd);
+	if (!sql->status) {
+		backup = sqlite3_backup_init(sql->db, "main", source, "main");
+		if (backup)
+			sqlite3_backup_step(backup, -1);
+		check_call(sql, backup ? sqlite3_backup_finish(backup) : SQLITE_ERROR);
+	}
+	sqlite3_close(source);
+}
+
+static void open_reader(struct sql *sql, const char *path)
+{
+	if (begin_reading(sql, path) != SCHEMA_VERSION) {
+		copy(sql, -1);
+		sql_script(sql, "BEGIN");
+		upgrade_run(sql, false);
+		sql_script(sql, "COMMIT; BEGIN");
+	} else {
+		sql_script(sql, "PRAGMA query_only = ON");
+	}
+}
+
+static void open_writer(struct sql *sql, const char *path)
+{
+	begin_reading(sql, path);
+	sql_script(sql, "COMMIT; PRAGMA secure_delete = FAST");
+	if (!sql->status)
+		sql->status = wal_start(sql->db, sql->err);
+}
+
+int db_open(const char *path, bool writable, sqlite3 **out, struct error *err)
+{
+	struct sql sql = { .err = err };
+
+	if (writable)
+		open_writer(&sql, path);
+	else
+		open_reader(&sql, path);
+	if (sql.status)
+		error_format_prefix(err, "%s", path);
+	return hand_over(&sql, out);
+}
+
+bool db_is_temporary(sqlite3 *db)
+{
+	return !*(sqlite3_db_filename(db, "main") ?: "");
+}
+
+int db_copy(const char *path, int fd, sqlite3 **out_lock, sqlite3 **out, struct error *err)
+{
+	struct sql lock = { .err = err }, sql = { .err = err };
+
+	open_file(&lock, path, "");
+	sql_script(&lock, "BEGIN IMMEDIATE");
+	wal_check_absent(&lock);
+	if (hand_over(&lock, out_lock) < 0)
+		return lock.status;
+	begin_reading(&sql, path);
+	copy(&sql, fd);
+	return hand_over(&sql, out);
+}
+
+void db_retire(const char *path)
+{
+	struct error ignored;
+	struct sql sql = { .err = &ignored };
+
+	if (!wal_has_leftovers(path))
+		return;
+	open_file(&sql, path, "");
+	sql_script(&sql, "PRAGMA schema_version");
+	sqlite3_close(sql.db);
+	wal_remove(path);
+}
+
+bool db_begin(struct sql *sql)
+{
+	bool is_old;
+
+	sql_script(sql, "BEGIN IMMEDIATE");
+	is_old = sql_integer(sql_run(sql, "PRAGMA user_version")) != SCHEMA_VERSION &&
+		 schema_check(sql) == 1;
+	if (is_old)
+		upgrade_run(sql, true);
+	schema_mark(sql);
+	return is_old;
+}
+
+int db_end(struct sql *sql)
+{
+	sql_end_rows(sql);
+	sql_script(sql, "COMMIT");
+	if (sql->status)
+		sqlite3_exec(sql->db, "ROLLBACK", NULL, NULL, NULL);
+	return sql->status;
+}
+
+int db_settle(sqlite3 *db, struct error *err)
+{
+	struct sql sql = { .db = db, .err = err };
+
+	wal_merge(db);
+	sql_script(&sql, "BEGIN");
+	return sql_done(&sql);
+}
+
+void db_close(sqlite3 *db)
+{
+	if (db && sqlite3_get_autocommit(db))
+		wal_merge(db);
+	sqlite3_close(db);
 }
 
 int db_exec(sqlite3 *db, const char *sql, struct error *err)
 {
-	return sqlite3_exec(db, sql, NULL, NULL, NULL) == SQLITE_OK ? 0 : db_error(db, err);
+	return sqlite3_exec(db, sql, NULL, NULL, NULL) == SQLITE_OK ? 0 : sql_error(db, err);
 }
 
 int db_query(sqlite3 *db, sqlite3_stmt **out, struct error *err, const char *sql, const char *types,
@@ -70,7 +280,7 @@ int db_query(sqlite3 *db, sqlite3_stmt **out, struct error *err, const char *sql
 	va_end(args);
 	if (code == SQLITE_OK)
 		return 0;
-	ret = db_error(db, err);
+	ret = sql_error(db, err);
 	sqlite3_finalize(*out);
 	*out = NULL;
 	return ret;
@@ -82,7 +292,7 @@ int db_step(sqlite3_stmt *stmt, struct error *err)
 	int code = sqlite3_step(stmt);
 
 	if (code != SQLITE_ROW)
-		return code == SQLITE_DONE ? 0 : db_error(db, err);
+		return code == SQLITE_DONE ? 0 : sql_error(db, err);
 	/* Ending text with a NUL may allocate. Do it now, while a failure can be told. */
 	for (int i = 0, count = sqlite3_column_count(stmt); i < count; i++)
 		if (sqlite3_column_type(stmt, i) == SQLITE_TEXT && !sqlite3_column_text(stmt, i))
@@ -95,186 +305,4 @@ const char *db_text(sqlite3_stmt *stmt, int column)
 	const char *text = (const char *)sqlite3_column_text(stmt, column);
 
 	return text ? text : "";
-}
-
-int db_merge_histogram(sqlite3_stmt *stmt, int column, struct histogram *histogram,
-		       struct error *err)
-{
-	int64_t waits = sqlite3_column_int64(stmt, column);
-	int64_t total_ns = sqlite3_column_int64(stmt, column + 1);
-	int64_t min_ns = sqlite3_column_int64(stmt, column + 2);
-	int64_t max_ns = sqlite3_column_int64(stmt, column + 3);
-	const char *text = db_text(stmt, column + 4);
-	uint64_t bucket, count, seen = 0;
-	int ret;
-
-	while ((ret = pair_text_next(&text, &bucket, &count)) > 0 && bucket < HISTOGRAM_BUCKETS) {
-		if (histogram_add_bucket(histogram, (uint32_t)bucket, count) < 0)
-			return error_nomem(err);
-		seen += count;
-	}
-	if (ret || seen != (uint64_t)waits || (waits | total_ns | min_ns) < 0 || max_ns < min_ns)
-		return error_set(err, -EBADMSG,
-				 "a histogram in the database is damaged; make the database again "
-				 "with 'perfreel analyze'");
-	histogram_add_totals(histogram, seen, (uint64_t)total_ns, (uint64_t)min_ns,
-			     (uint64_t)max_ns);
-	return 0;
-}
-
-static void cgroup_match(sqlite3_context *context, int argc, sqlite3_value **argv)
-{
-	const char *pattern = (const char *)sqlite3_value_text(argv[0]);
-	const char *path = (const char *)sqlite3_value_text(argv[1]);
-
-	(void)argc;
-	if ((!pattern && sqlite3_value_type(argv[0]) != SQLITE_NULL) ||
-	    (!path && sqlite3_value_type(argv[1]) != SQLITE_NULL))
-		sqlite3_result_error_nomem(context);
-	else
-		sqlite3_result_int(context, !pattern || (path && pattern_match(pattern, path)));
-}
-
-/* Takes the result of opening @db. */
-static int configure(sqlite3 *db, int code, struct error *err)
-{
-	if (code != SQLITE_OK)
-		return db_error(db, err);
-	sqlite3_db_config(db, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
-	sqlite3_db_config(db, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
-	sqlite3_db_config(db, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
-	sqlite3_limit(db, SQLITE_LIMIT_LENGTH, 4 * LIMIT_CHUNK_BYTES);
-	sqlite3_busy_timeout(db, BUSY_TIMEOUT_MS);
-	code = sqlite3_create_function(db, "cgroup_match", 2,
-				       SQLITE_UTF8 | SQLITE_DETERMINISTIC | SQLITE_DIRECTONLY, NULL,
-				       cgroup_match, NULL, NULL);
-	return code == SQLITE_OK ? 0 : db_error(db, err);
-}
-
-static int hand_over(sqlite3 *db, int ret, sqlite3 **out)
-{
-	if (ret < 0)
-		sqlite3_close(db);
-	else
-		*out = db;
-	return ret;
-}
-
-int db_create(int fd, sqlite3 **out, struct error *err)
-{
-	sqlite3 *db = NULL;
-	int code = fd < 0 ? sqlite3_open_v2("", &db, OPEN_FLAGS, NULL) : fdvfs_open(fd, &db);
-	int ret = code == SQLITE_OK ? 0 : db_error(db, err);
-	char setup[192];
-
-	/* This comes first, since a defensive connection may not turn the journal off. */
-	snprintf(setup, sizeof(setup),
-		 "PRAGMA page_size = 8192; PRAGMA journal_mode = OFF; BEGIN;"
-		 "PRAGMA application_id = %d; PRAGMA user_version = %d",
-		 DB_APPLICATION_ID, DB_VERSION);
-	if (!ret)
-		ret = db_exec(db, setup, err);
-	if (!ret)
-		ret = configure(db, code, err);
-	if (!ret)
-		ret = db_exec(db, (const char *)schema, err);
-	if (!ret)
-		ret = db_exec(db, "COMMIT", err);
-	return hand_over(db, ret, out);
-}
-
-int db_is_database(const char *path, struct error *err)
-{
-	static const char magic[] = "SQLite format 3";
-	char start[sizeof(magic)] = "";
-	struct stat st;
-	int fd, ret;
-
-	/* Reading from a pipe would take the bytes away from whoever reads next. */
-	if (stat(path, &st) || !S_ISREG(st.st_mode))
-		return 0;
-	fd = open(path, O_RDONLY | O_CLOEXEC);
-	if (fd < 0)
-		return error_from_errno(err, "cannot open %s", path);
-	if (read(fd, start, sizeof(start)) < 0)
-		ret = error_from_errno(err, "cannot read %s", path);
-	else
-		ret = !memcmp(start, magic, sizeof(magic));
-	close(fd);
-	return ret;
-}
-
-static int read_pragma(sqlite3 *db, const char *sql, int *out, struct error *err)
-{
-	sqlite3_stmt *stmt = NULL;
-	int ret = db_query(db, &stmt, err, sql, "");
-
-	if (!ret)
-		ret = db_step(stmt, err);
-	*out = ret > 0 ? sqlite3_column_int(stmt, 0) : 0;
-	sqlite3_finalize(stmt);
-	return ret < 0 ? ret : 0;
-}
-
-static int check_version(sqlite3 *db, struct error *err)
-{
-	int id, version = 0, ret = read_pragma(db, "PRAGMA application_id", &id, err);
-
-	if (!ret)
-		ret = read_pragma(db, "PRAGMA user_version", &version, err);
-	if (ret < 0)
-		return ret;
-	if (id != DB_APPLICATION_ID || version < 1)
-		return error_set(err, -EINVAL,
-				 "not a perfreel database; 'perfreel analyze' makes one");
-	if (version > DB_VERSION)
-		return error_set(err, -ENOTSUP,
-				 "its schema is version %d, and this perfreel knows only up to %d; "
-				 "use a newer perfreel",
-				 version, DB_VERSION);
-	return 0;
-}
-
-/* SQLite keeps the text of each CREATE as it was given. What a user has added is never used. */
-static int check_schema(sqlite3 *db, struct error *err)
-{
-	sqlite3_stmt *stmt = NULL;
-	int ret = db_query(db, &stmt, err, "SELECT 1 FROM sqlite_master WHERE sql = ?", "");
-	const char *at = (const char *)schema;
-
-	while (ret >= 0 && (at = strstr(at, "\nCREATE "))) {
-		at++;
-		sqlite3_bind_text(stmt, 1, at, (int)strcspn(at, ";"), SQLITE_STATIC);
-		ret = db_step(stmt, err);
-		sqlite3_reset(stmt);
-		if (!ret)
-			ret = error_set(err, -EBADMSG,
-					"'%.*s' is missing or was changed; make the database again "
-					"with 'perfreel analyze'",
-					(int)strcspn(at, "(\n"), at);
-	}
-	sqlite3_finalize(stmt);
-	return ret < 0 ? ret : 0;
-}
-
-int db_open(const char *path, bool writable, sqlite3 **out, struct error *err)
-{
-	char *name = sqlite3_mprintf("%s%s", *path == '/' ? "" : "./", path); /* never a URI */
-	sqlite3 *db = NULL;
-	int code, ret;
-
-	/* A reader too asks to write, if it may, so that it can undo an --append that was killed.
-	 */
-	code = name ? sqlite3_open_v2(name, &db, OPEN_FLAGS, NULL) : SQLITE_NOMEM;
-	sqlite3_free(name);
-	ret = configure(db, code, err);
-	if (!ret)
-		ret = db_exec(db, "PRAGMA cell_size_check = ON", err);
-	if (!ret && !writable)
-		ret = db_exec(db, "PRAGMA query_only = ON", err);
-	if (!ret)
-		ret = check_version(db, err);
-	if (!ret)
-		ret = check_schema(db, err);
-	return hand_over(db, ret < 0 ? error_prefix(err, ret, "%s", path) : 0, out);
 }

@@ -1,26 +1,28 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The database as its readers see it. analyze/store/schema.sql describes it. */
+/* Opens, creates and shares the database. tables.sql and views.sql describe what it holds. */
 #ifndef PERFREEL_ANALYZE_STORE_DB_H
 #define PERFREEL_ANALYZE_STORE_DB_H
 
-#include <sqlite3.h>
+#include "analyze/store/sql.h"
 
-#include "analyze/model/histogram.h"
-#include "format/base/error.h"
-
-#define DB_APPLICATION_ID 0x5265656c /* "Reel" */
-#define DB_VERSION 1
+#define DB_PAGE_BYTES 8192
 
 /* Returns 1 if the file @path starts like an SQLite database, 0 if not, or -errno. */
 int db_is_database(const char *path, struct error *err);
 
 /*
  * Opens somebody's database, defensively: its tables and views must be ours to the letter, so no
- * foreign SQL ever runs. Its values are still untrusted. Close it with sqlite3_close().
+ * foreign SQL ever runs. Its values are still untrusted.
+ *
+ * A reader sees one state until it closes, and an older schema as the present one. A writer holds
+ * no reader up; -ETXTBSY means that it would have to wait for one, and should use db_copy().
  *
  * Queries can use cgroup_match(PATTERN, PATH), which is true for any path if PATTERN is NULL.
  */
 int db_open(const char *path, bool writable, sqlite3 **out, struct error *err);
+
+/* Whether a reader was given an upgraded copy, which may be written; or db_create() no file. */
+bool db_is_temporary(sqlite3 *db);
 
 /*
  * Lays the schema into the empty file @fd, which it borrows and which needs no name, or into a
@@ -28,30 +30,32 @@ int db_open(const char *path, bool writable, sqlite3 **out, struct error *err);
  */
 int db_create(int fd, sqlite3 **out, struct error *err);
 
-/* Fills @err from the last failure of @db. Returns a -errno. */
-int db_error(sqlite3 *db, struct error *err);
-int db_exec(sqlite3 *db, const char *sql, struct error *err);
-
 /*
- * Prepares @sql and binds a parameter for each letter of @types: 'i' an int64_t, 's' a string or
- * NULL, which must outlive the statement. Finish with sqlite3_finalize().
+ * Like db_create(), but with all that @path holds. *@out_lock keeps other writers from @path: close
+ * it once the copy has taken that name, or has failed.
  */
+int db_copy(const char *path, int fd, sqlite3 **out_lock, sqlite3 **out, struct error *err);
+
+/* Call it before a new file takes the name @path: SQLite would apply the old one's log to it. */
+void db_retire(const char *path);
+
+/* Turns a writer that has committed into a reader. */
+int db_settle(sqlite3 *db, struct error *err);
+
+/* Accepts NULL. */
+void db_close(sqlite3 *db);
+
+/* Begins a transaction that writes. Gives true if it had to upgrade the schema, as part of it. */
+bool db_begin(struct sql *sql);
+/* Commits, or after a failure rolls back. Returns the status. */
+int db_end(struct sql *sql);
+
+/* For code that has no struct sql. A letter of @types is 'i' for an int64_t, or 's' for a string.
+ */
+int db_exec(sqlite3 *db, const char *sql, struct error *err);
 int db_query(sqlite3 *db, sqlite3_stmt **out, struct error *err, const char *sql, const char *types,
 	     ...);
-/* Returns 1 for a row, 0 at the end, or -errno. */
 int db_step(sqlite3_stmt *stmt, struct error *err);
-
-/* A column as text, "" for NULL. */
 const char *db_text(sqlite3_stmt *stmt, int column);
-
-static inline bool db_is_null(sqlite3_stmt *stmt, int column)
-{
-	return sqlite3_column_type(stmt, column) == SQLITE_NULL;
-}
-
-/* Merges the columns DB_HISTOGRAM, from @column on, into @histogram. */
-#define DB_HISTOGRAM "waits, total_ns, min_ns, max_ns, buckets"
-int db_merge_histogram(sqlite3_stmt *stmt, int column, struct histogram *histogram,
-		       struct error *err);
 
 #endif

@@ -1,28 +1,15 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "analyze/store/paths.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
-#include "analyze/store/pair_text.h"
 #include "format/base/hash.h"
+#include "format/base/limits.h"
 #include "format/base/text.h"
 
 /* Blame totals are written out early when they hold this many pairs of victim and culprit. */
-#define MAX_BLAME_PAIRS (1 << 21)
-
-/* The columns that t_latency and t_window_latency share, from path_id to run_ns. */
-#define SHARED_COLUMNS 17
-#define SUBTREE_COLUMN 1
-#define SHARED_PLACES "?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?"
-#define STORED_COLUMNS DB_HISTOGRAM ", unmeasured, censored, max_censored_ns, run_ns"
-
-/* A path's own threads, and those of its descendants. */
-struct figure_pair {
-	struct figures own;
-	struct figures below;
-	bool has_own;
-	bool has_below;
-};
+#define MAX_BLAME_PAIRS (1 << 20)
 
 struct path {
 	UT_hash_handle hh;
@@ -33,23 +20,32 @@ struct path {
 	int64_t id; /* 0 until it needs a row */
 	int64_t cgroup_id;
 	bool dirty;
-	struct figure_pair window;
-	struct figure_pair total;
+	struct pairs window_names; /* nanoseconds by t_name.id */
+	struct tree_figures window;
+	struct tree_figures total;
 };
+
+static void tree_figures_clear(struct tree_figures *figures)
+{
+	row_figures_clear(&figures->own);
+	row_figures_clear(&figures->below);
+	figures->has_own = figures->has_below = false;
+}
 
 static void path_free(struct path *path)
 {
-	figures_done(&path->window.own);
-	figures_done(&path->window.below);
-	figures_done(&path->total.own);
-	figures_done(&path->total.below);
+	pairs_done(&path->window_names);
+	row_figures_done(&path->window.own);
+	row_figures_done(&path->window.below);
+	row_figures_done(&path->total.own);
+	row_figures_done(&path->total.below);
 	free(path->name);
 	free(path);
 }
 
-struct path *paths_get(struct paths *paths, const char *name, struct path *parent)
+/* Takes @clean, which is NULL if memory ran out. */
+static struct path *obtain(struct paths *paths, char *clean, struct path *parent)
 {
-	char *clean = text_clean_dup(name);
 	struct path *path = NULL;
 
 	if (clean)
@@ -78,6 +74,11 @@ struct path *paths_get(struct paths *paths, const char *name, struct path *paren
 	return path;
 }
 
+struct path *paths_get(struct paths *paths, const char *name, struct path *parent)
+{
+	return obtain(paths, text_escape(name), parent);
+}
+
 int64_t paths_id(struct paths *paths, struct path *path)
 {
 	while (!path->id && !paths->sql->status) {
@@ -85,16 +86,11 @@ int64_t paths_id(struct paths *paths, struct path *path)
 
 		while (top->parent && !top->parent->id)
 			top = top->parent;
-		sql_run(paths->sql, "INSERT OR IGNORE INTO t_path VALUES (NULL, ?, ?, ?, ?)",
-			SQL_INT(paths->host_id), SQL_TEXT(top->name),
-			SQL_INT_IF(top->parent, top->parent->id), SQL_INT(top->depth));
-		top->id = sql_integer(
-			sql_run(paths->sql, "SELECT id FROM t_path WHERE host_id = ? AND path = ?",
-				SQL_INT(paths->host_id), SQL_TEXT(top->name)));
-		if (!top->id && !paths->sql->status)
-			sql_check(paths->sql,
-				  error_set(paths->sql->err, -EBADMSG,
-					    "the database's table of paths is damaged"));
+		top->id = sql_find_or_add(
+			paths->sql, "SELECT id FROM t_path WHERE host_id = ? AND path = ?",
+			"INSERT INTO t_path VALUES (NULL, ?, ?, ?, ?)",
+			SQL_VALUES(SQL_INT(paths->host_id), SQL_TEXT(top->name),
+				   SQL_INT_IF(top->parent, top->parent->id), SQL_INT(top->depth)));
 	}
 	return path->id;
 }
@@ -104,166 +100,23 @@ void path_set_cgroup(struct path *path, int64_t cgroup_id)
 	path->cgroup_id = cgroup_id;
 }
 
-/* Valid until @json is next written. */
-static struct value end_pairs(struct paths *paths, struct buf *json)
+static size_t count_blame(const struct path *path)
 {
-	const char *text = pair_text_end(json);
-
-	sql_check(paths->sql, text ? 0 : -ENOMEM);
-	return SQL_TEXT(text);
+	return path->total.own.figures.culprits.count + path->total.own.processes.count;
 }
 
-static struct value spell_culprits(struct paths *paths, struct pairs *culprits)
-{
-	sql_check(paths->sql, pairs_compact(culprits));
-	for (size_t i = 0; i < culprits->count; i++)
-		pair_text_put(&paths->culprits, culprits->items[i].key, culprits->items[i].value);
-	return end_pairs(paths, &paths->culprits);
-}
-
-static void fill_shared(struct paths *paths, struct value *row, struct path *path, bool subtree,
-			const struct figures *figures)
-{
-	static const uint32_t permilles[] = { 500, 900, 950, 990, 999 };
-	const struct histogram *waits = &figures->waits;
-	uint64_t percentiles_ns[ARRAY_SIZE(permilles)];
-
-	histogram_percentiles(waits, permilles, ARRAY_SIZE(permilles), percentiles_ns);
-	histogram_for_each(bucket, waits)
-		pair_text_put(&paths->buckets, bucket, histogram_at(waits, bucket));
-	*row++ = SQL_INT(paths_id(paths, path));
-	*row++ = SQL_INT(subtree);
-	*row++ = SQL_INT(path->cgroup_id);
-	*row++ = SQL_INT(waits->count);
-	*row++ = SQL_INT(waits->total_ns);
-	*row++ = SQL_INT_IF(waits->count, waits->min_ns);
-	*row++ = SQL_INT_IF(waits->count, waits->max_ns);
-	*row++ = end_pairs(paths, &paths->buckets);
-	for (size_t i = 0; i < ARRAY_SIZE(permilles); i++)
-		*row++ = SQL_INT_IF(waits->count, percentiles_ns[i]);
-	*row++ = SQL_INT(figures->totals.unmeasured);
-	*row++ = SQL_INT(figures->totals.censored);
-	*row++ = SQL_INT(figures->totals.max_censored_ns);
-	*row++ = SQL_INT(figures->totals.run_ns);
-}
-
-/* Merges a row of STORED_COLUMNS, and of a window's blame if that follows. Accepts NULL. */
-static void merge_stored(struct paths *paths, sqlite3_stmt *stmt, struct figures *figures)
-{
-	struct wait_totals totals = { 0 };
-	uint64_t culprit, ns;
-
-	if (!stmt)
-		return;
-	sql_check(paths->sql, db_merge_histogram(stmt, 0, &figures->waits, paths->sql->err));
-	totals.unmeasured = (uint64_t)sqlite3_column_int64(stmt, 5);
-	totals.censored = (uint64_t)sqlite3_column_int64(stmt, 6);
-	totals.max_censored_ns = (uint64_t)sqlite3_column_int64(stmt, 7);
-	totals.run_ns = (uint64_t)sqlite3_column_int64(stmt, 8);
-	if (sqlite3_column_count(stmt) > 9) {
-		for (const char *text = db_text(stmt, 9); pair_text_next(&text, &culprit, &ns) > 0;)
-			sql_check(paths->sql, pairs_add(&figures->culprits, culprit, ns));
-		for (int cause = 0; cause < CAUSE_NEIGHBOR; cause++)
-			totals.blame_ns[cause] = (uint64_t)sqlite3_column_int64(stmt, 10 + cause);
-		totals.open = (uint64_t)sqlite3_column_int64(stmt, 14);
-		totals.max_open_ns = (uint64_t)sqlite3_column_int64(stmt, 15);
-	}
-	wait_totals_merge(&figures->totals, &totals);
-	sqlite3_reset(stmt);
-}
-
-/* The figures that a row is made of, as a copy that may be added to. */
-static struct figures *combine(struct paths *paths, const struct figure_pair *pair, bool subtree,
-			       bool with_culprits)
-{
-	figures_clear(&paths->scratch);
-	sql_check(paths->sql, figures_merge(&paths->scratch, &pair->own, with_culprits));
-	if (subtree)
-		sql_check(paths->sql, figures_merge(&paths->scratch, &pair->below, false));
-	return &paths->scratch;
-}
-
-static sqlite3_stmt *find_window_row(struct paths *paths, const struct path *path, bool subtree,
-				     int64_t window_id)
-{
-	return sql_run(paths->sql,
-		       "SELECT " STORED_COLUMNS ", culprits, self_ns, idle_ns, unknown_ns,"
-		       " throttled_ns, open, max_open_ns FROM t_window_latency"
-		       " WHERE window_id = ? AND path_id = ? AND subtree = ?",
-		       SQL_INT(window_id), SQL_INT(path->id), SQL_INT(subtree));
-}
-
-static void write_window_rows(struct paths *paths, struct path *path, int64_t window_id,
-			      bool resumed)
-{
-	struct value row[1 + SHARED_COLUMNS + 7] = { SQL_INT(window_id) };
-	struct figures *figures = NULL;
-
-	for (int subtree = !path->window.has_own; subtree <= 1; subtree++) {
-		struct value *next = row + 1 + SHARED_COLUMNS;
-
-		/* A leaf's subtree has the figures of its own row. */
-		if (!figures || resumed || path->window.has_below) {
-			figures = combine(paths, &path->window, subtree, !subtree);
-			if (resumed)
-				merge_stored(paths,
-					     find_window_row(paths, path, subtree, window_id),
-					     figures);
-			fill_shared(paths, row + 1, path, subtree, figures);
-		}
-		row[1 + SUBTREE_COLUMN] = SQL_INT(subtree);
-		*next++ = SQL_INT(figures->totals.open);
-		*next++ = SQL_INT(figures->totals.max_open_ns);
-		for (int cause = 0; cause < CAUSE_NEIGHBOR; cause++)
-			*next++ = SQL_INT_IF(!subtree, figures->totals.blame_ns[cause]);
-		*next = subtree ? SQL_NULL : spell_culprits(paths, &figures->culprits);
-		sql_step(paths->sql,
-			 "REPLACE INTO t_window_latency VALUES (" SHARED_PLACES ",?,?,?,?,?,?,?,?)",
-			 row, ARRAY_SIZE(row));
-	}
-}
-
-static void write_total_row(struct paths *paths, struct path *path, bool subtree)
-{
-	struct figures *figures = combine(paths, &path->total, subtree, false);
-	struct value row[SHARED_COLUMNS];
-
-	merge_stored(paths,
-		     sql_run(paths->sql,
-			     "SELECT " STORED_COLUMNS
-			     " FROM t_latency WHERE path_id = ? AND subtree = ?",
-			     SQL_INT(path->id), SQL_INT(subtree)),
-		     figures);
-	fill_shared(paths, row, path, subtree, figures);
-	sql_step(paths->sql, "REPLACE INTO t_latency VALUES (" SHARED_PLACES ", 0, 0)", row,
-		 ARRAY_SIZE(row));
-}
-
-/* Writes the blame that has built up, and forgets it. */
 static void write_blame(struct paths *paths, struct path *path)
 {
-	struct figures *total = &path->total.own;
-	uint64_t *blame_ns = total->totals.blame_ns;
-
-	paths->blame_pairs -= total->culprits.count;
-	if (total->culprits.count || blame_ns[CAUSE_SELF] || blame_ns[CAUSE_IDLE] ||
-	    blame_ns[CAUSE_UNKNOWN] || blame_ns[CAUSE_THROTTLED])
-		sql_run(paths->sql, "INSERT INTO t_blame VALUES (?, ?, ?, ?, ?, ?)",
-			SQL_INT(path->id), SQL_INT(blame_ns[CAUSE_SELF]),
-			SQL_INT(blame_ns[CAUSE_IDLE]), SQL_INT(blame_ns[CAUSE_UNKNOWN]),
-			SQL_INT(blame_ns[CAUSE_THROTTLED]),
-			spell_culprits(paths, &total->culprits));
-	memset(blame_ns, 0, sizeof(total->totals.blame_ns));
-	pairs_done(&total->culprits);
+	paths->blame_pairs -= count_blame(path);
+	figure_rows_put_blame(&paths->rows, path->id, &path->total.own, paths->sign);
 }
 
 static void write_totals(struct paths *paths, struct path *path)
 {
-	if (path->total.has_own)
-		write_total_row(paths, path, false);
-	if (path->total.has_own || path->total.has_below)
-		write_total_row(paths, path, true);
 	write_blame(paths, path);
+	figure_rows_put_latency(&paths->rows, (struct row_key){ path->id, path->cgroup_id },
+				&path->total, paths->sign);
+	tree_figures_clear(&path->total);
 }
 
 void paths_put(struct paths *paths, struct path *path)
@@ -271,6 +124,7 @@ void paths_put(struct paths *paths, struct path *path)
 	while (path && !--path->refs) {
 		struct path *parent = path->parent;
 
+		assert(!path->dirty);
 		write_totals(paths, path);
 		/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the table holds @path */
 		HASH_DEL(paths->by_name, path);
@@ -279,7 +133,7 @@ void paths_put(struct paths *paths, struct path *path)
 	}
 }
 
-struct figures *paths_window_figures(struct paths *paths, struct path *path)
+struct row_figures *paths_window_figures(struct paths *paths, struct path *path)
 {
 	if (array_reserve(&paths->dirty, &paths->dirty_capacity,
 			  paths->dirty_count + path->depth + 1)) {
@@ -296,25 +150,99 @@ struct figures *paths_window_figures(struct paths *paths, struct path *path)
 	return &path->window.own;
 }
 
-static void add_up(struct paths *paths, struct path *path)
+void paths_blame_name(struct paths *paths, struct path *path, int64_t name_id, uint64_t ns)
 {
-	struct figure_pair *window = &path->window, *total = &path->total;
-	struct sql *sql = paths->sql;
+	assert(path->dirty);
+	list_add(paths->sql, &path->window_names, (uint64_t)name_id, ns);
+}
 
-	if (path->parent) {
-		path->parent->window.has_below = true;
-		sql_check(sql, figures_merge(&path->parent->window.below, &window->own, false));
-		sql_check(sql, figures_merge(&path->parent->window.below, &window->below, false));
+/* Loads the path @id, or else the highest of its ancestors that is not loaded. */
+static void load_highest(struct paths *paths, int64_t id)
+{
+	for (int depth = 0; !paths->sql->status; depth++) {
+		sqlite3_stmt *row = sql_run(
+			paths->sql, "SELECT parent_id, path FROM t_path WHERE id = ?", SQL_INT(id));
+		uint64_t parent_id = row ? sql_amount(paths->sql, row, 0) : 0;
+		struct path *parent = intmap_get(&paths->loaded, parent_id), *path;
+
+		if (!row || depth > LIMIT_PATH_BYTES) {
+			sql_fail(paths->sql, -EBADMSG, "the database's table of paths is damaged");
+		} else if (parent || !parent_id) {
+			path = obtain(paths, strdup(sql_text(row, 1)), parent);
+			if (path)
+				path->id = id;
+			sql_check(paths->sql, intmap_set(&paths->loaded, (uint64_t)id, path));
+			sqlite3_reset(row);
+			return;
+		}
+		id = (int64_t)parent_id;
 	}
-	paths->blame_pairs -= total->own.culprits.count;
-	sql_check(sql, figures_merge(&total->own, &window->own, true));
-	sql_check(sql, figures_merge(&total->below, &window->below, false));
-	paths->blame_pairs += total->own.culprits.count;
+}
+
+static void load_row(struct paths *paths, sqlite3_stmt *row)
+{
+	uint64_t id = sql_amount(paths->sql, row, WINDOW_ROW_COLUMN_COUNT);
+	struct row_figures *figures;
+	struct path *path;
+
+	while (!(path = intmap_get(&paths->loaded, id)) && !paths->sql->status)
+		load_highest(paths, (int64_t)id);
+	if (!path)
+		return;
+	path->cgroup_id = sqlite3_column_int64(row, WINDOW_ROW_COLUMN_COUNT + 1);
+	if (sqlite3_column_int(row, WINDOW_ROW_COLUMN_COUNT + 2))
+		return;
+	figures = paths_window_figures(paths, path);
+	if (figures)
+		figure_rows_read(paths->sql, row, figures);
+}
+
+void paths_load_window(struct paths *paths, int64_t window_id)
+{
+	sql_for_each(row, paths->sql,
+		     "SELECT " WINDOW_ROW_COLUMNS ", path_id, cgroup_id, subtree"
+		     " FROM t_window_latency WHERE window_id = ?",
+		     SQL_INT(window_id))
+		load_row(paths, row);
+	sql_run(paths->sql, "DELETE FROM t_window_latency WHERE window_id = ?", SQL_INT(window_id));
+}
+
+/* A stored window knows no more of its names than those of its largest processes. */
+static void name_processes(struct paths *paths, struct path *path)
+{
+	const struct pairs *processes = &path->window.own.processes;
+
+	for (size_t i = 0; i < processes->count; i++)
+		paths_blame_name(
+			paths, path,
+			processes_name_of(paths->rows.processes, (int64_t)processes->items[i].key),
+			processes->items[i].value);
+}
+
+static void add_to_totals(struct paths *paths, struct path *path)
+{
+	struct tree_figures *window = &path->window, *total = &path->total;
+
+	if (paths->sign == LIST_TAKE)
+		name_processes(paths, path);
+	window->own.processes.count = 0;
+	paths->blame_pairs -= count_blame(path);
+	row_figures_merge(paths->sql, &total->own, &window->own, true);
+	row_figures_merge(paths->sql, &total->below, &window->below, false);
+	list_merge(paths->sql, &total->own.processes, &path->window_names);
+	paths->blame_pairs += count_blame(path);
 	total->has_own |= window->has_own;
 	total->has_below |= window->has_below;
-	figures_clear(&window->own);
-	figures_clear(&window->below);
-	window->has_own = window->has_below = path->dirty = false;
+}
+
+static void add_to_parent(struct paths *paths, const struct path *path)
+{
+	struct tree_figures *above = &path->parent->window;
+
+	above->has_below = true;
+	row_figures_merge(paths->sql, &above->below, &path->window.own, false);
+	if (path->window.has_below)
+		row_figures_merge(paths->sql, &above->below, &path->window.below, false);
 }
 
 static int compare_deepest_first(const void *left, const void *right)
@@ -326,7 +254,7 @@ static int compare_deepest_first(const void *left, const void *right)
 	return (a->id > b->id) - (a->id < b->id);
 }
 
-void paths_close_window(struct paths *paths, int64_t window_id, bool resumed)
+void paths_close_window(struct paths *paths, struct window_target target)
 {
 	if (paths->dirty_count)
 		qsort(paths->dirty, paths->dirty_count, sizeof(*paths->dirty),
@@ -334,8 +262,17 @@ void paths_close_window(struct paths *paths, int64_t window_id, bool resumed)
 	for (size_t i = 0; i < paths->dirty_count; i++) {
 		struct path *path = paths->dirty[i];
 
-		write_window_rows(paths, path, window_id, resumed);
-		add_up(paths, path);
+		if (target.id)
+			figure_rows_put_window(&paths->rows, target.id, target.stored,
+					       (struct row_key){ path->id, path->cgroup_id },
+					       &path->window);
+		if (path->parent)
+			add_to_parent(paths, path);
+		if (target.totals)
+			add_to_totals(paths, path);
+		tree_figures_clear(&path->window);
+		pairs_clear(&path->window_names);
+		path->dirty = false;
 		paths_put(paths, path);
 	}
 	paths->dirty_count = 0;
@@ -344,10 +281,19 @@ void paths_close_window(struct paths *paths, int64_t window_id, bool resumed)
 			write_blame(paths, path);
 }
 
-void paths_finish(struct paths *paths)
+void paths_flush(struct paths *paths)
 {
 	for (struct path *path = paths->by_name; path; path = path->hh.next)
 		write_totals(paths, path);
+}
+
+void paths_init(struct paths *paths, struct processes *processes, int64_t host_id,
+		enum list_sign sign)
+{
+	*paths = (struct paths){ .sql = processes->sql,
+				 .host_id = host_id,
+				 .sign = sign,
+				 .rows = { processes->sql, processes } };
 }
 
 void paths_done(struct paths *paths)
@@ -360,7 +306,7 @@ void paths_done(struct paths *paths)
 		path_free(path);
 	}
 	free(paths->dirty);
-	figures_done(&paths->scratch);
-	buf_done(&paths->buckets);
-	buf_done(&paths->culprits);
+	intmap_done(&paths->loaded);
+	figure_rows_done(&paths->rows);
+	*paths = (struct paths){ 0 };
 }

@@ -79,6 +79,43 @@ char *text_clean_dup(const char *text)
 	return clean;
 }
 
+/* Reads the bytes that the "\xNN" at @text spell, enough for one character. Returns how many. */
+static size_t unspell(const char *text, unsigned char bytes[PIECE_BYTES - 1])
+{
+	size_t count = 0;
+
+	for (; count < PIECE_BYTES - 1 && !strncmp(text, "\\x", 2); text += 4) {
+		if (strspn(text + 2, "0123456789abcdef") < 2)
+			break;
+		bytes[count++] = (unsigned char)strtoul((char[]){ text[2], text[3], 0 }, NULL, 16);
+	}
+	return count;
+}
+
+char *text_escape(const char *text)
+{
+	size_t size = strlen(text), plain_until = 0;
+	char *escaped = malloc(TEXT_CLEAN_SIZE(size)), *end = escaped;
+
+	if (!escaped)
+		return NULL;
+	*end = '\0';
+	for (size_t at = 0; at < size; end += strlen(end)) {
+		unsigned char bytes[PIECE_BYTES - 1];
+		size_t count = at < plain_until ? 0 : unspell(text + at, bytes);
+		size_t length = count && *bytes != '\\' ? harmless_length(bytes, count) : 0;
+
+		/* Cleaning never spells a harmless character, so this one can stay spelt. */
+		if (length)
+			plain_until = at + 4 * length;
+		if (count && !length)
+			snprintf(end, PIECE_BYTES, "\\x%02x", text[at++]);
+		else
+			at += next_piece(end, text + at, size - at);
+	}
+	return escaped;
+}
+
 static void print(FILE *out, const char *text, bool json)
 {
 	char piece[PIECE_BYTES];

@@ -19,6 +19,13 @@ size_t text_clean(char *out, size_t out_size, const char *text, size_t size);
 /* The same for a string, on the heap. Returns NULL when memory runs out. */
 char *text_clean_dup(const char *text);
 
+/*
+ * Like text_clean_dup(), but no two strings give the same text: a backslash that would be taken for
+ * the start of an escaped byte is itself escaped. Others stay, as in systemd's "\x2d". So, unlike
+ * cleaning, it may be done only once.
+ */
+char *text_escape(const char *text);
+
 /* Writes @text cleaned. */
 void text_print(FILE *out, const char *text);
 

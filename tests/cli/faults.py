@@ -25,6 +25,7 @@ ALLOCATORS = {"malloc", "calloc", "realloc", "strdup", "strndup", "asprintf", "t
               "newlocale", "iconv_open", "sqlite_malloc"}
 CAUSES = re.compile("memory|Input/output error|disk I/O error|No space|no room|Too many open|"
                     "No locks|temporarily unavailable")
+LEFTOVERS = ("-journal", "-wal", "-shm")
 
 Files = Dict[str, Any]
 
@@ -50,10 +51,10 @@ class Outcome(NamedTuple):
 
 
 class Database:
-    """Equal to a database with the same rows, once a journal that was left has been played."""
+    """Equal to a database with the same rows, once a log that was left has been merged."""
 
     def __init__(self, path: Path) -> None:
-        if path.with_name(path.name + "-journal").exists():
+        if any(path.with_name(path.name + suffix).exists() for suffix in LEFTOVERS):
             subprocess.run([*harness.EMULATOR, harness.PERFREEL, "report", path], check=True,
                            stdout=subprocess.DEVNULL)
         self.data = path.read_bytes()
@@ -71,7 +72,7 @@ class Database:
 
 def files_in(folder: Path) -> Files:
     return {path.name: Database(path) if path.suffix == ".db" else path.read_bytes()
-            for path in sorted(folder.iterdir()) if not path.name.endswith("-journal")}
+            for path in sorted(folder.iterdir()) if not path.name.endswith(LEFTOVERS)}
 
 
 class FaultCase(harness.TestCase):

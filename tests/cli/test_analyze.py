@@ -148,7 +148,7 @@ class Analyze(harness.TestCase):
 
     def test_foreign_and_newer_databases_are_refused(self):
         for sql, complaint in (
-                ("PRAGMA user_version = 2", "version 2"),
+                ("PRAGMA user_version = 3", "version 3"),
                 ("PRAGMA application_id = 5", "not a perfreel database"),
                 ("DROP VIEW gaps; CREATE VIEW gaps AS"
                  " WITH r AS (SELECT 1 UNION ALL SELECT 1 FROM r) SELECT * FROM r", "gaps")):

@@ -21,7 +21,7 @@ from script import S
 RUNS = int(os.environ.get("PERFREEL_CUT_RUNS", 10))
 # These say which files were read. Ids are given in the order of reading.
 ABOUT_FILES = ("sources", "facts")
-PRIVATE = re.compile(r"host|cgroup|culprit|.*_cgroup|.*comm|name|function")
+PRIVATE = re.compile(r"host|run|cgroup|culprit|.*_cgroup|.*comm|name|function")
 
 
 def figures(db, named=True):

@@ -154,9 +154,9 @@ class ExportTest(ExportCase):
                 ("t_host SET name = char(27)", []), ("t_stint SET comm = char(27)", []),
                 ("t_window SET start_ns = -5", [*statistics, "clickhouse", "openmetrics"]),
                 ("t_window_latency SET run_ns = 'x'", [*statistics, "clickhouse", "openmetrics"]),
-                ("t_window_latency SET buckets = '{\"99999\":1}'", ["clickhouse", "openmetrics"]),
+                ("t_window_latency SET buckets = x'99999c'", ["clickhouse", "openmetrics"]),
                 ("t_sample SET value = 9e999", [*statistics, "clickhouse", "openmetrics"]),
-                ("t_wait SET run_ns = 9223372036854775807", ["perfetto"])]:
+                ("t_turn SET run_ns = 9223372036854775807", ["perfetto"])]:
             db = alter(shutil.copy(original, self.tmp / "changed.db"), "UPDATE " + change)
             for form in FORMATS:
                 with self.subTest(change=change, form=form):

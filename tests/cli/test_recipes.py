@@ -34,7 +34,7 @@ class RecipesTest(TestCase):
             scene.count(window, "/shop/web", "cycles", 2000 if window in (2, 3) else 500)
         scene.waits(200, "/shop/db", 2 * MS, cpu=1).lose(5 * S - 2 * MS, 5 * S - MS, 3)
         db = self.analyze(scene.write(self.tmp / "scene.reel"))
-        alter(db, "INSERT INTO t_cpu_stat SELECT 1, id, 50e6, 100e6, 10, 3, 70e6 FROM t_path "
+        alter(db, "INSERT INTO t_cpu_stat SELECT 1, id, 50e6, 100e6, 10, 3, 70e6, 0 FROM t_path "
               "WHERE path = '/shop/db'")
         text = (TOP / "docs/recipes.md").read_text()
         recipes = dict(re.findall(r"^## ([^\n]*)\n.*?```sql\n(.*?)```", text, re.M | re.S))

@@ -123,7 +123,7 @@ class FindingsTest(ReportCase):
     def test_throttling_is_called_an_estimate(self):
         db = self.load(Scene().waits(10, "/api", 50 * MS))
         alter(db, """UPDATE t_blame SET throttled_ns = idle_ns, idle_ns = 0;
-            INSERT INTO t_cpu_stat SELECT 1, id, 1, 2, 10, 10, 490e6 FROM t_path
+            INSERT INTO t_cpu_stat SELECT 1, id, 1, 2, 10, 10, 490e6, 0 FROM t_path
             WHERE path = '/api'""")
         self.report(db)
         self.says("100% is its CPU quota (estimate)", "cpu.stat counts 490 ms throttled",
@@ -355,15 +355,15 @@ class RefusalsTest(ReportCase):
                 ("t_latency SET run_ns = -1", []), ("t_latency SET unmeasured = 'x'", []),
                 ("t_latency SET buckets = '{'", []), ("t_blame SET self_ns = self_ns + 1", []),
                 ("t_blame SET culprits = culprits || 'x'", []), ("t_path SET host_id = 9", []),
-                ("t_blame SET culprits = replace(culprits, '{\"', '{\"9')", []),
+                ("t_blame SET culprits = x'99' || culprits", []),
                 ("t_cgroup SET path_id = 99", []),
                 ("t_blame SET self_ns = self_ns + 2, idle_ns = 0x7fffffffffffffff, "
                  "throttled_ns = 0x7fffffffffffffff, unknown_ns = unknown_ns + idle_ns", []),
                 ("t_sample SET value = 9e999", []),
                 ("t_worst_part SET wait_ns = 0.5", []), ("t_run SET host_id = 9", []),
                 ("t_window SET duration_ns = 9223372036854775807", page),
-                ("t_window_latency SET culprits = '{\"2\":'", page),
-                ("t_window_latency SET culprits = '{\"99\":1}'", page)]:
+                ("t_window_latency SET culprits = x'2b'", page),
+                ("t_window_latency SET culprits = x'99cf'", page)]:
             with self.subTest(change):
                 shutil.copy(good, self.tmp / "bad.db")
                 alter(self.tmp / "bad.db", "UPDATE " + change)

@@ -23,7 +23,7 @@ int export_run(struct exporter *ex, export_fn *write, sqlite3 *db, struct error 
 
 	*sql = (struct sql){ .db = db, .err = err };
 	if (began)
-		sql_check(sql, db_exec(db, "BEGIN", err));
+		sql_script(sql, "BEGIN");
 	if (selection_load(&ex->selection) == 0)
 		write(ex);
 	tell_range(ex);

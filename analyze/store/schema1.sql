@@ -1,8 +1,6 @@
 -- SPDX-License-Identifier: Apache-2.0
 --
--- Tables (t_*) are private. Views are public, and docs/database.md describes them.
--- db_open() compares a database with this text, so any change inside a statement needs a new
--- DB_VERSION and a migration. All text has been through text_clean().
+-- Schema 1, by which its databases are recognized and upgraded. Never edit a statement.
 
 CREATE TABLE t_host (
 	id INTEGER PRIMARY KEY,
