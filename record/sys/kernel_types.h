@@ -90,6 +90,7 @@ struct task_struct {
 	unsigned int frozen : 1;
 	int pid;
 	int tgid;
+	struct task_struct *group_leader;
 	char comm[16] __attribute__((aligned(8)));
 	struct css_set *cgroups;
 };

@@ -7,6 +7,8 @@
 
 /* A look takes some 20 µs, in which no ring is drained. The rest wait for the next chunk. */
 #define MAX_LOOKS 500
+/* No priority of the kernel's, for a thread that is in no event. */
+#define NO_PRIO (-100)
 
 /* The kernel numbers its tracepoints from 1. */
 const char proc_threads_format[] =
@@ -23,13 +25,15 @@ struct thread_record {
 	uint16_t type;
 	uint16_t allowed_cpus;
 	uint32_t tgid;
-	uint8_t task[TRACE_TASK_BYTES];
+	char comm[TRACE_TASK_PID_AT];
+	uint32_t pid;
+	int32_t prio;
 };
 
 void proc_threads_done(struct proc_threads *threads)
 {
 	intmap_done(&threads->looked_up);
-	buf_done(&threads->status);
+	buf_done(&threads->text);
 }
 
 void proc_threads_forget(struct proc_threads *threads)
@@ -63,26 +67,51 @@ static bool parse_status(char *status, struct thread_record *record)
 	return number && number < LIMIT_TID;
 }
 
+/* Fills in the thread that @record names, unless it is gone or has been looked up already. */
+static bool look_up(struct proc_threads *threads, struct kernel *kernel,
+		    struct thread_record *record)
+{
+	uint32_t tid = record->pid;
+
+	if (!tid || intmap_find(&threads->looked_up, tid) ||
+	    !intmap_obtain(&threads->looked_up, tid))
+		return false;
+	return kernel_read_file(kernel, &threads->text, "/proc/%u/task/%u/status", tid, tid) == 0 &&
+	       parse_status((char *)threads->text.data, record);
+}
+
+/* A process has the name of its first thread, which may never run. */
+static bool look_up_leader(struct proc_threads *threads, struct kernel *kernel,
+			   struct thread_record *record)
+{
+	*record = (struct thread_record){ .pid = record->tgid, .prio = NO_PRIO };
+	if (!look_up(threads, kernel, record) ||
+	    kernel_read_file(kernel, &threads->text, "/proc/%u/comm", record->pid) < 0 ||
+	    !threads->text.size)
+		return false;
+	memcpy(record->comm, threads->text.data,
+	       min_u64(threads->text.size, sizeof(record->comm)) - 1);
+	return true;
+}
+
 size_t proc_threads_describe(struct proc_threads *threads, struct kernel *kernel,
 			     struct trace_encoder *encoder)
 {
-	size_t looks = 0, added = 0;
+	size_t limit = threads->looked_up.count + MAX_LOOKS, added = 0;
 	struct trace_debut debut;
 
-	for (uint32_t i = 0; looks < MAX_LOOKS && trace_encoder_debut(encoder, i, &debut); i++) {
+	for (uint32_t i = 0;
+	     threads->looked_up.count < limit && trace_encoder_debut(encoder, i, &debut); i++) {
 		struct thread_record record = { 0 };
-		uint32_t tid;
 
-		memcpy(record.task, debut.task, sizeof(record.task));
-		memcpy(&tid, record.task + TRACE_TASK_PID_AT, sizeof(tid));
-		if (!tid || intmap_find(&threads->looked_up, tid) ||
-		    !intmap_obtain(&threads->looked_up, tid))
+		memcpy((char *)&record + offsetof(struct thread_record, comm), debut.task,
+		       TRACE_TASK_BYTES);
+		if (!look_up(threads, kernel, &record))
 			continue;
-		looks++;
 		/* It is dated by the thread's first event, so as to hold for all that follow. */
-		if (kernel_read_file(kernel, &threads->status, "/proc/%u/task/%u/status", tid,
-				     tid) == 0 &&
-		    parse_status((char *)threads->status.data, &record))
+		added += !trace_encoder_add(encoder, debut.cpu, debut.time_ns, &record,
+					    sizeof(record));
+		if (look_up_leader(threads, kernel, &record))
 			added += !trace_encoder_add(encoder, debut.cpu, debut.time_ns, &record,
 						    sizeof(record));
 	}

@@ -15,7 +15,7 @@ extern const char proc_threads_format[];
 /* Starts zeroed. */
 struct proc_threads {
 	struct intmap looked_up; /* tids */
-	struct buf status;
+	struct buf text;
 };
 
 void proc_threads_done(struct proc_threads *threads);

@@ -9,6 +9,7 @@ import resource
 import shutil
 import signal
 import subprocess
+import sys
 import time
 from collections import Counter
 from pathlib import Path
@@ -27,6 +28,16 @@ first = os.fork()
 for _ in range(5000):
     os.write((a if first else b)[1], b"x")
     os.read((b if first else a)[0], 1)
+"""
+# A thread that keeps to one CPU and wakes often, while the first one sleeps for good.
+PINNED_WORKER = """
+import os, threading, time
+def work():
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+    print(threading.get_native_id(), flush=True)
+    while True:
+        time.sleep(0.01)
+threading.Thread(target=work).start()
 """
 
 
@@ -115,6 +126,25 @@ class AccuracyTest(RecordTestCase):
 
     def test_neighbor_through_perf(self):
         self.check("neighbor", "perf")
+
+
+class ThreadTest(RecordTestCase):
+    def test_each_source_gives_the_process_and_affinity_of_threads_that_ran_before_it(self):
+        process = subprocess.Popen([sys.executable, "-c", PINNED_WORKER], stdout=subprocess.PIPE)
+        self.addCleanup(process.__exit__, None, None, None)
+        self.addCleanup(process.kill)
+        worker = int(process.stdout.readline())
+        name = Path(f"/proc/{process.pid}/comm").read_text().strip()
+        for source in self.sources():
+            with self.subTest(source):
+                self.record("--source", source, "-e", "none", "--time", "300ms", "-fo", "out.reel")
+                dump = self.perfreel("dump", "--json", "out.reel").stdout.splitlines()
+                found = {line["fields"]["pid"]: line["fields"] for line in map(json.loads, dump)
+                         if line["type"] == "event" and line["name"] == "thread_info"}
+                self.assertEqual([(found[tid]["tgid"], found[tid]["allowed_cpus"])
+                                  for tid in (worker, process.pid)],
+                                 [(process.pid, 1), (process.pid, len(os.sched_getaffinity(0)))])
+                self.assertEqual(found[process.pid]["comm"], name)
 
 
 class ScheduleTest(RecordTestCase):

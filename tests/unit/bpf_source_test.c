@@ -244,6 +244,7 @@ static void a_life(struct fake_kernel *fake, void *arg)
 	/* As with CLONE_INTO_CGROUP, which no tracepoint shows. */
 	child.cgroups = cgroups_of("/batch");
 	child.tgid = 100;
+	child.group_leader = &web;
 	switch_to(&idle, 0, &web);
 	fire("sched_wakeup_new", (struct fake_context){ .current = &web }, &child);
 	child.nr_cpus_allowed = 1;
@@ -277,6 +278,29 @@ START_TEST(each_chunk_describes_its_threads_once)
 	fake_kernel_at(host->fake, AT(10), tick, NULL);
 	record("-e none --time 3500ms");
 	ck_assert_uint_eq(count(" thread 100 "), 4);
+}
+END_TEST
+
+static void a_worker_runs(struct fake_kernel *fake, void *arg)
+{
+	struct task_struct worker = fake_bpf_task(101, "worker"),
+			   orphan = fake_bpf_task(201, "worker");
+
+	(void)fake, (void)arg;
+	worker.tgid = 100;
+	worker.group_leader = &web;
+	orphan.tgid = 200;
+	orphan.group_leader = &batch;
+	batch.flags = PF_EXITING;
+	switch_to(&worker, 0, &orphan);
+}
+
+START_TEST(a_leader_that_never_runs_is_described_while_it_lives)
+{
+	boot(1);
+	play(a_worker_runs);
+	ck_assert_str_eq(events(" thread "),
+			 "thread 101 100 on 2\nthread 100 100 on 2\nthread 201 200 on 2\n");
 }
 END_TEST
 
@@ -365,4 +389,5 @@ TEST_MAIN(the_waker_is_a_thread_on_any_cpu_or_an_interrupt,
 	  a_block_names_its_function_as_often_as_is_cheap,
 	  a_birth_has_its_process_and_cgroup_and_an_exec_its_tid,
 	  each_chunk_describes_its_threads_once, a_move_has_the_longest_path_whole,
-	  the_next_source_says_why_it_is_not_bpf, a_cpu_past_the_spare_rings_is_a_gap)
+	  the_next_source_says_why_it_is_not_bpf,
+	  a_leader_that_never_runs_is_described_while_it_lives, a_cpu_past_the_spare_rings_is_a_gap)

@@ -27,9 +27,10 @@ int thread_info_read(const struct tracepoint_format *format, const void *record,
 		values[i] = value.number;
 	}
 	*out = (struct thread_facts){
-		(uint32_t)values[0],
-		(uint32_t)values[1],
-		{ { (uint32_t)values[2], values[3] }, { (uint32_t)values[4], values[5] } },
+		.tgid = (uint32_t)values[0],
+		.allowed_cpus = (uint32_t)values[1],
+		.cgroups = { { (uint32_t)values[2], values[3] },
+			     { (uint32_t)values[4], values[5] } },
 	};
 	return 0;
 }

@@ -9,6 +9,7 @@
 
 /* What the record does not tell is 0. */
 struct thread_facts {
+	uint32_t name; /* from names_intern(), for the caller to fill */
 	uint32_t tgid;
 	uint32_t allowed_cpus;
 	struct thread_cgroup {

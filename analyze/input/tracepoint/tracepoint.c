@@ -88,7 +88,7 @@ static const struct {
 			  0,
 			  0,
 			  { "pid", NULL, NULL, "dst_root", "?dst_id", "?dst_path" } },
-	[KIND_THREAD] = { "thread_info", 0, 0, { "pid" } },
+	[KIND_THREAD] = { "thread_info", 0, 0, { "pid", [ROLE_NAME] = "?comm" } },
 	[KIND_BLOCKED] = { "thread_blocked",
 			   EVENT_BLOCKED,
 			   0,
@@ -438,8 +438,10 @@ int tracepoints_decode(struct tracepoints *tracepoints, const void *data, size_t
 
 	if (tracepoint->kind == KIND_THREAD) {
 		*note = (struct tracepoint_note){ .tid = tid };
-		return thread_info_read(tracepoint->format, data, size, &note->thread) ?:
-			       TRACEPOINT_THREAD;
+		if (thread_info_read(tracepoint->format, data, size, &note->thread) < 0 ||
+		    !read_name(tracepoints, tracepoint, ROLE_NAME, data, size, &note->thread.name))
+			return -EBADMSG;
+		return TRACEPOINT_THREAD;
 	}
 	if (tracepoint->kind == KIND_ATTACH || tracepoint->kind == KIND_NEWTASK) {
 		*note = (struct tracepoint_note){ .tid = tid, .parent_tid = other };

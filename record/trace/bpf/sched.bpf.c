@@ -18,7 +18,7 @@ extern void *bpf_rdonly_cast(const void *object, __u32 type_id) __ksym __weak;
 #include "record/trace/bpf/ring.h"
 
 /* The most slots that a switch or a wakeup writes, with a report of loss. */
-#define EVENT_SLOTS 7
+#define EVENT_SLOTS 9
 
 /* A stack takes about a microsecond to unwind, so a CPU does at most 10,000 a second. */
 #define UNWIND_EVERY_NS 100000
@@ -184,22 +184,36 @@ static __noinline void put_thread(struct slot_ring *ring, struct task_struct *ta
 	find_cgroup(task->cgroups, CONTROLLER(cpu_cgrp_id), &thread->cpu_root, &thread->cpu_cgroup);
 }
 
-/* Writes a thread's process, cgroups and affinity, unless this epoch has them already. */
-static __always_inline void describe(struct slot_ring *ring, struct task_struct *task, int is_new)
+/* Whether this epoch has yet to see the thread in these cgroups, with this affinity. */
+static __always_inline int is_news(struct slot_ring *ring, struct task_struct *task)
 {
 	struct thread_tables *tables = lookup(&threads, 0);
 	__u32 pid = task->pid, hash, *known;
 	__u64 mix;
 
 	if (!pid || !tables)
-		return;
+		return 0;
 	mix = (address_of(ring, task->cgroups) + task->nr_cpus_allowed) * 0x9e3779b97f4a7c15ULL;
 	hash = ((mix ^ ((__u64)ring->epoch << 32 | pid)) * 0x9e3779b97f4a7c15ULL) >> 32;
 	known = &tables->described[pid % DESCRIBED_THREADS];
-	if (*known == hash && !is_new)
-		return;
+	if (*known == hash)
+		return 0;
 	*known = hash;
+	return 1;
+}
+
+static __always_inline void describe(struct slot_ring *ring, struct task_struct *task,
+				     int has_new_tid)
+{
+	struct task_struct *leader;
+
+	if (!is_news(ring, task) && !has_new_tid)
+		return;
 	put_thread(ring, task);
+	/* A process has the name of its first thread, which may never run. */
+	leader = task->group_leader;
+	if (task->pid != task->tgid && !(leader->flags & PF_EXITING) && is_news(ring, leader))
+		put_thread(ring, leader);
 }
 
 static __always_inline __u32 state_of(struct task_struct *prev, __u32 state)
