@@ -45,11 +45,12 @@ static const char known_controllers[] =
 
 /* The words that the recorder's failed operations are made of. */
 static const char known_operation_words[] =
-	"--max-fds,CPU,CPUs,an,cgroup,cgroups,clock,count,counter,counters,cpu.stat,create,delete,"
-	"disable,enable,exits,file,fit,flush,follow,for,freezer,from,hook,hotplug,in,index,list,missed,names,"
-	"next,old,one,online,open,outside,poll,pressure,processes,quota,read,recorder,recording,"
-	"ring,rings,sample,stalled,step,stop,stopped,sync,the,threads,trace,tracepoints,wall,watch,"
-	"weight,window,write,";
+	"--max-fds,CPU,CPUs,a,an,cgroup,cgroups,clock,count,counter,counters,cpu.stat,create,"
+	"delete,disable,enable,exits,fact,file,fit,flush,follow,for,freezer,from,hook,hotplug,"
+	"in,index,keep,list,measure,missed,moved,names,next,old,one,online,open,out,outside,"
+	"poll,pressure,processes,quota,read,record,recorder,recording,ring,rings,sample,stalled,"
+	"start,step,stop,stopped,store,sync,that,the,thread,threads,time,trace,tracepoints,wall,"
+	"watch,weight,window,write,";
 
 /* A record on its way out, with room for what it points to. */
 struct redacted {
