@@ -333,6 +333,7 @@ static int take_thread(struct membership *m, uint32_t tid, const struct thread_f
 	thread->tgid = thread->sure_tgid = facts->tgid;
 	return registry_send(&m->registry, (struct event){ .type = EVENT_THREAD,
 							   .tid = tid,
+							   .name = facts->name,
 							   .tgid = facts->tgid,
 							   .allowed_cpus = facts->allowed_cpus });
 }
