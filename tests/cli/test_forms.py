@@ -50,6 +50,17 @@ class Forms(harness.TestCase):
                 (self.tmp / "in").write_bytes(data)
                 self.assertRegex(self.perfreel("analyze", "in", status=1).stderr, words)
 
+    def test_a_ratio_never_mixes_scopes(self):
+        for cycles, instructions, ipc in (("cycles:u", "instructions", None),
+                                          ("cycles:u", "instructions:k", None),
+                                          ("armv8_a53/cycles/", "armv8_a72/instructions/", None),
+                                          ("arm_dsu_0/cycles/", "instructions", None),
+                                          ("cpu/cpu-cycles/u", "instructions:u", 1.5)):
+            with self.subTest(cycles=cycles, instructions=instructions):
+                (self.tmp / "in").write_text(f"200;;{cycles}\n300;;{instructions}\n")
+                self.assertEqual(harness.scalar(self.analyze("in"),
+                                                "SELECT ipc FROM cgroup_metrics"), ipc)
+
 
 class TraceDat(harness.TestCase):
     def with_clock(self, name):
