@@ -2,6 +2,8 @@
 #include "analyze/model/demand.h"
 
 #define MIN_SAMPLES 40
+/* A CPU takes this much of the quota at a time, and may sit on it while another runs out. */
+#define SLICE_NS (5 * NS_PER_MS)
 
 static uint64_t count_samples(const struct histogram *histogram)
 {
@@ -12,7 +14,7 @@ static uint64_t count_samples(const struct histogram *histogram)
 	return count;
 }
 
-/* The least value that at most @allowed samples exceed, rounded up to a whole millisecond. */
+/* The least value that at most @allowed samples exceed. */
 static uint64_t ceiling_ns(const struct histogram *histogram, uint64_t allowed)
 {
 	uint64_t above = count_samples(histogram), ns = 0;
@@ -23,7 +25,13 @@ static uint64_t ceiling_ns(const struct histogram *histogram, uint64_t allowed)
 		above -= histogram_at(histogram, bucket);
 		ns = histogram_lo_ns(bucket + 1);
 	}
-	return (ns + NS_PER_MS - 1) / NS_PER_MS * NS_PER_MS;
+	return ns;
+}
+
+/* Bursts are often all of one size, so a limit that is a hair short would throttle every one. */
+static uint64_t with_margin_ns(uint64_t ns)
+{
+	return ns ? (ns + ns / 20 + SLICE_NS) / NS_PER_MS * NS_PER_MS : 0;
 }
 
 struct demand_advice demand_advise(const struct demand *demand, uint64_t quota_ns)
@@ -34,8 +42,8 @@ struct demand_advice demand_advise(const struct demand *demand, uint64_t quota_n
 	if (samples < MIN_SAMPLES || advice.suppressed)
 		return advice;
 	advice.known = true;
-	advice.quota_ns = ceiling_ns(&demand->used, allowed);
-	advice.burst_ns = ceiling_ns(&demand->excess, allowed);
+	advice.quota_ns = with_margin_ns(ceiling_ns(&demand->used, allowed));
+	advice.burst_ns = with_margin_ns(ceiling_ns(&demand->excess, allowed));
 	/* The kernel refuses a burst that is larger than the quota. */
 	advice.burst_helps = advice.burst_ns && advice.burst_ns <= quota_ns;
 	return advice;

@@ -45,3 +45,28 @@ rarely_called void core_begin_window(struct core *core, struct window *window)
 	window->number = ++core->windows;
 	core_send_window(core, window, RESULT_WINDOW_BEGIN);
 }
+
+void core_amend_window(struct core *core, uint32_t number)
+{
+	struct window window = { .number = number,
+				 .result = { .has_latency = true, .amends = true } };
+
+	core_send_window(core, &window, RESULT_WINDOW);
+}
+
+void core_remember_window(struct core *core)
+{
+	struct past_window window = { { core->sent_ns, core->clock.now_ns }, core->window->number };
+	size_t half = core->past_count / 2;
+
+	core->sent_ns = core->clock.now_ns;
+	if (!window.number || !core->clock.counting)
+		return;
+	if (half && core->past[half - 1].span.to_ns + HINDSIGHT_NS < core->sent_ns) {
+		core->past_count -= half;
+		memmove(core->past, core->past + half, core->past_count * sizeof(window));
+	}
+	if (results_check(&core->results,
+			  array_reserve(&core->past, &core->past_capacity, core->past_count + 1)))
+		core->past[core->past_count++] = window;
+}

@@ -32,6 +32,8 @@ static struct group *group_new(struct groups *groups, const struct event_cgroup 
 static void group_free(struct groups *groups, struct group *group)
 {
 	DL_DELETE(groups->all, group);
+	groups_set_frozen(groups, group, false);
+	free(group->name);
 	free(group);
 }
 
@@ -57,13 +59,25 @@ struct group *groups_find(const struct groups *groups, uint32_t id)
 	return group ? group : groups->unknown;
 }
 
+static void send_info(struct groups *groups, const struct group *group)
+{
+	struct event_cgroup_info info = { group->id, group->weight, group->name };
+
+	if (info.weight || info.name)
+		results_send_event(
+			groups->results,
+			&(struct event){ .type = EVENT_CGROUP_INFO, .cgroup_info = &info }, 0);
+}
+
 rarely_called void groups_announce(struct groups *groups, struct group *group)
 {
 	struct event event = { .type = EVENT_CGROUP, .new_cgroup = &group->definition };
 
-	if (!group->announced)
-		results_send_event(groups->results, &event, 0);
+	if (group->announced)
+		return;
 	group->announced = true;
+	results_send_event(groups->results, &event, 0);
+	send_info(groups, group);
 }
 
 /* "(unknown)" is left until it is needed. */
@@ -71,9 +85,12 @@ void groups_announce_all(struct groups *groups)
 {
 	struct group *group;
 
-	DL_FOREACH(groups->all, group)
-		if (group != groups->unknown)
+	DL_FOREACH(groups->all, group) {
+		if (group->announced)
+			send_info(groups, group);
+		else if (group != groups->unknown)
 			groups_announce(groups, group);
+	}
 }
 
 void groups_define(struct groups *groups, const struct event_cgroup *definition)
@@ -97,6 +114,30 @@ void groups_define(struct groups *groups, const struct event_cgroup *definition)
 		group->announced = false;
 		groups_announce(groups, group);
 	}
+}
+
+void groups_describe(struct groups *groups, const struct event_cgroup_info *info)
+{
+	struct group *group = groups_find(groups, info->cgroup);
+	bool renamed = info->name && (!group->name || strcmp(group->name, info->name));
+
+	if (group == groups->unknown ||
+	    (!renamed && (info->weight ?: group->weight) == group->weight))
+		return;
+	group->weight = info->weight ?: group->weight;
+	if (renamed) {
+		free(group->name);
+		group->name = strdup(info->name);
+		results_check(groups->results, group->name ? 0 : -ENOMEM);
+	}
+	if (groups->results->clock->counting)
+		send_info(groups, group);
+}
+
+void groups_set_frozen(struct groups *groups, struct group *group, bool frozen)
+{
+	groups->frozen_count += (size_t)frozen - group->frozen;
+	group->frozen = frozen;
 }
 
 void groups_remove(struct groups *groups, uint32_t id)

@@ -17,8 +17,11 @@ struct group {
 	struct event_cgroup definition;
 	uint64_t defined_ns;
 	size_t refs;
+	uint32_t weight; /* these two as in struct event_cgroup_info */
+	char *name;
 	uint32_t id;
-	bool busy;	/* a thread ran or waited in it in this window */
+	bool busy; /* a thread ran or waited in it in this window */
+	bool frozen;
 	bool announced; /* the sink knows it */
 };
 
@@ -31,6 +34,7 @@ struct groups {
 	struct group *unknown;
 	struct group *busy;
 	struct group *unused;
+	size_t frozen_count;
 	enum tree_role quota_role; /* the tree that has the quotas */
 };
 
@@ -38,11 +42,22 @@ int groups_init(struct groups *groups);
 void groups_done(struct groups *groups);
 
 void groups_define(struct groups *groups, const struct event_cgroup *definition);
+void groups_describe(struct groups *groups, const struct event_cgroup_info *info);
+void groups_set_frozen(struct groups *groups, struct group *group, bool frozen);
 void groups_remove(struct groups *groups, uint32_t id);
 /* Gives "(unknown)" for an id that is not defined. */
 struct group *groups_find(const struct groups *groups, uint32_t id);
 void groups_announce_all(struct groups *groups);
 void groups_announce(struct groups *groups, struct group *group);
+
+/* By its own freezer or an ancestor's. */
+static inline bool group_is_frozen(const struct groups *groups, const struct group *group)
+{
+	for (; unlikely(groups->frozen_count) && group; group = group->parent)
+		if (group->frozen)
+			return true;
+	return false;
+}
 
 static inline struct group *group_get(struct group *group)
 {

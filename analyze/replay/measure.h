@@ -22,7 +22,16 @@ struct measure_ops {
 	/* A thread's state, queue or cgroup is about to change, and then has. */
 	void (*leave)(struct measure *m, struct thread *thread, enum thread_state next);
 	void (*enter)(struct measure *m, struct thread *thread);
-	/* Counts. @thread has run for @ns more. */
+	/*
+	 * From @since_ns until now @thread was really in @state, and it is about to leave the one
+	 * that it was thought to be in. If @fresh, it was not known to exist.
+	 */
+	void (*revise)(struct measure *m, struct thread *thread, enum thread_state state,
+		       uint64_t since_ns, bool fresh);
+	/* Counts. @thread is about to be queued by its waker, having left as @state if that is
+	 * known. */
+	void (*wake)(struct measure *m, struct thread *thread, enum thread_state state);
+	/* Counts. @thread has run for @ns more, in the input's own window. */
 	void (*ran)(struct measure *m, struct thread *thread, uint64_t ns);
 	/* What @cpu has run until now is about to move to another cgroup. */
 	void (*end_turn)(struct measure *m, struct cpu *cpu);
@@ -39,18 +48,19 @@ struct measure_ops {
 	void (*migrate)(struct measure *m, struct thread *thread);
 	/* Counts. A wait lasted at least @ns. Its end went unseen, or is still to come if @open. */
 	void (*censor)(struct measure *m, struct thread *thread, uint64_t ns, bool open);
-	/* An event of the host's state, such as a reading of cpu.stat. */
+	/* An event that the core has no use for, such as a reading of cpu.stat. */
 	void (*take)(struct measure *m, const struct event *event);
 
-	/* The input opens a window of its own. */
-	void (*open_recorded)(struct measure *m);
-	/* The window of latency ends, and then, if that counts, each of its busy cgroups is sent.
-	 */
+	/* The input opens or closes a window of its own. */
+	void (*cross_recorded)(struct measure *m, bool opens);
+	/* Counts. The window of latency ends, and then each of its busy cgroups is sent. */
 	void (*end_window)(struct measure *m);
 	void (*send_group)(struct measure *m, struct group *group);
-	/* Counting stops. */
-	void (*stop)(struct measure *m);
-	/* The last chance to send what is not by window: for one cgroup, and for the rest. */
+	/* All that is in doubt must be decided now. If @stops, so does counting. */
+	void (*settle)(struct measure *m, bool stops);
+	/* Time to add to a stint, or send what is not by window: for one cgroup, or for the rest.
+	 */
+	void (*flush_thread)(struct measure *m, struct thread *thread, bool last);
 	void (*flush_group)(struct measure *m, struct group *group);
 	void (*flush)(struct measure *m);
 

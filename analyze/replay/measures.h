@@ -11,10 +11,13 @@
  */
 /* clang-format off */
 #define MEASURES(row, ...)       \
+	row(states, __VA_ARGS__)   \
 	row(quota, __VA_ARGS__)    \
 	row(counters, __VA_ARGS__) \
 	row(blame, __VA_ARGS__)    \
-	row(waits, __VA_ARGS__)
+	row(waits, __VA_ARGS__)    \
+	row(off_cpu, __VA_ARGS__)  \
+	row(wakers, __VA_ARGS__)
 /* clang-format on */
 
 #define MEASURE_OPS(name, ...) extern const struct measure_ops name##_measure;
@@ -36,7 +39,7 @@ enum {
 
 /* Also sets the sizes of the core's threads, CPUs and cgroups. Returns 0 or -ENOMEM. */
 int measures_init(struct core *core);
-/* Lets go of the cgroups that nothing refers to any more. */
+/* Lets go of the cgroups that nothing refers to any more. No window may have figures for them. */
 void measures_release_groups(struct core *core);
 void measures_done(struct core *core);
 

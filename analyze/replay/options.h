@@ -17,6 +17,7 @@ struct replay_options {
 	uint64_t origin_ns;   /* where those start, or 0 for the first event */
 	uint64_t min_wait_ns; /* shorter waits get no row; NOT_SEEN for no rows at all */
 	uint64_t end_ns;      /* of the input, or 0 if that is not known */
+	bool live;	      /* sends a RESULT_SYNC after each window */
 };
 
 #endif

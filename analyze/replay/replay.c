@@ -3,8 +3,9 @@
 
 #include <stdlib.h>
 
+#include "analyze/replay/lives.h"
+#include "analyze/replay/moves.h"
 #include "analyze/replay/sched.h"
-#include "analyze/replay/threads.h"
 #include "analyze/replay/timeline.h"
 
 #define CACHE_LINE_BYTES 64
@@ -39,7 +40,7 @@ static void prepare_sample(struct replay *replay, const struct event_sample *sam
 	if (sample->origin != ORIGIN_TRACE)
 		return;
 	windows_clock(&replay->timeline.windows);
-	sched_credit_all(&replay->core);
+	moves_credit_cpus(&replay->core);
 }
 
 static void dispatch(struct replay *replay, const struct event *event)
@@ -49,13 +50,14 @@ static void dispatch(struct replay *replay, const struct event *event)
 
 	switch ((enum event_type)event->type) {
 	case EVENT_MEMBER:
-		return sched_member(core, event);
+	case EVENT_THREAD:
+	case EVENT_FREEZER:
 	case EVENT_RETIRE:
-		return sched_retire(core, event->tid);
 	case EVENT_UNSEEN:
-		return sched_unseen(core, event->tid);
 	case EVENT_CPU_UNTRACED:
-		return sched_lack_cpu(core, event->cpu);
+		return lives_take(core, event);
+	case EVENT_CGROUP_INFO:
+		return groups_describe(&core->groups, event->cgroup_info);
 	case EVENT_CGROUP:
 		return groups_define(&core->groups, event->new_cgroup);
 	case EVENT_CGROUP_GONE:
@@ -107,7 +109,9 @@ static void take_slowly(struct replay *replay, const struct event *event)
 	if (moves_the_clock(replay, event))
 		timeline_advance(&replay->timeline, event);
 	dispatch(replay, event);
-	measures_release_groups(&replay->core);
+	if (!replay->core.clock.counting)
+		measures_release_groups(&replay->core);
+	timeline_catch_up(&replay->timeline);
 	replay->quiet_until_ns = timeline_quiet_until_ns(&replay->timeline);
 }
 
@@ -156,21 +160,8 @@ int replay_feed(struct replay *replay, const struct event *events, size_t count)
 
 int replay_finish(struct replay *replay)
 {
-	struct core *core = &replay->core;
-	struct result *result;
-
 	timeline_finish(&replay->timeline);
-	measures_release_groups(core);
-	measures_call(core, flush);
-	threads_finish(core);
-	for (struct group *group = core->groups.all; group; group = group->next)
-		measures_call(core, flush_group, group);
-	result = results_new(&core->results, RESULT_END, 0);
-	if (result) {
-		result->end = (struct result_end){ replay->timeline.epoch, core->omitted_switches };
-		results_send(&core->results, result);
-	}
-	return core->results.status;
+	return replay->core.results.status;
 }
 
 int replay_new(const struct replay_options *options, struct result_sink *sink, struct error *err,
@@ -184,6 +175,7 @@ int replay_new(const struct replay_options *options, struct result_sink *sink, s
 	core = &replay->core;
 	core->results = (struct results){ .clock = &core->clock, .sink = sink, .err = err };
 	core->groups.results = &core->results;
+	core->clock.traced_since_ns = NEVER;
 	core->min_wait_ns = options->min_wait_ns;
 	replay->timeline = (struct timeline){ .core = core, .options = *options };
 	if (measures_init(core) < 0 || groups_init(&core->groups) < 0) {
@@ -200,7 +192,8 @@ void replay_free(struct replay *replay)
 		return;
 	threads_done(&replay->core);
 	measures_done(&replay->core);
-	sched_done(&replay->core);
+	core_free_cpus(&replay->core);
 	groups_done(&replay->core.groups);
+	free(replay->core.past);
 	free(replay);
 }

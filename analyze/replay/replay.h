@@ -9,7 +9,7 @@
  *   replay     hands each event to the part that takes it
  *   timeline   the clock, the gaps and the spans that count
  *   windows    opens and closes windows
- *   sched      the state machine, over threads, their table
+ *   sched      the state machine; lives has its rarer events, moves its moves, threads its table
  *   measures   the table of what is measured, with a file for each in measures/
  *   core       the threads, CPUs and windows that measures look at, over groups, the cgroups
  *   results    the way out

@@ -1,199 +1,49 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "analyze/replay/sched.h"
 
-#include <assert.h>
-#include <stdlib.h>
-
-#include "analyze/replay/threads.h"
+#include "analyze/replay/lives.h"
+#include "analyze/replay/moves.h"
 
 /* How far the clocks of two CPUs may disagree. */
 #define MAX_SKEW_NS NS_PER_MS
-
-static rarely_called struct cpu *add_cpu(struct core *core, uint32_t id)
-{
-	struct cpu *cpu = calloc(1, core->cpu_size);
-
-	if (!cpu || array_reserve(&core->cpus, &core->cpu_capacity, id + 1)) {
-		free(cpu);
-		results_fail(&core->results, -ENOMEM);
-		return NULL;
-	}
-	cpu->id = (uint16_t)id;
-	cpu->since_ns = max_u64(core->clock.started_ns, core->clock.dark_until_ns);
-	return core->cpus[id] = cpu;
-}
-
-/* NULL for CPU_UNKNOWN, and on failure. */
-static inline struct cpu *cpu_at(struct core *core, uint32_t id)
-{
-	if (likely(id < core->cpu_capacity && core->cpus[id]))
-		return core->cpus[id];
-	return id == CPU_UNKNOWN ? NULL : add_cpu(core, id);
-}
-
-static inline void note_name(struct core *core, struct thread *thread, uint32_t name)
-{
-	if (unlikely(name != thread->stint.name) && name != NAME_UNKNOWN)
-		thread_rename(core, thread, name);
-}
-
-/* NULL for the idle task, and on failure. */
-static inline struct thread *thread_at(struct core *core, uint32_t tid, uint32_t name)
-{
-	struct thread *thread = tid ? intmap_get(&core->threads, tid) : NULL;
-
-	if (unlikely(!thread) && tid)
-		thread = threads_add(core, tid);
-	if (thread)
-		note_name(core, thread, name);
-	return thread;
-}
-
-static inline void set_state(struct core *core, struct thread *thread, enum thread_state state,
-			     uint16_t cpu)
-{
-	thread_move(core, thread, state, cpu);
-	thread->flags &= THREAD_EXITING | THREAD_HEIR;
-	thread->since_ns = core->clock.now_ns;
-}
-
-static rarely_called void lose_track(struct core *core, struct thread *thread)
-{
-	thread_move(core, thread, THREAD_UNKNOWN, thread->cpu);
-}
-
-static inline bool is_off_queue(const struct thread *thread)
-{
-	return thread->state == THREAD_SLEEPING || thread->state == THREAD_BLOCKED ||
-	       thread->state == THREAD_STOPPED;
-}
-
-/* Running. */
-
-static inline void credit(struct core *core, struct cpu *cpu)
-{
-	uint64_t ns = core->clock.now_ns - cpu->credited_ns;
-
-	cpu->credited_ns = core->clock.now_ns;
-	if (cpu->current && ns && core->clock.counting)
-		measures_call(core, ran, cpu->current, ns);
-}
-
-void sched_credit_all(struct core *core)
-{
-	core_for_each_cpu(cpu, core)
-		credit(core, cpu);
-}
-
-static inline void start_run(struct core *core, struct cpu *cpu, struct thread *thread)
-{
-	assert(!cpu->known);
-	cpu->known = true;
-	cpu->current = thread;
-	cpu->since_ns = cpu->credited_ns = core->clock.now_ns;
-	if (thread)
-		set_state(core, thread, THREAD_RUNNING, cpu->id);
-}
-
-/* Leaves @cpu unknown, and the state of its thread for the caller to change. */
-static inline void end_run(struct core *core, struct cpu *cpu, bool certain)
-{
-	if (certain)
-		credit(core, cpu);
-	measures_call(core, end_run, cpu, certain);
-	if (!cpu->current && cpu->known && certain)
-		cpu->idle_ns += core->clock.now_ns - cpu->since_ns;
-	cpu->known = false;
-	cpu->current = NULL;
-	cpu->since_ns = max_u64(cpu->since_ns, core->clock.now_ns);
-}
-
-static rarely_called void lose_run(struct core *core, struct cpu *cpu, bool certain)
-{
-	struct thread *thread = cpu->current;
-
-	end_run(core, cpu, certain);
-	if (thread)
-		lose_track(core, thread);
-}
-
-/* Waiting. */
-
-static inline uint16_t queue_at(struct core *core, uint32_t cpu_id)
-{
-	return cpu_at(core, cpu_id) ? (uint16_t)cpu_id : CPU_UNKNOWN;
-}
-
-static inline void start_wait(struct core *core, struct thread *thread, enum wait_kind kind,
-			      uint32_t cpu_id)
-{
-	assert(thread->state != THREAD_WAITING);
-	thread->kind = kind;
-	set_state(core, thread, THREAD_WAITING, queue_at(core, cpu_id));
-}
-
-/* How long @thread had surely waited by @seen_ns. An untraced CPU may have taken it at any time. */
-static uint64_t waited_ns(const struct core *core, const struct thread *thread, uint64_t seen_ns)
-{
-	return core->lacks_cpus ? 0 : sub_or_zero(seen_ns, thread->since_ns);
-}
-
-/* Gives up on a wait that is known to have lasted until @seen_ns. */
-static rarely_called void censor(struct core *core, struct thread *thread, uint64_t seen_ns)
-{
-	assert(thread->state == THREAD_WAITING);
-	lose_track(core, thread);
-	if (thread->flags & THREAD_DOUBTFUL)
-		return;
-	thread->flags |= THREAD_CENSORED;
-	if (core->clock.counting)
-		measures_call(core, censor, thread, waited_ns(core, thread, seen_ns), false);
-}
-
-void sched_count_open(struct core *core)
-{
-	for (size_t i = 0; i < core->known_count; i++) {
-		struct thread *thread = core->known[i];
-
-		if (thread->state == THREAD_WAITING && !(thread->flags & THREAD_DOUBTFUL))
-			measures_call(core, censor, thread,
-				      waited_ns(core, thread, core->clock.now_ns), true);
-	}
-}
-
-/* Whatever @thread was thought to be doing, it is not. */
-static rarely_called void forget(struct core *core, struct thread *thread)
-{
-	if (thread->state == THREAD_RUNNING)
-		lose_run(core, core->cpus[thread->cpu], false);
-	else
-		lose_track(core, thread);
-}
+/* A runnable thread that is woken after this long was frozen. */
+#define MIN_FREEZE_NS (10 * NS_PER_MS)
 
 /* Switches. */
 
-/* @thread leaves @cpu, where it was not known to be. */
-static rarely_called void correct_cpu(struct core *core, struct cpu *cpu, struct thread *thread)
+/* Gives the thread that leaves @cpu, where it was not known to be. */
+static rarely_called struct thread *correct_cpu(struct core *core, struct cpu *cpu,
+						const struct event *event)
 {
 	const struct replay_clock *clock = &core->clock;
+	bool fresh = !intmap_get(&core->threads, event->tid);
+	struct thread *thread = threads_obtain(core, event->tid, event->name);
 	uint64_t since_ns = cpu->since_ns;
 
 	if (cpu->known) {
 		core->omitted_switches += clock->counting;
 		core->omitted_ns = clock->now_ns;
-		lose_run(core, cpu, false);
+		move_lose_run(core, cpu, false);
 		if (thread && thread->state == THREAD_WAITING)
-			censor(core, thread, since_ns);
+			move_censor(core, thread, since_ns);
 		since_ns = NEVER;
 	}
-	if (thread)
-		forget(core, thread);
-	/* Where no switch can have been missed, it has had the CPU all along. */
-	if (since_ns > clock->now_ns || !clock->tracing_is_stated)
-		return;
-	start_run(core, cpu, thread);
-	since_ns = max_u64(since_ns, max_u64(core->window->start_ns, clock->counting_since_ns));
+	if (since_ns > clock->now_ns || !clock->tracing_is_stated) {
+		if (thread)
+			move_forget(core, thread);
+		return thread;
+	}
+	/* No switch can have been missed, so it has had the CPU all along. */
+	if (thread && thread->state == THREAD_RUNNING)
+		move_forget(core, thread);
+	if (thread) {
+		measures_call(core, revise, thread, THREAD_RUNNING, since_ns, fresh);
+		move_lose_track(core, thread);
+	}
+	move_start_run(core, cpu, thread);
+	since_ns = max_u64(since_ns, max_u64(core->recorded->start_ns, clock->counting_since_ns));
 	cpu->credited_ns = min_u64(clock->now_ns, since_ns);
+	return thread;
 }
 
 static inline struct thread *find_prev(struct core *core, struct cpu *cpu,
@@ -203,15 +53,13 @@ static inline struct thread *find_prev(struct core *core, struct cpu *cpu,
 
 	if (likely(cpu->known && event->tid == (thread ? thread->stint.tid : 0))) {
 		if (thread)
-			note_name(core, thread, event->name);
+			thread_note_name(core, thread, event->name);
 		return thread;
 	}
 	/* A leader that another thread's exec has killed may die under that thread's old tid. */
 	if (thread && thread->flags & THREAD_EXITING && event->state == SWITCH_DEAD)
 		return thread;
-	thread = thread_at(core, event->tid, event->name);
-	correct_cpu(core, cpu, thread);
-	return thread;
+	return correct_cpu(core, cpu, event);
 }
 
 static rarely_called void bury(struct core *core, struct cpu *cpu, struct thread *thread)
@@ -219,7 +67,7 @@ static rarely_called void bury(struct core *core, struct cpu *cpu, struct thread
 	/* Up to Linux 4.4 at least, a leader that an exec killed shares its tid with its heir. */
 	if ((thread->flags & (THREAD_HEIR | THREAD_EXITING)) == THREAD_HEIR) {
 		thread->flags = 0;
-		lose_track(core, thread);
+		move_lose_track(core, thread);
 		return;
 	}
 	if (thread->stint.figures.unmeasured && !thread->stint.figures.waits) {
@@ -232,25 +80,34 @@ static rarely_called void bury(struct core *core, struct cpu *cpu, struct thread
 static inline void switch_out(struct core *core, struct cpu *cpu, struct thread *thread,
 			      enum switch_state state)
 {
-	static const uint8_t states[] = {
-		[SWITCH_RUNNABLE] = THREAD_WAITING,  [SWITCH_ASLEEP] = THREAD_SLEEPING,
-		[SWITCH_BLOCKED] = THREAD_BLOCKED,   [SWITCH_STOPPED] = THREAD_STOPPED,
-		[SWITCH_AMBIGUOUS] = THREAD_WAITING,
+	static const struct {
+		bool queued;
+		uint8_t left_as;
+		uint16_t flags; /* of its wait */
+	} meanings[] = {
+		[SWITCH_RUNNABLE] = { true, THREAD_STOPPED, 0 },
+		[SWITCH_PREEMPTED] = { true, THREAD_UNKNOWN, THREAD_PREEMPTED },
+		[SWITCH_AMBIGUOUS] = { true, THREAD_SLEEPING, THREAD_DOUBTFUL },
+		[SWITCH_ASLEEP] = { false, THREAD_SLEEPING, THREAD_DOUBTFUL },
+		[SWITCH_BLOCKED] = { false, THREAD_BLOCKED, THREAD_DOUBTFUL },
+		[SWITCH_STOPPED] = { false, THREAD_STOPPED, THREAD_DOUBTFUL },
 	};
-	bool queued = states[state] == THREAD_WAITING;
+	bool queued = meanings[state].queued;
 
 	if (core->clock.counting)
 		measures_call(core, switch_out, thread);
+	thread->left_as = meanings[state].left_as;
 	if (unlikely(state == SWITCH_DEAD)) {
 		bury(core, cpu, thread);
 	} else if (unlikely(core->clock.blind)) {
-		set_state(core, thread, THREAD_UNKNOWN, cpu->id);
+		move_to(core, thread, THREAD_UNKNOWN, cpu->id);
 	} else if (queued || unlikely(thread->flags & THREAD_WOKEN)) {
-		start_wait(core, thread, queued ? WAIT_PREEMPT : WAIT_WAKEUP, cpu->id);
-		if (state != SWITCH_RUNNABLE)
-			thread->flags |= THREAD_DOUBTFUL;
+		move_start_wait(core, thread, queued ? WAIT_PREEMPT : WAIT_WAKEUP, cpu->id);
+		thread->flags |= meanings[state].flags;
+	} else if (group_is_frozen(&core->groups, thread_group(thread))) {
+		move_freeze(core, thread);
 	} else {
-		set_state(core, thread, states[state], cpu->id);
+		move_to(core, thread, thread->left_as, cpu->id);
 	}
 }
 
@@ -258,19 +115,19 @@ static inline void switch_out(struct core *core, struct cpu *cpu, struct thread 
 static rarely_called void switch_in_unmeasured(struct core *core, struct cpu *cpu,
 					       struct thread *thread)
 {
-	bool unwoken = thread && is_off_queue(thread) && core->clock.counting;
+	bool unwoken = thread && thread_is_off_queue(thread) && core->clock.counting;
 
 	if (thread)
-		forget(core, thread);
+		move_forget(core, thread);
 	if (thread && core->clock.counting)
 		measures_call(core, switch_in, thread, cpu, NOT_SEEN);
 	if (cpu->since_ns <= core->clock.now_ns) {
-		start_run(core, cpu, thread);
+		move_start_run(core, cpu, thread);
 	} else {
 		/* The next switch may be one of those that are lost. */
-		end_run(core, cpu, false);
+		move_end_run(core, cpu, false);
 		if (thread)
-			set_state(core, thread, THREAD_UNKNOWN, thread->cpu);
+			move_to(core, thread, THREAD_UNKNOWN, thread->cpu);
 	}
 	if (unwoken && cpu->known)
 		thread->flags |= THREAD_UNWOKEN;
@@ -283,30 +140,35 @@ static inline void switch_in(struct core *core, struct cpu *cpu, struct thread *
 	/* A second wakeup, with switches omitted: it may have run and slept unseen. */
 	if (thread && unlikely(thread->flags & THREAD_REWOKEN) && thread->state == THREAD_WAITING &&
 	    core->omitted_ns > thread->since_ns)
-		censor(core, thread, thread->since_ns);
+		move_censor(core, thread, thread->since_ns);
 	if (unlikely((thread && thread->state != THREAD_WAITING) ||
 		     cpu->since_ns > core->clock.now_ns)) {
 		switch_in_unmeasured(core, cpu, thread);
 		return;
 	}
-	start_run(core, cpu, thread);
+	move_start_run(core, cpu, thread);
 	if (thread && core->clock.counting)
 		measures_call(core, switch_in, thread, cpu, wait_ns);
 }
 
 static inline void take_switch(struct core *core, const struct event *event)
 {
-	struct cpu *cpu = cpu_at(core, event->cpu);
+	struct cpu *cpu = core_obtain_cpu(core, event->cpu);
 	struct thread *thread;
 
 	if (!cpu)
 		return;
 	core->switches++;
 	thread = find_prev(core, cpu, event);
-	end_run(core, cpu, true);
-	if (thread)
+	move_end_run(core, cpu, true);
+	if (thread) {
+		thread->stint.prio = event->prio ?: thread->stint.prio;
 		switch_out(core, cpu, thread, event->state);
-	switch_in(core, cpu, thread_at(core, event->next_tid, event->next_name));
+	}
+	thread = threads_obtain(core, event->next_tid, event->next_name);
+	if (thread)
+		thread->stint.prio = event->next_prio ?: thread->stint.prio;
+	switch_in(core, cpu, thread);
 }
 
 /* Wakeups and migrations. */
@@ -332,7 +194,7 @@ static rarely_called void wake_running(struct core *core, struct thread *thread,
 /* Where clocks are skewed, a brief thread's whole life can be stamped before its first wakeup. */
 static rarely_called bool has_died_already(struct core *core, const struct event *event)
 {
-	const struct cpu *cpu = cpu_at(core, event->target_cpu);
+	const struct cpu *cpu = core_obtain_cpu(core, event->target_cpu);
 
 	return cpu && cpu->unborn_tid == event->tid &&
 	       core->clock.now_ns - cpu->unborn_ns <= MAX_SKEW_NS;
@@ -345,14 +207,14 @@ static rarely_called bool has_died_already(struct core *core, const struct event
 static rarely_called bool leaves_sight(struct core *core, struct thread *thread,
 				       const struct event *event)
 {
-	const struct cpu *cpu = cpu_at(core, event->target_cpu);
+	const struct cpu *cpu = core_obtain_cpu(core, event->target_cpu);
 	bool leaves = cpu && cpu->untraced;
 
 	if (thread->state == THREAD_WAITING &&
 	    (leaves || event->type == EVENT_WAKEUP || event->target_cpu == thread->cpu))
-		censor(core, thread, core->clock.now_ns);
+		move_censor(core, thread, core->clock.now_ns);
 	if (leaves)
-		set_state(core, thread, THREAD_UNKNOWN, thread->cpu);
+		move_to(core, thread, THREAD_UNKNOWN, thread->cpu);
 	return leaves;
 }
 
@@ -361,43 +223,110 @@ static rarely_called void wake_queued(struct core *core, struct thread *thread)
 {
 	uint64_t since_ns = thread->since_ns;
 
-	start_wait(core, thread, WAIT_PREEMPT, thread->cpu);
-	thread->since_ns = since_ns;
+	if (thread->state == THREAD_WAITING) {
+		move_forget(core, thread);
+	} else if (thread_is_off_queue(thread)) {
+		measures_call(core, revise, thread, THREAD_WAITING, since_ns, false);
+		move_start_wait(core, thread, WAIT_PREEMPT, thread->cpu);
+		thread->since_ns = since_ns;
+		thread->flags |= THREAD_PREEMPTED;
+	}
+}
+
+/*
+ * Whether a wakeup shows that @thread, which was thought to wait, had left its queue. Linux 6.1 to
+ * 6.12 without commit f718faf3940e switch a task out as runnable when the v1 freezer takes it.
+ */
+static rarely_called bool had_left(struct core *core, struct thread *thread,
+				   const struct event *event)
+{
+	bool thawed = thread->kind == WAIT_PREEMPT && event->state != WAKEUP_QUEUED &&
+		      !(thread->flags & (THREAD_PREEMPTED | THREAD_REWOKEN)) &&
+		      core->clock.now_ns - thread->since_ns >= MIN_FREEZE_NS &&
+		      core->omitted_ns <= thread->since_ns;
+
+	if (thawed || thread->flags & THREAD_DOUBTFUL)
+		return true;
+	thread->flags |= THREAD_REWOKEN;
+	return false;
+}
+
+static inline void find_waker(struct core *core, struct waker *out, const struct event *event)
+{
+	const struct cpu *cpu = event->cpu < core->cpu_capacity ? core->cpus[event->cpu] : NULL;
+	const struct thread *thread = cpu ? cpu->current : NULL;
+
+	*out = (struct waker){ .tid = event->waker };
+	if (!waker_tid(out))
+		return;
+	if (unlikely(!thread || thread->stint.tid != event->waker))
+		thread = intmap_get(&core->threads, event->waker);
+	if (thread)
+		*out = (struct waker){ event->waker, thread->stint.cgroup, thread->stint.name };
+	if (unlikely(out->cgroup == CGROUP_UNKNOWN && !core->groups.unknown->announced) &&
+	    core->clock.counting)
+		groups_announce(&core->groups, core->groups.unknown);
+}
+
+static inline void take_waking(struct core *core, const struct event *event)
+{
+	struct thread *thread = threads_obtain(core, event->tid, event->name);
+
+	/* One that waits has its waker, unless it turns out to have left. */
+	if (!thread || (thread->state == THREAD_WAITING && thread->kind != WAIT_PREEMPT))
+		return;
+	find_waker(core, &thread->waker, event);
+	thread->flags |= THREAD_WAKING;
+}
+
+static inline void wake(struct core *core, struct thread *thread, const struct event *event)
+{
+	bool waited = thread->state == THREAD_WAITING;
+
+	if (unlikely(waited))
+		measures_call(core, revise, thread, thread->left_as, thread->since_ns, false);
+	if (core->clock.counting && event->state != WAKEUP_NEW)
+		measures_call(core, wake, thread, waited ? thread->left_as : thread->state);
+	if (unlikely(waited))
+		move_lose_track(core, thread);
+	move_start_wait(core, thread, event->state == WAKEUP_NEW ? WAIT_NEW : WAIT_WAKEUP,
+			event->target_cpu);
 }
 
 static inline void take_wakeup(struct core *core, const struct event *event)
 {
-	struct thread *thread = thread_at(core, event->tid, event->name);
+	struct thread *thread = threads_obtain(core, event->tid, event->name);
+	bool has_waker;
 
-	if (!thread || unlikely(core->clock.blind))
+	if (!thread)
 		return;
-	if (unlikely(thread->state == THREAD_RUNNING)) {
+	has_waker = thread->flags & THREAD_WAKING && event->waker == WAKER_UNKNOWN;
+	thread->flags &= ~THREAD_WAKING;
+	if (unlikely(core->clock.blind))
+		return;
+	if (unlikely(event->state == WAKEUP_NEW) && thread->state != THREAD_RUNNING &&
+	    has_died_already(core, event)) {
+		lives_retire(core, event->tid);
+		return;
+	}
+	if (unlikely(core->lacks_cpus) && thread->state != THREAD_RUNNING &&
+	    leaves_sight(core, thread, event))
+		return;
+	if (unlikely(thread->state == THREAD_WAITING) && !had_left(core, thread, event))
+		return;
+	if (!has_waker)
+		find_waker(core, &thread->waker, event);
+	if (unlikely(thread->state == THREAD_RUNNING))
 		wake_running(core, thread, event);
-		return;
-	}
-	if (unlikely(event->state == WAKEUP_NEW) && has_died_already(core, event)) {
-		sched_retire(core, event->tid);
-		return;
-	}
-	if (unlikely(core->lacks_cpus) && leaves_sight(core, thread, event))
-		return;
-	if (unlikely(thread->state == THREAD_WAITING)) {
-		if (!(thread->flags & THREAD_DOUBTFUL)) {
-			thread->flags |= THREAD_REWOKEN;
-			return;
-		}
-		lose_track(core, thread);
-	}
-	if (likely(event->state != WAKEUP_QUEUED))
-		start_wait(core, thread, event->state == WAKEUP_NEW ? WAIT_NEW : WAIT_WAKEUP,
-			   event->target_cpu);
-	else if (is_off_queue(thread))
+	else if (unlikely(event->state == WAKEUP_QUEUED))
 		wake_queued(core, thread);
+	else
+		wake(core, thread, event);
 }
 
 static inline void take_migration(struct core *core, const struct event *event)
 {
-	struct thread *thread = thread_at(core, event->tid, event->name);
+	struct thread *thread = threads_obtain(core, event->tid, event->name);
 
 	if (!thread || thread->state == THREAD_RUNNING ||
 	    (unlikely(core->lacks_cpus) && leaves_sight(core, thread, event)) ||
@@ -406,67 +335,9 @@ static inline void take_migration(struct core *core, const struct event *event)
 	if (core->clock.counting)
 		measures_call(core, migrate, thread);
 	if (thread->state == THREAD_WAITING)
-		thread_move(core, thread, THREAD_WAITING, queue_at(core, event->target_cpu));
+		thread_move(core, thread, THREAD_WAITING, core_queue(core, event->target_cpu));
 	else
 		thread->cpu = (uint16_t)event->target_cpu;
-}
-
-/* Births, deaths and moves between cgroups. */
-
-rarely_called void sched_retire(struct core *core, uint32_t tid)
-{
-	struct thread *thread = intmap_get(&core->threads, tid);
-
-	if (!thread)
-		return;
-	forget(core, thread);
-	threads_remove(core, thread);
-}
-
-static rarely_called void take_fork(struct core *core, const struct event *event)
-{
-	struct thread *child, *parent;
-
-	sched_retire(core, event->tid);
-	child = thread_at(core, event->tid, event->name);
-	if (!child)
-		return;
-	child->stint.forked = core->clock.counting;
-	parent = intmap_get(&core->threads, event->other_tid);
-	if (!parent)
-		return;
-	child->cpu = parent->cpu;
-	for (int role = 0; role < TREE_ROLES; role++)
-		thread_set_group(core, child, role, parent->groups[role]);
-}
-
-static rarely_called void take_exec(struct core *core, const struct event *event)
-{
-	struct thread *thread = intmap_get(&core->threads, event->other_tid);
-	struct thread *leader = intmap_get(&core->threads, event->tid);
-	struct cpu *cpu = NULL;
-
-	if (!thread || thread == leader || !event->tid)
-		return;
-	/* If it has slept since it took the leader's tid, it was taken for a thread of its own. */
-	if (leader && leader->state == THREAD_RUNNING && leader->cpu == event->cpu) {
-		cpu = core->cpus[leader->cpu];
-		lose_run(core, cpu, true);
-		forget(core, thread);
-	}
-	sched_retire(core, event->tid);
-	threads_renumber(core, thread, event->tid);
-	thread->flags |= THREAD_HEIR;
-	if (cpu)
-		start_run(core, cpu, thread);
-}
-
-static rarely_called void take_exit(struct core *core, const struct event *event)
-{
-	struct thread *thread = intmap_get(&core->threads, event->tid);
-
-	if (thread)
-		thread->flags |= THREAD_EXITING;
 }
 
 flattened void sched_take(struct core *core, const struct event *event)
@@ -478,80 +349,10 @@ flattened void sched_take(struct core *core, const struct event *event)
 		take_wakeup(core, event);
 	else if (event->type == EVENT_MIGRATE)
 		take_migration(core, event);
-	else if (event->type == EVENT_FORK)
-		take_fork(core, event);
-	else if (event->type == EVENT_EXEC)
-		take_exec(core, event);
-	else if (event->type == EVENT_EXIT)
-		take_exit(core, event);
-}
-
-void sched_member(struct core *core, const struct event *event)
-{
-	struct thread *thread = thread_at(core, event->tid, NAME_UNKNOWN);
-	struct group *group = groups_find(&core->groups, event->cgroup);
-
-	if (!thread || thread->groups[event->state] == group)
-		return;
-	if (thread->state == THREAD_RUNNING) {
-		measures_call(core, end_turn, core->cpus[thread->cpu]);
-		credit(core, core->cpus[thread->cpu]);
-	}
-	thread_set_group(core, thread, event->state, group);
-}
-
-/* What cannot be seen. */
-
-void sched_lack_cpu(struct core *core, uint32_t id)
-{
-	struct cpu *cpu = cpu_at(core, id);
-
-	if (cpu)
-		cpu->untraced = core->lacks_cpus = true;
-}
-
-void sched_unseen(struct core *core, uint32_t tid)
-{
-	struct thread *thread = intmap_get(&core->threads, tid);
-
-	for (size_t i = 0; !tid && i < core->known_count; i++)
-		if (core->known[i]->state == THREAD_WAITING)
-			censor(core, core->known[i], 0);
-	if (thread && thread->state == THREAD_WAITING)
-		censor(core, thread, 0);
-	else if (thread && is_off_queue(thread))
-		lose_track(core, thread);
-	results_spend(&core->results, tid ? 0 : core->known_count);
-}
-
-static void lose_cpu(struct core *core, struct cpu *cpu, uint64_t end_ns)
-{
-	lose_run(core, cpu, true);
-	cpu->since_ns = max_u64(cpu->since_ns, end_ns);
-}
-
-void sched_lose(struct core *core, int32_t id, uint64_t end_ns)
-{
-	for (size_t i = 0; i < core->known_count; i++) {
-		struct thread *thread = core->known[i];
-
-		if (thread->state == THREAD_WAITING)
-			censor(core, thread, core->clock.now_ns);
-		else if (is_off_queue(thread))
-			lose_track(core, thread);
-	}
-	if (id < 0) {
-		core_for_each_cpu(cpu, core)
-			lose_cpu(core, cpu, end_ns);
-	} else if (cpu_at(core, (uint32_t)id)) {
-		lose_cpu(core, core->cpus[id], end_ns);
-	}
-	threads_prune_known(core);
-}
-
-void sched_done(struct core *core)
-{
-	core_for_each_cpu(cpu, core)
-		free(cpu);
-	free(core->cpus);
+	else if (event->type == EVENT_WAKING)
+		take_waking(core, event);
+	else if (event->type == EVENT_BLOCKED)
+		measures_call(core, take, event);
+	else
+		lives_take(core, event);
 }

@@ -53,15 +53,16 @@ void threads_prune_known(struct core *core)
 			remove_known(core, core->known[i]);
 }
 
-static void end_stint(struct core *core, struct thread *thread)
+static void send_stint(struct core *core, struct thread *thread, bool last)
 {
 	struct stint *stint = &thread->stint;
 
+	measures_call(core, flush_thread, thread, last);
 	if (!stint->id)
 		return;
-	stint->last = true;
+	stint->last = last;
 	core_send_stint(core, stint, RESULT_STINT);
-	stint->id = 0;
+	stint->id = last ? 0 : stint->id;
 	stint->last = false;
 	stint->figures = (struct stint_figures){ 0 };
 }
@@ -77,7 +78,7 @@ rarely_called void threads_remove(struct core *core, struct thread *thread)
 	assert(thread->state != THREAD_RUNNING || core->cpus[thread->cpu]->current != thread);
 	measures_call(core, leave, thread, THREAD_UNKNOWN);
 	thread->stint.exited = true;
-	end_stint(core, thread);
+	send_stint(core, thread, true);
 	if (thread->known_slot)
 		remove_known(core, thread);
 	intmap_remove(&core->threads, thread->stint.tid);
@@ -92,7 +93,7 @@ void threads_renumber(struct core *core, struct thread *thread, uint32_t tid)
 		return;
 	/* A row of task_latency has one tid, so this is a new task there. */
 	thread->stint.exited = true;
-	end_stint(core, thread);
+	send_stint(core, thread, true);
 	intmap_remove(&core->threads, thread->stint.tid);
 	thread->stint.exited = false;
 	thread->stint.forked = core->clock.counting;
@@ -103,7 +104,7 @@ void threads_renumber(struct core *core, struct thread *thread, uint32_t tid)
 rarely_called void thread_rename(struct core *core, struct thread *thread, uint32_t name)
 {
 	if (thread->stint.name != NAME_UNKNOWN)
-		end_stint(core, thread);
+		send_stint(core, thread, true);
 	thread->stint.name = name;
 }
 
@@ -114,7 +115,7 @@ void thread_set_group(struct core *core, struct thread *thread, enum tree_role r
 
 	measures_call(core, leave, thread, thread->state);
 	if (role == TREE_NAMES) {
-		end_stint(core, thread);
+		send_stint(core, thread, true);
 		thread->stint.cgroup = group->id;
 	}
 	thread->groups[role] = group_get(group);
@@ -122,10 +123,10 @@ void thread_set_group(struct core *core, struct thread *thread, enum tree_role r
 	measures_call(core, enter, thread);
 }
 
-void threads_finish(struct core *core)
+void threads_flush(struct core *core, bool last)
 {
 	intmap_for_each(entry, &core->threads)
-		end_stint(core, entry->ptr);
+		send_stint(core, entry->ptr, last);
 }
 
 void threads_done(struct core *core)

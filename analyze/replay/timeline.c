@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "analyze/replay/timeline.h"
 
-#include "analyze/replay/measures.h"
-#include "analyze/replay/sched.h"
+#include "analyze/replay/moves.h"
 
 static void send_gap(struct timeline *timeline, struct event_gap gap)
 {
@@ -11,13 +10,14 @@ static void send_gap(struct timeline *timeline, struct event_gap gap)
 			   &(struct event){ .type = EVENT_GAP, .gap = &gap }, 0);
 }
 
-static void send_span(struct core *core, enum result_type type, struct time_span span)
+static void send_span(struct core *core, enum result_type type, uint32_t window,
+		      struct time_span span)
 {
 	struct result *result = results_new(&core->results, type, 0);
 
 	if (!result)
 		return;
-	result->window = core->window->number;
+	result->window = window;
 	result->span = span;
 	results_send(&core->results, result);
 }
@@ -52,27 +52,34 @@ static bool is_wanted(const struct timeline *timeline, uint64_t *until_ns)
 	return false;
 }
 
+static void send_counting(struct timeline *timeline, uint64_t from_ns, bool warm)
+{
+	struct core *core = timeline->core;
+	struct result *result = results_new(&core->results, RESULT_COUNTING, 0);
+
+	if (!result)
+		return;
+	result->counting = (struct result_counting){
+		.now_ns = core->clock.now_ns,
+		.span = { max_u64(from_ns, max_u64(timeline->windows.origin_ns, timeline->from_ns)),
+			  min_u64(timeline->counting_edge_ns, timeline->options.end_ns) },
+		.warm = warm,
+		/* What a replay of its own left open, it has counted itself if a gap cut it. */
+		.continues = warm && (core->clock.counting || !timeline_lacks_trace(timeline)),
+		.waits_were_cut = !core->clock.counting && timeline->cut_ns == core->clock.now_ns,
+	};
+	results_send(&core->results, result);
+}
+
 static void start_counting(struct timeline *timeline)
 {
 	struct core *core = timeline->core;
 	struct replay_clock *clock = &core->clock;
 	uint64_t now_ns = clock->now_ns, from_ns = span_after(timeline, now_ns).from_ns;
 	bool warm = from_ns == now_ns && clock->started_ns < now_ns;
-	struct result *result = results_new(&core->results, RESULT_COUNTING, 0);
 
-	if (result) {
-		from_ns = max_u64(from_ns, max_u64(timeline->windows.origin_ns, timeline->from_ns));
-		result->counting = (struct result_counting){
-			.now_ns = now_ns,
-			.span = { from_ns,
-				  min_u64(timeline->counting_edge_ns, timeline->options.end_ns) },
-			.warm = warm,
-			.continues = warm && !timeline_lacks_trace(timeline),
-			.waits_were_cut = timeline->cut_ns == now_ns,
-		};
-		results_send(&core->results, result);
-	}
-	sched_credit_all(core);
+	send_counting(timeline, from_ns, warm);
+	moves_credit_cpus(core);
 	windows_clock(&timeline->windows);
 	clock->counting = true;
 	clock->counting_since_ns = now_ns;
@@ -90,10 +97,11 @@ static void stop_counting(struct timeline *timeline, uint64_t to_ns)
 	/* A wait is counted where it ends, if only as unmeasured, and what follows a span has been.
 	 */
 	if (span_after(timeline, core->clock.counting_since_ns).to_ns != to_ns)
-		sched_count_open(core);
-	measures_call(core, stop);
+		moves_count_open(core);
+	measures_call(core, settle, true);
 	windows_stop_counting(&timeline->windows);
-	send_span(core, RESULT_COVERED, (struct time_span){ timeline->covered_since_ns, to_ns });
+	send_span(core, RESULT_COVERED, core->window->number,
+		  (struct time_span){ timeline->covered_since_ns, to_ns });
 	core->clock.counting = false;
 }
 
@@ -105,18 +113,62 @@ void timeline_lack_trace(struct timeline *timeline, uint64_t end_ns)
 	bool counting = core->clock.counting;
 
 	if (counting && timeline->covered_since_ns < now_ns) {
-		sched_credit_all(core);
-		sched_count_open(core);
-		measures_call(core, stop);
+		moves_credit_cpus(core);
+		moves_count_open(core);
+		measures_call(core, settle, true);
 		core_window_number(core, core->window);
-		send_span(core, RESULT_COVERED,
+		send_span(core, RESULT_COVERED, core->window->number,
 			  (struct time_span){ timeline->covered_since_ns, now_ns });
 	}
 	core->clock.counting = false;
-	sched_lose(core, -1, now_ns);
+	moves_lose(core, -1, now_ns);
 	core->clock.counting = counting;
 	timeline->absent_until_ns = max_u64(timeline->absent_until_ns, end_ns);
 	timeline->covered_since_ns = timeline->absent_until_ns;
+}
+
+/* Sends all that is not by window, and then @type. */
+static void flush_all(struct timeline *timeline, enum result_type type)
+{
+	struct core *core = timeline->core;
+	struct result *result;
+
+	measures_release_groups(core);
+	measures_call(core, flush);
+	threads_flush(core, type == RESULT_END);
+	for (struct group *group = core->groups.all; group; group = group->next)
+		measures_call(core, flush_group, group);
+	result = results_new(&core->results, type, 0);
+	if (!result)
+		return;
+	result->end = (struct result_end){ timeline->epoch, core->omitted_switches };
+	results_send(&core->results, result);
+	core->omitted_switches = 0;
+}
+
+/* To the sink, it is as if the input ended here and an append went on. */
+static void sync_all(struct timeline *timeline)
+{
+	struct core *core = timeline->core;
+	uint64_t now_ns = core->clock.now_ns;
+
+	send_span(core, RESULT_COVERED, timeline->windows.to_sync,
+		  (struct time_span){ min_u64(timeline->covered_since_ns, now_ns), now_ns });
+	timeline->covered_since_ns = max_u64(timeline->covered_since_ns, now_ns);
+	timeline->windows.to_sync = 0;
+	flush_all(timeline, RESULT_SYNC);
+	send_counting(timeline, now_ns, true);
+}
+
+void timeline_catch_up(struct timeline *timeline)
+{
+	struct replay_clock *clock = &timeline->core->clock;
+
+	if (timeline->windows.to_sync)
+		sync_all(timeline);
+	timeline->is_dark = clock->now_ns < clock->dark_until_ns;
+	clock_set_traced(clock, clock->counting && clock->tracing && !timeline->is_dark &&
+					!timeline_lacks_trace(timeline));
 }
 
 /* Does what is due at the present, on the way to an event at @next_ns. */
@@ -135,14 +187,17 @@ static void cross_edge(struct timeline *timeline, uint64_t next_ns)
 	windows_cross(&timeline->windows, min_u64(next_ns, timeline->counting_edge_ns));
 	if (!clock->counting && wanted)
 		start_counting(timeline);
+	timeline_catch_up(timeline);
 }
 
 static uint64_t next_edge_ns(const struct timeline *timeline)
 {
 	const struct replay_clock *clock = &timeline->core->clock;
+	uint64_t edge_ns = min_u64(windows_edge_ns(&timeline->windows), timeline->counting_edge_ns);
 
-	return min_u64(min_u64(windows_edge_ns(&timeline->windows), timeline->counting_edge_ns),
-		       clock->blind ? clock->blind_until_ns : NEVER);
+	if (timeline->is_dark)
+		edge_ns = min_u64(edge_ns, clock->dark_until_ns);
+	return min_u64(edge_ns, clock->blind ? clock->blind_until_ns : NEVER);
 }
 
 uint64_t timeline_quiet_until_ns(const struct timeline *timeline)
@@ -168,8 +223,7 @@ static void start_timeline(struct timeline *timeline, uint64_t now_ns)
 	core->clock.now_ns = core->clock.started_ns = now_ns;
 	timeline->from_ns = moment_resolve(options->from, now_ns, wall_offset_ns, 0);
 	timeline->to_ns = moment_resolve(options->to, now_ns, wall_offset_ns, NEVER);
-	windows_start(&timeline->windows, core, options->interval_ns, options->origin_ns,
-		      timeline->from_ns);
+	windows_start(&timeline->windows, core, options, timeline->from_ns);
 	cross_edge(timeline, now_ns);
 }
 
@@ -187,7 +241,7 @@ void timeline_advance(struct timeline *timeline, const struct event *event)
 	 */
 	if (timeline->tracing_ends && time_ns > clock->now_ns) {
 		timeline->tracing_ends = false;
-		sched_lose(core, -1, clock->now_ns);
+		moves_lose(core, -1, clock->now_ns);
 	}
 	if (!timeline->started)
 		start_timeline(timeline, time_ns);
@@ -200,6 +254,7 @@ void timeline_advance(struct timeline *timeline, const struct event *event)
 	if (event_is_sched(event) && !clock->tracing_is_stated) {
 		windows_clock(&timeline->windows);
 		clock->tracing = true;
+		timeline_catch_up(timeline);
 	}
 }
 
@@ -217,7 +272,7 @@ void timeline_take_gap(struct timeline *timeline, const struct event_gap *given)
 	windows_clock(&timeline->windows);
 	if (gap.reason == GAP_MISSING)
 		timeline_lack_trace(timeline, gap.end_ns);
-	sched_lose(timeline->core, gap.cpu, gap.end_ns);
+	moves_lose(timeline->core, gap.cpu, gap.end_ns);
 	timeline->cut_ns = clock->now_ns;
 	if (gap.cpu < 0)
 		clock->dark_until_ns = max_u64(clock->dark_until_ns, gap.end_ns);
@@ -238,9 +293,9 @@ void timeline_take_tracing(struct timeline *timeline, bool on)
 	clock->tracing_is_stated = true;
 	if (on && !clock->tracing) {
 		if (clock->counting && !timeline->from_ns)
-			send_span(core, RESULT_TRACE_START,
+			send_span(core, RESULT_TRACE_START, 0,
 				  (struct time_span){ timeline->windows.origin_ns, clock->now_ns });
-		sched_lose(core, -1, clock->now_ns);
+		moves_lose(core, -1, clock->now_ns);
 		clock->dark_until_ns = max_u64(clock->dark_until_ns, clock->now_ns);
 	}
 	timeline->tracing_ends = clock->tracing && !on;
@@ -257,4 +312,5 @@ void timeline_finish(struct timeline *timeline)
 	if (clock->counting)
 		stop_counting(timeline,
 			      clock->now_ns + (ends_with_event && !clock->tracing_is_stated));
+	flush_all(timeline, RESULT_END);
 }

@@ -13,6 +13,7 @@ struct timeline {
 	struct windows windows;
 	bool started;
 	bool epoch;
+	bool is_dark;	   /* now is in a gap on all CPUs */
 	bool tracing_ends; /* it did at the present */
 	uint64_t from_ns, to_ns;
 	uint64_t counting_edge_ns; /* when counting next starts or stops */
@@ -24,6 +25,8 @@ struct timeline {
 
 /* Moves the present to @event, and does what is due on the way. */
 void timeline_advance(struct timeline *timeline, const struct event *event);
+/* Does what the event just taken has made due. */
+void timeline_catch_up(struct timeline *timeline);
 /* Until when scheduler events need nothing but the clock to be set. May be 0. */
 uint64_t timeline_quiet_until_ns(const struct timeline *timeline);
 

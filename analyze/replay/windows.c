@@ -1,13 +1,14 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "analyze/replay/windows.h"
 
-#include "analyze/replay/measures.h"
-#include "analyze/replay/sched.h"
+#include "analyze/replay/moves.h"
 
 /* Windows without an event, beyond this many and one for each event, are joined into one. */
 #define FREE_EMPTY_WINDOWS 4096
 /* What the rows for one cgroup and window cost, in the steps of results_spend(). */
 #define FIGURES_STEPS 256
+/* What lies between two windows that all but touch is not worth a sync. */
+#define MIN_SYNCED_BETWEEN_NS (100 * NS_PER_MS)
 
 static void clock_window(const struct windows *windows, struct window *window)
 {
@@ -63,32 +64,43 @@ static void send_busy_groups(struct core *core)
 	groups_clear_busy(&core->groups);
 }
 
-/* Sends what @window holds so far. A slice in which nothing happened is left out. */
+/* Sends what @window holds so far. A slice in which nothing was traced is left out. */
 static void send_window(struct windows *windows, struct window *window)
 {
 	struct core *core = windows->core;
 
 	windows_clock(windows);
-	if (window == core->window) {
-		sched_credit_all(core);
-		measures_call(core, end_window);
-	}
 	if (!core->clock.counting || !window->open)
 		return;
 	if (window == &windows->recorded && core->clock.now_ns > window->start_ns)
 		core_window_number(core, window);
-	if (window == core->window)
+	if (window == core->window) {
+		measures_call(core, end_window);
 		send_busy_groups(core);
-	measures_release_groups(core);
+		core_remember_window(core);
+	}
 	window->result.complete &= !window->clipped;
 	window->result.duration_ns = core->clock.now_ns - window->start_ns;
 	if (window->number)
 		core_send_window(core, window, RESULT_WINDOW);
+	if (window == core->window)
+		measures_release_groups(core);
 }
 
 static void close_window(struct windows *windows, struct window *window)
 {
+	struct core *core = windows->core;
+	bool syncs = windows->live && core->clock.counting && window == core->window &&
+		     (window->result.kind != WINDOW_BETWEEN ||
+		      core->clock.now_ns - window->start_ns >= MIN_SYNCED_BETWEEN_NS);
+
+	if (syncs) {
+		measures_call(core, settle, false);
+		moves_count_open(core);
+	}
 	send_window(windows, window);
+	if (syncs)
+		windows->to_sync = window->number;
 	window->open = false;
 	window->end_ns = NEVER;
 }
@@ -111,26 +123,28 @@ static void open_slice(struct windows *windows, uint64_t next_ns)
 		    start_ns + count * interval_ns);
 }
 
-void windows_start(struct windows *windows, struct core *core, uint64_t interval_ns,
-		   uint64_t origin_ns, uint64_t from_ns)
+void windows_start(struct windows *windows, struct core *core, const struct replay_options *options,
+		   uint64_t from_ns)
 {
 	uint64_t now_ns = core->clock.now_ns;
 
 	*windows = (struct windows){
 		.core = core,
 		.recorded.end_ns = NEVER,
-		.interval_ns = interval_ns,
-		.origin_ns = origin_ns ? min_u64(origin_ns, now_ns) : now_ns,
+		.interval_ns = options->interval_ns,
+		.origin_ns = options->origin_ns ? min_u64(options->origin_ns, now_ns) : now_ns,
 		.from_ns = from_ns,
+		.live = options->live,
 	};
 	core->recorded = &windows->recorded;
 	open_slice(windows, now_ns);
-	if (!interval_ns)
+	if (!windows->interval_ns)
 		windows->slice.result.key_ns = NOT_SEEN;
 }
 
 static void close_recorded(struct windows *windows)
 {
+	measures_call(windows->core, cross_recorded, false);
 	close_window(windows, &windows->recorded);
 	if (!windows->interval_ns)
 		open_slice(windows, windows->core->clock.now_ns);
@@ -145,10 +159,10 @@ void windows_open(struct windows *windows, uint64_t start_ns)
 		return;
 	if (recorded->open)
 		close_recorded(windows);
+	moves_credit_cpus(windows->core);
+	measures_call(windows->core, cross_recorded, true);
 	if (!windows->interval_ns)
 		close_window(windows, &windows->slice);
-	sched_credit_all(windows->core);
-	measures_call(windows->core, open_recorded);
 	open_window(windows, recorded, WINDOW_RECORDED, start_ns, NEVER);
 }
 
@@ -196,6 +210,7 @@ static void restart_window(struct core *core, struct window *window, bool warm)
 
 void windows_start_counting(struct windows *windows, bool warm)
 {
+	windows->core->sent_ns = windows->core->clock.now_ns;
 	restart_window(windows->core, &windows->recorded, warm);
 	restart_window(windows->core, &windows->slice, warm);
 }

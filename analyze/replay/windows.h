@@ -7,6 +7,7 @@
 #define PERFREEL_ANALYZE_REPLAY_WINDOWS_H
 
 #include "analyze/replay/core.h"
+#include "analyze/replay/options.h"
 
 struct windows {
 	struct core *core;
@@ -15,14 +16,16 @@ struct windows {
 	uint64_t interval_ns; /* of the slices, or 0 */
 	uint64_t origin_ns;   /* where those start */
 	uint64_t from_ns;     /* no window starts before it */
+	bool live;
+	uint32_t to_sync; /* the window that has just closed, if it calls for a sync */
 	uint64_t slices;
 	uint64_t clocked_ns; /* traced and gap time is accounted up to here */
 	uint64_t clocked_events, clocked_switches;
 };
 
-/* Opens the first slice. An @origin_ns of 0 is the present. */
-void windows_start(struct windows *windows, struct core *core, uint64_t interval_ns,
-		   uint64_t origin_ns, uint64_t from_ns);
+/* Opens the first slice. */
+void windows_start(struct windows *windows, struct core *core, const struct replay_options *options,
+		   uint64_t from_ns);
 /* Adds the time since the last call to the open windows, as traced or as a gap. */
 void windows_clock(struct windows *windows);
 void windows_open(struct windows *windows, uint64_t start_ns);

@@ -211,11 +211,12 @@ static enum switch_state apply_unstated(const struct state_rule *rule, uint64_t 
 {
 	switch (state) {
 	case 0:
+		return SWITCH_RUNNABLE;
 	case 0x100:
 	case 0x400:
 	case 0x800:
 	case 0x1000:
-		return SWITCH_RUNNABLE;
+		return SWITCH_PREEMPTED;
 	case 0x200: /* preempted up to 3.8, and parked after */
 		return SWITCH_AMBIGUOUS;
 	default: /* 0x40 is dead before 4.14 and parked after, and a dead task may pass as asleep */
@@ -230,7 +231,7 @@ enum switch_state state_rule_apply(const struct state_rule *rule, uint64_t state
 	if (rule->encoding == STATES_UNSTATED)
 		return apply_unstated(rule, state);
 	if (!(state & rule->mask))
-		return SWITCH_RUNNABLE;
+		return state ? SWITCH_PREEMPTED : SWITCH_RUNNABLE;
 	if (rule->encoding == STATES_INDEX)
 		return state <= REPORT_STATES ? apply_bits(rule, 1U << (state - 1)) : SWITCH_ASLEEP;
 	return apply_bits(rule, state);

@@ -12,6 +12,8 @@ enum switch_state {
 	SWITCH_STOPPED, /* by a signal, a debugger, or a freezer where the input can tell */
 	SWITCH_DEAD,
 	SWITCH_AMBIGUOUS, /* preempted, unless a wakeup follows */
+	SWITCH_PREEMPTED, /* runnable, but inside the kernel, where it may have been about to sleep
+			   */
 };
 
 enum state_encoding {

@@ -29,6 +29,7 @@ KERNELS = {
     "4.19-v2": (BOTH_SOURCES, "tracefs", NATIVE),
     "6.1": (BOTH_SOURCES, "tracefs", NATIVE),
     "6.12": (BOTH_SOURCES, "tracefs", NATIVE),
+    "6.18": ({"both", "crowd", "crowds"}, "tracefs", NATIVE),
 }
 
 
@@ -101,6 +102,17 @@ class Captured(Recording):
             stay = self.stays(row["tid"])[f"/{row['cgroup']}"]
             self.assertEqual({column: stay[column] for column in ("wait_ns", "run_ns")},
                              times[row["tid"]], row)
+
+    def test_the_states_of_a_worker_are_known(self):
+        for row in self.rows("worker"):
+            times = Counter({time["state"]: time["time_ns"] for time in query(
+                self.db, "SELECT state, time_ns FROM task_time WHERE tid = ? AND cgroup = ?",
+                row["tid"], f"/{row['cgroup']}")})
+            stay = self.stays(row["tid"])[f"/{row['cgroup']}"]
+            self.assertEqual((times["running"], times["waiting"]),
+                             (stay["run_ns"], stay["wait_ns"]))
+        states = {row["state"] for row in query(self.db, "SELECT state FROM cgroup_time")}
+        self.assertLessEqual({"running", "waiting", "sleeping"}, states)
 
     def test_only_a_cgroup_that_reached_its_quota_is_throttled(self):
         rows = query(self.db, "SELECT cgroup FROM blame WHERE cause = 'throttled'")
@@ -228,6 +240,17 @@ class Both(Throttle):
                                row["wait_ns"] - row["throttled_ns"], delta=row["throttled_ns"] / 10)
 
 
+class Crowd(Captured):
+    """Threads wake under the spent quota, and each of its CPUs has one hog."""
+
+    def test_throttled_agrees_with_the_kernel(self):
+        hogs = [row for row in self.rows("worker") if row["cgroup"].startswith("pod/hog")]
+        kernel_ns = max(row["throttled_ns"] for row in hogs)
+        ours_ns = scalar(self.db, "SELECT sum(wait_ns) FROM blame"
+                         " WHERE cause = 'throttled' AND cgroup LIKE '/pod/hog%'")
+        self.assertAlmostEqual(ours_ns, kernel_ns, delta=kernel_ns / 10)
+
+
 class Cgroups(Captured):
     def test_moved_threads_are_followed(self):
         for row in self.rows("moved"):
@@ -252,7 +275,8 @@ class Cgroups(Captured):
 
 
 SCENARIOS = {"mixed": Schedload, "mixed.perf": SecondSource, "neighbor": Neighbor,
-             "throttle": Throttle, "both": Both, "cgroups": Cgroups}
+             "throttle": Throttle, "both": Both, "crowd": Crowd, "crowds": Crowd,
+             "cgroups": Cgroups}
 
 
 def add_class(reel, truth_name, *bases):

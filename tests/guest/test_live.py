@@ -13,7 +13,8 @@ from guest import machine
 # Throttling beside a rival is left to the fixtures: it is told by regular period boundaries, and
 # CPUs that take turns on one thread get their timers late.
 WORDS = os.environ.get("LIVE", "Accuracy Counters Membership Blame.test_neighbor "
-                       "Blame.test_throttle Blame.test_quota_never_reached").split()
+                       "Blame.test_throttle Blame.test_quota_never_reached "
+                       "test_states.States").split()
 
 
 class LiveTest(machine.GuestTestCase):

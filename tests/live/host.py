@@ -45,6 +45,19 @@ def remove_tree(directory: Path) -> None:
                 time.sleep(0.05)
 
 
+def set_quota(directory: Path, microseconds: int) -> None:
+    for name in ("cpu.cfs_quota_us", "cpu.max"):
+        if (directory / name).exists():
+            (directory / name).write_text(str(microseconds))
+            return
+    raise AssertionError(f"{directory} takes no quota")
+
+
+def cpu_stat(directory: Path) -> Dict[str, int]:
+    return {key: int(value)
+            for key, value in map(str.split, (directory / "cpu.stat").read_text().splitlines())}
+
+
 def parse_truth(text: str) -> List[Dict[str, Any]]:
     """The rows that schedload prints."""
     return [{key: int(value) if value.isdigit() else value for key, value in row.items()}

@@ -6,20 +6,12 @@ import subprocess
 import time
 
 from harness import RECORDER, query
-from live.host import LiveTestCase, parse_truth
-
-
-def set_quota(directory, microseconds):
-    for name in ("cpu.cfs_quota_us", "cpu.max"):
-        if (directory / name).exists():
-            (directory / name).write_text(str(microseconds))
-            return
-    raise AssertionError(f"{directory} takes no quota")
+from live.host import LiveTestCase, cpu_stat, parse_truth, set_quota
 
 
 def kernel_throttled_ns(directory):
-    stat = dict(line.split() for line in (directory / "cpu.stat").read_text().splitlines())
-    return int(stat.get("throttled_time") or int(stat["throttled_usec"]) * 1000)
+    stat = cpu_stat(directory)
+    return stat["throttled_time"] if "throttled_time" in stat else stat["throttled_usec"] * 1000
 
 
 class Blame(LiveTestCase):
@@ -63,6 +55,23 @@ class Blame(LiveTestCase):
                                truth["wait_ns"] - truth["throttled_ns"],
                                delta=truth["throttled_ns"] / 10)
         self.assertNotIn("throttled", self.blame("rival"))
+
+    def assert_crowd_throttled(self, scenario):
+        """Each CPU of the quota has one hog, so those were throttled as long as cpu.stat says."""
+        truth = self.run_scenario(scenario)
+        hogs = [name for name in truth if name.startswith("pod/hog")]
+        kernel_ns = max(truth[name]["throttled_ns"] for name in hogs)
+        self.assertGreater(kernel_ns, 10**9)
+        self.assertAlmostEqual(sum(self.blame(name)["throttled"] for name in hogs), kernel_ns,
+                               delta=kernel_ns / 10)
+        nappers = self.blame("pod/nappers")
+        self.assertEqual(max(nappers, key=nappers.get), "throttled")
+
+    def test_crowded_quota(self):
+        self.assert_crowd_throttled("crowd")
+
+    def test_crowded_quota_on_two_cpus(self):
+        self.assert_crowd_throttled("crowds")
 
     def make_cgroup(self, name):
         for directory in self.box.dirs:

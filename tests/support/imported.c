@@ -44,8 +44,9 @@ static void print_timed(struct printer *printer, const struct event *event)
 {
 	static const char *const wakeups[] = { "wakeup", "new", "waking", "queued" };
 	static const char states[] = {
-		[SWITCH_RUNNABLE] = 'R', [SWITCH_ASLEEP] = 'S', [SWITCH_BLOCKED] = 'B',
-		[SWITCH_STOPPED] = 'T',	 [SWITCH_DEAD] = 'D',	[SWITCH_AMBIGUOUS] = '?'
+		[SWITCH_RUNNABLE] = 'R',  [SWITCH_ASLEEP] = 'S', [SWITCH_BLOCKED] = 'B',
+		[SWITCH_STOPPED] = 'T',	  [SWITCH_DEAD] = 'D',	 [SWITCH_AMBIGUOUS] = '?',
+		[SWITCH_PREEMPTED] = 'R',
 	};
 	const struct names *names = printer->sink.names;
 	FILE *out = printer->out;

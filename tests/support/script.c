@@ -84,10 +84,10 @@ static int run(struct input *input, struct sink *sink, uint64_t from_ns, uint64_
 	for (size_t i = 0; !ret && i < script->count; i++) {
 		struct event event = script->events[i];
 
-		if (event.type <= EVENT_EXIT) {
+		if (event_is_sched(&event))
 			event.name = intern(sink->names, event.name);
+		if (event.type == EVENT_SWITCH)
 			event.next_name = intern(sink->names, event.next_name);
-		}
 		ret = sink->put(sink, &event, 1);
 	}
 	return ret;

@@ -27,9 +27,10 @@ static printf_like(2, 3) void print(struct tape *tape, const char *fmt, ...)
 static void print_thread_event(struct tape *tape, const struct event *e)
 {
 	static const char *const states[] = {
-		[SWITCH_RUNNABLE] = "runnable", [SWITCH_ASLEEP] = "asleep",
-		[SWITCH_BLOCKED] = "blocked",	[SWITCH_STOPPED] = "stopped",
-		[SWITCH_DEAD] = "dead",		[SWITCH_AMBIGUOUS] = "ambiguous",
+		[SWITCH_RUNNABLE] = "runnable",	 [SWITCH_ASLEEP] = "asleep",
+		[SWITCH_BLOCKED] = "blocked",	 [SWITCH_STOPPED] = "stopped",
+		[SWITCH_DEAD] = "dead",		 [SWITCH_AMBIGUOUS] = "ambiguous",
+		[SWITCH_PREEMPTED] = "runnable",
 	};
 	static const char *const verbs[] = {
 		[EVENT_WAKEUP] = "wakeup", [EVENT_MIGRATE] = "migrate", [EVENT_FORK] = "fork",

@@ -128,7 +128,7 @@ static void disturb(uint64_t seed)
 						.periods = ns / NS_PER_MS,
 						.throttled_ns = ns / 2 };
 
-		if (dice > 40 || whole.events[i].type > EVENT_EXIT)
+		if (dice > 40 || !event_is_sched(&whole.events[i]))
 			script_add(&s, whole.events[i]);
 		else if (dice < 2)
 			script_gap(&s, ns, ns + 50000, (int)dice - 1, GAP_LOST);
@@ -154,6 +154,119 @@ START_TEST(blame_sums_to_the_total_whatever_happens)
 		script_done(&s);
 	}
 	ck_assert_int_gt(throttled_ns, 0);
+}
+END_TEST
+
+/* Every thread's life, from the start or its fork to its death or the end, by tid. */
+static void sum_lives(uint64_t *lives_ns)
+{
+	uint64_t start_ns = 0, end_ns = s.events[s.count - 1].time_ns;
+
+	for (const struct event *event = s.events; event < s.events + s.count; event++) {
+		if (event->type == EVENT_TRACING && event->state)
+			start_ns = event->time_ns;
+		else if (event->type == EVENT_MEMBER || event->type == EVENT_FORK)
+			lives_ns[event->tid] += end_ns - max_u64(event->time_ns, start_ns);
+		else if (event->type == EVENT_SWITCH && event->state == SWITCH_DEAD)
+			lives_ns[event->tid] -= end_ns - event->time_ns;
+	}
+}
+
+/* Some sleeps become blocks and stops, some wakeups go missing, and one CPU loses events. */
+static void vary_states(uint64_t seed)
+{
+	static const uint8_t sleeps[] = { SWITCH_ASLEEP, SWITCH_BLOCKED, SWITCH_STOPPED,
+					  SWITCH_AMBIGUOUS };
+	struct script whole = s;
+
+	s = (struct script){ .options = whole.options };
+	for (size_t i = 0; i < whole.count; i++) {
+		struct event event = whole.events[i];
+		uint64_t dice = test_random(&seed) % 1000;
+
+		if (event.type == EVENT_SWITCH && event.state == SWITCH_ASLEEP)
+			event.state = sleeps[dice % ARRAY_SIZE(sleeps)];
+		if (event.type == EVENT_WAKEUP && dice < 2)
+			script_gap(&s, event.time_ns, event.time_ns + 50000, 0, GAP_LOST);
+		if (event.type != EVENT_WAKEUP || dice > 30)
+			script_add(&s, event);
+	}
+	script_done(&whole);
+}
+
+#define DIFFERENCES(a, b)                                                                \
+	"SELECT (SELECT count(*) FROM (" a " EXCEPT " b ")) + (SELECT count(*) FROM (" b \
+	" EXCEPT " a "))"
+
+static void assert_states_agree(void)
+{
+	assert_rows(&s,
+		    DIFFERENCES("SELECT cgroup, state, time_ns FROM cgroup_time",
+				"SELECT cgroup, state, sum(time_ns) FROM task_time GROUP BY 1, 2"),
+		    "0");
+	assert_rows(
+		&s,
+		DIFFERENCES("SELECT cgroup, state, time_ns FROM cgroup_time",
+			    "SELECT cgroup, state, sum(time_ns) FROM window_time GROUP BY 1, 2"),
+		"0");
+	assert_rows(&s,
+		    DIFFERENCES("SELECT cgroup, time_ns FROM cgroup_time WHERE state = 'running'",
+				"SELECT cgroup, run_ns FROM cgroup_latency WHERE run_ns"),
+		    "0");
+}
+
+START_TEST(states_sum_to_the_traced_life)
+{
+	for (uint64_t seed = 0; seed < 4; seed++) {
+		uint64_t lives_ns[MAX_TID] = { 0 };
+		const char *text;
+		char *rest;
+
+		simulate(seed);
+		vary_states(seed);
+		sum_lives(lives_ns);
+		text = script_rows(&s, "SELECT tid, sum(time_ns) FROM task_time GROUP BY tid");
+		for (; *text; text = rest + (*rest == ';')) {
+			uint64_t tid = strtoull(text, &rest, 10);
+
+			lives_ns[tid] -= strtoull(rest + 1, &rest, 10);
+		}
+		for (uint32_t tid = 0; tid < MAX_TID; tid++)
+			ck_assert_msg(!lives_ns[tid], "thread %u", tid);
+		assert_rows(&s, "SELECT count(DISTINCT state) FROM cgroup_time", "6");
+		assert_states_agree();
+		script_done(&s);
+	}
+}
+END_TEST
+
+START_TEST(no_total_depends_on_the_interval_whatever_happens)
+{
+	static const char *const totals[] = {
+		"SELECT * FROM cgroup_latency ORDER BY cgroup",
+		"SELECT * FROM blame ORDER BY cgroup, cause, culprit",
+		"SELECT * FROM cgroup_time ORDER BY cgroup, state",
+		"SELECT cgroup, culprit, sum(wait_ns) FROM task_blame GROUP BY 1, 2 ORDER BY 1, 2",
+		"SELECT cgroup, needed_quota_ns FROM quota_advice ORDER BY cgroup",
+	};
+
+	for (uint64_t seed = 0; seed < 4; seed++) {
+		char *expected[ARRAY_SIZE(totals)];
+
+		simulate(seed);
+		disturb(seed);
+		assert_states_agree();
+		for (size_t i = 0; i < ARRAY_SIZE(totals); i++)
+			expected[i] = strdup(script_rows(&s, totals[i]));
+		script_forget_db(&s);
+		s.options.interval_ns = NS_PER_S;
+		for (size_t i = 0; i < ARRAY_SIZE(totals); i++) {
+			ck_assert_msg(!strcmp(script_rows(&s, totals[i]), expected[i]), "%s",
+				      totals[i]);
+			free(expected[i]);
+		}
+		script_done(&s);
+	}
 }
 END_TEST
 
@@ -256,6 +369,7 @@ START_TEST(a_range_holds_the_waits_that_end_in_it)
 END_TEST
 
 TEST_MAIN(waits_and_blame_are_exact, blame_sums_to_the_total_whatever_happens,
+	  states_sum_to_the_traced_life, no_total_depends_on_the_interval_whatever_happens,
 	  percentiles_are_within_one_percent_of_the_waits_view,
 	  appending_the_rest_gives_what_one_replay_does,
 	  min_wait_thins_the_waits_view_and_nothing_else, a_range_holds_the_waits_that_end_in_it)

@@ -67,13 +67,13 @@ static int decode(uint16_t id, size_t size)
 	return tracepoints_decode(tracepoints, record, size, &event, &note);
 }
 
-/* R for runnable, S asleep, D blocked, T stopped, X dead and ? ambiguous. */
+/* R for runnable, + preempted, S asleep, D blocked, T stopped, X dead and ? ambiguous. */
 static char switch_out(uint32_t tid, uint32_t state)
 {
 	store(24, tid, 4);
 	store(32, state, 4);
 	ck_assert_int_eq(decode(1, 60), TRACEPOINT_EVENT);
-	return "RSDTX?"[event.state];
+	return "RSDTX?+"[event.state];
 }
 
 START_TEST(knows_every_encoding_of_prev_state)
@@ -85,20 +85,20 @@ START_TEST(knows_every_encoding_of_prev_state)
 		uint32_t states[10];
 	} kernels[] = {
 		{ UNMARKED, 0, "RSDDTTTSX", { 0, 1, 2, 130, 4, 132, 136, 256, 64 } },
-		{ MARKED("(512-1)", RAW_FLAGS, "512"), 0, "RRSDX", { 0, 512, 1, 130, 64 } },
-		{ MARKED("(1024-1)", RAW_FLAGS, "1024"), 0, "RRSSX", { 0, 1024, 1, 512, 64 } },
+		{ MARKED("(512-1)", RAW_FLAGS, "512"), 0, "R+SDX", { 0, 512, 1, 130, 64 } },
+		{ MARKED("(1024-1)", RAW_FLAGS, "1024"), 0, "R+SSX", { 0, 1024, 1, 512, 64 } },
 		{ MARKED("(2048-1)", NO_LOAD_FLAGS, "2048"),
 		  0,
-		  "RRSDSX",
+		  "R+SDSX",
 		  { 0, 2048, 1, 2, 1026, 64 } },
-		{ MARKED("(4096UL-1)", RAW_FLAGS, "(8192 >> 1)"), 0, "RRSX", { 0, 4096, 1, 64 } },
+		{ MARKED("(4096UL-1)", RAW_FLAGS, "(8192 >> 1)"), 0, "R+SX", { 0, 4096, 1, 64 } },
 		{ MARKED("(" REPORT_MAX " - 1)", NEW_FLAGS, "4096"),
 		  0,
-		  "RRSDTTXXSS",
+		  "R+SDTTXXSS",
 		  { 0, 4096, 1, 2, 3, 4, 5, 6, 7, 8 } },
 		{ MODERN, 1, "R?SDTTXXS", { 1, 256, 2, 4, 8, 16, 32, 64, 128 } },
-		{ MODERN, 0, "RRSDTTXXSS", { 0, 256, 1, 2, 4, 8, 16, 32, 64, 128 } },
-		{ SWITCH, 0, "RRRRR?SSXS", { 0, 256, 1024, 2048, 4096, 512, 1, 1026, 32, 64 } },
+		{ MODERN, 0, "R+SDTTXXSS", { 0, 256, 1, 2, 4, 8, 16, 32, 64, 128 } },
+		{ SWITCH, 0, "R++++?SSXS", { 0, 256, 1024, 2048, 4096, 512, 1, 1026, 32, 64 } },
 		{ SWITCH, 0, "DDTTTS", { 2, 130, 4, 8, 132, 128 } },
 		{ SWITCH, 1, "RSDTX", { 1, 2, 4, 8, 64 } },
 	};
@@ -369,7 +369,7 @@ START_TEST(refuses_malformed_formats_by_line)
 	memset(huge, 0, sizeof(huge));
 	memset(stpcpy(huge, SWITCH "print fmt: REC->prev_state & "), '(', 50000);
 	start(huge);
-	ck_assert_int_eq(switch_out(7, 256), 'R');
+	ck_assert_int_eq(switch_out(7, 256), '+');
 }
 END_TEST
 

@@ -12,6 +12,7 @@
  * Leaders are printed too, but began life outside: compare workers only.
  * throttled_ns is the cgroup's figure from cpu.stat, repeated on its rows. The
  * capped cgroups hold one worker on one CPU, so it is that worker's share too.
+ * A cgroup called TOP/NAME has its quota, and that figure, on TOP.
  *
  * Runs on Linux 2.6.32 and later.
  */
@@ -29,7 +30,7 @@
 
 enum {
 	ANY_CPU = -1,
-	MAX_GROUPS = 4
+	MAX_GROUPS = 5
 };
 
 struct group {
@@ -81,6 +82,12 @@ static void blip(void)
 	spin(0.001);
 }
 
+static void nap(void)
+{
+	for (unsigned int seed = (unsigned int)getpid(); now() < deadline; spin(0.00005))
+		usleep(20000 + rand_r(&seed) % 60000);
+}
+
 static const struct scenario {
 	const char *name;
 	struct group groups[MAX_GROUPS];
@@ -99,6 +106,18 @@ static const struct scenario {
 	{ "throttle", { { "capped", hog, 1, 0, 20000 }, { "free", serve, 2, 1, 0 } } },
 	/* "capped" waits partly on its quota and partly on "rival". */
 	{ "both", { { "capped", hog, 1, 0, 20000 }, { "rival", hog, 1, 0, 0 } } },
+	/* The same, with threads that wake under the spent quota. */
+	{ "crowd",
+	  { { "pod/hog0", hog, 1, 0, 20000 },
+	    { "pod/nappers", nap, 24, 0, 20000 },
+	    { "rival0", hog, 1, 0, 0 } } },
+	/* And on two CPUs. */
+	{ "crowds",
+	  { { "pod/hog0", hog, 1, 0, 40000 },
+	    { "pod/hog1", hog, 1, 1, 40000 },
+	    { "pod/nappers", nap, 32, ANY_CPU, 40000 },
+	    { "rival0", hog, 1, 0, 0 },
+	    { "rival1", hog, 1, 1, 0 } } },
 };
 
 static int put(const char *root, const char *group, const char *file, const char *text)
@@ -114,6 +133,14 @@ static int put(const char *root, const char *group, const char *file, const char
 	return ok ? 0 : -1;
 }
 
+static const char *top_of(const struct group *g)
+{
+	static char top[32];
+
+	snprintf(top, sizeof top, "%.*s", (int)strcspn(g->name, "/"), g->name);
+	return top;
+}
+
 static void join(const struct group *g)
 {
 	char pid[16], quota[32];
@@ -123,8 +150,8 @@ static void join(const struct group *g)
 	snprintf(quota, sizeof quota, "%d", g->quota_us);
 	for (char **root = roots; *root; root++) {
 		if (g->quota_us)
-			capped |= !put(*root, g->name, "cpu.cfs_quota_us", quota) ||
-				  !put(*root, g->name, "cpu.max", quota);
+			capped |= !put(*root, top_of(g), "cpu.cfs_quota_us", quota) ||
+				  !put(*root, top_of(g), "cpu.max", quota);
 		if (put(*root, g->name, "tasks", pid) && put(*root, g->name, "cgroup.procs", pid))
 			die(g->name);
 	}
@@ -138,7 +165,7 @@ static unsigned long long throttled_ns(const struct group *g)
 	unsigned long long value, ns = 0;
 
 	for (char **root = roots; g->quota_us && *root; root++) {
-		snprintf(path, sizeof path, "%s/%s/cpu.stat", *root, g->name);
+		snprintf(path, sizeof path, "%s/%s/cpu.stat", *root, top_of(g));
 		FILE *f = fopen(path, "r");
 		if (!f)
 			continue;
@@ -233,14 +260,20 @@ static void lead(const struct group *g)
 	_exit(0);
 }
 
+/* A top that several share goes with the last of them. */
 static void each_dir(const struct group *g, int create)
 {
-	char path[4096];
+	char top[4096], path[4096];
 
 	for (char **root = roots; *root; root++) {
+		snprintf(top, sizeof top, "%s/%s", *root, top_of(g));
 		snprintf(path, sizeof path, "%s/%s", *root, g->name);
+		if (create)
+			mkdir(top, 0755);
 		if (create ? mkdir(path, 0755) && errno != EEXIST : rmdir(path))
 			die(path);
+		if (!create)
+			rmdir(top);
 	}
 }
 
@@ -254,7 +287,7 @@ int main(int argc, char **argv)
 		if (!strcmp(argv[1], scenarios[i].name))
 			s = &scenarios[i];
 	if (!s) {
-		fputs("usage: schedload mixed|neighbor|throttle|both SECONDS DIR|- [DIR...]\n",
+		fputs("usage: schedload mixed|neighbor|throttle|both|crowd|crowds SECONDS DIR|- [DIR...]\n",
 		      stderr);
 		return 2;
 	}

@@ -1,29 +1,21 @@
 // SPDX-License-Identifier: Apache-2.0
 /* Divides each wait among its causes, and keeps each cgroup's worst waits. */
-#include <assert.h>
 #include <stdlib.h>
 
 #include "analyze/replay/measures/quota.h"
-#include "analyze/replay/measures/runlog.h"
-#include "format/base/limits.h"
+#include "analyze/replay/measures/shares.h"
 
-/* Waits are deferred until the window ends, or until they or their parts are this many. */
+/* Waits are deferred until cpu.stat is next read, or until they or their parts are this many. */
 #define MAX_DEFERRED (1 << 16)
 #define MAX_DEFERRED_PARTS (1 << 22)
 
-/* A measured wait that has ended. */
-struct wait {
-	struct group *group;
-	struct group *quota; /* NULL where none applied */
+/* A wait that may have been throttled. It holds references to its two cgroups. */
+struct deferred_wait {
+	struct wait wait;
+	struct group *quota;
 	uint64_t start_ns;
-	uint64_t wait_ns;
-	int64_t label_ns;
-	uint32_t tid;
-	uint32_t name;
-	uint16_t cpu;
+	uint32_t window;
 	uint16_t longest_cpu;
-	uint8_t kind;
-	struct parts parts;
 };
 
 struct blame {
@@ -32,7 +24,8 @@ struct blame {
 	/* The parts of the wait that has just ended, if the log held them all; else none. */
 	uint32_t brief_count;
 	struct part brief[RUNLOG_TURNS + 1];
-	struct wait *deferred; /* until their quotas are judged */
+	struct runners runners;
+	struct deferred_wait *deferred;
 	size_t deferred_count, deferred_capacity, deferred_parts;
 };
 
@@ -41,14 +34,13 @@ struct thread_blame {
 	uint64_t longest_ns; /* the most of its wait that it has spent on one CPU, and which */
 	uint16_t longest_cpu;
 	bool goes_on; /* the wait does, on another queue */
+	struct runner_cache runner;
 };
 
 struct group_blame {
-	uint64_t worst_floor_ns; /* a wait must be longer to be among the worst */
-	struct pairs culprits;
-	uint64_t ns[CAUSES];
-	struct worst_wait *worst;
-	size_t worst_count;
+	struct shares shares;
+	struct worst_waits worst;
+	struct shares late; /* for a window that has been sent */
 };
 
 static inline struct blame *blame_of(struct measure *m)
@@ -60,14 +52,18 @@ static inline struct blame *blame_of(struct measure *m)
 
 static inline void charge(struct measure *m, struct cpu *cpu, bool certain)
 {
-	const struct thread *thread = certain ? cpu->current : NULL;
-	uint32_t owner = thread		       ? thread->stint.cgroup :
-			 cpu->known && certain ? OWNER_IDLE :
-						 OWNER_UNKNOWN;
+	struct runlog *log = measure_cpu(m, cpu);
+	struct core *core = m->core;
+	uint64_t runner = runner_key(cpu->known && certain ? OWNER_IDLE : OWNER_UNKNOWN, 0);
 
-	results_check(&m->core->results,
-		      runlog_charge(measure_cpu(m, cpu), m->core->clock.now_ns, owner,
-				    thread ? thread->stint.name : NAME_UNKNOWN));
+	if (!log->waiters)
+		return;
+	if (cpu->current && certain) {
+		struct thread_blame *own = measure_thread(m, cpu->current);
+
+		runner = runner_of(&blame_of(m)->runners, core, cpu->current, &own->runner);
+	}
+	results_check(&core->results, runlog_charge(log, core->clock.now_ns, runner));
 }
 
 static void blame_end_turn(struct measure *m, struct cpu *cpu)
@@ -128,105 +124,13 @@ static inline void blame_leave(struct measure *m, struct thread *thread, enum th
 		waiter_clear(&own->waiter, &m->core->results.effort);
 }
 
-/* The causes. */
-
-static inline enum cause cause_of(const struct wait *wait, uint32_t owner)
-{
-	if (owner == OWNER_IDLE)
-		return CAUSE_IDLE;
-	/* Two threads of no known cgroup need not share one. */
-	if (owner == OWNER_UNKNOWN || owner == CGROUP_UNKNOWN)
-		return CAUSE_UNKNOWN;
-	return owner == wait->group->id ? CAUSE_SELF : CAUSE_NEIGHBOR;
-}
-
-static void rank_part(struct worst_wait *worst, struct worst_part part)
-{
-	size_t at = worst->part_count;
-
-	if (!part.ns)
-		return;
-	for (; at && worst->parts[at - 1].ns < part.ns; at--)
-		if (at < WORST_PARTS)
-			worst->parts[at] = worst->parts[at - 1];
-	if (at < WORST_PARTS)
-		worst->parts[at] = part;
-	if (worst->part_count < WORST_PARTS)
-		worst->part_count++;
-}
-
-static rarely_called void keep_worst(struct measure *m, struct wait *wait, uint64_t throttled_ns)
+static inline void account(struct measure *m, struct wait *wait, bool late)
 {
 	struct group_blame *own = measure_group(m, wait->group);
-	struct worst_wait *worst;
 
-	if (!own->worst)
-		own->worst = malloc(WORST_WAITS * sizeof(*own->worst));
-	if (!own->worst) {
-		results_fail(&m->core->results, -ENOMEM);
-		return;
-	}
-	if (own->worst_count < WORST_WAITS)
-		own->worst_count++;
-	worst = &own->worst[own->worst_count - 1];
-	for (; worst > own->worst && worst[-1].wait_ns < wait->wait_ns; worst--)
-		*worst = worst[-1];
-	*worst = (struct worst_wait){
-		.start_ns = wait->label_ns,
-		.wait_ns = wait->wait_ns,
-		.cgroup = wait->group->id,
-		.tid = wait->tid,
-		.name = wait->name,
-		.cpu = wait->cpu,
-		.kind = wait->kind,
-	};
-	parts_compact(&wait->parts);
-	rank_part(worst, (struct worst_part){ .cause = CAUSE_THROTTLED, .ns = throttled_ns });
-	for (uint32_t i = 0; i < wait->parts.count; i++) {
-		const struct part *part = &wait->parts.items[i];
-
-		rank_part(worst, (struct worst_part){ cause_of(wait, part->owner), part->owner,
-						      part->name, part->ns });
-	}
-	if (own->worst_count == WORST_WAITS)
-		own->worst_floor_ns = own->worst[WORST_WAITS - 1].wait_ns;
-}
-
-static void blame_send_worst(struct measure *m, struct group *group)
-{
-	struct group_blame *own = measure_group(m, group);
-
-	for (size_t i = 0; i < own->worst_count; i++) {
-		struct result *result = results_new(&m->core->results, RESULT_WORST, 0);
-
-		if (!result)
-			return;
-		result->worst = own->worst[i];
-		results_send(&m->core->results, result);
-	}
-}
-
-static inline void account(struct measure *m, struct wait *wait, uint64_t throttled_ns)
-{
-	struct group_blame *own = measure_group(m, wait->group);
-	struct results *results = &m->core->results;
-	size_t culprits = own->culprits.count;
-
-	own->ns[CAUSE_THROTTLED] += throttled_ns;
-	for (uint32_t i = 0; i < wait->parts.count; i++) {
-		const struct part *part = &wait->parts.items[i];
-		enum cause cause = cause_of(wait, part->owner);
-
-		if (cause != CAUSE_NEIGHBOR)
-			own->ns[cause] += part->ns;
-		else if (part->ns)
-			results_check(results, pairs_add(&own->culprits, part->owner, part->ns));
-	}
-	results->effort.shares += own->culprits.count - culprits;
-	if (unlikely(results->effort.shares > LIMIT_BLAME_SHARES))
-		results_fail(results, -E2BIG);
-	if (unlikely(wait->wait_ns > own->worst_floor_ns))
-		keep_worst(m, wait, throttled_ns);
+	shares_add(late ? &own->late : &own->shares, wait, &m->core->results);
+	if (unlikely(wait->wait_ns > own->worst.floor_ns))
+		worst_waits_add(&own->worst, wait, &blame_of(m)->runners, &m->core->results);
 }
 
 /* Throttling. */
@@ -238,13 +142,13 @@ static uint64_t carve(struct wait *wait, unsigned int causes, uint64_t wanted_ns
 	uint64_t pool_ns = 0, taken_ns;
 
 	for (struct part *part = wait->parts.items; part < end; part++)
-		if (causes >> cause_of(wait, part->owner) & 1)
+		if (causes >> cause_of(wait->group, part->runner) & 1)
 			pool_ns += part->ns;
 	taken_ns = wanted_ns = min_u64(wanted_ns, pool_ns);
 	for (struct part *part = wait->parts.items; part < end && wanted_ns; part++) {
 		uint64_t share_ns;
 
-		if (!(causes >> cause_of(wait, part->owner) & 1))
+		if (!(causes >> cause_of(wait->group, part->runner) & 1))
 			continue;
 		share_ns = (uint64_t)((double)wanted_ns * (double)part->ns / (double)pool_ns);
 		pool_ns -= part->ns;
@@ -266,54 +170,76 @@ static struct measure *quotas_beside(struct measure *m)
 }
 
 /* While a thread is throttled its CPU is idle, or runs others, and least likely its own kind. */
-static void account_deferred(struct measure *m, struct wait *wait)
+static void carve_throttled(struct measure *m, struct deferred_wait *deferred)
 {
-	struct time_span span = { wait->start_ns, wait->start_ns + wait->wait_ns };
-	uint64_t throttled_ns =
-		quota_throttled_ns(quotas_beside(m), wait->quota, wait->longest_cpu, span);
-	uint64_t taken_ns = carve(wait, 1 << CAUSE_IDLE, throttled_ns);
+	struct wait *wait = &deferred->wait;
+	struct time_span span = { deferred->start_ns, deferred->start_ns + wait->wait_ns };
+	uint64_t ns =
+		quota_throttled_ns(quotas_beside(m), deferred->quota, deferred->longest_cpu, span);
+	uint64_t taken_ns = carve(wait, 1 << CAUSE_IDLE, ns);
 
-	taken_ns += carve(wait, 1 << CAUSE_NEIGHBOR | 1 << CAUSE_UNKNOWN, throttled_ns - taken_ns);
-	taken_ns += carve(wait, 1 << CAUSE_SELF, throttled_ns - taken_ns);
-	account(m, wait, taken_ns);
+	taken_ns += carve(wait, 1 << CAUSE_NEIGHBOR | 1 << CAUSE_UNKNOWN, ns - taken_ns);
+	wait->throttled_ns = taken_ns + carve(wait, 1 << CAUSE_SELF, ns - taken_ns);
 }
 
-static void blame_settle(struct measure *m)
+/* Takes the deferred waits of one window, and gives the first of the next. */
+static struct deferred_wait *settle_window(struct measure *m, struct deferred_wait *first,
+					   const struct deferred_wait *end)
+{
+	struct core *core = m->core;
+	bool late = first->window != core->window->number;
+	struct deferred_wait *next = first;
+
+	for (; next < end && next->window == first->window; next++) {
+		carve_throttled(m, next);
+		account(m, &next->wait, late);
+	}
+	for (struct deferred_wait *each = first; each < next; each++) {
+		struct group_blame *own = measure_group(m, each->wait.group);
+
+		shares_send(&own->late, each->wait.group, &blame_of(m)->runners, &core->results);
+		group_put(&core->groups, each->wait.group);
+		group_put(&core->groups, each->quota);
+		free(each->wait.parts.items);
+	}
+	if (late)
+		core_amend_window(core, first->window);
+	return next;
+}
+
+/* When this is called does not depend on the length of the windows, so neither does the verdict. */
+static void blame_settle(struct measure *m, bool unused)
 {
 	struct blame *blame = blame_of(m);
+	struct deferred_wait *next = blame->deferred;
 
+	(void)unused;
 	quota_judge(quotas_beside(m));
-	for (size_t i = 0; i < blame->deferred_count; i++) {
-		struct wait *wait = &blame->deferred[i];
-
-		account_deferred(m, wait);
-		group_put(&m->core->groups, wait->quota);
-		free(wait->parts.items);
-	}
+	while (next && next < blame->deferred + blame->deferred_count)
+		next = settle_window(m, next, blame->deferred + blame->deferred_count);
 	blame->deferred_count = blame->deferred_parts = 0;
 }
 
-static rarely_called void defer(struct measure *m, const struct wait *wait)
+static out_of_line void defer(struct measure *m, struct deferred_wait deferred)
 {
 	struct blame *blame = blame_of(m);
-	size_t size = wait->parts.count * sizeof(*wait->parts.items);
-	struct part *items = malloc(size);
-	struct wait *copy;
+	struct parts *parts = &deferred.wait.parts;
+	struct part *items = malloc(parts->count * sizeof(*items));
 
-	assert(wait->group->busy); /* which keeps it until the window ends */
 	if (!items ||
 	    array_reserve(&blame->deferred, &blame->deferred_capacity, blame->deferred_count + 1)) {
 		free(items);
 		results_fail(&m->core->results, -ENOMEM);
 		return;
 	}
-	copy = &blame->deferred[blame->deferred_count++];
-	*copy = *wait;
-	copy->parts.items = memcpy(items, wait->parts.items, size);
-	group_get(copy->quota);
-	blame->deferred_parts += wait->parts.count;
+	parts->items = memcpy(items, parts->items, parts->count * sizeof(*items));
+	deferred.window = core_window_number(m->core, m->core->window);
+	group_get(deferred.wait.group);
+	group_get(deferred.quota);
+	blame->deferred[blame->deferred_count++] = deferred;
+	blame->deferred_parts += parts->count;
 	if (blame->deferred_count == MAX_DEFERRED || blame->deferred_parts >= MAX_DEFERRED_PARTS)
-		blame_settle(m);
+		blame_settle(m, false);
 }
 
 /* The parts of the wait that has just ended. They sum to @wait_ns. */
@@ -329,7 +255,7 @@ static inline struct parts take_parts(struct measure *m, struct waiter *waiter, 
 	if (unlikely(wait_ns))
 		results_check(
 			&m->core->results,
-			parts_add(parts, (struct part){ OWNER_UNKNOWN, NAME_UNKNOWN, wait_ns }));
+			parts_add(parts, (struct part){ runner_key(OWNER_UNKNOWN, 0), wait_ns }));
 	return *parts;
 }
 
@@ -338,46 +264,49 @@ static inline void blame_switch_in(struct measure *m, struct thread *thread, str
 {
 	struct thread_blame *own = measure_thread(m, thread);
 	struct core *core = m->core;
+	uint64_t start_ns = core->clock.now_ns - wait_ns;
+	struct group *quota;
 	struct wait wait;
 
 	if (unlikely(wait_ns == NOT_SEEN))
 		return;
+	quota = quota_over(quotas_beside(m), thread);
 	wait = (struct wait){
 		.group = group_make_busy(&core->groups, thread_group(thread)),
-		.quota = quota_over(quotas_beside(m), thread),
-		.start_ns = core->clock.now_ns - wait_ns,
 		.wait_ns = wait_ns,
-		.label_ns = clock_label(&core->clock, core->clock.now_ns - wait_ns),
+		.label_ns = clock_label(&core->clock, start_ns),
 		.tid = thread->stint.tid,
 		.name = thread->stint.name,
 		.cpu = cpu->id,
-		.longest_cpu = own->longest_cpu,
 		.kind = thread->kind,
+		.pinned = thread_is_pinned(core, thread) && core->idle_cpus,
 		.parts = take_parts(m, &own->waiter, wait_ns),
 	};
-	if (wait.quota && quota_is_suspect(quotas_beside(m), wait.quota, wait.start_ns) && wait_ns)
-		defer(m, &wait);
+	if (quota && quota_is_suspect(quotas_beside(m), quota, start_ns) && wait.parts.count)
+		defer(m, (struct deferred_wait){ wait, quota, start_ns, 0, own->longest_cpu });
 	else
-		account(m, &wait, 0);
+		account(m, &wait, false);
 	waiter_clear(&own->waiter, &core->results.effort);
+}
+
+static void blame_end_window(struct measure *m)
+{
+	results_check(&m->core->results,
+		      runners_sweep(&blame_of(m)->runners, m->core->clock.now_ns));
 }
 
 static void blame_send_group(struct measure *m, struct group *group)
 {
 	struct group_blame *own = measure_group(m, group);
-	size_t size = own->culprits.count * sizeof(*own->culprits.items);
-	struct result *result = results_new(&m->core->results, RESULT_FIGURES, size);
 
-	if (!result)
-		return;
-	result->figures.cgroup = group->id;
-	result->figures.culprit_count = (uint32_t)own->culprits.count;
-	result->figures.pairs = size ? memcpy(result + 1, own->culprits.items, size) : NULL;
-	memcpy(result->figures.totals.blame_ns, own->ns, sizeof(own->ns));
-	results_send(&m->core->results, result);
-	m->core->results.effort.shares -= own->culprits.count;
-	memset(own->ns, 0, sizeof(own->ns));
-	pairs_clear(&own->culprits);
+	shares_send(&own->shares, group, &blame_of(m)->runners, &m->core->results);
+}
+
+static void blame_flush_group(struct measure *m, struct group *group)
+{
+	struct group_blame *own = measure_group(m, group);
+
+	worst_waits_send(&own->worst, &m->core->results);
 }
 
 static void blame_free_thread(struct measure *m, struct thread *thread)
@@ -391,8 +320,9 @@ static void blame_free_group(struct measure *m, struct group *group)
 {
 	struct group_blame *own = measure_group(m, group);
 
-	pairs_done(&own->culprits);
-	free(own->worst);
+	pairs_done(&own->shares.runners);
+	pairs_done(&own->late.runners);
+	free(own->worst.list);
 }
 
 static void blame_done(struct measure *m)
@@ -402,8 +332,9 @@ static void blame_done(struct measure *m)
 	core_for_each_cpu(cpu, m->core)
 		runlog_done(measure_cpu(m, cpu));
 	for (size_t i = 0; i < blame->deferred_count; i++)
-		free(blame->deferred[i].parts.items);
+		free(blame->deferred[i].wait.parts.items);
 	free(blame->deferred);
+	runners_done(&blame->runners);
 }
 
 const struct measure_ops blame_measure = {
@@ -416,9 +347,11 @@ const struct measure_ops blame_measure = {
 	.end_turn = blame_end_turn,
 	.end_run = charge,
 	.switch_in = blame_switch_in,
-	.end_window = blame_settle,
+	.cross_recorded = blame_settle,
+	.settle = blame_settle,
+	.end_window = blame_end_window,
 	.send_group = blame_send_group,
-	.flush_group = blame_send_worst,
+	.flush_group = blame_flush_group,
 	.free_thread = blame_free_thread,
 	.free_group = blame_free_group,
 	.done = blame_done,

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: Apache-2.0
-/* Passes the samples of counters on, and fills in those that the recorder left to the trace. */
+/* Passes on the samples of counters and of pressure, and fills in those left to the trace. */
 #include "analyze/replay/measure.h"
 
 struct usage {
@@ -79,8 +79,10 @@ static void sum_busy_groups(struct measure *m)
 		counters_sum_group(m, group);
 }
 
-static void counters_open_recorded(struct measure *m)
+static void counters_cross_recorded(struct measure *m, bool opens)
 {
+	if (!opens)
+		return;
 	sum_busy_groups(m);
 	container_of(m, struct trace_counters, m)->window++;
 }
@@ -102,8 +104,9 @@ static void count_from_trace(struct measure *m, struct event_sample *sample)
 	if (counters->summed_ns != now_ns) {
 		counters->summed_ns = now_ns;
 		counters->whole = true;
+		/* The pause after a window may come before its counts, at the same instant. */
 		core_for_each_cpu(cpu, m->core)
-			counters->whole &= cpu->known;
+			counters->whole &= cpu->known || cpu->lost_ns == now_ns;
 		sum_busy_groups(m);
 	}
 	usage = sample->flags & SAMPLE_SELF_ONLY ? &usage_of(m, group)->own :
@@ -120,14 +123,10 @@ static void count_from_trace(struct measure *m, struct event_sample *sample)
 		sample->status = SAMPLE_PARTIAL;
 }
 
-static void counters_take(struct measure *m, const struct event *event)
+static rarely_called void take_sample(struct measure *m, struct event_sample sample)
 {
 	struct core *core = m->core;
-	struct event_sample sample;
 
-	if (event->type != EVENT_SAMPLE || !core->clock.counting)
-		return;
-	sample = *event->sample;
 	if (core->recorded->clipped) {
 		/* A count cannot be divided at --from. */
 		sample.status = SAMPLE_SKIPPED;
@@ -142,6 +141,22 @@ static void counters_take(struct measure *m, const struct event *event)
 			   core_window_number(core, core->recorded));
 }
 
+static rarely_called void take_pressure(struct core *core, const struct event *event)
+{
+	struct group *group = groups_find(&core->groups, event->pressure->cgroup);
+
+	if (group != core->groups.unknown && core->recorded->open && !core->recorded->clipped)
+		results_send_event(&core->results, event, core_window_number(core, core->recorded));
+}
+
+static inline void counters_take(struct measure *m, const struct event *event)
+{
+	if (event->type == EVENT_SAMPLE && m->core->clock.counting)
+		take_sample(m, *event->sample);
+	else if (event->type == EVENT_PRESSURE && m->core->clock.counting)
+		take_pressure(m->core, event);
+}
+
 const struct measure_ops counters_measure = {
 	.size = sizeof(struct trace_counters),
 	.group_size = sizeof(struct group_usage),
@@ -149,6 +164,6 @@ const struct measure_ops counters_measure = {
 	.switch_out = counters_switch_out,
 	.migrate = counters_migrate,
 	.take = counters_take,
-	.open_recorded = counters_open_recorded,
+	.cross_recorded = counters_cross_recorded,
 	.send_group = counters_sum_group,
 };

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "analyze/replay/measures/periods.h"
 #include "analyze/replay/measures/stalls.h"
 
 struct quotas {
@@ -19,6 +20,7 @@ struct thread_quota {
 
 struct quota {
 	struct stalls *stalls;
+	struct periods periods;
 	uint64_t serial;
 	bool to_judge;
 	struct group *next_to_judge;
@@ -35,22 +37,28 @@ static inline struct quota *quota_of(struct measure *m, const struct group *grou
 	return *(struct quota **)measure_group(m, group);
 }
 
-static out_of_line void count_thread(struct measure *m, struct thread *thread, int sign)
+static out_of_line void count_thread(struct measure *m, struct thread *thread, enum stall_move move,
+				     int change)
 {
 	const struct thread_quota *own = measure_thread(m, thread);
 	const struct cpu *cpu = m->core->cpus[thread->cpu];
 	struct stall_place place = { cpu->id, m->core->clock.now_ns, cpu->idle_ns };
-	int running = thread->state == THREAD_RUNNING;
+	struct results *results = &m->core->results;
 
 	if (cpu->known && !cpu->current)
 		place.idle_ns += place.now_ns - cpu->since_ns;
 	for (const struct group *group = thread->groups[own->role]; group; group = group->parent) {
 		struct quota *quota = quota_of(m, group);
+		struct periods *periods;
 
-		if (quota && quota->serial <= own->serial)
-			results_check(&m->core->results,
-				      stalls_change(quota->stalls, &place, sign * !running,
-						    sign * running));
+		if (!quota || quota->serial > own->serial)
+			continue;
+		results_check(results, stalls_move(quota->stalls, &place, move));
+		periods = &quota->periods;
+		periods_advance(periods, results);
+		*(thread->state == THREAD_RUNNING ? &periods->running : &periods->waiting) +=
+			change;
+		periods->spent = stalls_look_spent(quota->stalls);
 	}
 }
 
@@ -62,17 +70,23 @@ static inline void quota_enter(struct measure *m, struct thread *thread)
 	    (thread->state != THREAD_RUNNING && thread->state != THREAD_WAITING))
 		return;
 	*own = (struct thread_quota){ quotas_of(m)->serial, m->core->groups.quota_role };
-	count_thread(m, thread, 1);
+	if (thread->state == THREAD_WAITING)
+		count_thread(m, thread, STALL_ENQUEUE, 1);
+	else
+		count_thread(m, thread, thread->kind == WAIT_PREEMPT ? STALL_RUN : STALL_RUN_WOKEN,
+			     1);
 }
 
 static inline void quota_leave(struct measure *m, struct thread *thread, enum thread_state next)
 {
 	struct thread_quota *own = measure_thread(m, thread);
 
-	(void)next;
 	if (likely(!quotas_of(m)->serial) || !own->serial)
 		return;
-	count_thread(m, thread, -1);
+	if (thread->state == THREAD_WAITING)
+		count_thread(m, thread, STALL_DEQUEUE, -1);
+	else
+		count_thread(m, thread, next == THREAD_WAITING ? STALL_PREEMPT : STALL_SLEEP, -1);
 	own->serial = 0;
 }
 
@@ -97,7 +111,8 @@ void quota_judge(struct measure *m)
 
 		quotas_of(m)->to_judge = quota->next_to_judge;
 		quota->to_judge = false;
-		results_spend(&core->results, stalls_judge(quota->stalls, core->clock.now_ns));
+		results_check(&core->results, stalls_judge(quota->stalls, core->clock.now_ns,
+							   &core->results.effort.steps));
 		group_put(&core->groups, group);
 	}
 }
@@ -147,12 +162,14 @@ static int add_quota(struct measure *m, struct group *group, const struct record
 		free(quota);
 		return -ENOMEM;
 	}
+	periods_advance(&quota->periods, &m->core->results);
+	periods_set_limit(&quota->periods, stat);
 	quota->serial = ++quotas_of(m)->serial;
 	*(struct quota **)measure_group(m, group) = quota;
 	return 0;
 }
 
-static void read_cpu_stat(struct measure *m, const struct record_cpu_stat *stat)
+static out_of_line void read_cpu_stat(struct measure *m, const struct record_cpu_stat *stat)
 {
 	struct core *core = m->core;
 	const struct replay_clock *clock = &core->clock;
@@ -169,6 +186,8 @@ static void read_cpu_stat(struct measure *m, const struct record_cpu_stat *stat)
 		return;
 	}
 	last_ns = stalls_read(quota_of(m, group)->stalls, stat, clock->now_ns, traced, &gain);
+	periods_advance(&quota_of(m, group)->periods, &core->results);
+	periods_set_limit(&quota_of(m, group)->periods, stat);
 	judge_later(m, group);
 	if (!clock->counting || !core->recorded->open || last_ns < core->recorded->start_ns)
 		return;
@@ -187,12 +206,32 @@ static void quota_take(struct measure *m, const struct event *event)
 		read_cpu_stat(m, event->cpu_stat);
 }
 
+static void quota_end_window(struct measure *m)
+{
+	struct core *core = m->core;
+
+	for (struct group *group = core->groups.all; quotas_of(m)->serial && group;
+	     group = group->next) {
+		struct quota *quota = quota_of(m, group);
+
+		if (!quota)
+			continue;
+		periods_advance(&quota->periods, &core->results);
+		if (quota->periods.used.count)
+			core_window_number(core, core->window);
+		periods_send(&quota->periods, group->id, &core->results);
+	}
+	results_spend(&core->results, quotas_of(m)->serial ? core->groups.by_id.count : 0);
+}
+
 static void quota_free_group(struct measure *m, struct group *group)
 {
 	struct quota *quota = quota_of(m, group);
 
-	if (quota)
-		stalls_free(quota->stalls);
+	if (!quota)
+		return;
+	stalls_free(quota->stalls);
+	periods_done(&quota->periods);
 	free(quota);
 }
 
@@ -203,5 +242,6 @@ const struct measure_ops quota_measure = {
 	.leave = quota_leave,
 	.enter = quota_enter,
 	.take = quota_take,
+	.end_window = quota_end_window,
 	.free_group = quota_free_group,
 };

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Follows the CPU quotas: what cpu.stat gains, and when each throttled its threads. */
+/* Follows the CPU quotas: what cpu.stat gains, the demand, and when each throttled its threads. */
 #ifndef PERFREEL_ANALYZE_REPLAY_MEASURES_QUOTA_H
 #define PERFREEL_ANALYZE_REPLAY_MEASURES_QUOTA_H
 

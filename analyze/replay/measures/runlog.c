@@ -7,19 +7,16 @@
 
 #include "format/base/limits.h"
 
-/* How far back parts_add() looks for the same owner. */
+/* How far back parts_add() looks for the same runner. */
 #define PARTS_NEARBY 4
+/* Past this many accounts, a runner that has none shares one with the rest of its owner. */
+#define MAX_NAMED_ACCOUNTS 256
 
-/* An owner's total over the folded turns. Folds are numbered from 1. */
+/* A runner's total over the folded turns. Folds are numbered from 1. */
 struct account {
 	struct part total;
 	uint64_t first_fold;
 	uint64_t last_fold;
-	/* The name that has run the most, if one has the majority; by how much, and when it last
-	 * ran. */
-	uint32_t main_name;
-	uint64_t lead_ns;
-	uint64_t main_fold;
 };
 
 /* The accounts as they stood after a fold. */
@@ -32,22 +29,11 @@ struct mark {
 	struct part totals[];
 };
 
-static void merge_part(struct part *into, struct part part)
-{
-	if (part.ns > into->ns)
-		into->name = part.name;
-	into->ns += part.ns;
-}
-
 static int compare_parts(const void *left, const void *right)
 {
 	const struct part *a = left, *b = right;
 
-	if (a->owner != b->owner)
-		return a->owner < b->owner ? -1 : 1;
-	if (a->ns != b->ns)
-		return a->ns > b->ns ? -1 : 1;
-	return (a->name > b->name) - (a->name < b->name);
+	return (a->runner > b->runner) - (a->runner < b->runner);
 }
 
 void parts_compact(struct parts *parts)
@@ -58,8 +44,8 @@ void parts_compact(struct parts *parts)
 		return;
 	qsort(parts->items, parts->count, sizeof(*parts->items), compare_parts);
 	for (uint32_t i = 1; i < parts->count; i++) {
-		if (parts->items[i].owner == parts->items[last].owner)
-			merge_part(&parts->items[last], parts->items[i]);
+		if (parts->items[i].runner == parts->items[last].runner)
+			parts->items[last].ns += parts->items[i].ns;
 		else
 			parts->items[++last] = parts->items[i];
 	}
@@ -71,7 +57,7 @@ static out_of_line int parts_make_room(struct parts *parts)
 	uint32_t capacity = parts->capacity ? parts->capacity * 2 : PARTS_NEARBY;
 	struct part *items;
 
-	/* Only a wait that migrates again and again repeats its owners enough to matter. */
+	/* Only a wait that migrates again and again repeats its runners enough to matter. */
 	if (parts->capacity >= 4 * RUNLOG_TURNS) {
 		parts_compact(parts);
 		if (parts->count < parts->capacity / 2)
@@ -88,8 +74,8 @@ static out_of_line int parts_make_room(struct parts *parts)
 inline int parts_add(struct parts *parts, struct part part)
 {
 	for (uint32_t i = parts->count; i && parts->count - i < PARTS_NEARBY; i--) {
-		if (parts->items[i - 1].owner == part.owner) {
-			merge_part(&parts->items[i - 1], part);
+		if (parts->items[i - 1].runner == part.runner) {
+			parts->items[i - 1].ns += part.ns;
 			return 0;
 		}
 	}
@@ -115,49 +101,49 @@ static inline int take_turns(const struct runlog *log, struct waiter *waiter)
 	return 0;
 }
 
-/* Boyer and Moore's majority vote, by time. */
-static void vote(struct account *account, struct part turn, uint64_t fold)
-{
-	if (turn.name == account->main_name) {
-		account->lead_ns += turn.ns;
-	} else if (turn.ns > account->lead_ns) {
-		account->main_name = turn.name;
-		account->lead_ns = turn.ns - account->lead_ns;
-	} else {
-		account->lead_ns -= turn.ns;
-		return;
-	}
-	account->main_fold = fold;
-}
-
-static int add_to_account(struct runlog *log, struct part turn)
+/* Where the account of @runner is, or belongs. */
+static size_t find_account(const struct runlog *log, uint64_t runner)
 {
 	size_t low = 0, high = log->account_count;
-	struct account *account;
 
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
 
-		if (log->accounts[middle].total.owner < turn.owner)
+		if (log->accounts[middle].total.runner < runner)
 			low = middle + 1;
 		else
 			high = middle;
 	}
-	if (array_reserve(&log->accounts, &log->account_capacity, log->account_count + 1))
-		return -ENOMEM;
-	account = &log->accounts[low];
-	if (low == log->account_count || account->total.owner != turn.owner) {
-		memmove(account + 1, account, (log->account_count++ - low) * sizeof(*account));
-		*account = (struct account){ .total.owner = turn.owner, .first_fold = log->folds };
+	return low;
+}
+
+static bool is_account_of(const struct runlog *log, size_t at, uint64_t runner)
+{
+	return at < log->account_count && log->accounts[at].total.runner == runner;
+}
+
+static int add_to_account(struct runlog *log, struct part turn)
+{
+	size_t at = find_account(log, turn.runner);
+
+	if (log->account_count >= MAX_NAMED_ACCOUNTS && !is_account_of(log, at, turn.runner)) {
+		turn.runner = runner_key(runner_owner(turn.runner), NAME_UNKNOWN);
+		at = find_account(log, turn.runner);
 	}
-	vote(account, turn, log->folds);
-	account->total.name = turn.name;
-	account->total.ns += turn.ns;
-	account->last_fold = log->folds;
+	if (!is_account_of(log, at, turn.runner)) {
+		if (array_reserve(&log->accounts, &log->account_capacity, log->account_count + 1))
+			return -ENOMEM;
+		memmove(&log->accounts[at + 1], &log->accounts[at],
+			(log->account_count++ - at) * sizeof(*log->accounts));
+		log->accounts[at] =
+			(struct account){ .total.runner = turn.runner, .first_fold = log->folds };
+	}
+	log->accounts[at].total.ns += turn.ns;
+	log->accounts[at].last_fold = log->folds;
 	return 0;
 }
 
-/* An owner that has not run since the oldest mark matters to no wait. */
+/* A runner that has not run since the oldest mark matters to no wait. */
 static void close_old_accounts(struct runlog *log)
 {
 	size_t kept = 0;
@@ -251,11 +237,9 @@ static int take_accounts(const struct runlog *log, struct waiter *waiter)
 
 		if (account->last_fold <= mark->fold)
 			continue;
-		if (account->main_fold > mark->fold)
-			gain.name = account->main_name;
 		/* An account that is older than the mark is in it. */
 		if (account->first_fold <= mark->fold) {
-			while (then->owner != gain.owner)
+			while (then->runner != gain.runner)
 				then++;
 			gain.ns -= then->ns;
 		}

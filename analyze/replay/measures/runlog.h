@@ -3,9 +3,9 @@
  * Who held one CPU while each of its queued threads waited.
  *
  * The log has the last few turns on the CPU, which settles a short wait. When the log is full
- * it is folded into running totals for each owner, and the waits that began in it get a mark: a
+ * it is folded into running totals for each runner, and the waits that began in it get a mark: a
  * copy of those totals, to subtract when they end. So a wait costs a bounded walk of the log and
- * one step for each owner, however many threads are queued and however long it lasts.
+ * one step for each runner, however many threads are queued and however long it lasts.
  */
 #ifndef PERFREEL_ANALYZE_REPLAY_MEASURES_RUNLOG_H
 #define PERFREEL_ANALYZE_REPLAY_MEASURES_RUNLOG_H
@@ -18,13 +18,23 @@
 #define OWNER_IDLE UINT32_MAX
 #define OWNER_UNKNOWN (UINT32_MAX - 1)
 
+/* A runner is an owner with a name, which tells its processes apart. */
+static inline uint64_t runner_key(uint32_t owner, uint32_t name)
+{
+	return (uint64_t)owner << 32 | name;
+}
+
+static inline uint32_t runner_owner(uint64_t runner)
+{
+	return (uint32_t)(runner >> 32);
+}
+
 struct part {
-	uint32_t owner;
-	uint32_t name; /* of one of the owner's threads that ran */
+	uint64_t runner;
 	uint64_t ns;
 };
 
-/* How a wait divides. An owner may appear more than once. Starts zeroed. */
+/* How a wait divides. A runner may appear more than once. Starts zeroed. */
 struct parts {
 	struct part *items;
 	uint32_t count;
@@ -52,7 +62,7 @@ struct runlog {
 	struct part turns[RUNLOG_TURNS];
 	uint64_t folds;
 	struct mark *marks;	  /* oldest first */
-	struct account *accounts; /* by owner */
+	struct account *accounts; /* by runner */
 	size_t account_count;
 	size_t account_capacity;
 };
@@ -60,14 +70,14 @@ struct runlog {
 /* All of these return 0, -ENOMEM, or -E2BIG past LIMIT_BLAME_SHARES. */
 
 int parts_add(struct parts *parts, struct part part);
-/* Sorts by owner, and leaves each once. */
+/* Sorts by runner, and leaves each once. */
 void parts_compact(struct parts *parts);
 
 int runlog_fold(struct runlog *log);
 int runlog_make_room(struct runlog *log);
 
-/* @owner held the CPU from the last charge until @now_ns. */
-static inline int runlog_charge(struct runlog *log, uint64_t now_ns, uint32_t owner, uint32_t name)
+/* @runner held the CPU from the last charge until @now_ns. */
+static inline int runlog_charge(struct runlog *log, uint64_t now_ns, uint64_t runner)
 {
 	struct part *turn = log->turns + log->turn_count;
 	uint64_t ns = now_ns - log->charged_ns;
@@ -75,11 +85,11 @@ static inline int runlog_charge(struct runlog *log, uint64_t now_ns, uint32_t ow
 	if (!log->waiters || !ns)
 		return 0;
 	log->charged_ns = now_ns;
-	if (log->turn_count && turn[-1].owner == owner && turn[-1].name == name) {
+	if (log->turn_count && turn[-1].runner == runner) {
 		turn[-1].ns += ns;
 		return 0;
 	}
-	*turn = (struct part){ owner, name, ns };
+	*turn = (struct part){ runner, ns };
 	/* Now, while every waiter began within the log: a mark cannot hold part of a turn. */
 	return unlikely(++log->turn_count == RUNLOG_TURNS) ? runlog_fold(log) : 0;
 }
@@ -120,7 +130,7 @@ static inline uint32_t runlog_leave_brief(struct runlog *log, const struct waite
 
 	for (; left_ns && turn > log->turns; part++) {
 		turn--;
-		*part = (struct part){ turn->owner, turn->name, min_u64(turn->ns, left_ns) };
+		*part = (struct part){ turn->runner, min_u64(turn->ns, left_ns) };
 		left_ns -= part->ns;
 	}
 	log->young[waiter->slot] = NULL;

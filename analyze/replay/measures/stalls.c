@@ -5,31 +5,42 @@
 
 #include "format/base/intmap.h"
 
-#define STEPS 128		/* a period is seen in this many steps */
-#define MIN_PERIOD_NS NS_PER_MS /* the kernel's own bounds */
-#define MAX_PERIOD_NS NS_PER_S
+#define STEPS 128 /* a period is seen in this many steps */
 #define MIN_STALL_NS (200 * NS_PER_US)
 #define SORT_STEPS 8 /* for each stall that is kept */
 #define MIN_MEMORY_NS (5 * NS_PER_S)
 #define MAX_MEMORY_NS (60 * NS_PER_S)
 
-/* The quota's threads on one CPU. */
-struct cpu_queue {
-	int waiting;
-	int running;
-	uint64_t stalled_ns; /* when the stall began; the next two are as of then */
-	uint64_t idle_ns;
-	uint64_t spent_ns;
-};
+/*
+ * From Linux 6.18 a thread that is woken under a spent quota runs until it would return to user
+ * space, and is only then parked. Such a run does not end a stall. Other runs do, once they sum to
+ * MIN_STALL_NS: a few of those may be parked threads too, which slept or were preempted in the
+ * kernel.
+ */
+#define MAX_PARKING_NS (2 * NS_PER_MS)
 
 struct stall {
 	uint64_t start_ns;
 	uint64_t end_ns;
-	uint64_t throttled_ns; /* from the start on */
-	uint64_t before_ns;    /* the sum of throttled_ns over the stalls sorted before it */
+	uint64_t throttled_ns;	   /* from the start on */
+	uint64_t before_ns;	   /* the sum of throttled_ns over the stalls sorted before it */
+	struct cpu_queue *goes_on; /* where, if it has not ended */
 	uint32_t cpu;
 	bool idle;  /* so was the CPU, for most of it */
 	bool spent; /* nearly the whole quota was */
+};
+
+/* The quota's threads on one CPU. */
+struct cpu_queue {
+	uint32_t waiting;
+	bool running;
+	bool woken; /* the thread that runs was, just before */
+	bool stalled;
+	uint64_t run_start_ns;
+	struct stall stall;	  /* up to the last wait that ended in it */
+	struct stall_place began; /* the stall did */
+	uint64_t spent_ns;	  /* the most at either end */
+	uint64_t progress_ns;	  /* the runs in it that count against it */
 };
 
 struct stalls {
@@ -93,7 +104,7 @@ static uint64_t spent_ns(const struct stalls *stalls)
 
 static void set_limit(struct stalls *stalls, const struct record_cpu_stat *stat, uint64_t now_ns)
 {
-	uint64_t period_ns = min_u64(max_u64(stat->period_ns, MIN_PERIOD_NS), MAX_PERIOD_NS);
+	uint64_t period_ns = clamp_period_ns(stat->period_ns);
 
 	if (period_ns != stalls->period_ns) {
 		stalls->period_ns = period_ns;
@@ -150,59 +161,115 @@ uint64_t stalls_read(struct stalls *stalls, const struct record_cpu_stat *stat, 
 	return read_ns;
 }
 
-static int end_stall(struct stalls *stalls, const struct cpu_queue *queue,
-		     const struct stall_place *place)
+/* Other CPUs may sit on slices of the quota, so a half spent is enough for suspicion. */
+static bool may_be_spent(const struct stalls *stalls, uint64_t ns)
 {
-	uint64_t length_ns = place->now_ns - queue->stalled_ns, limit_ns = stalls->stat.quota_ns;
-	uint64_t spent = max_u64(queue->spent_ns, spent_ns(stalls));
-	bool idle = place->idle_ns - queue->idle_ns > length_ns / 2;
+	return stalls->stat.quota_ns && ns >= stalls->stat.quota_ns / 2;
+}
 
-	/* Other CPUs may sit on slices of the quota, so a half spent is enough for suspicion. */
-	if (length_ns < MIN_STALL_NS || !limit_ns || (spent < limit_ns / 2 && !idle))
+bool stalls_look_spent(const struct stalls *stalls)
+{
+	return may_be_spent(stalls, spent_ns(stalls));
+}
+
+static bool stall_is_suspect(const struct stalls *stalls, const struct cpu_queue *queue)
+{
+	return queue->stall.end_ns >= queue->stall.start_ns + MIN_STALL_NS &&
+	       stalls->stat.quota_ns &&
+	       (queue->stall.idle || may_be_spent(stalls, queue->spent_ns));
+}
+
+static void begin_stall(struct stalls *stalls, struct cpu_queue *queue,
+			const struct stall_place *place)
+{
+	queue->stalled = true;
+	queue->began = *place;
+	queue->stall = (struct stall){ place->now_ns, place->now_ns, .cpu = place->cpu };
+	queue->spent_ns = spent_ns(stalls);
+	queue->progress_ns = 0;
+}
+
+static void extend_stall(struct stalls *stalls, struct cpu_queue *queue,
+			 const struct stall_place *place)
+{
+	uint64_t limit_ns = stalls->stat.quota_ns;
+
+	queue->spent_ns = max_u64(queue->spent_ns, spent_ns(stalls));
+	queue->stall.end_ns = place->now_ns;
+	queue->stall.spent = queue->spent_ns >= limit_ns - limit_ns / 10;
+	queue->stall.idle =
+		place->idle_ns - queue->began.idle_ns > (place->now_ns - queue->began.now_ns) / 2;
+	if (stall_is_suspect(stalls, queue))
+		stalls->last_suspect_ns = place->now_ns;
+}
+
+static int add_suspect(struct stalls *stalls, struct cpu_queue *queue)
+{
+	if (!stall_is_suspect(stalls, queue))
 		return 0;
 	if (array_reserve(&stalls->items, &stalls->capacity, stalls->count + 1))
 		return -ENOMEM;
-	stalls->items[stalls->count++] = (struct stall){
-		.start_ns = queue->stalled_ns,
-		.end_ns = place->now_ns,
-		.cpu = place->cpu,
-		.idle = idle,
-		.spent = spent >= limit_ns - limit_ns / 10,
-	};
-	stalls->last_suspect_ns = place->now_ns;
+	queue->stall.goes_on = queue->stalled ? queue : NULL;
+	stalls->items[stalls->count++] = queue->stall;
 	return 0;
 }
 
-static bool is_stalled(const struct cpu_queue *queue)
+static int end_stall(struct stalls *stalls, struct cpu_queue *queue)
 {
-	return queue->waiting && !queue->running;
+	queue->stalled = false;
+	return add_suspect(stalls, queue);
 }
 
-int stalls_change(struct stalls *stalls, const struct stall_place *place, int waiting, int running)
+/* How much of the run under way counts against a stall, if the thread is @parked at @now_ns. */
+static uint64_t progress_ns(const struct cpu_queue *queue, uint64_t now_ns, bool parked)
 {
-	struct cpu_queue *queue = intmap_get(&stalls->queues, place->cpu);
-	bool was_stalled;
+	uint64_t ns = now_ns - queue->run_start_ns;
 
-	if (!queue) {
-		queue = calloc(1, sizeof(*queue));
-		if (!queue || intmap_set(&stalls->queues, place->cpu, queue) < 0) {
-			free(queue);
-			return -ENOMEM;
-		}
-	}
+	return queue->woken && parked && ns < MAX_PARKING_NS ? 0 : ns;
+}
+
+static struct cpu_queue *obtain_queue(struct stalls *stalls, uint32_t cpu)
+{
+	struct cpu_queue *queue = intmap_get(&stalls->queues, cpu);
+
+	if (likely(queue))
+		return queue;
+	queue = calloc(1, sizeof(*queue));
+	if (queue && intmap_set(&stalls->queues, cpu, queue) == 0)
+		return queue;
+	free(queue);
+	return NULL;
+}
+
+int stalls_move(struct stalls *stalls, const struct stall_place *place, enum stall_move move)
+{
+	struct cpu_queue *queue = obtain_queue(stalls, place->cpu);
+	int ret = 0;
+
+	if (!queue)
+		return -ENOMEM;
 	add_usage(stalls, place->now_ns);
-	was_stalled = is_stalled(queue);
-	queue->waiting += waiting;
-	queue->running += running;
-	stalls->running += (uint64_t)running;
-	if (was_stalled == is_stalled(queue))
-		return 0;
-	if (was_stalled)
-		return end_stall(stalls, queue, place);
-	queue->stalled_ns = place->now_ns;
-	queue->idle_ns = place->idle_ns;
-	queue->spent_ns = spent_ns(stalls);
-	return 0;
+	if (move == STALL_ENQUEUE) {
+		queue->waiting++;
+	} else if (move == STALL_DEQUEUE) {
+		queue->waiting--;
+		if (queue->stalled && !queue->running)
+			extend_stall(stalls, queue, place);
+	} else if (move == STALL_RUN || move == STALL_RUN_WOKEN) {
+		stalls->running++;
+		queue->running = true;
+		queue->woken = move == STALL_RUN_WOKEN;
+		queue->run_start_ns = place->now_ns;
+	} else {
+		stalls->running--;
+		queue->running = false;
+		queue->progress_ns += progress_ns(queue, place->now_ns, move == STALL_PREEMPT);
+	}
+	if (queue->stalled && (!queue->waiting || queue->progress_ns > MIN_STALL_NS))
+		ret = end_stall(stalls, queue);
+	if (!queue->stalled && queue->waiting && !queue->running)
+		begin_stall(stalls, queue, place);
+	return ret;
 }
 
 bool stalls_is_suspect(struct stalls *stalls, uint64_t start_ns, uint64_t now_ns)
@@ -240,7 +307,7 @@ static uint64_t before_boundary_ns(const struct stalls *stalls, const struct sta
 {
 	uint64_t last = step_at(stalls, stall->end_ns), past = (last + STEPS - phase) % STEPS;
 
-	if (stall->idle || !past)
+	if ((stall->idle && !stall->goes_on) || !past)
 		return stall->end_ns - stall->start_ns;
 	return sub_or_zero(step_start_ns(stalls, sub_or_zero(last, past)), stall->start_ns);
 }
@@ -271,7 +338,7 @@ static void judge_suspects(struct stalls *stalls)
 
 	for (struct stall *stall = suspects; stall < suspects + count; stall++) {
 		stall->throttled_ns = before_boundary_ns(stalls, stall, phase);
-		if (!stall->throttled_ns)
+		if (!stall->throttled_ns && !stall->goes_on)
 			longest_innocent_ns =
 				max_u64(longest_innocent_ns, stall->end_ns - stall->start_ns);
 	}
@@ -294,6 +361,8 @@ static void judge_suspects(struct stalls *stalls)
 		} else {
 			stall->throttled_ns = 0;
 		}
+		if (stall->goes_on)
+			stall->goes_on->stall.start_ns += stall->throttled_ns;
 	}
 	if (__builtin_sub_overflow(stalls->credit_ns, advanced_ns, &stalls->credit_ns))
 		stalls->credit_ns = 0;
@@ -309,18 +378,37 @@ static void expire_credit(struct stalls *stalls)
 	intmap_for_each(entry, &stalls->queues) {
 		const struct cpu_queue *queue = entry->ptr;
 
-		if (is_stalled(queue))
-			open_ns += sub_or_zero(stalls->read_ns, queue->stalled_ns);
+		if (queue->stalled)
+			open_ns += sub_or_zero(stalls->read_ns, queue->stall.start_ns);
 	}
 	stalls->credit_ns = (int64_t)min_u64((uint64_t)stalls->credit_ns, open_ns);
 }
 
-uint64_t stalls_judge(struct stalls *stalls, uint64_t now_ns)
+/* A stall that goes on is judged as far as it has come, for the waits that ended in it. */
+static int add_open_stalls(struct stalls *stalls, uint64_t now_ns)
+{
+	intmap_for_each(entry, &stalls->queues) {
+		struct cpu_queue *queue = entry->ptr;
+
+		if (!queue->stalled)
+			continue;
+		if (queue->running &&
+		    queue->progress_ns + progress_ns(queue, now_ns, true) > MIN_STALL_NS)
+			queue->stalled = false;
+		if (add_suspect(stalls, queue) < 0)
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+int stalls_judge(struct stalls *stalls, uint64_t now_ns, uint64_t *steps)
 {
 	uint64_t memory_ns = 4 * min_u64(stalls->longest_wait_ns, MAX_MEMORY_NS / 4);
 	uint64_t oldest_ns = sub_or_zero(now_ns, max_u64(memory_ns, MIN_MEMORY_NS)), sum_ns = 0;
 	size_t kept = 0;
 
+	if (add_open_stalls(stalls, now_ns) < 0)
+		return -ENOMEM;
 	if (stalls->count == stalls->judged_count) {
 		expire_credit(stalls);
 		return 0;
@@ -338,7 +426,8 @@ uint64_t stalls_judge(struct stalls *stalls, uint64_t now_ns)
 		stalls->items[i].before_ns = sum_ns;
 		sum_ns += stalls->items[i].throttled_ns;
 	}
-	return kept * (uint64_t)SORT_STEPS;
+	*steps += kept * (uint64_t)SORT_STEPS;
+	return 0;
 }
 
 /* The throttled time on lower CPUs, and on @cpu up to @ns. */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: Apache-2.0
-/* Waits and run time: for each cgroup and window, for each stint, and one by one. */
+/* Waits: for each cgroup and window, for each stint, and one by one. */
 #include "analyze/replay/measure.h"
 
 #define WAIT_ROW_BATCH 1024
@@ -43,6 +43,12 @@ static rarely_called void waits_send_rows(struct measure *m)
 	waits->row_count = 0;
 }
 
+static inline void set_waker(struct wait_row *row, const struct thread *thread)
+{
+	row->waker_tid = waker_tid(&thread->waker);
+	row->waker_cgroup = thread->waker.cgroup;
+}
+
 static inline void start_row(struct measure *m, struct thread *thread, struct cpu *cpu,
 			     uint64_t wait_ns)
 {
@@ -61,6 +67,8 @@ static inline void start_row(struct measure *m, struct thread *thread, struct cp
 		.cpu = cpu->id,
 		.kind = thread->kind,
 	};
+	if (thread->kind != WAIT_PREEMPT && wait_ns != NOT_SEEN)
+		set_waker(&own->row, thread);
 }
 
 static inline void waits_end_run(struct measure *m, struct cpu *cpu, bool certain)
@@ -77,16 +85,11 @@ static inline void waits_end_run(struct measure *m, struct cpu *cpu, bool certai
 		waits_send_rows(m);
 }
 
-static void waits_stop(struct measure *m)
+static void waits_settle(struct measure *m, bool stops)
 {
 	core_for_each_cpu(cpu, m->core)
-		waits_end_run(m, cpu, true);
-}
-
-static inline void waits_ran(struct measure *m, struct thread *thread, uint64_t ns)
-{
-	waits_of(m, thread)->totals.run_ns += ns;
-	core_stint(m->core, thread)->figures.run_ns += ns;
+		if (stops)
+			waits_end_run(m, cpu, true);
 }
 
 static rarely_called void count_pending(struct measure *m, struct group_waits *own)
@@ -124,19 +127,47 @@ static inline void waits_switch_in(struct measure *m, struct thread *thread, str
 	}
 }
 
-static void waits_wake_late(struct measure *m, struct thread *thread, enum wait_kind kind)
+/* The switch-in was counted in a window that has been sent. */
+static void amend_unmeasured(struct measure *m, struct thread *thread)
+{
+	static const struct pair zero = { 0, 1 };
+	struct core *core = m->core;
+	const struct past_window *past = &core->past[core->past_count - 1];
+	struct result *result = results_new(&core->results, RESULT_FIGURES, 0);
+
+	if (!result)
+		return;
+	while (past > core->past && past->span.from_ns > thread->since_ns)
+		past--;
+	result->figures = (struct result_figures){ thread->stint.cgroup, .bucket_count = 1,
+						   .totals.unmeasured = UINT64_MAX, .waits = 1,
+						   .pairs = &zero };
+	results_send(&core->results, result);
+	core_amend_window(core, past->number);
+	thread->stint.figures.waits++;
+}
+
+static rarely_called void waits_wake_late(struct measure *m, struct thread *thread,
+					  enum wait_kind kind)
 {
 	struct group_waits *own = measure_group(m, thread_group(thread));
 	struct cpu_waits *on_cpu = measure_cpu(m, m->core->cpus[thread->cpu]);
 
-	if (!thread->stint.figures.unmeasured || !own->totals.unmeasured ||
-	    thread->since_ns < m->core->window->start_ns)
+	if (!thread->stint.figures.unmeasured ||
+	    thread->since_ns < m->core->clock.counting_since_ns)
 		return;
-	own->totals.unmeasured--;
+	if (thread->since_ns < m->core->sent_ns && m->core->past_count) {
+		amend_unmeasured(m, thread);
+	} else if (own->totals.unmeasured) {
+		own->totals.unmeasured--;
+		count_wait(m, thread, 0);
+	} else {
+		return;
+	}
 	thread->stint.figures.unmeasured--;
-	count_wait(m, thread, 0);
 	on_cpu->row.wait_ns = 0;
 	on_cpu->row.kind = kind;
+	set_waker(&on_cpu->row, thread);
 }
 
 static void waits_censor(struct measure *m, struct thread *thread, uint64_t ns, bool open)
@@ -194,13 +225,12 @@ const struct measure_ops waits_measure = {
 	.size = sizeof(struct waits),
 	.cpu_size = sizeof(struct cpu_waits),
 	.group_size = sizeof(struct group_waits),
-	.ran = waits_ran,
 	.end_run = waits_end_run,
 	.switch_in = waits_switch_in,
 	.wake_late = waits_wake_late,
 	.censor = waits_censor,
 	.send_group = waits_send_group,
-	.stop = waits_stop,
+	.settle = waits_settle,
 	.flush = waits_send_rows,
 	.free_group = waits_free_group,
 };

@@ -108,7 +108,7 @@ static void check_event(struct checker *checker, const struct event *event)
 	if (event->type <= EVENT_EXIT)
 		require(event->tid < LIMIT_TID && event->cpu < LIMIT_CPUS);
 	if (event->type == EVENT_SWITCH)
-		require(event->next_tid < LIMIT_TID && event->state <= SWITCH_AMBIGUOUS);
+		require(event->next_tid < LIMIT_TID && event->state <= SWITCH_PREEMPTED);
 	if (event->type == EVENT_GAP)
 		require(event->gap->end_ns >= event->time_ns && event->gap->cpu < LIMIT_CPUS);
 }
