@@ -8,13 +8,13 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from bench import (counting, figures, footprint, gate, machine, overhead, page, recording, replay,
-                   scale)
+from bench import (advice, counting, figures, footprint, gate, machine, overhead, page, recording,
+                   replay, scale)
 from harness import BUILD
 
 PARTS = {part.__name__: part for part in (overhead.overhead, recording.recording, counting.counting,
                                           footprint.footprint, replay.replay, scale.scale,
-                                          page.page, gate.gate)}
+                                          page.page, gate.gate, advice.advice)}
 
 
 def parse_arguments() -> argparse.Namespace:
