@@ -7,6 +7,7 @@
 #include "record/cgroups/freezer.h"
 #include "record/cgroups/info.h"
 #include "record/cgroups/matches.h"
+#include "record/cgroups/members.h"
 #include "record/cgroups/pressure.h"
 #include "record/cgroups/quotas.h"
 
@@ -22,19 +23,17 @@ struct cgroups {
 	struct sideband_listener listener;
 	struct journal *journal; /* NULL until the start */
 	struct matches matches;
+	struct members members;
 	struct quotas quotas;
 	struct cgroup_info info;
 	struct pressure pressure;
 	struct freezer freezer;
 	int epoll_fd; /* joins inotify and the side band; or -1 */
 	bool active;
-	bool tracing;
 
-	bool changed;	  /* a node's changes were set outside cgroups_work() */
-	bool scan_wanted; /* ahead of the safety net */
+	bool changed; /* a node's changes were set outside cgroups_work() */
 	struct last_run rescan;
 	struct cpu_budget changes;
-	uint64_t aware_ns; /* every write that was heard of before this has had its scan */
 };
 
 static uint64_t now_ns(const struct cgroups *cgroups)
@@ -67,19 +66,6 @@ static void node_defined(struct mirror *mirror, struct node *node)
 	pressure_read(&cgroups->pressure, node);
 }
 
-/* Tells replay that threads may have passed through the cgroup unseen. */
-static void write_missed_scan(struct cgroups *cgroups, const struct node *node)
-{
-	struct record record = { .type = RECORD_MEMBERS, .time_ns = now_ns(cgroups) };
-
-	record.members = (struct record_members){ .cgroup = node->cgroup.id,
-						  .flags = MEMBERS_AFTER_WRITE,
-						  .begin_ns = record.time_ns };
-	record.members.unaware_ns = sub_or_zero(record.time_ns, cgroups->aware_ns);
-	if (cgroups->tracing)
-		add_record(cgroups, &record);
-}
-
 static void node_removing(struct mirror *mirror, struct node *node)
 {
 	struct cgroups *cgroups = container_of(mirror, struct cgroups, mirror);
@@ -89,7 +75,7 @@ static void node_removing(struct mirror *mirror, struct node *node)
 		cgroups->matches.observer->unmatched(cgroups->matches.observer, &node->cgroup,
 						     true);
 	if ((node->changes & CHANGE_MOVED_IN) || !node->cgroup.inode)
-		write_missed_scan(cgroups, node);
+		members_write_missed(&cgroups->members, node);
 	record.time_ns = now_ns(cgroups);
 	add_record(cgroups, &record);
 	/* A parent that becomes a leaf may be a match. */
@@ -97,80 +83,6 @@ static void node_removing(struct mirror *mirror, struct node *node)
 		node->parent->changes |= CHANGE_MEMBERS;
 		cgroups->changed = true;
 	}
-}
-
-/* Whether anyone has a use for the threads of @node. */
-static bool wants_members(const struct cgroups *cgroups, const struct node *node)
-{
-	if (!node->cgroup.directory)
-		return false;
-	if (cgroups->tracing || node->role != TREE_NAMES)
-		return cgroups->tracing;
-	if (!cgroups->mounts.pattern_count)
-		return !node->children;
-	return node->matched && cgroups->matches.observer && cgroups->matches.observer->members;
-}
-
-/* Returns whether the cgroup was read, or had no need to be. */
-static bool scan_members(struct cgroups *cgroups, struct node *node, uint32_t flags)
-{
-	struct cgroup_files *files = &cgroups->files;
-	struct record record = { .type = RECORD_MEMBERS, .members.begin_ns = now_ns(cgroups) };
-	int ret;
-
-	if (node->changes & CHANGE_MOVED_IN)
-		flags |= MEMBERS_AFTER_WRITE;
-	node->changes &= ~(CHANGE_MEMBERS | CHANGE_MOVED_IN);
-	if (!wants_members(cgroups, node))
-		return true;
-	ret = cgroup_files_read_threads(files, node->cgroup.directory,
-					cgroups->mirror.mounts[node->role]->version,
-					!(flags & MEMBERS_FULL_SCAN));
-	if (ret < 0) {
-		note_failure(&cgroups->mirror, node, "read threads", ret);
-		cgroups->scan_wanted |= !cgroup_is_gone(ret);
-		if (flags & MEMBERS_AFTER_WRITE)
-			write_missed_scan(cgroups, node);
-		return cgroup_is_gone(ret);
-	}
-	record.time_ns = now_ns(cgroups);
-	record.members.cgroup = node->cgroup.id;
-	record.members.flags = flags;
-	record.members.count = (uint32_t)files->threads.count;
-	record.members.tids = files->threads.tids;
-	if (flags != MEMBERS_FULL_SCAN)
-		record.members.unaware_ns = sub_or_zero(record.members.begin_ns, cgroups->aware_ns);
-	if (cgroups->tracing && (files->threads.count || (flags & MEMBERS_AFTER_WRITE)))
-		add_record(cgroups, &record);
-
-	node->populated = files->threads.count > 0;
-	matches_review_leaf(&cgroups->matches, node);
-	if (node->matched && cgroups->matches.observer && cgroups->matches.observer->members)
-		cgroups->matches.observer->members(cgroups->matches.observer, &node->cgroup,
-						   files->threads.tids, files->threads.count);
-	return true;
-}
-
-/* Only a scan that missed nothing gets an end, since replay retires the threads that it lacks. */
-static void scan_all(struct cgroups *cgroups)
-{
-	uint64_t began_ns = now_ns(cgroups);
-
-	cgroups->scan_wanted = false;
-	matches_tell(&cgroups->matches, true);
-	for (int role = 0; role < TREE_ROLES && cgroups->mirror.nodes[role]; role++) {
-		struct record end = { .type = RECORD_MEMBERS };
-		bool whole = !cgroups->mirror.partial;
-
-		mirror_for_each(node, &cgroups->mirror, role)
-			whole &= scan_members(cgroups, node, MEMBERS_FULL_SCAN);
-		end.time_ns = end.members.begin_ns = now_ns(cgroups);
-		end.members.cgroup = cgroups->mirror.nodes[role]->cgroup.id;
-		end.members.flags = MEMBERS_FULL_SCAN | MEMBERS_SCAN_END;
-		if (whole && cgroups->tracing)
-			add_record(cgroups, &end);
-	}
-	cgroups->aware_ns = began_ns;
 }
 
 static void tell_of_moves(struct cgroups *cgroups)
@@ -200,7 +112,7 @@ static void follow_changes(struct cgroups *cgroups)
 				pressure_read(&cgroups->pressure, node);
 			}
 			if (node->changes & CHANGE_MEMBERS)
-				scan_members(cgroups, node, 0);
+				members_scan(&cgroups->members, node);
 			if (node->changes & CHANGE_QUOTA)
 				quotas_check(&cgroups->quotas, node);
 			if (node->changes & CHANGE_WEIGHT)
@@ -209,14 +121,14 @@ static void follow_changes(struct cgroups *cgroups)
 	}
 	freezer_check(&cgroups->freezer, false);
 	if (emptied)
-		cgroups->aware_ns = began_ns;
+		cgroups->members.aware_ns = began_ns;
 }
 
 static void start_sideband(struct cgroups *cgroups)
 {
 	int ret;
 
-	if (!cgroups->sideband || !cgroups->tracing)
+	if (!cgroups->sideband || !cgroups->members.tracing)
 		return;
 	ret = sideband_start(cgroups->sideband, cgroups->epoll_fd);
 	if (ret < 0)
@@ -231,7 +143,7 @@ static void rescan(struct cgroups *cgroups)
 
 	start_sideband(cgroups);
 	mirror_walk(&cgroups->mirror);
-	scan_all(cgroups);
+	members_scan_all(&cgroups->members);
 	if (cgroups->journal) {
 		mirror_for_each(node, &cgroups->mirror, cgroups->quotas.role) {
 			quotas_check(&cgroups->quotas, node);
@@ -285,6 +197,38 @@ static void join_descriptors(struct cgroups *cgroups)
 	}
 }
 
+static void init_parts(struct cgroups *cgroups)
+{
+	cgroups->quotas = (struct quotas){
+		.mirror = &cgroups->mirror,
+		.files = &cgroups->files,
+		.role = cgroups->mounts.quotas ? TREE_QUOTAS : TREE_NAMES,
+	};
+	cgroups->matches =
+		(struct matches){ .mounts = &cgroups->mounts, .mirror = &cgroups->mirror };
+	cgroups->info = (struct cgroup_info){ .mirror = &cgroups->mirror,
+					      .files = &cgroups->files,
+					      .names_due_ns = UINT64_MAX };
+	cgroups->pressure =
+		(struct pressure){ .mirror = &cgroups->mirror, .files = &cgroups->files };
+	cgroups->freezer = (struct freezer){ .names = &cgroups->mirror, .files = &cgroups->files };
+	cgroups->members = (struct members){ .mirror = &cgroups->mirror,
+					     .matches = &cgroups->matches,
+					     .files = &cgroups->files };
+	cgroups->listener = (struct sideband_listener){ sighted, born, scan_needed };
+	cgroups->mirror = (struct mirror){
+		.kernel = cgroups->kernel,
+		.mounts = { cgroups->mounts.names, cgroups->mounts.quotas },
+		.defined = node_defined,
+		.removing = node_removing,
+		.failed = note_failure,
+	};
+	mirror_init(&cgroups->mirror);
+	freezer_init(&cgroups->freezer, cgroups->mounts.freezer);
+	if (cgroups->mounts.freezer)
+		join_descriptors(cgroups);
+}
+
 int cgroups_new(struct kernel *kernel, const char *const *patterns, size_t count,
 		struct cgroups **out, struct error *err)
 {
@@ -301,31 +245,7 @@ int cgroups_new(struct kernel *kernel, const char *const *patterns, size_t count
 	}
 	cgroups->kernel = cgroups->files.kernel = kernel;
 	cgroups->epoll_fd = -1;
-	cgroups->quotas = (struct quotas){
-		.mirror = &cgroups->mirror,
-		.files = &cgroups->files,
-		.role = cgroups->mounts.quotas ? TREE_QUOTAS : TREE_NAMES,
-	};
-	cgroups->matches =
-		(struct matches){ .mounts = &cgroups->mounts, .mirror = &cgroups->mirror };
-	cgroups->info = (struct cgroup_info){ .mirror = &cgroups->mirror,
-					      .files = &cgroups->files,
-					      .names_due_ns = UINT64_MAX };
-	cgroups->pressure =
-		(struct pressure){ .mirror = &cgroups->mirror, .files = &cgroups->files };
-	cgroups->freezer = (struct freezer){ .names = &cgroups->mirror, .files = &cgroups->files };
-	cgroups->listener = (struct sideband_listener){ sighted, born, scan_needed };
-	cgroups->mirror = (struct mirror){
-		.kernel = kernel,
-		.mounts = { cgroups->mounts.names, cgroups->mounts.quotas },
-		.defined = node_defined,
-		.removing = node_removing,
-		.failed = note_failure,
-	};
-	mirror_init(&cgroups->mirror);
-	freezer_init(&cgroups->freezer, cgroups->mounts.freezer);
-	if (cgroups->mounts.freezer)
-		join_descriptors(cgroups);
+	init_parts(cgroups);
 	rescan(cgroups);
 	*out = cgroups;
 	return 0;
@@ -412,10 +332,10 @@ void cgroups_start(struct cgroups *cgroups, struct journal *journal,
 void cgroups_set_active(struct cgroups *cgroups, bool active, bool tracing)
 {
 	bool waking = active && !cgroups->active;
-	bool was_tracing = cgroups->tracing;
+	bool was_tracing = cgroups->members.tracing;
 
-	cgroups->tracing = active && tracing;
-	if (was_tracing && !cgroups->tracing && cgroups->sideband) {
+	cgroups->members.tracing = active && tracing;
+	if (was_tracing && !cgroups->members.tracing && cgroups->sideband) {
 		sideband_stop(cgroups->sideband);
 		cgroups_drain(cgroups);
 		cgroups->mirror.births_are_told = false;
@@ -424,11 +344,11 @@ void cgroups_set_active(struct cgroups *cgroups, bool active, bool tracing)
 	if (waking) {
 		mirror_read_events(&cgroups->mirror, true);
 		rescan(cgroups);
-	} else if (cgroups->tracing && !was_tracing) {
+	} else if (cgroups->members.tracing && !was_tracing) {
 		/* The mirror is current, and a walk would give threads time to die unseen. */
 		start_sideband(cgroups);
 		follow_changes(cgroups);
-		scan_all(cgroups);
+		members_scan_all(&cgroups->members);
 	}
 	cgroups->active = cgroups->matches.keep_emptied = active;
 }
@@ -443,8 +363,9 @@ int cgroups_poll_fd(const struct cgroups *cgroups)
 static uint64_t rescan_due_ns(const struct cgroups *cgroups)
 {
 	const struct mirror *mirror = &cgroups->mirror;
-	bool urgent = cgroups->scan_wanted || cgroups->matches.has_untold || mirror->needs_walk ||
-		      mirror->unwatched || mirror->partial || cgroups->freezer.v1.unwatched;
+	bool urgent = cgroups->members.scan_wanted || cgroups->matches.has_untold ||
+		      mirror->needs_walk || mirror->unwatched || mirror->partial ||
+		      cgroups->freezer.v1.unwatched;
 
 	return pace_due_ns(&cgroups->rescan, urgent ? &urgent_pace : &safety_pace);
 }
@@ -489,13 +410,13 @@ void cgroups_work(struct cgroups *cgroups)
 
 bool cgroups_is_caught_up(const struct cgroups *cgroups)
 {
-	return cgroups->tracing && cgroups_poll_fd(cgroups) >= 0 && !cgroups->changed &&
+	return cgroups->members.tracing && cgroups_poll_fd(cgroups) >= 0 && !cgroups->changed &&
 	       !mirror_has_events(&cgroups->mirror);
 }
 
 void cgroups_note_watched(struct cgroups *cgroups)
 {
-	cgroups->aware_ns = now_ns(cgroups);
+	cgroups->members.aware_ns = now_ns(cgroups);
 }
 
 void cgroups_drain(struct cgroups *cgroups)
@@ -506,7 +427,7 @@ void cgroups_drain(struct cgroups *cgroups)
 
 void cgroups_request_scan(struct cgroups *cgroups)
 {
-	cgroups->scan_wanted = true;
+	cgroups->members.scan_wanted = true;
 }
 
 void cgroups_note_hotplug(struct cgroups *cgroups, const struct cpus *steady)
@@ -538,10 +459,10 @@ void cgroups_write_keyframe(struct cgroups *cgroups)
 	matches_write_trees(&cgroups->matches);
 	info_write_keyframe(&cgroups->info);
 	freezer_write_keyframe(&cgroups->freezer);
-	if (cgroups->tracing) {
+	if (cgroups->members.tracing) {
 		/* Pending writes come first, or replay would take a move for how things were. */
 		follow_changes(cgroups);
-		scan_all(cgroups);
+		members_scan_all(&cgroups->members);
 	}
 	quotas_write(&cgroups->quotas, now_ns(cgroups));
 }

@@ -49,14 +49,20 @@ static void try_cgroup_files(const uint8_t *data, size_t size)
 	struct cgroup_files files = { .kernel = &file.kernel };
 	struct record_cpu_stat stat = { 0 };
 	struct mounts mounts = { 0 };
+	struct stall_totals stalls;
+	uint32_t weight;
+	bool frozen;
 
 	for (uint32_t version = 1; version <= 2; version++) {
 		cgroup_files_read_quota(&files, "/", version, &stat);
+		cgroup_files_read_weight(&files, "/", version, &weight);
+		cgroup_files_read_frozen(&files, "/", version, &frozen);
 		cgroup_files_read_threads(&files, "/", version, true);
 		for (size_t i = 1; i < files.threads.count; i++)
 			if (files.threads.tids[i - 1] >= files.threads.tids[i])
 				abort();
 	}
+	cgroup_files_read_pressure(&files, "/", PRESSURE_CPU, &stalls);
 	if (cgroup_files_read_stat(&files, "/", &stat) == 0)
 		mounts_parse(&mounts, (char *)files.text.data);
 	mounts_done(&mounts);

@@ -62,7 +62,6 @@ static long bpf_perf_event_read_value(void *map, uint64_t index, struct bpf_perf
 }
 
 #pragma GCC diagnostic ignored "-Wmissing-prototypes"
-#pragma GCC diagnostic ignored "-Wunused-parameter"
 #include "record/counters/shared/counters.bpf.c" /* NOLINT(bugprone-suspicious-include) */
 
 static struct cpu_state cpu_states[FAKE_SHARED_CPUS];
@@ -189,7 +188,7 @@ void fake_shared_set_parent(uint32_t cgroup, uint32_t parent)
 
 void fake_shared_switch(uint32_t cpu, uint32_t cgroup, bool unseen)
 {
-	__u64 ctx[] = { 0, (uintptr_t)world.running[cpu], (uintptr_t)&world.tasks[cgroup] };
+	struct task_struct *ctx[] = { NULL, world.running[cpu], &world.tasks[cgroup] };
 
 	use_cpu(cpu);
 	if (world.links && !unseen)
@@ -210,7 +209,7 @@ void fake_shared_fault(uint32_t cpu)
 
 	use_cpu(cpu);
 	if (event && event->enabled && !event->detached)
-		perfreel_fault(NULL);
+		perfreel_fault();
 }
 
 size_t fake_shared_held(void)

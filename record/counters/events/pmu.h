@@ -15,10 +15,10 @@
 /* An event as one PMU counts it. */
 struct event_part {
 	uint32_t type;
+	bool exclude_guest; /* the PMU takes no event without that */
 	uint64_t config[PMU_CONFIG_WORDS];
 	char pmu[PMU_NAME_BYTES]; /* "" unless it is bound to @cpus */
 	struct cpus cpus;
-	bool exclude_guest; /* the PMU takes no event without that */
 };
 
 /* What sysfs says about an event's values. */

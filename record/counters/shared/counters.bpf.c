@@ -207,20 +207,20 @@ static __always_inline int follow(struct cpu_state *cpu, struct task_struct *tas
 
 /* As in perf, a switch counts for the cgroup that leaves. */
 SEC("tp_btf/sched_switch")
-int perfreel_credit(__u64 *ctx)
+int perfreel_credit(struct task_struct **ctx)
 {
 	struct cpu_state *cpu = state_here();
 
 	if (!cpu)
 		return 0;
-	repair(cpu, (struct task_struct *)(unsigned long)ctx[1]);
+	repair(cpu, ctx[1]);
 	cpu->totals[OWN_SWITCHES]++;
-	return follow(cpu, (struct task_struct *)(unsigned long)ctx[2]);
+	return follow(cpu, ctx[2]);
 }
 
 /* For a thread that moves itself. The recorder flushes for those that run elsewhere. */
 SEC("tp_btf/cgroup_attach_task")
-int perfreel_moved(void *ctx)
+int perfreel_moved(void)
 {
 	struct cpu_state *cpu = state_here();
 
@@ -266,13 +266,13 @@ static __always_inline int count_one(enum own_count count)
  * would not: it also has the pages that MAP_POPULATE and mlock() bring in.
  */
 SEC("perf_event")
-int perfreel_fault(void *ctx)
+int perfreel_fault(void)
 {
 	return count_one(OWN_FAULTS);
 }
 
 SEC("perf_event")
-int perfreel_arrive(void *ctx)
+int perfreel_arrive(void)
 {
 	return count_one(OWN_MIGRATIONS);
 }
