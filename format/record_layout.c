@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
-/* The fields of each record type and their ranges. Encoding, decoding and dumping follow them. */
-#include "format/record.h"
+#include "format/record_layout.h"
+
+#include <string.h>
 
 #include "format/base/limits.h"
 
