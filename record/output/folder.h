@@ -6,7 +6,13 @@
 #ifndef PERFREEL_RECORD_OUTPUT_FOLDER_H
 #define PERFREEL_RECORD_OUTPUT_FOLDER_H
 
-#include "record/output/output.h"
+#include "format/base/error.h"
+
+/* A bound by size or by age. At most one is set. */
+struct output_bound {
+	uint64_t bytes;
+	uint64_t ns;
+};
 
 struct folder;
 

@@ -13,7 +13,6 @@
 #include <unistd.h>
 
 #include "format/writer.h"
-#include "record/output/folder.h"
 #include "record/output/path.h"
 #include "record/output/queue.h"
 

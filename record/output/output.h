@@ -8,14 +8,9 @@
 
 #include "format/base/error.h"
 #include "format/chunk.h"
+#include "record/output/folder.h"
 
 struct output;
-
-/* A bound by size or by age. At most one is set. */
-struct output_bound {
-	uint64_t bytes;
-	uint64_t ns;
-};
 
 struct output_config {
 	const char *target; /* FILE, DIR/ or "-" */
