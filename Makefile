@@ -24,7 +24,7 @@ BASE_CFLAGS := -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DHASH_NONFATAL_O
 SANITIZE_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all \
 		  -fno-omit-frame-pointer)
 
-LIBRARIES := sqlite3 libzstd zlib libprotobuf-c libtraceevent
+LIBRARIES := sqlite3 libzstd zlib libprotobuf-c libtraceevent libevent
 LIBRARY_CFLAGS = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --silence-errors --cflags \
 		 $(LIBRARIES)))
 HOST_CFLAGS = $(BASE_CFLAGS) $(LIBRARY_CFLAGS) $(SANITIZE_FLAGS) $(CPPFLAGS) $(CFLAGS)
@@ -142,9 +142,9 @@ clean:
 
 # What is installed, below $(DESTDIR)$(PREFIX). A production host needs only the recorder's files.
 RECORD_PAGES := perfreel-record.1 $(patsubst %,perfreel-%.7,recording files cgroups counters install)
-ANALYZE_PAGES := perfreel.1 $(patsubst %,perfreel-%.1,analyze report export diff cut info verify dump) \
+ANALYZE_PAGES := perfreel.1 $(patsubst %,perfreel-%.1,analyze report export diff cut watch info verify dump) \
 	perfreel-format.5 perfreel-codec.5 $(patsubst %,perfreel-%.7,walkthrough inputs latency \
-	blame report page diff database recipes export fleet kernels limits sharing compatibility)
+	blame report page diff database recipes export fleet kernels limits sharing watch compatibility)
 SHARED_FILES := $(wildcard proto/*.proto) analyze/output/export/clickhouse.sql
 COMPLETIONS := share/bash-completion/completions
 UNITS := lib/systemd/system

@@ -14,6 +14,7 @@ static const struct command {
 } commands[] = {
 	{ "record", cmd_record, "record counters and scheduler events on this host" },
 	{ "analyze", cmd_analyze, "replay recordings into a database, and print the report" },
+	{ "watch", cmd_watch, "follow a recorder: keep a database, save incidents, serve metrics" },
 	{ "report", cmd_report, "say which cgroups waited and why, as text or as a web page" },
 	{ "export", cmd_export, "write PerfStatistics, metrics or a timeline" },
 	{ "diff", cmd_diff, "compare two runs, or gate on a regression" },

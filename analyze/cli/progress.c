@@ -2,18 +2,11 @@
 #include "analyze/cli/progress.h"
 
 #include <stdio.h>
-#include <time.h>
 #include <unistd.h>
 
+#include "analyze/cli/now.h"
+
 #define REFRESH_NS (100 * NS_PER_MS)
-
-static uint64_t now_ns(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (uint64_t)now.tv_sec * NS_PER_S + (uint64_t)now.tv_nsec;
-}
 
 void progress_init(struct progress *progress, uint64_t total, bool quiet)
 {
@@ -30,10 +23,10 @@ void progress_add(struct progress *progress, uint64_t amount)
 		return;
 	pthread_mutex_lock(&progress->lock);
 	progress->done += amount;
-	if (now_ns() >= progress->due_ns) {
+	if ((uint64_t)now_ns(CLOCK_MONOTONIC) >= progress->due_ns) {
 		/* The cursor goes back to the start, so that a message covers the line. */
 		fprintf(stderr, "replaying %3d%%\r", (int)(100 * progress->done / progress->total));
-		progress->due_ns = now_ns() + REFRESH_NS;
+		progress->due_ns = (uint64_t)now_ns(CLOCK_MONOTONIC) + REFRESH_NS;
 		progress->shown = true;
 	}
 	pthread_mutex_unlock(&progress->lock);

@@ -4,7 +4,7 @@
 import contextlib
 import os
 import subprocess
-from typing import Iterator, List
+from typing import Any, ContextManager, Iterator, List
 
 from bench import process
 from bench.figures import Unavailable
@@ -43,16 +43,20 @@ def make_cgroup(box: host.Sandbox, name: str, *command: str) -> subprocess.Popen
 
 
 @contextlib.contextmanager
-def sleeping_cgroups(count: int) -> Iterator[host.Sandbox]:
-    """A sandbox with the cgroups 0, 1, 2 and so on, each holding a process that sleeps."""
+def busy_cgroups(count: int, *command: Any) -> Iterator[host.Sandbox]:
+    """A sandbox with the cgroups 0, 1, 2 and so on, each with a process that runs this."""
     children: List[subprocess.Popen] = []
     with host.Sandbox("perfreel-bench") as box:
         try:
             for name in range(count):
-                children.append(make_cgroup(box, str(name), "sleep", "3600"))
+                children.append(make_cgroup(box, str(name), *map(str, command)))
             yield box
         finally:
             for child in children:
                 child.kill()
             for child in children:
                 child.wait()
+
+
+def sleeping_cgroups(count: int) -> ContextManager[host.Sandbox]:
+    return busy_cgroups(count, "sleep", 3600)

@@ -152,10 +152,13 @@ class Prometheus:
 
 
 @contextlib.contextmanager
-def prometheus(folder: Path) -> Iterator[Prometheus]:
-    """Serves what backfill() put into the folder, and scrapes nothing."""
+def prometheus(folder: Path, *scraped_ports: int) -> Iterator[Prometheus]:
+    """Serves what backfill() put into the folder, and scrapes only those ports of loopback."""
     (port,) = free_ports(1)
-    (folder / "prometheus.yml").write_text("scrape_configs: []\n")
+    (folder / "prometheus.yml").write_text(json.dumps({"scrape_configs": [
+        {"job_name": str(scraped), "scrape_interval": "1s",
+         "static_configs": [{"targets": [f"{LOOPBACK}:{scraped}"]}]}
+        for scraped in scraped_ports]}))
     with serve([program("prometheus"), "--config.file=prometheus.yml", "--storage.tsdb.path=data",
                 "--storage.tsdb.retention.time=100y", f"--web.listen-address={LOOPBACK}:{port}"],
                folder, port, "Server is ready"):

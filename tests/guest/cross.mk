@@ -12,7 +12,7 @@ CROSS_EMULATOR := qemu-aarch64 -L /usr/$(CROSS_TRIPLET) -E LD_LIBRARY_PATH=$(CRO
 # Of a -dev package alone, the linker takes the static archive. libtracecmd has none.
 CROSS_PACKAGES := musl-dev linux-libc-dev libzstd-dev zlib1g-dev libxxhash-dev uthash-dev \
 		  libsqlite3-dev libprotobuf-c-dev libtraceevent-dev libtracefs-dev \
-		  libtracecmd-dev libtracecmd1 libtracefs1 libtraceevent1 libzstd1
+		  libevent-dev libevent-2.1-7 libtracecmd-dev libtracecmd1 libtracefs1 libtraceevent1 libzstd1
 
 .PHONY: test-cross check-cross
 

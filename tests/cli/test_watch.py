@@ -1,0 +1,196 @@
+# SPDX-License-Identifier: Apache-2.0
+"""perfreel watch, on synthetic recordings that arrive as a recorder would write them."""
+
+import os
+import pty
+import random
+import re
+import time
+import urllib.error
+
+import harness
+from cli.test_append import figures
+from harness import query, scalar
+from scene import EPOCH
+from script import MS, S, US, Script
+from watcher import Watcher, parse_metrics, relay
+
+WEB = '{host="synthetic",cgroup="/web"}'
+
+
+class WatchTestCase(harness.TestCase):
+    def setUp(self):
+        super().setUp()
+        self.folder, self.db, self.saved = self.tmp / "reels", self.tmp / "w.db", self.tmp / "saved"
+        self.folder.mkdir()
+
+    def record(self, seconds, slow=(), rotate=5, run=1, start=0, gone_at=None):
+        """Files in which /web waits ten times a second behind /batch: 50 us, or 40 ms if slow."""
+        script = self.script = Script(run=run, start_ns=(100 + start) * S)
+        script.cgroup("/web", 10, "nginx")
+        script.cgroup("/batch", 11, "reindex")
+        script.cgroup("/job", 12)
+        script.counter("cycles")
+        files = [self.tmp / f"{run}-{second}" for second in range(0, seconds, rotate)]
+        for second in range(seconds):
+            script.at(start + second)
+            if second and second % rotate == 0:
+                script.do("rotate", files[second // rotate])
+            if second == gone_at:
+                script.remove("/job")
+            script.open()
+            for turn in range(10):
+                script.at(start + second + 0.01 + turn / 12).turn(
+                    10, 40 * MS if second in slow else 50 * US + turn, MS, behind=11)
+            if "/job" in script.cgroups:
+                script.turn(12, 10 * US, MS)
+            script.at(start + second + 1).count("/web", "cycles", 1000 + second)
+            script.close()
+        script.write(files[0])
+        return files
+
+    def copy(self, files):
+        for _ in relay(files, self.folder):
+            pass
+
+    def of_web(self, column):
+        return scalar(self.db, f"SELECT {column} FROM cgroup_latency WHERE cgroup = '/web'")
+
+    def watch(self, *flags, **options):
+        return Watcher(self.folder, self.db, "--min-wait", "0", *flags, **options)
+
+    def catch_up(self, seconds, *flags):
+        with self.watch(*flags) as watcher:
+            watcher.wait_for_time(EPOCH + seconds * S)
+        return watcher.said
+
+
+class Following(WatchTestCase):
+    def test_each_window_arrives_two_chunks_later_in_one_replay(self):
+        files = self.record(9, slow=[4], rotate=3)
+        with self.watch() as watcher:
+            for reached_ns in relay(files, self.folder):
+                if reached_ns >= EPOCH + 3 * S:
+                    watcher.wait_for_time(reached_ns - 2 * S)
+            watcher.wait_for_time(EPOCH + 9 * S)
+        whole = self.analyze(self.folder)
+        self.assertEqual(figures(self.db), figures(whole))
+        for sql in ("SELECT path, switches, events FROM sources ORDER BY 1",
+                    "SELECT cgroup, state, time_ns FROM cgroup_time ORDER BY 1, 2"):
+            self.assertEqual(query(self.db, sql), query(whole, sql))
+        self.assertEqual(self.of_web("total_ns"), sum(self.script.waits["/web"]))
+
+    def test_kills_at_any_moment_count_nothing_twice(self):
+        writing, rng = relay(self.record(40, slow=[30]), self.folder), random.Random(1)
+        for _ in range(12):
+            with self.watch() as watcher:
+                for _ in zip(range(rng.randrange(5, 20)), writing):
+                    time.sleep(rng.uniform(0, 0.02))
+                watcher.child.kill()
+        list(writing)
+        self.catch_up(40)
+        self.assertEqual(figures(self.db), figures(self.analyze(self.folder)))
+
+    def test_a_recorder_that_is_killed_and_started_again(self):
+        first, second = self.record(4), self.record(4, run=2, start=10)
+        data = first[0].read_bytes()
+        first[0].write_bytes(data[:data.rindex(b"perfreel", 0, len(data) * 3 // 4) - 8])
+        self.copy(first + second)
+        self.catch_up(14)
+        self.assertEqual(figures(self.db), figures(self.analyze(self.folder)))
+        self.assertEqual(scalar(self.db, "SELECT reason FROM gaps"), "unfinished")
+
+    def test_an_append_by_somebody_else_counts_nothing_twice(self):
+        writing = relay(self.record(12), self.folder)
+        with self.watch() as watcher:
+            while next(writing) < EPOCH + 6 * S:
+                pass
+            watcher.wait_for_time(EPOCH + 4 * S)
+            self.perfreel("analyze", "-q", "--append", "-o", self.db, self.folder)
+            list(writing)
+            watcher.wait_for_time(EPOCH + 12 * S)
+        self.assertEqual(figures(self.db), figures(self.analyze(self.folder)))
+
+    def test_a_file_that_is_no_recording_is_named_and_passed_over(self):
+        (self.folder / "a.reel").write_text("\0" * 500)
+        self.copy(self.record(6))
+        self.assertEqual(self.catch_up(6).count("a.reel"), 1)
+
+    def test_a_terminal_shows_the_worst_cgroup_with_its_cause_and_culprit(self):
+        self.copy(self.record(8, slow=range(8)))
+        screen, terminal = pty.openpty()
+        self.addCleanup(os.close, screen)
+        os.set_blocking(screen, False)
+        shown = bytearray()
+
+        def is_shown():
+            try:
+                shown.extend(os.read(screen, 1 << 16))
+            except BlockingIOError:
+                pass
+            return re.search(rb"culprit\r\n +/web +400 ms +40.0 ms +40.0 ms +0.01 +"
+                             rb"100% neighbor +/batch", shown)
+
+        with self.watch(stdout=terminal) as watcher:
+            watcher.wait(is_shown, "the table")
+        os.close(terminal)
+
+    def test_mistakes_are_named(self):
+        for flags, status, words in (
+                ([], 2, "with -o"), (["-o", "x", "--trigger", "p99>1ms"], 2, "needs --save"),
+                (["-o", "x", "--save", "s", "--trigger", "p99>+20%"], 2, "give a level"),
+                (["-o", "x", "--listen", "web1"], 2, "ADDR:PORT"),
+                (["-o", "x", "--keep", "7"], 2, "--keep"),
+                (["-o", "x", "--save", self.folder], 1, "other than the recorder's"),
+                (["-o", "x", "--metrics", "absent/m.prom"], 1, "absent/m.prom")):
+            self.assertIn(words, self.perfreel("watch", self.folder, *flags, status=status).stderr)
+        self.assertIn("absent", self.perfreel("watch", "absent", "-o", "y", status=1).stderr)
+        self.assertFalse((self.tmp / "y").exists())
+
+    def test_a_second_watch_is_refused_its_database_and_its_port(self):
+        with self.watch("--listen", 0) as watcher:
+            for flags, words in ((["-o", self.db], "another watch"),
+                                 (["-o", "other.db", "--listen", watcher.port()], "cannot listen")):
+                self.assertIn(words, self.perfreel("watch", self.folder, *flags, status=1).stderr)
+
+
+class Publishing(WatchTestCase):
+    def test_it_answers_nothing_but_get_for_its_two_paths(self):
+        with self.watch("--listen", 0) as watcher:
+            self.assertIn("\nperfreel_watch_failures_total 0\n", watcher.get("/metrics"))
+            for path, method, status in (("/w.db", "GET", 404), ("/metrics", "DELETE", 501)):
+                with self.assertRaises(urllib.error.HTTPError) as refusal:
+                    watcher.get(path, method=method)
+                with refusal.exception:
+                    self.assertEqual(refusal.exception.code, status)
+
+
+class Saving(WatchTestCase):
+    def saved_files(self):
+        return sorted(self.saved.iterdir())
+
+    def test_a_trigger_saves_only_where_it_holds(self):
+        self.copy(self.record(60))
+        said = self.catch_up(60, "--save", self.saved, "--trigger", "p99>1ms,cycles>1058",
+                             "--trigger", "cyclez>1")
+        self.assertRegex(said, r"saved \S+: cycles>1058 in /web")
+        self.assertIn("until the recorder counts cyclez", said)
+        (file,) = self.saved_files()
+        self.assertEqual(query(self.analyze(file), "SELECT min(value) AS least, max(value) AS most "
+                               "FROM counter_samples"), [{"least": 1047, "most": 1059}])
+
+    def test_saving_is_bounded_in_rate_and_size(self):
+        self.copy(self.record(400, rotate=10))
+        self.saved.mkdir()
+        (self.saved / "mine.reel").write_bytes(b"x" * 100_000)
+        said = self.catch_up(400, "--save", self.saved, "--trigger=max>1us", "--save-max=128K",
+                             "--metrics", self.tmp / "m.prom")
+        metrics = parse_metrics((self.tmp / "m.prom").read_text())
+        # A burst of 20, and one for each minute.
+        self.assertEqual(metrics["perfreel_watch_saved_total"], 20 + 400 // 60, said)
+        self.assertEqual(metrics["perfreel_watch_saves_skipped_total"], said.count("not saved"))
+        self.assertIn("not saved", said)
+        *ours, mine = self.saved_files()
+        self.assertEqual(mine.name, "mine.reel")
+        self.assertTrue(64 << 10 < sum(file.stat().st_size for file in ours) <= 128 << 10)
+        self.assertEqual(ours[-1].name, re.findall(r"saved \S*/(\S+):", said)[-1])
