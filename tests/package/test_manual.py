@@ -2,13 +2,12 @@
 """The man pages and the completion agree with --help and with docs/."""
 
 import re
+import subprocess
 from pathlib import Path
 from typing import List
 
 import harness
 from package.installed import install_build
-
-COMMANDS = "record analyze report export diff info verify dump".split()
 
 
 def words(text: str) -> List[str]:
@@ -20,6 +19,9 @@ class ManualTest(harness.TestCase):
     def setUpClass(cls):
         cls.prefix = install_build(cls)
         cls.pages = {page.name: page for page in cls.prefix.glob("share/man/*/*")}
+        usage = subprocess.check_output([harness.PERFREEL, "--help"], text=True)
+        cls.commands = re.findall(r"^  ([a-z]+)  ", usage, re.M)
+        assert {"record", "analyze", "dump"} <= set(cls.commands), usage
 
     def render(self, page: Path) -> str:
         return re.sub(".\b", "", self.command("mandoc", "-Tutf8", page).stdout)
@@ -45,7 +47,7 @@ class ManualTest(harness.TestCase):
                 self.assertLessEqual({".".join(other) for other in named}, set(self.pages))
 
     def test_a_command_s_page_has_all_of_its_help(self):
-        for command in COMMANDS:
+        for command in self.commands:
             with self.subTest(command):
                 page = self.render(self.pages[f"perfreel-{command}.1"])
                 shown = iter(words(page))
@@ -64,11 +66,11 @@ class ManualTest(harness.TestCase):
                 self.assertEqual(set(words(text)) - set(words(self.render(page))), set(), name)
 
     def test_commands_are_completed(self):
-        self.assertEqual(self.complete("perfreel", ""), COMMANDS)
+        self.assertEqual(self.complete("perfreel", ""), self.commands)
         self.assertEqual(self.complete("perfreel", "re"), ["record", "report"])
 
     def test_each_flag_of_help_is_completed(self):
-        for command in COMMANDS:
+        for command in self.commands:
             usage = self.perfreel(command, "--help").stdout
             self.assertEqual(self.complete("perfreel", command, "--"),
                              re.findall(r"^ +(?:-\w, )?(--[a-z-]+)", usage, re.M))
@@ -76,6 +78,7 @@ class ManualTest(harness.TestCase):
 
     def test_the_values_that_are_completed_are_those_of_help(self):
         for command, flag, count in [("record", "--sched", 3), ("record", "--source", 4),
+                                     ("record", "--counters", 3),
                                      ("report", "--sort", 7), ("export", "--format", 6)]:
             values = self.complete("perfreel", command, flag, "")
             self.assertEqual(len(values), count)
