@@ -9,6 +9,7 @@
 #include "analyze/replay/groups.h"
 
 #define MAX_MEASURES 8
+#define RECENT_THREADS 512
 /* How far back what is learnt later corrects what was counted. */
 #define HINDSIGHT_NS (600 * NS_PER_S)
 
@@ -107,6 +108,12 @@ struct core {
 	struct past_window *past; /* oldest first, at least as far back as HINDSIGHT_NS */
 	size_t past_count, past_capacity;
 	uint64_t sent_ns; /* the end of the last window of latency, sent or not */
+
+	/* A cache of @threads, by the low bits of the tid. */
+	struct {
+		uint32_t tid;
+		struct thread *thread;
+	} recent[RECENT_THREADS];
 };
 
 #define core_for_each_cpu(each, core)                              \

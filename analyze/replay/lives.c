@@ -51,7 +51,7 @@ static void take_exec(struct core *core, const struct event *event)
 	threads_renumber(core, thread, event->tid);
 	thread->flags |= THREAD_HEIR;
 	if (cpu)
-		move_start_run(core, cpu, thread);
+		move_start_run(core, cpu, thread, thread->state);
 }
 
 static void take_exit(struct core *core, const struct event *event)
@@ -73,7 +73,7 @@ static void follow_freezer(struct core *core, struct thread *thread)
 		thread->left_as = thread->state;
 		move_freeze(core, thread);
 	} else {
-		move_to(core, thread, thread->left_as, thread->cpu);
+		move_to(core, thread, thread->state, thread->left_as, thread->cpu);
 	}
 }
 

@@ -19,9 +19,13 @@ struct measure {
 struct measure_ops {
 	size_t size, thread_size, cpu_size, group_size;
 
-	/* A thread's state, queue or cgroup is about to change, and then has. */
-	void (*leave)(struct measure *m, struct thread *thread, enum thread_state next);
-	void (*enter)(struct measure *m, struct thread *thread);
+	/*
+	 * A thread's state, queue or cgroup is about to change, and then has. @state is the
+	 * thread's, and is passed because the compiler often knows it.
+	 */
+	void (*leave)(struct measure *m, struct thread *thread, enum thread_state state,
+		      enum thread_state next);
+	void (*enter)(struct measure *m, struct thread *thread, enum thread_state state);
 	/*
 	 * From @since_ns until now @thread was really in @state, and it is about to leave the one
 	 * that it was thought to be in. If @fresh, it was not known to exist.

@@ -33,7 +33,7 @@ void core_free_cpus(struct core *core)
 
 rarely_called void move_lose_track(struct core *core, struct thread *thread)
 {
-	thread_move(core, thread, THREAD_UNKNOWN, thread->cpu);
+	thread_move(core, thread, thread->state, THREAD_UNKNOWN, thread->cpu);
 	thread->flags &= ~(THREAD_FROZEN | THREAD_WAKING);
 }
 
@@ -82,7 +82,7 @@ rarely_called void move_censor(struct core *core, struct thread *thread, uint64_
 
 rarely_called void move_freeze(struct core *core, struct thread *thread)
 {
-	move_to(core, thread, THREAD_STOPPED, thread->cpu);
+	move_to(core, thread, thread->state, THREAD_STOPPED, thread->cpu);
 	thread->flags |= THREAD_FROZEN;
 }
 

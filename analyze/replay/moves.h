@@ -35,33 +35,36 @@ static inline void cpu_credit(struct core *core, struct cpu *cpu)
 		measures_call(core, ran, cpu->current, ns);
 }
 
-static inline void move_to(struct core *core, struct thread *thread, enum thread_state state,
-			   uint16_t cpu)
+/* In these three, @from is the thread's state. */
+
+static inline void move_to(struct core *core, struct thread *thread, enum thread_state from,
+			   enum thread_state to, uint16_t cpu)
 {
-	thread_move(core, thread, state, cpu);
+	thread_move(core, thread, from, to, cpu);
 	thread->flags &= THREAD_LASTING_FLAGS;
 	thread->since_ns = core->clock.now_ns;
 }
 
-static inline void move_start_wait(struct core *core, struct thread *thread, enum wait_kind kind,
-				   uint32_t cpu_id)
+static inline void move_start_wait(struct core *core, struct thread *thread, enum thread_state from,
+				   enum wait_kind kind, uint16_t cpu)
 {
-	assert(thread->state != THREAD_WAITING);
+	assert(from != THREAD_WAITING);
 	thread->kind = kind;
-	move_to(core, thread, THREAD_WAITING, core_queue(core, cpu_id));
+	move_to(core, thread, from, THREAD_WAITING, cpu);
 }
 
 /* @thread is NULL for the idle task. */
-static inline void move_start_run(struct core *core, struct cpu *cpu, struct thread *thread)
+static inline void move_start_run(struct core *core, struct cpu *cpu, struct thread *thread,
+				  enum thread_state from)
 {
 	assert(!cpu->known);
+	if (thread)
+		move_to(core, thread, from, THREAD_RUNNING, cpu->id);
+	else
+		core->idle_cpus++;
 	cpu->known = true;
 	cpu->current = thread;
 	cpu->since_ns = cpu->credited_ns = core->clock.now_ns;
-	if (thread)
-		move_to(core, thread, THREAD_RUNNING, cpu->id);
-	else
-		core->idle_cpus++;
 }
 
 /*

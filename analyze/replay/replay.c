@@ -104,7 +104,7 @@ static bool moves_the_clock(const struct replay *replay, const struct event *eve
 	return !(timeless >> event->type & 1);
 }
 
-static void take_slowly(struct replay *replay, const struct event *event)
+static out_of_line void take_slowly(struct replay *replay, const struct event *event)
 {
 	if (moves_the_clock(replay, event))
 		timeline_advance(&replay->timeline, event);
@@ -139,7 +139,7 @@ static inline void prefetch(const struct core *core, const struct event *event)
 		__builtin_prefetch(at + line * CACHE_LINE_BYTES);
 }
 
-int replay_feed(struct replay *replay, const struct event *events, size_t count)
+flattened int replay_feed(struct replay *replay, const struct event *events, size_t count)
 {
 	struct core *core = &replay->core;
 

@@ -40,26 +40,10 @@ static rarely_called struct thread *correct_cpu(struct core *core, struct cpu *c
 		measures_call(core, revise, thread, THREAD_RUNNING, since_ns, fresh);
 		move_lose_track(core, thread);
 	}
-	move_start_run(core, cpu, thread);
+	move_start_run(core, cpu, thread, THREAD_UNKNOWN);
 	since_ns = max_u64(since_ns, max_u64(core->recorded->start_ns, clock->counting_since_ns));
 	cpu->credited_ns = min_u64(clock->now_ns, since_ns);
 	return thread;
-}
-
-static inline struct thread *find_prev(struct core *core, struct cpu *cpu,
-				       const struct event *event)
-{
-	struct thread *thread = cpu->current;
-
-	if (likely(cpu->known && event->tid == (thread ? thread->stint.tid : 0))) {
-		if (thread)
-			thread_note_name(core, thread, event->name);
-		return thread;
-	}
-	/* A leader that another thread's exec has killed may die under that thread's old tid. */
-	if (thread && thread->flags & THREAD_EXITING && event->state == SWITCH_DEAD)
-		return thread;
-	return correct_cpu(core, cpu, event);
 }
 
 static rarely_called void bury(struct core *core, struct cpu *cpu, struct thread *thread)
@@ -78,7 +62,7 @@ static rarely_called void bury(struct core *core, struct cpu *cpu, struct thread
 }
 
 static inline void switch_out(struct core *core, struct cpu *cpu, struct thread *thread,
-			      enum switch_state state)
+			      enum thread_state from, enum switch_state state)
 {
 	static const struct {
 		bool queued;
@@ -92,22 +76,24 @@ static inline void switch_out(struct core *core, struct cpu *cpu, struct thread 
 		[SWITCH_BLOCKED] = { false, THREAD_BLOCKED, THREAD_DOUBTFUL },
 		[SWITCH_STOPPED] = { false, THREAD_STOPPED, THREAD_DOUBTFUL },
 	};
+	enum thread_state left_as = meanings[state].left_as;
 	bool queued = meanings[state].queued;
 
 	if (core->clock.counting)
 		measures_call(core, switch_out, thread);
-	thread->left_as = meanings[state].left_as;
+	thread->left_as = left_as;
 	if (unlikely(state == SWITCH_DEAD)) {
 		bury(core, cpu, thread);
 	} else if (unlikely(core->clock.blind)) {
-		move_to(core, thread, THREAD_UNKNOWN, cpu->id);
+		move_to(core, thread, from, THREAD_UNKNOWN, cpu->id);
 	} else if (queued || unlikely(thread->flags & THREAD_WOKEN)) {
-		move_start_wait(core, thread, queued ? WAIT_PREEMPT : WAIT_WAKEUP, cpu->id);
+		move_start_wait(core, thread, from, queued ? WAIT_PREEMPT : WAIT_WAKEUP, cpu->id);
 		thread->flags |= meanings[state].flags;
 	} else if (group_is_frozen(&core->groups, thread_group(thread))) {
 		move_freeze(core, thread);
 	} else {
-		move_to(core, thread, thread->left_as, cpu->id);
+		assert(left_as != THREAD_RUNNING && left_as != THREAD_WAITING);
+		move_to(core, thread, from, left_as, cpu->id);
 	}
 }
 
@@ -122,12 +108,12 @@ static rarely_called void switch_in_unmeasured(struct core *core, struct cpu *cp
 	if (thread && core->clock.counting)
 		measures_call(core, switch_in, thread, cpu, NOT_SEEN);
 	if (cpu->since_ns <= core->clock.now_ns) {
-		move_start_run(core, cpu, thread);
+		move_start_run(core, cpu, thread, THREAD_UNKNOWN);
 	} else {
 		/* The next switch may be one of those that are lost. */
 		move_end_run(core, cpu, false);
 		if (thread)
-			move_to(core, thread, THREAD_UNKNOWN, thread->cpu);
+			move_to(core, thread, thread->state, THREAD_UNKNOWN, thread->cpu);
 	}
 	if (unwoken && cpu->known)
 		thread->flags |= THREAD_UNWOKEN;
@@ -146,9 +132,31 @@ static inline void switch_in(struct core *core, struct cpu *cpu, struct thread *
 		switch_in_unmeasured(core, cpu, thread);
 		return;
 	}
-	move_start_run(core, cpu, thread);
+	move_start_run(core, cpu, thread, THREAD_WAITING);
 	if (thread && core->clock.counting)
 		measures_call(core, switch_in, thread, cpu, wait_ns);
+}
+
+static inline void end_switched_run(struct core *core, struct cpu *cpu, struct thread *thread,
+				    enum thread_state from, const struct event *event)
+{
+	move_end_run(core, cpu, true);
+	if (!thread)
+		return;
+	thread->stint.prio = event->prio ?: thread->stint.prio;
+	switch_out(core, cpu, thread, from, event->state);
+}
+
+/* The thread that leaves is not the one that @cpu was known to run. */
+static rarely_called void end_unknown_run(struct core *core, struct cpu *cpu,
+					  const struct event *event)
+{
+	struct thread *thread = cpu->current;
+
+	/* A leader that another thread's exec has killed may die under that thread's old tid. */
+	if (!thread || !(thread->flags & THREAD_EXITING) || event->state != SWITCH_DEAD)
+		thread = correct_cpu(core, cpu, event);
+	end_switched_run(core, cpu, thread, thread ? thread->state : THREAD_UNKNOWN, event);
 }
 
 static inline void take_switch(struct core *core, const struct event *event)
@@ -159,11 +167,13 @@ static inline void take_switch(struct core *core, const struct event *event)
 	if (!cpu)
 		return;
 	core->switches++;
-	thread = find_prev(core, cpu, event);
-	move_end_run(core, cpu, true);
-	if (thread) {
-		thread->stint.prio = event->prio ?: thread->stint.prio;
-		switch_out(core, cpu, thread, event->state);
+	thread = cpu->current;
+	if (likely(cpu->known && event->tid == (thread ? thread->stint.tid : 0))) {
+		if (thread)
+			thread_note_name(core, thread, event->name);
+		end_switched_run(core, cpu, thread, THREAD_RUNNING, event);
+	} else {
+		end_unknown_run(core, cpu, event);
 	}
 	thread = threads_obtain(core, event->next_tid, event->next_name);
 	if (thread)
@@ -214,7 +224,7 @@ static rarely_called bool leaves_sight(struct core *core, struct thread *thread,
 	    (leaves || event->type == EVENT_WAKEUP || event->target_cpu == thread->cpu))
 		move_censor(core, thread, core->clock.now_ns);
 	if (leaves)
-		move_to(core, thread, THREAD_UNKNOWN, thread->cpu);
+		move_to(core, thread, thread->state, THREAD_UNKNOWN, thread->cpu);
 	return leaves;
 }
 
@@ -227,7 +237,7 @@ static rarely_called void wake_queued(struct core *core, struct thread *thread)
 		move_forget(core, thread);
 	} else if (thread_is_off_queue(thread)) {
 		measures_call(core, revise, thread, THREAD_WAITING, since_ns, false);
-		move_start_wait(core, thread, WAIT_PREEMPT, thread->cpu);
+		move_start_wait(core, thread, thread->state, WAIT_PREEMPT, thread->cpu);
 		thread->since_ns = since_ns;
 		thread->flags |= THREAD_PREEMPTED;
 	}
@@ -282,6 +292,8 @@ static inline void take_waking(struct core *core, const struct event *event)
 static inline void wake(struct core *core, struct thread *thread, const struct event *event)
 {
 	bool waited = thread->state == THREAD_WAITING;
+	enum thread_state from;
+	uint16_t cpu;
 
 	if (unlikely(waited))
 		measures_call(core, revise, thread, thread->left_as, thread->since_ns, false);
@@ -289,8 +301,11 @@ static inline void wake(struct core *core, struct thread *thread, const struct e
 		measures_call(core, wake, thread, waited ? thread->left_as : thread->state);
 	if (unlikely(waited))
 		move_lose_track(core, thread);
-	move_start_wait(core, thread, event->state == WAKEUP_NEW ? WAIT_NEW : WAIT_WAKEUP,
-			event->target_cpu);
+	cpu = core_queue(core, event->target_cpu);
+	from = thread->state;
+	assert(from != THREAD_RUNNING);
+	move_start_wait(core, thread, from, event->state == WAKEUP_NEW ? WAIT_NEW : WAIT_WAKEUP,
+			cpu);
 }
 
 static inline void take_wakeup(struct core *core, const struct event *event)
@@ -335,12 +350,13 @@ static inline void take_migration(struct core *core, const struct event *event)
 	if (core->clock.counting)
 		measures_call(core, migrate, thread);
 	if (thread->state == THREAD_WAITING)
-		thread_move(core, thread, THREAD_WAITING, core_queue(core, event->target_cpu));
+		thread_move(core, thread, THREAD_WAITING, THREAD_WAITING,
+			    core_queue(core, event->target_cpu));
 	else
 		thread->cpu = (uint16_t)event->target_cpu;
 }
 
-flattened void sched_take(struct core *core, const struct event *event)
+inline void sched_take(struct core *core, const struct event *event)
 {
 	core->events++;
 	if (event->type == EVENT_SWITCH)

@@ -26,7 +26,7 @@ rarely_called struct thread *threads_add(struct core *core, uint32_t tid)
 	thread->stint.tid = tid;
 	for (int role = 0; role < TREE_ROLES; role++)
 		thread->groups[role] = group_get(core->groups.unknown);
-	measures_call(core, enter, thread);
+	measures_call(core, enter, thread, thread->state);
 	return thread;
 }
 
@@ -67,6 +67,12 @@ static void send_stint(struct core *core, struct thread *thread, bool last)
 	stint->figures = (struct stint_figures){ 0 };
 }
 
+static void forget_tid(struct core *core, uint32_t tid)
+{
+	intmap_remove(&core->threads, tid);
+	core->recent[tid % RECENT_THREADS].tid = 0;
+}
+
 static void thread_free(struct core *core, struct thread *thread)
 {
 	measures_call(core, free_thread, thread);
@@ -76,12 +82,12 @@ static void thread_free(struct core *core, struct thread *thread)
 rarely_called void threads_remove(struct core *core, struct thread *thread)
 {
 	assert(thread->state != THREAD_RUNNING || core->cpus[thread->cpu]->current != thread);
-	measures_call(core, leave, thread, THREAD_UNKNOWN);
+	measures_call(core, leave, thread, thread->state, THREAD_UNKNOWN);
 	thread->stint.exited = true;
 	send_stint(core, thread, true);
 	if (thread->known_slot)
 		remove_known(core, thread);
-	intmap_remove(&core->threads, thread->stint.tid);
+	forget_tid(core, thread->stint.tid);
 	for (int role = 0; role < TREE_ROLES; role++)
 		group_put(&core->groups, thread->groups[role]);
 	thread_free(core, thread);
@@ -94,7 +100,7 @@ void threads_renumber(struct core *core, struct thread *thread, uint32_t tid)
 	/* A row of task_latency has one tid, so this is a new task there. */
 	thread->stint.exited = true;
 	send_stint(core, thread, true);
-	intmap_remove(&core->threads, thread->stint.tid);
+	forget_tid(core, thread->stint.tid);
 	thread->stint.exited = false;
 	thread->stint.forked = core->clock.counting;
 	thread->stint.tid = tid;
@@ -113,14 +119,14 @@ void thread_set_group(struct core *core, struct thread *thread, enum tree_role r
 {
 	struct group *old = thread->groups[role];
 
-	measures_call(core, leave, thread, thread->state);
+	measures_call(core, leave, thread, thread->state, thread->state);
 	if (role == TREE_NAMES) {
 		send_stint(core, thread, true);
 		thread->stint.cgroup = group->id;
 	}
 	thread->groups[role] = group_get(group);
 	group_put(&core->groups, old);
-	measures_call(core, enter, thread);
+	measures_call(core, enter, thread, thread->state);
 }
 
 void threads_flush(struct core *core, bool last)

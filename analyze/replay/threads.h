@@ -30,25 +30,31 @@ static inline void thread_note_name(struct core *core, struct thread *thread, ui
 /* NULL for the idle task, and on failure. */
 static inline struct thread *threads_obtain(struct core *core, uint32_t tid, uint32_t name)
 {
-	struct thread *thread = tid ? intmap_get(&core->threads, tid) : NULL;
+	struct thread *thread = core->recent[tid % RECENT_THREADS].thread;
 
-	if (unlikely(!thread) && tid)
-		thread = threads_add(core, tid);
-	if (thread)
-		thread_note_name(core, thread, name);
+	if (!tid)
+		return NULL;
+	if (core->recent[tid % RECENT_THREADS].tid != tid) {
+		thread = intmap_get(&core->threads, tid) ?: threads_add(core, tid);
+		if (unlikely(!thread))
+			return NULL;
+		core->recent[tid % RECENT_THREADS].tid = tid;
+		core->recent[tid % RECENT_THREADS].thread = thread;
+	}
+	thread_note_name(core, thread, name);
 	return thread;
 }
 
-/* The one place where a state changes. */
-static inline void thread_move(struct core *core, struct thread *thread, enum thread_state state,
-			       uint16_t cpu)
+/* The one place where a state changes. @from is the thread's. */
+static inline void thread_move(struct core *core, struct thread *thread, enum thread_state from,
+			       enum thread_state to, uint16_t cpu)
 {
-	measures_call(core, leave, thread, state);
-	if (unlikely(!thread->known_slot) && state != THREAD_UNKNOWN)
+	measures_call(core, leave, thread, from, to);
+	if (unlikely(from == THREAD_UNKNOWN && to != THREAD_UNKNOWN && !thread->known_slot))
 		threads_add_known(core, thread);
-	thread->state = state;
+	thread->state = to;
 	thread->cpu = cpu;
-	measures_call(core, enter, thread);
+	measures_call(core, enter, thread, to);
 }
 
 #endif

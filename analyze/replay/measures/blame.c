@@ -21,9 +21,7 @@ struct deferred_wait {
 struct blame {
 	struct measure m;
 	struct measure *quotas;
-	/* The parts of the wait that has just ended, if the log held them all; else none. */
-	uint32_t brief_count;
-	struct part brief[RUNLOG_TURNS + 1];
+	const struct runlog *brief; /* has all of the wait that has just ended, or is NULL */
 	struct runners runners;
 	struct deferred_wait *deferred;
 	size_t deferred_count, deferred_capacity, deferred_parts;
@@ -33,7 +31,6 @@ struct thread_blame {
 	struct waiter waiter;
 	uint64_t longest_ns; /* the most of its wait that it has spent on one CPU, and which */
 	uint16_t longest_cpu;
-	bool goes_on; /* the wait does, on another queue */
 	struct runner_cache runner;
 };
 
@@ -71,57 +68,67 @@ static void blame_end_turn(struct measure *m, struct cpu *cpu)
 	charge(m, cpu, true);
 }
 
-static inline void blame_enter(struct measure *m, struct thread *thread)
+static inline void blame_enter(struct measure *m, struct thread *thread, enum thread_state state)
 {
 	struct thread_blame *own = measure_thread(m, thread);
 	struct core *core = m->core;
 	struct runlog *log;
 
-	if (thread->state != THREAD_WAITING)
-		return;
-	if (likely(!own->goes_on)) {
-		own->longest_ns = 0;
-		waiter_clear(&own->waiter, &core->results.effort);
-	}
-	own->goes_on = false;
-	if (thread->cpu == CPU_UNKNOWN)
+	if (state != THREAD_WAITING || unlikely(thread->cpu == CPU_UNKNOWN))
 		return;
 	log = measure_cpu(m, core->cpus[thread->cpu]);
 	log->effort = &core->results.effort;
 	results_check(&core->results, runlog_join(log, &own->waiter, core->clock.now_ns));
 }
 
-static inline void dequeue(struct measure *m, struct thread *thread, enum thread_state next)
+static inline void end_wait(struct measure *m, struct thread_blame *own)
 {
-	struct thread_blame *own = measure_thread(m, thread);
-	struct cpu *cpu = m->core->cpus[thread->cpu];
-	uint64_t queued_ns = m->core->clock.now_ns - own->waiter.since_ns;
-
-	charge(m, cpu, true);
-	if (likely(next == THREAD_RUNNING && waiter_is_brief(&own->waiter)))
-		blame_of(m)->brief_count =
-			runlog_leave_brief(measure_cpu(m, cpu), &own->waiter, blame_of(m)->brief);
-	else
-		results_check(&m->core->results, runlog_leave(measure_cpu(m, cpu), &own->waiter));
-	if (queued_ns >= own->longest_ns) {
-		own->longest_ns = queued_ns;
-		own->longest_cpu = thread->cpu;
-	}
+	own->longest_ns = 0;
+	waiter_clear(&own->waiter, &m->core->results.effort);
 }
 
-static inline void blame_leave(struct measure *m, struct thread *thread, enum thread_state next)
+static out_of_line void dequeue(struct measure *m, struct thread *thread, enum thread_state next)
 {
 	struct thread_blame *own = measure_thread(m, thread);
+	struct core *core = m->core;
+	uint64_t queued_ns = core->clock.now_ns - own->waiter.since_ns;
 
-	if (thread->state != THREAD_WAITING)
-		return;
-	blame_of(m)->brief_count = 0;
 	/* After a failure, it may never have joined the log. */
-	if (likely(thread->cpu != CPU_UNKNOWN && !m->core->results.status))
+	if (thread->cpu != CPU_UNKNOWN && !core->results.status) {
+		struct cpu *cpu = core->cpus[thread->cpu];
+
+		charge(m, cpu, true);
+		results_check(&core->results, runlog_leave(measure_cpu(m, cpu), &own->waiter));
+		if (queued_ns >= own->longest_ns) {
+			own->longest_ns = queued_ns;
+			own->longest_cpu = thread->cpu;
+		}
+	}
+	if (next != THREAD_WAITING && (next != THREAD_RUNNING || !core->clock.counting))
+		end_wait(m, own);
+}
+
+static inline void blame_leave(struct measure *m, struct thread *thread, enum thread_state state,
+			       enum thread_state next)
+{
+	struct thread_blame *own = measure_thread(m, thread);
+	struct core *core = m->core;
+	struct runlog *log;
+
+	if (state != THREAD_WAITING)
+		return;
+	log = next == THREAD_RUNNING && thread->cpu != CPU_UNKNOWN ?
+		      measure_cpu(m, core->cpus[thread->cpu]) :
+		      NULL;
+	if (likely(log && log->charged_ns == core->clock.now_ns && !core->results.status &&
+		   own->waiter.since_ns == thread->since_ns && waiter_is_brief(&own->waiter))) {
+		runlog_leave_brief(log, &own->waiter);
+		own->longest_cpu = thread->cpu;
+		blame_of(m)->brief = log;
+	} else {
 		dequeue(m, thread, next);
-	own->goes_on = next == THREAD_WAITING;
-	if (!own->goes_on && (next != THREAD_RUNNING || !m->core->clock.counting))
-		waiter_clear(&own->waiter, &m->core->results.effort);
+		blame_of(m)->brief = NULL;
+	}
 }
 
 static inline void account(struct measure *m, struct wait *wait, bool late)
@@ -242,51 +249,72 @@ static out_of_line void defer(struct measure *m, struct deferred_wait deferred)
 		blame_settle(m, false);
 }
 
-/* The parts of the wait that has just ended. They sum to @wait_ns. */
-static inline struct parts take_parts(struct measure *m, struct waiter *waiter, uint64_t wait_ns)
+/* Gives the waiter the parts of the wait that has just ended, which sum to @wait_ns. */
+static int complete_parts(const struct runlog *brief, struct parts *parts, uint64_t wait_ns)
 {
-	struct blame *blame = blame_of(m);
-	struct parts brief = { blame->brief, blame->brief_count, ARRAY_SIZE(blame->brief) };
-	struct parts *parts = waiter->parts.count ? &waiter->parts : &brief;
+	int ret = 0;
 
-	for (uint32_t i = 0; i < parts->count; i++)
+	for (uint32_t i = 0; !brief && i < parts->count; i++)
 		wait_ns -= parts->items[i].ns;
+	for (uint32_t i = 0; brief && wait_ns && !ret; i++)
+		ret = parts_add(parts, runlog_brief_part(brief, i, &wait_ns));
 	/* What is left was spent on no known CPU. */
-	if (unlikely(wait_ns))
-		results_check(
-			&m->core->results,
-			parts_add(parts, (struct part){ runner_key(OWNER_UNKNOWN, 0), wait_ns }));
-	return *parts;
+	if (wait_ns && !ret)
+		ret = parts_add(parts, (struct part){ runner_key(OWNER_UNKNOWN, 0), wait_ns });
+	return ret;
+}
+
+/* A wait that is long, migrated, is among the worst, or has a @quota that is suspect. */
+static out_of_line void blame_in_full(struct measure *m, struct thread *thread, uint64_t wait_ns,
+				      bool pinned, struct group *quota)
+{
+	struct thread_blame *own = measure_thread(m, thread);
+	struct core *core = m->core;
+	uint64_t start_ns = core->clock.now_ns - wait_ns;
+	struct wait wait;
+
+	results_check(&core->results,
+		      complete_parts(blame_of(m)->brief, &own->waiter.parts, wait_ns));
+	wait = (struct wait){
+		.group = thread_group(thread),
+		.wait_ns = wait_ns,
+		.label_ns = clock_label(&core->clock, start_ns),
+		.tid = thread->stint.tid,
+		.name = thread->stint.name,
+		.cpu = thread->cpu,
+		.kind = thread->kind,
+		.pinned = pinned,
+		.parts = own->waiter.parts,
+	};
+	if (quota && wait.parts.count)
+		defer(m, (struct deferred_wait){ wait, quota, start_ns, 0, own->longest_cpu });
+	else
+		account(m, &wait, false);
+	end_wait(m, own);
 }
 
 static inline void blame_switch_in(struct measure *m, struct thread *thread, struct cpu *cpu,
 				   uint64_t wait_ns)
 {
-	struct thread_blame *own = measure_thread(m, thread);
 	struct core *core = m->core;
-	uint64_t start_ns = core->clock.now_ns - wait_ns;
-	struct group *quota;
-	struct wait wait;
+	const struct runlog *brief = blame_of(m)->brief;
+	bool pinned = core->idle_cpus && thread_is_pinned(core, thread);
+	struct group *group, *quota;
+	struct group_blame *own;
 
+	(void)cpu;
 	if (unlikely(wait_ns == NOT_SEEN))
 		return;
-	quota = quota_over(quotas_beside(m), thread);
-	wait = (struct wait){
-		.group = group_make_busy(&core->groups, thread_group(thread)),
-		.wait_ns = wait_ns,
-		.label_ns = clock_label(&core->clock, start_ns),
-		.tid = thread->stint.tid,
-		.name = thread->stint.name,
-		.cpu = cpu->id,
-		.kind = thread->kind,
-		.pinned = thread_is_pinned(core, thread) && core->idle_cpus,
-		.parts = take_parts(m, &own->waiter, wait_ns),
-	};
-	if (quota && quota_is_suspect(quotas_beside(m), quota, start_ns) && wait.parts.count)
-		defer(m, (struct deferred_wait){ wait, quota, start_ns, 0, own->longest_cpu });
-	else
-		account(m, &wait, false);
-	waiter_clear(&own->waiter, &core->results.effort);
+	group = group_make_busy(&core->groups, thread_group(thread));
+	own = measure_group(m, group);
+	quota = quota_suspect(quotas_beside(m), thread, core->clock.now_ns - wait_ns);
+	if (unlikely(!brief || quota || wait_ns > own->worst.floor_ns)) {
+		blame_in_full(m, thread, wait_ns, pinned, quota);
+		return;
+	}
+	for (uint32_t i = 0; wait_ns; i++)
+		shares_add_part(&own->shares, runlog_brief_part(brief, i, &wait_ns), pinned,
+				&core->results);
 }
 
 static void blame_end_window(struct measure *m)

@@ -104,11 +104,11 @@ static out_of_line void follow_stretch(struct measure *m, struct thread *thread)
 		begin_stretch(m, thread, thread->state, m->core->clock.now_ns);
 }
 
-static inline void off_cpu_enter(struct measure *m, struct thread *thread)
+static inline void off_cpu_enter(struct measure *m, struct thread *thread, enum thread_state state)
 {
 	const struct stretch *stretch = *stretch_of(m, thread);
 
-	if (unlikely(has_rows(thread->state) || (stretch && (stretch->open || stretch->pending))))
+	if (unlikely(has_rows(state) || (stretch && (stretch->open || stretch->pending))))
 		follow_stretch(m, thread);
 }
 

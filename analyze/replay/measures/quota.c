@@ -62,28 +62,29 @@ static out_of_line void count_thread(struct measure *m, struct thread *thread, e
 	}
 }
 
-static inline void quota_enter(struct measure *m, struct thread *thread)
+static inline void quota_enter(struct measure *m, struct thread *thread, enum thread_state state)
 {
 	struct thread_quota *own = measure_thread(m, thread);
 
 	if (likely(!quotas_of(m)->serial) || thread->cpu == CPU_UNKNOWN ||
-	    (thread->state != THREAD_RUNNING && thread->state != THREAD_WAITING))
+	    (state != THREAD_RUNNING && state != THREAD_WAITING))
 		return;
 	*own = (struct thread_quota){ quotas_of(m)->serial, m->core->groups.quota_role };
-	if (thread->state == THREAD_WAITING)
+	if (state == THREAD_WAITING)
 		count_thread(m, thread, STALL_ENQUEUE, 1);
 	else
 		count_thread(m, thread, thread->kind == WAIT_PREEMPT ? STALL_RUN : STALL_RUN_WOKEN,
 			     1);
 }
 
-static inline void quota_leave(struct measure *m, struct thread *thread, enum thread_state next)
+static inline void quota_leave(struct measure *m, struct thread *thread, enum thread_state state,
+			       enum thread_state next)
 {
 	struct thread_quota *own = measure_thread(m, thread);
 
 	if (likely(!quotas_of(m)->serial) || !own->serial)
 		return;
-	if (thread->state == THREAD_WAITING)
+	if (state == THREAD_WAITING)
 		count_thread(m, thread, STALL_DEQUEUE, -1);
 	else
 		count_thread(m, thread, next == THREAD_WAITING ? STALL_PREEMPT : STALL_SLEEP, -1);
@@ -117,29 +118,31 @@ void quota_judge(struct measure *m)
 	}
 }
 
-struct group *quota_over(struct measure *m, const struct thread *thread)
+static out_of_line struct group *find_suspect(struct measure *m, struct group *group,
+					      uint64_t start_ns)
 {
-	struct group *group =
-		quotas_of(m)->serial ? thread->groups[m->core->groups.quota_role] : NULL;
-
-	while (group && !quota_of(m, group))
-		group = group->parent;
-	return group;
-}
-
-bool quota_is_suspect(struct measure *m, struct group *group, uint64_t start_ns)
-{
+	struct group *innermost = NULL;
 	bool suspect = false;
 
 	for (; group; group = group->parent) {
 		struct quota *quota = quota_of(m, group);
 
-		if (quota && stalls_is_suspect(quota->stalls, start_ns, m->core->clock.now_ns)) {
+		if (!quota)
+			continue;
+		innermost = innermost ?: group;
+		if (stalls_is_suspect(quota->stalls, start_ns, m->core->clock.now_ns)) {
 			judge_later(m, group);
 			suspect = true;
 		}
 	}
-	return suspect;
+	return suspect ? innermost : NULL;
+}
+
+struct group *quota_suspect(struct measure *m, const struct thread *thread, uint64_t start_ns)
+{
+	if (likely(!quotas_of(m)->serial))
+		return NULL;
+	return find_suspect(m, thread->groups[m->core->groups.quota_role], start_ns);
 }
 
 uint64_t quota_throttled_ns(struct measure *m, const struct group *group, uint32_t cpu,

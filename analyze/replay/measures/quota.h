@@ -7,10 +7,9 @@
 
 extern const struct measure_ops quota_measure;
 
-/* The innermost cgroup whose quota @thread is under, or NULL. */
-struct group *quota_over(struct measure *m, const struct thread *thread);
-/* Whether a wait in @group from @start_ns until now may have been throttled. */
-bool quota_is_suspect(struct measure *m, struct group *group, uint64_t start_ns);
+/* The innermost quota over @thread, if its wait from @start_ns until now may have been throttled.
+ */
+struct group *quota_suspect(struct measure *m, const struct thread *thread, uint64_t start_ns);
 /* Judges what is in doubt, after which the next call holds until a thread changes state. */
 void quota_judge(struct measure *m);
 /* How much of a wait on @cpu was throttled, under whichever quota gives the most. */

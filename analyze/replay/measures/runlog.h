@@ -76,13 +76,13 @@ void parts_compact(struct parts *parts);
 int runlog_fold(struct runlog *log);
 int runlog_make_room(struct runlog *log);
 
-/* @runner held the CPU from the last charge until @now_ns. */
+/* @runner held the CPU from the last charge until @now_ns. Only while there are waiters. */
 static inline int runlog_charge(struct runlog *log, uint64_t now_ns, uint64_t runner)
 {
 	struct part *turn = log->turns + log->turn_count;
 	uint64_t ns = now_ns - log->charged_ns;
 
-	if (!log->waiters || !ns)
+	if (!ns)
 		return 0;
 	log->charged_ns = now_ns;
 	if (log->turn_count && turn[-1].runner == runner) {
@@ -120,22 +120,22 @@ static inline bool waiter_is_brief(const struct waiter *waiter)
 	return !waiter->mark && !waiter->parts.count;
 }
 
-/* Lets a brief waiter leave, and gives its parts in @out. Returns how many, up to RUNLOG_TURNS. */
-static inline uint32_t runlog_leave_brief(struct runlog *log, const struct waiter *waiter,
-					  struct part *out)
+/* Lets a brief waiter leave. Its parts stay in the log until that is next joined or charged. */
+static inline void runlog_leave_brief(struct runlog *log, const struct waiter *waiter)
 {
-	uint64_t left_ns = sub_or_zero(log->charged_ns, waiter->since_ns);
-	const struct part *turn = log->turns + log->turn_count;
-	struct part *part = out;
-
-	for (; left_ns && turn > log->turns; part++) {
-		turn--;
-		*part = (struct part){ turn->runner, min_u64(turn->ns, left_ns) };
-		left_ns -= part->ns;
-	}
 	log->young[waiter->slot] = NULL;
 	log->waiters--;
-	return (uint32_t)(part - out);
+}
+
+/* Takes the next of those parts, from the last, out of the *@left_ns that they sum to. */
+static inline struct part runlog_brief_part(const struct runlog *log, uint32_t nth,
+					    uint64_t *left_ns)
+{
+	struct part part = log->turns[log->turn_count - 1 - nth];
+
+	part.ns = min_u64(part.ns, *left_ns);
+	*left_ns -= part.ns;
+	return part;
 }
 
 void waiter_drop_shares(struct waiter *waiter, struct effort *effort);

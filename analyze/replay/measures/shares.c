@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+#include "format/base/limits.h"
+
 #define NAMED_PROCESSES 16 /* for each victim and window */
 
 struct worst_list {
@@ -10,6 +12,22 @@ struct worst_list {
 	size_t count;
 	struct worst_wait unsent[WORST_WAITS];
 };
+
+out_of_line bool shares_make_room(struct shares *shares, struct results *results)
+{
+	int ret = pairs_make_room(&shares->runners);
+
+	results->effort.shares += shares->runners.count - shares->counted;
+	shares->counted = shares->runners.count;
+	return results_check(results, results->effort.shares > LIMIT_BLAME_SHARES ? -E2BIG : ret);
+}
+
+void shares_add(struct shares *shares, const struct wait *wait, struct results *results)
+{
+	for (uint32_t i = 0; i < wait->parts.count; i++)
+		shares_add_part(shares, wait->parts.items[i], wait->pinned, results);
+	shares->throttled_ns += wait->throttled_ns;
+}
 
 static void send_causes(const struct shares *shares, const struct group *victim,
 			struct results *results)
@@ -92,7 +110,8 @@ void shares_send(struct shares *shares, const struct group *victim, const struct
 
 	if (!pairs->count && !shares->throttled_ns)
 		return;
-	results->effort.shares -= pairs->count;
+	results->effort.shares -= shares->counted;
+	shares->counted = 0;
 	for (size_t i = 0; i < pairs->count; i++)
 		pairs->items[i].key = runners_process(runners, pairs->items[i].key);
 	results_check(results, pairs_compact(pairs));

@@ -5,7 +5,6 @@
 
 #include "analyze/replay/measures/runlog.h"
 #include "analyze/replay/measures/runners.h"
-#include "format/base/limits.h"
 
 /* A measured wait that has ended. Its parts and @throttled_ns sum to @wait_ns. */
 struct wait {
@@ -26,6 +25,7 @@ struct shares {
 	struct pairs runners; /* all parts but the throttled one */
 	uint64_t throttled_ns;
 	uint64_t pinned_ns;
+	size_t counted; /* how many of @runners are in the effort */
 };
 
 /* Starts zeroed. */
@@ -46,25 +46,26 @@ static inline enum cause cause_of(const struct group *victim, uint64_t runner)
 	return owner == victim->id ? CAUSE_SELF : CAUSE_NEIGHBOR;
 }
 
-static inline void shares_add(struct shares *shares, const struct wait *wait,
-			      struct results *results)
+bool shares_make_room(struct shares *shares, struct results *results);
+
+static inline void shares_add_part(struct shares *shares, struct part part, bool pinned,
+				   struct results *results)
 {
 	struct pairs *runners = &shares->runners;
-	size_t count = runners->count;
+	struct pair *last = runners->count ? &runners->items[runners->count - 1] : NULL;
 
-	for (uint32_t i = 0; i < wait->parts.count; i++) {
-		const struct part *part = &wait->parts.items[i];
-
-		results_check(results, pairs_add(runners, part->runner, part->ns));
-		if (unlikely(wait->pinned) && runner_owner(part->runner) != OWNER_IDLE)
-			shares->pinned_ns += part->ns;
-	}
-	shares->throttled_ns += wait->throttled_ns;
-	results->effort.shares += runners->count - count;
-	if (unlikely(results->effort.shares > LIMIT_BLAME_SHARES))
-		results_fail(results, -E2BIG);
+	if (pinned && runner_owner(part.runner) != OWNER_IDLE)
+		shares->pinned_ns += part.ns;
+	/* Threads that take turns on a CPU wait for the same one or two again and again. */
+	if (last && last->key == part.runner)
+		last->value += part.ns;
+	else if (runners->count > 1 && last[-1].key == part.runner)
+		last[-1].value += part.ns;
+	else if (likely(runners->count < runners->capacity) || shares_make_room(shares, results))
+		runners->items[runners->count++] = (struct pair){ part.runner, part.ns };
 }
 
+void shares_add(struct shares *shares, const struct wait *wait, struct results *results);
 /* Sends the blame of @victim, if there is any, and empties @shares. */
 void shares_send(struct shares *shares, const struct group *victim, const struct runners *runners,
 		 struct results *results);

@@ -46,28 +46,29 @@ static inline struct states *states_of(struct measure *m)
 	return container_of(m, struct states, m);
 }
 
-static inline void states_enter(struct measure *m, struct thread *thread)
+static inline void states_enter(struct measure *m, struct thread *thread, enum thread_state state)
 {
 	struct group_times *times = measure_group(m, thread_group(thread));
 	struct thread_times *own = measure_thread(m, thread);
 	uint64_t now_ns = clock_traced_ns(&m->core->clock);
 
 	own->entered_ns = own->credited_ns = now_ns;
-	times->ns[thread->state] -= now_ns;
-	times->threads[thread->state]++;
+	times->ns[state] -= now_ns;
+	times->threads[state]++;
 }
 
-static inline void states_leave(struct measure *m, struct thread *thread, enum thread_state next)
+static inline void states_leave(struct measure *m, struct thread *thread, enum thread_state state,
+				enum thread_state next)
 {
 	struct group_times *times = measure_group(m, thread_group(thread));
 	struct thread_times *own = measure_thread(m, thread);
 	uint64_t now_ns = clock_traced_ns(&m->core->clock);
 
 	(void)next;
-	thread->stint.figures.state_ns[thread->state] += now_ns - own->credited_ns;
+	thread->stint.figures.state_ns[state] += now_ns - own->credited_ns;
 	own->credited_ns = now_ns;
-	times->ns[thread->state] += now_ns;
-	times->threads[thread->state]--;
+	times->ns[state] += now_ns;
+	times->threads[state]--;
 }
 
 static void states_flush_thread(struct measure *m, struct thread *thread, bool last)
