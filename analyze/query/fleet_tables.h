@@ -9,13 +9,21 @@ enum fleet_type {
 	FLEET_TEXT = 't',
 	FLEET_AMOUNT = 'a',   /* 0 for NULL */
 	FLEET_OPTIONAL = 'o', /* an amount, or -1 for NULL */
+	FLEET_REAL = 'r',     /* NaN for NULL */
 };
 
 struct fleet_table {
 	const char *name;
 	const char *columns;
-	const char *types; /* an enum fleet_type for each */
+	const char *types; /* an enum fleet_type for each that @sql gives */
 	const char *sql;   /* takes SELECTION_VALUES() */
+
+	/*
+	 * The rest are arrays, each of one column of the rows of this query, if there is one. Its
+	 * parameters are the two columns that @sql has past its types.
+	 */
+	const char *nested_types;
+	const char *nested_sql;
 };
 
 /* Ends with one that has no name. */

@@ -6,17 +6,14 @@
 
 /* clang-format off */
 #define SELECTED " WHERE window_id IN" SELECTED_WINDOWS "AND" SELECTED_CGROUP
-#define LATENCY "v_window_latency" SELECTED "AND subtree = 0 AND" RAN_OR_WAITED
+#define LATENCY "v_window_latency" SELECTED "AND subtree = 0 AND active"
 #define SAMPLES "counter_samples" SELECTED
 #define CPU_STATS "cpu_stats" SELECTED
 /* A gap counts where it starts, so that two ranges never share it. */
 #define GAPS \
 	"(SELECT *, end_ns - start_ns AS duration_ns FROM gaps) WHERE start_ns >= ?3 AND start_ns < ?4"
-/* The windows that hold latency: with --interval, the recorded ones cover the same time again. */
 #define WINDOWS \
-	"(SELECT host, has_wakeups, w.* FROM t_window w JOIN v_run r ON r.id = w.run_id" \
-	" WHERE w.kind != 'recorded'" \
-	" OR r.id NOT IN (SELECT run_id FROM t_window WHERE kind = 'interval')) w " \
+	"(SELECT host, has_wakeups, w.* FROM t_window w JOIN v_run r ON r.id = w.run_id) w " \
 	"WHERE traced_ns + gap_ns > 0 AND" RANGE_TAKES("w")
 
 const struct metric_family metric_families[] = {
@@ -34,11 +31,9 @@ const struct metric_family metric_families[] = {
 	  "longest_censored_ns", LATENCY " AND all_censored > 0",
 	  "A lower bound on the longest wait of the window whose end was not seen." },
 	{ "perfreel_sched_blame_seconds", METRIC_COUNTER, "host, cgroup, cause, culprit, estimated", "wait_ns",
-	  "(SELECT p.host, p.cgroup, cause, c.path AS culprit, wait_ns, w.start_ns, w.duration_ns,"
-	  "  window_id, CASE cause WHEN 'throttled' THEN 'true' END AS estimated"
-	  " FROM v_window_blame b JOIN t_window w ON w.id = b.window_id"
-	  "  JOIN v_path p ON p.id = b.path_id LEFT JOIN t_path c ON c.id = b.culprit_id)"
-	  SELECTED, "Time spent waiting, by cause." },
+	  "(SELECT *, (SELECT path FROM t_path WHERE id = culprit_id) AS culprit,"
+	  " CASE cause WHEN 'throttled' THEN 'true' END AS estimated FROM v_window_blame)" SELECTED,
+	  "Time spent waiting, by cause." },
 	{ "perfreel_sched_preemption_only", METRIC_GAUGE, "host", "NOT has_wakeups", WINDOWS,
 	  "1 where the input has no wakeups, so that only waits after preemption are known." },
 	{ "perfreel_traced_seconds", METRIC_COUNTER, "host", "traced_ns", WINDOWS,
@@ -48,6 +43,12 @@ const struct metric_family metric_families[] = {
 	{ "perfreel_gaps", METRIC_COUNTER, "host, reason", "1", GAPS, "Gaps in the trace." },
 	{ "perfreel_lost_events", METRIC_COUNTER, "host, reason", "lost_events", GAPS " AND lost_events > 0",
 	  "Trace events that are known to be lost." },
+	{ "perfreel_thread_seconds", METRIC_COUNTER, "host, cgroup, state", "time_ns",
+	  "window_time" SELECTED, "Time of the threads directly in the cgroup, by state." },
+	{ "perfreel_pressure_some_seconds", METRIC_COUNTER, "host, cgroup, resource", "some_ns",
+	  "pressure" SELECTED, "Time in which some of its threads stalled on a resource." },
+	{ "perfreel_pressure_full_seconds", METRIC_COUNTER, "host, cgroup, resource", "full_ns",
+	  "pressure" SELECTED " AND full_ns NOT NULL", "Time in which all that were not idle did." },
 	{ "perfreel_cpu_periods", METRIC_COUNTER, "host, cgroup", "periods", CPU_STATS,
 	  "Periods of the cgroup's quota in which it was runnable, as in cpu.stat." },
 	{ "perfreel_cpu_throttled_periods", METRIC_COUNTER, "host, cgroup", "throttled_periods",

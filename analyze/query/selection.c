@@ -44,9 +44,7 @@ bool selection_has(struct selection *selection, enum peculiarity peculiarity)
 		[HAS_NO_DURATION] =
 			"SELECT 1 FROM t_run r CROSS JOIN t_window w ON w.run_id = r.id"
 			" WHERE " UNKNOWN_DURATION,
-		[HAS_RECUT_WINDOWS] =
-			"SELECT 1 FROM t_run r CROSS JOIN t_window w ON w.run_id = r.id"
-			" WHERE r.kind = 'reel' AND w.kind = 'interval'",
+		[HAS_RECUT_WINDOWS] = "SELECT 1 FROM t_run WHERE kind = 'reel' AND interval_ns > 0",
 		[HAS_THINNED_WAITS] = "SELECT 1 FROM t_run WHERE min_wait_ns > 0",
 	};
 	/* clang-format on */

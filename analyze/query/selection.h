@@ -11,9 +11,6 @@
 /* Of a window w of a run r. In any other input, a window without a length is an instant. */
 #define UNKNOWN_DURATION "w.duration_ns IS NULL AND r.kind = 'perf stat'"
 
-/* Of a row of v_window_latency. */
-#define RAN_OR_WAITED " (waits OR unmeasured OR all_censored OR run_ns) "
-
 /* Starts zeroed but for the first four. */
 struct selection {
 	struct sql sql;	    /* keeps the first failure of all that reads the selection */

@@ -7,8 +7,8 @@ static const char host_sql[] =
 	"FROM v_run WHERE host_id = ?1";
 
 #define SPANS_OF(view, length, kind, columns) \
-	"UNION ALL SELECT t.host_rank, t.thread, start_ns, " length ", " kind ", " columns "," \
-	" t.host_id, t.place, t.stint_id " \
+	"UNION ALL SELECT t.host_rank, t.thread, start_ns, " length ", " kind ", t.host_id, t.place," \
+	" t.stint_id, NULL, " columns " " \
 	"FROM " view " v CROSS JOIN thread t USING (task_id, cgroup_id, comm) " \
 	"WHERE" RANGE_MEETS("start_ns", "start_ns + " length)
 
@@ -25,12 +25,14 @@ static const char spans_sql[] =
 	" FROM t_stint s JOIN t_cgroup c ON c.id = s.cgroup_id JOIN t_path p ON p.id = c.path_id"
 	"  JOIN t_run r ON r.id = c.run_id JOIN host h ON h.id = p.host_id"
 	" WHERE" SELECTED_PATH("p.id") "GROUP BY s.task_id, s.cgroup_id, s.comm) "
-	"SELECT h.rank, 0, g.start_ns, g.end_ns - g.start_ns, 0, g.lost_events, g.cpu, g.reason, h.id, 0, 0 "
+	"SELECT h.rank, 0, g.start_ns, g.end_ns - g.start_ns, 0, h.id, 0, 0, g.lost_events, g.cpu,"
+	" g.reason, NULL, NULL, NULL, NULL "
 	"FROM t_gap g CROSS JOIN t_run r ON r.id = g.run_id CROSS JOIN host h ON h.id = r.host_id "
 	"WHERE" RANGE_MEETS("g.start_ns", "g.end_ns")
-	SPANS_OF("waits", "wait_ns", "1", "NULL, cpu, kind")
-	SPANS_OF("runs", "run_ns", "2", "NULL, cpu, NULL")
-	"ORDER BY 1, 2, 3, 4, 5, 6, 7, 8";
+	SPANS_OF("waits", "wait_ns", "1", "cpu, kind, waker_tid, waker_cgroup, NULL, NULL")
+	SPANS_OF("runs", "run_ns", "2", "cpu, NULL, NULL, NULL, NULL, NULL")
+	SPANS_OF("off_cpu", "duration_ns", "3", "NULL, state, waker_tid, waker_cgroup, function, io")
+	"ORDER BY 1, 2, 3, 4, 5, 9, 10, 11, 12";
 
 static const char stint_sql[] =
 	"SELECT c.cgroup, s.comm || ' ' || s.tid "
@@ -42,12 +44,16 @@ enum {
 	S_START,
 	S_LENGTH,
 	S_KIND,
+	S_HOST,
+	S_CGROUP,
+	S_STINT,
 	S_LOST,
 	S_CPU,
 	S_REASON,
-	S_HOST,
-	S_CGROUP,
-	S_STINT
+	S_WAKER,
+	S_WAKER_CGROUP,
+	S_FUNCTION,
+	S_IO
 };
 
 static void read_host(struct spans *spans)
@@ -111,6 +117,10 @@ static void read_span(struct spans *spans)
 	sql_clean(sql, spans->stmt, S_REASON, &span->reason);
 	span->cpu = amount_or_none(spans, S_CPU);
 	span->lost_events = amount_or_none(spans, S_LOST);
+	span->waker_tid = amount_or_none(spans, S_WAKER);
+	span->io = amount_or_none(spans, S_IO);
+	sql_clean(sql, spans->stmt, S_WAKER_CGROUP, &span->waker_cgroup);
+	sql_clean(sql, spans->stmt, S_FUNCTION, &span->function);
 }
 
 const struct thread_span *spans_next(struct spans *spans)
@@ -133,10 +143,14 @@ void spans_done(struct spans *spans)
 	free(spans->span.cgroup);
 	free(spans->span.thread);
 	free(spans->span.reason);
+	free(spans->span.waker_cgroup);
+	free(spans->span.function);
 }
 
 bool spans_exist(struct selection *selection)
 {
-	return sql_exists(sql_run(&selection->sql,
-				  "SELECT 1 FROM waits UNION ALL SELECT 1 FROM runs", SQL_NULL));
+	return sql_exists(sql_run(
+		&selection->sql,
+		"SELECT 1 FROM waits UNION ALL SELECT 1 FROM runs UNION ALL SELECT 1 FROM off_cpu",
+		SQL_NULL));
 }

@@ -9,6 +9,7 @@ enum span_kind {
 	SPAN_GAP = 0,
 	SPAN_WAIT = 1,
 	SPAN_RUN = 2,
+	SPAN_OFF_CPU = 3,
 };
 
 /* All text is clean. */
@@ -22,8 +23,11 @@ struct thread_span {
 
 	enum span_kind kind;
 	uint64_t start_ns, length_ns;
-	char *reason;		  /* of a gap, or the kind of a wait */
-	int64_t cpu, lost_events; /* -1 if none */
+	char *reason; /* of a gap; the kind of a wait; "blocked" or "stopped" */
+
+	/* As in the views, with -1 or "" for NULL. */
+	int64_t cpu, lost_events, waker_tid, io;
+	char *waker_cgroup, *function;
 };
 
 /* Starts zeroed but for the first. */

@@ -14,7 +14,7 @@
 	" w.duration_ns, w.traced_ns, w.gap_ns, w.complete, r.clock = 'epoch', r.has_wakeups," \
 	" (w.gap_ns > 0 AND w.traced_ns = 0)" \
 	"  OR EXISTS (SELECT 1 FROM v_window_latency WHERE window_id = w.id), lives, w.key_ns," \
-	" w.id NOT NULL AND " UNKNOWN_DURATION " " \
+	" w.id NOT NULL AND " UNKNOWN_DURATION ", w.merged > 1 " \
 	"FROM chosen CROSS JOIN t_path p ON p.id = chosen.path_id" \
 	" LEFT JOIN t_window w ON w.id = chosen.window_id" \
 	" CROSS JOIN v_run r ON r.id = coalesce(w.run_id, chosen.run_id) " \
@@ -29,7 +29,7 @@ static const char every_row_sql[] =
 	"  FROM (SELECT DISTINCT window_id, cgroup_id AS life FROM t_sample"
 	"   WHERE window_id IN" SELECTED_WINDOWS ") CROSS JOIN t_cgroup c ON c.id = life"
 	"  UNION ALL SELECT window_id, path_id, NULL FROM v_window_latency"
-	"  WHERE subtree = ?6 AND" RAN_OR_WAITED "AND window_id IN" SELECTED_WINDOWS ")"
+	"  WHERE subtree = ?6 AND active AND window_id IN" SELECTED_WINDOWS ")"
 	" WHERE" SELECTED_PATH("path_id") "GROUP BY window_id, path_id) " SELECT_ROWS;
 
 /*
@@ -38,27 +38,17 @@ static const char every_row_sql[] =
  * cgroup was there for it. Only a recording tells when a cgroup was born.
  */
 static const char last_row_sql[] =
-	"WITH extent AS ("
-	" SELECT r.id, r.kind, min(s.start_ns) AS start_ns, max(s.end_ns) AS end_ns,"
-	"  max(min(s.start_ns)) OVER (PARTITION BY r.host_id, r.clock) AS newest_ns"
-	" FROM t_run r LEFT JOIN t_source s ON s.run_id = r.id GROUP BY r.id"
-	"), closing AS ("
-	" SELECT id, run_id, start_ns, row_number() OVER (PARTITION BY run_id"
-	"  ORDER BY kind = 'recorded' DESC, key_ns DESC) AS rank"
-	" FROM t_window WHERE complete AND kind != 'between'"
-	"), counted AS ("
-	" SELECT s.cgroup_id, w.id, max(w.key_ns)"
-	" FROM t_sample s CROSS JOIN t_window w ON w.id = s.window_id"
-	" WHERE w.complete AND s.status = 0 GROUP BY s.cgroup_id"
+	"WITH run AS MATERIALIZED ("
+	" SELECT id, kind, stored_from_ns AS start_ns, stored_to_ns AS end_ns, last_window_id,"
+	"  max(stored_from_ns) OVER (PARTITION BY host_id, clock) AS newest_ns FROM t_run"
 	"), chosen AS ("
 	" SELECT c.run_id, c.path_id, c.first_ns AS born_ns, json_array(c.id) AS lives,"
-	"  coalesce(counted.id, CASE WHEN e.kind != 'reel' OR c.first_ns <= closing.start_ns"
+	"  coalesce(c.counted_window_id, CASE WHEN r.kind != 'reel' OR c.first_ns <= closing.start_ns"
 	"   THEN closing.id END) AS window_id"
-	" FROM t_cgroup c JOIN extent e ON e.id = c.run_id"
-	"  LEFT JOIN closing ON closing.run_id = c.run_id AND closing.rank = 1"
-	"  LEFT JOIN counted ON counted.cgroup_id = c.id"
-	" WHERE NOT c.removed AND" SELECTED_PATH("c.path_id")
-	"  AND (e.end_ns <= newest_ns AND e.start_ns < newest_ns) IS NOT 1"
+	" FROM run r CROSS JOIN t_cgroup c ON c.run_id = r.id"
+	"  LEFT JOIN t_window closing ON closing.id = r.last_window_id"
+	" WHERE (r.end_ns <= newest_ns AND r.start_ns < newest_ns) IS NOT 1 AND NOT c.removed"
+	"  AND" SELECTED_PATH("c.path_id")
 	") " SELECT_ROWS;
 
 static const char samples_sql[] =
@@ -75,7 +65,7 @@ static const char latency_sql[] =
 	"FROM v_window_latency WHERE window_id = ?1 AND path_id = ?2 AND subtree = ?3";
 
 static const char cpu_stat_sql[] =
-	"SELECT quota_ns, period_ns, periods, throttled_periods, throttled_ns "
+	"SELECT quota_ns, period_ns, periods, throttled_periods, throttled_ns, burst_ns "
 	"FROM t_cpu_stat WHERE window_id = ?1 AND path_id = ?2";
 
 static const char blame_sql[] =
@@ -102,7 +92,8 @@ enum {
 	R_TRACED,
 	R_LIVES,
 	R_KEY,
-	R_UNKNOWN_DURATION
+	R_UNKNOWN_DURATION,
+	R_MERGED
 };
 enum {
 	S_NAME,
@@ -258,7 +249,7 @@ static void read_cpu_stat(struct sql *sql, struct window_row *row)
 		row->cpu_stat = (struct window_cpu_stat){
 			sql_amount(sql, stmt, 0), sql_amount(sql, stmt, 1),
 			sql_amount(sql, stmt, 2), sql_amount(sql, stmt, 3),
-			sql_amount(sql, stmt, 4),
+			sql_amount(sql, stmt, 4), sql_amount(sql, stmt, 5),
 		};
 	}
 }
@@ -300,6 +291,7 @@ static void read_window(struct sql *sql, sqlite3_stmt *stmt, struct window_row *
 	row->gap_ns = sql_amount(sql, stmt, R_GAP);
 	row->complete = sql_amount(sql, stmt, R_COMPLETE);
 	row->unknown_duration = sql_amount(sql, stmt, R_UNKNOWN_DURATION);
+	row->merged = sql_amount(sql, stmt, R_MERGED);
 	row->dated = sql_amount(sql, stmt, R_DATED);
 	row->has_wakeups = sql_amount(sql, stmt, R_WAKEUPS);
 	row->traced = sql_amount(sql, stmt, R_TRACED);

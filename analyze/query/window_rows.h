@@ -45,7 +45,7 @@ struct window_latency {
 
 /* As in the view cpu_stats, with 0 for NULL. */
 struct window_cpu_stat {
-	uint64_t quota_ns, period_ns, periods, throttled_periods, throttled_ns;
+	uint64_t quota_ns, period_ns, periods, throttled_periods, throttled_ns, burst_ns;
 };
 
 struct window_blame {
@@ -69,6 +69,7 @@ struct window_row {
 	uint64_t traced_ns;
 	uint64_t gap_ns;
 	bool has_key;
+	bool merged; /* by compact */
 	bool complete;
 	bool dated;
 	bool unknown_duration;

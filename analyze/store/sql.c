@@ -15,12 +15,23 @@ int sql_read_only(struct error *err)
 		"the database is read-only; you must be able to write both it and its folder");
 }
 
+/* The failure has ended the transaction, so that no longer tells. */
+static bool is_reader(sqlite3 *db)
+{
+	sqlite3_stmt *stmt = NULL;
+	bool reads = sqlite3_prepare_v2(db, "PRAGMA query_only", -1, &stmt, NULL) == SQLITE_OK &&
+		     sqlite3_step(stmt) == SQLITE_ROW && sqlite3_column_int(stmt, 0);
+
+	sqlite3_finalize(stmt);
+	return reads;
+}
+
 /* A reader, and a database with no name, write only to the folder that SQLite picks. */
 int sql_no_room(sqlite3 *db, struct error *err)
 {
 	const char *name = sqlite3_db_filename(db, "main");
 
-	if (name && *name && sqlite3_txn_state(db, "main") != SQLITE_TXN_READ)
+	if (name && *name && !is_reader(db))
 		return error_set(err, -ENOSPC,
 				 "no room for the database; free some, or keep fewer waits with "
 				 "--min-wait");

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any, Dict, List, Tuple
 
 from cli.exports import HOSTILE, ExportCase, hostile_names, read_varint, three_windows
-from harness import query
+from harness import FIXTURES, query
 from script import EPOCH_S, MS, S, START_NS, Script
 
-Slice = Tuple[Tuple[str, ...], str, int, int, Dict[str, int]]
+Slice = Tuple[Tuple[str, ...], str, int, int, Dict[str, Any]]
 
 
 def fields(data: bytes) -> Dict[int, List[Any]]:
@@ -49,29 +49,36 @@ class PerfettoTest(ExportCase):
             else:
                 self.assertEqual(event[9], [2])
                 start_ns, begin = begun.pop(uuid)
-                args = {arg[10][0].decode(): arg[3][0] for arg in map(fields, begin.get(4, []))}
+                args = {arg[10][0].decode(): arg[3][0] if 3 in arg else arg[6][0].decode()
+                        for arg in map(fields, begin.get(4, []))}
                 slices.append((tracks[uuid], begin[23][0].decode(), start_ns, time_ns - start_ns,
                                args))
         self.assertFalse(begun)
         return slices
 
     def assert_slices_are_the_views(self, db: Path) -> List[Slice]:
-        rows = query(db, """
-            SELECT host, cgroup, comm, tid, cpu, start_ns, wait_ns AS ns,
-                'waiting (' || kind || ')' AS name FROM waits
-            UNION ALL SELECT host, cgroup, comm, tid, cpu, start_ns, run_ns, 'running' FROM runs""")
+        names = "host, cgroup, comm || ' ' || tid AS thread, start_ns"
+        rows = [row for select in [
+            "'waiting (' || kind || ')' AS name, wait_ns AS ns, cpu, waker_tid, waker_cgroup "
+            "FROM waits",
+            "'running' AS name, run_ns AS ns, cpu FROM runs",
+            "state AS name, duration_ns AS ns, waker_tid, waker_cgroup, function, io FROM off_cpu",
+        ] for row in query(db, f"SELECT {names}, {select}")]
         slices = self.slices(db)
         self.assertTrue(rows)
-        self.assertCountEqual([s for s in slices if len(s[0]) == 3], [
-            ((row["host"], row["cgroup"], f"{row['comm']} {row['tid']}"), row["name"],
-             row["start_ns"], row["ns"], {"cpu": row["cpu"]}) for row in rows])
+        found = [repr((*s[:4], sorted(s[4].items()))) for s in slices if len(s[0]) == 3]
+        self.assertEqual(sorted(found), sorted(
+            repr(((row.pop("host"), row.pop("cgroup"), row.pop("thread")), row.pop("name"),
+                  row.pop("start_ns"), row.pop("ns"),
+                  sorted(item for item in row.items() if item[1] is not None))) for row in rows))
         return slices
 
     def test_spans_are_grouped_by_host_and_cgroup_and_gaps_are_shown(self):
         db = self.database(three_windows("a"), three_windows("b").write(self.tmp / "b.reel"))
         slices = self.assert_slices_are_the_views(db)
         self.assertIn((("a", "/app/web", "nginx 101"), "waiting (wakeup)",
-                       EPOCH_S * S + MS + 1000, MS, {"cpu": 0}), slices)
+                       EPOCH_S * S + MS + 1000, MS,
+                       {"cpu": 0, "waker_tid": 201, "waker_cgroup": "/batch"}), slices)
         self.assertCountEqual([(s[0], s[1], s[3], s[4]) for s in slices if len(s[0]) == 2], [
             ((host, "gaps"), "lost", 50 * MS, {"cpu": 0, "lost_events": 7}) for host in "ab"])
 
@@ -87,6 +94,11 @@ class PerfettoTest(ExportCase):
         slices = self.assert_slices_are_the_views(self.database(script))
         self.assertEqual(sorted(s[2] - EPOCH_S * S for s in slices),
                          [100 * MS, 200 * MS, 400 * MS, 550 * MS])
+
+    def test_a_kernel_s_states_and_wakers(self):
+        slices = self.assert_slices_are_the_views(self.analyze(FIXTURES / "6.12/cgroups.reel"))
+        self.assertIn("blocked", {s[1] for s in slices})
+        self.assertTrue(any("waker_cgroup" in s[4] for s in slices))
 
     def test_thinning_is_named_in_a_notice_and_in_the_file(self):
         db = self.database(three_windows(), "--min-wait", "5ms")

@@ -30,7 +30,7 @@ MESOS = ["required double timestamp = 1", "required double duration = 2"] + [
     for number, field in enumerate(FIELDS, 3)]
 LATENCY = """waits total_ns mean_ns min_ns p50_ns p90_ns p95_ns p99_ns p999_ns max_ns run_ns
 unmeasured censored max_censored_ns traced_ns gap_ns""".split()
-CPU_STAT = ["quota_ns", "period_ns", "periods", "throttled_periods", "throttled_ns"]
+CPU_STAT = ["quota_ns", "period_ns", "periods", "throttled_periods", "throttled_ns", "burst_ns"]
 
 # A line here may be added, and never changed or removed.
 PINNED = {

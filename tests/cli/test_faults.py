@@ -8,7 +8,7 @@ import shutil
 import signal
 
 from cli.exports import FORMATS
-from cli.faults import KILL, FaultCase, files_in
+from cli.faults import KILL, ONWARD, FaultCase, files_in
 from harness import FIXTURES, TOOLS, EMULATOR
 from scene import Scene
 from script import MS, S, US
@@ -132,6 +132,17 @@ class Faults(FaultCase):
                 if (got.status, got.files) != (0, after):  # --append may not need the last page
                     self.assertEqual((got.status, got.files == before), (1, True), (args, room))
                     self.assertRegex(got.messages, "too large|disk|room")
+
+    def test_a_full_temporary_folder_is_named_with_a_remedy_that_export_has(self):
+        self.command(TOOLS / "sim_reel", "sim.reel", 2, 4, 20, "1s", 150_000)
+        for source in self.analyze("sim.reel"), "../sim.reel":
+            args = ["export", source, "--format=perfetto", "-o", "out"]
+            write = next(note.split() for note in self.attempt(args, "census").notes
+                         if " sqlite_write " in note)
+            got = self.attempt(args, f"{ONWARD} {write[0]} {write[1]}")
+            self.assertEqual(got.status, 1)
+            self.assertRegex(got.messages, f"temporary files in {self.tmp}/.*TMPDIR")
+            self.assertNotIn("--min-wait", got.messages)
 
     def printers(self):
         db = self.database()

@@ -1,13 +1,17 @@
 # SPDX-License-Identifier: Apache-2.0
 """A synthetic fleet in two ClickHouse shards, set up as docs/fleet.md says."""
 
+import re
 from typing import Any, Dict, List
 
+from browser import cluster
 from cli.exports import HOSTILE, hostile_names
 from fleet.servers import clickhouse_cluster, documented, fleet_queries
 from fleet.simulation import HOSTS, SLOW_HOST, WINDOWS, FleetCase, nearest_rank, perfreel
-from harness import query, scalar
+from harness import FIXTURES, query, scalar
 from script import S
+
+KERNEL_FIXTURES = ["6.12/cgroups.reel", "6.12/throttle.reel"]
 
 
 class ClickHouseTest(FleetCase):
@@ -23,7 +27,8 @@ class ClickHouseTest(FleetCase):
         for shard in self.shards:
             shard.run(b"DROP DATABASE IF EXISTS perfreel")
             shard.run(self.script[:self.script.index(b"\nINSERT ")])
-            shard.run(documented("sql")[0].encode())
+            for table in re.findall(rb"CREATE TABLE IF NOT EXISTS perfreel.(\w+)", self.script):
+                shard.run(documented("sql")[0].encode().replace(b"windows", table))
             # FINAL alone must hide duplicates.
             shard.run(b"SYSTEM STOP MERGES")
 
@@ -76,6 +81,37 @@ class ClickHouseTest(FleetCase):
         (raw,) = self.shards[0].query("SELECT sum(waits) AS n FROM perfreel.windows")
         self.assertGreater(raw["n"], 2 * sum(map(len, self.waits.values())))
         self.assertEqual(self.answers(), once)
+
+    def test_incidents_are_ranked_across_hosts_however_often_they_are_loaded(self):
+        names, expected = cluster.write_names(self.tmp / "names.tsv"), []
+        for number, seconds in (1, 2), (2, 6), (3, 4):
+            reel = cluster.node(number, range(10, 10 + seconds), 30).write(self.tmp / "node.reel")
+            db = self.analyze(reel, "--names", names)
+            for turn, flags in enumerate([[], ["--from=11s"], []]):
+                self.shards[turn % 2].run(self.export(db, "clickhouse", *flags))
+            expected += query(db, "SELECT host, cause, culprit_comm, delay_ns FROM incidents")
+        rows = self.ask("incidents")
+        self.assertEqual([{key: row[key] for key in expected[0]} for row in rows[:3]],
+                         sorted(expected, key=lambda row: -row["delay_ns"])[:3])
+        self.assertEqual((len(rows), rows[0]["host"], rows[0]["name"]),
+                         (len(expected), cluster.host_name(2), cluster.WEB))
+
+    def test_each_table_adds_up_to_its_view_after_two_loads(self):
+        db = self.analyze(*(FIXTURES / name for name in KERNEL_FIXTURES))
+        for shard in self.shards:
+            shard.run(self.export(db, "clickhouse"))
+        for table, view, figure in [
+                ("window_time", "window_time WHERE state = 'blocked'", "blocked_ns:time_ns"),
+                ("window_time", "window_time WHERE state = 'unknown'", "unknown_ns:time_ns"),
+                ("task_blame", "task_blame", "arraySum(blame.wait_ns):wait_ns"),
+                ("cpu_stats", "cpu_stats", "throttled_ns"), ("pressure", "pressure", "some_ns"),
+                ("off_cpu", "off_cpu", "duration_ns"), ("wakers", "wakers", "slept_ns"),
+                ("quota_advice", "quota_advice", "quota_ns")]:
+            with self.subTest(view):
+                column, *_, of_view = 2 * figure.split(":")
+                (row,) = self.shards[0].query(
+                    f"SELECT sum({column}) AS n FROM perfreel.{table} FINAL")
+                self.assertEqual(row["n"], scalar(db, f"SELECT sum({of_view}) FROM {view}"))
 
     def test_a_trace_that_was_cut_in_two_ways_is_found(self):
         (self.tmp / "trace").write_text("".join(

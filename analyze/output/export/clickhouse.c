@@ -4,6 +4,7 @@
  * is known of a cgroup in a window is one row, so a later export of that window replaces it whole.
  */
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 
 #include "analyze/output/export/export.h"
@@ -150,17 +151,17 @@ static void print_counters(FILE *out, const struct window_counter *all, size_t c
 	PRINT_ARRAY(out, c, all, count, print_amount(out, window_counter_is_scaled(c)));
 }
 
-/* Returns whether every window had a key. */
-static bool write_windows(struct exporter *ex)
+static void write_windows(struct exporter *ex)
 {
 	struct window_rows rows = { .selection = &ex->selection, .choice = WINDOWS_DIRECT };
 	struct inserts inserts = { .out = ex->out };
 	const struct window_row *row;
-	bool all_keyed = true;
+	bool unkeyed = false, merged = false;
 
 	while (!ferror(ex->out) && (row = window_rows_next(&rows))) {
-		all_keyed &= row->has_key;
-		if (!row->has_key)
+		merged |= row->merged;
+		unkeyed |= !row->has_key;
+		if (!row->has_key || row->merged)
 			continue;
 		open_row(&inserts, "windows", window_columns);
 		print_window(ex->out, row);
@@ -172,26 +173,65 @@ static bool write_windows(struct exporter *ex)
 	}
 	close_insert(&inserts);
 	window_rows_done(&rows);
-	return all_keyed;
+	if (unkeyed)
+		export_notice(ex, "the data starts between two windows; the time up to the next is "
+				  "left out, since another export could count it too");
+	if (merged)
+		export_notice(ex, "windows that compact merged are left out, since they would be "
+				  "counted on top of an earlier export; export before compacting");
+}
+
+static void print_value(struct exporter *ex, sqlite3_stmt *row, const char *types, int column,
+			char **text)
+{
+	struct sql *sql = &ex->selection.sql;
+	bool is_real = types[column] == FLEET_REAL && !sql_is_null(row, column);
+	double real = is_real ? sqlite3_column_double(row, column) : NAN;
+
+	if (types[column] == FLEET_TEXT)
+		print_string(ex->out, sql_clean(sql, row, column, text));
+	else if (types[column] == FLEET_REAL)
+		fputs(isfinite(real) ? number_real(real).s : "nan", ex->out);
+	else if (types[column] == FLEET_OPTIONAL && sql_is_null(row, column))
+		fputs("-1", ex->out);
+	else
+		print_amount(ex->out, sql_amount(sql, row, column));
+}
+
+/* An array for each column, so the few rows are read once for each. */
+static void print_nested(struct exporter *ex, const struct fleet_table *table, sqlite3_stmt *outer,
+			 char **text)
+{
+	int first = (int)strlen(table->types);
+
+	for (int column = 0; table->nested_types[column]; column++) {
+		const char *comma = "";
+
+		fputs(",[", ex->out);
+		sql_for_each(row, &ex->selection.sql, table->nested_sql,
+			     SQL_INT(sqlite3_column_int64(outer, first)),
+			     SQL_INT(sqlite3_column_int64(outer, first + 1))) {
+			fputs(comma, ex->out);
+			print_value(ex, row, table->nested_types, column, text);
+			comma = ",";
+		}
+		putc(']', ex->out);
+	}
 }
 
 static void write_table(struct exporter *ex, const struct fleet_table *table)
 {
 	struct inserts inserts = { .out = ex->out };
-	struct sql *sql = &ex->selection.sql;
 	char *text = NULL;
 
-	sql_for_each(row, sql, table->sql, SELECTION_VALUES(&ex->selection)) {
+	sql_for_each(row, &ex->selection.sql, table->sql, SELECTION_VALUES(&ex->selection)) {
 		open_row(&inserts, table->name, table->columns);
 		for (int column = 0; table->types[column]; column++) {
 			fputs(column ? "," : "", ex->out);
-			if (table->types[column] == FLEET_TEXT)
-				print_string(ex->out, sql_clean(sql, row, column, &text));
-			else if (table->types[column] == FLEET_OPTIONAL && sql_is_null(row, column))
-				fputs("-1", ex->out);
-			else
-				print_amount(ex->out, sql_amount(sql, row, column));
+			print_value(ex, row, table->types, column, &text);
 		}
+		if (table->nested_sql)
+			print_nested(ex, table, row, &text);
 		putc(')', ex->out);
 	}
 	close_insert(&inserts);
@@ -200,8 +240,6 @@ static void write_table(struct exporter *ex, const struct fleet_table *table)
 
 void export_clickhouse(struct exporter *ex)
 {
-	bool all_keyed;
-
 	export_require_dates(ex, "clickhouse");
 	if (selection_has(&ex->selection, HAS_RECUT_WINDOWS))
 		export_refuse(ex,
@@ -210,11 +248,8 @@ void export_clickhouse(struct exporter *ex)
 	if (ex->selection.sql.status)
 		return;
 	fputs((const char *)definitions, ex->out);
-	all_keyed = write_windows(ex);
+	write_windows(ex);
 	for (const struct fleet_table *table = fleet_tables; table->name && !ferror(ex->out);
 	     table++)
 		write_table(ex, table);
-	if (!all_keyed)
-		export_notice(ex, "the data starts between two windows; the time up to the next is "
-				  "left out, since another export could count it too");
 }

@@ -35,6 +35,19 @@ FROM perfreel.windows FINAL ARRAY JOIN blame
 GROUP BY cgroup, cause, culprit ORDER BY wait_ns DESC, cgroup, cause, culprit
 */
 
+/* incidents: the worst of the fleet
+SELECT host, cgroup, name, time, end_ns - start_ns AS length_ns, cause, culprit, culprit_comm, delay_ns
+FROM (SELECT * FROM perfreel.incidents FINAL)
+ANY LEFT JOIN (SELECT host, cgroup, name FROM perfreel.names FINAL) USING (host, cgroup)
+ORDER BY delay_ns DESC, host, cgroup, start_ns LIMIT 100
+*/
+
+/* processes: who made each cgroup wait, where an empty comm is the smallest together
+SELECT cgroup, blame.culprit AS culprit, blame.comm AS comm, sum(blame.wait_ns) AS wait_ns
+FROM perfreel.task_blame FINAL ARRAY JOIN blame
+GROUP BY cgroup, culprit, comm ORDER BY wait_ns DESC, cgroup, culprit, comm
+*/
+
 /* counters: totals, which include descendants, and how far to trust them
 SELECT cgroup, counters.event AS event, counters.unit AS unit,
 	sumIf(counters.value, NOT isNaN(counters.value)) AS total,
@@ -98,6 +111,140 @@ CREATE TABLE IF NOT EXISTS perfreel.gaps (
 	time DateTime DEFAULT toDateTime(intDiv(start_ns, 1000000000))
 ) ENGINE = ReplacingMergeTree(end_ns)
 PARTITION BY toYYYYMM(time) ORDER BY (host, run, start_ns, cpu, reason);
+
+CREATE TABLE IF NOT EXISTS perfreel.incidents (
+	host String,
+	run String,
+	cgroup String,
+	key_ns UInt64,
+	symptom UInt8,
+	start_ns UInt64,
+	end_ns UInt64,
+	cause String,
+	culprit String,
+	culprit_comm String,
+	culprit_pid UInt64,
+	delay_ns UInt64,
+	p99_ns UInt64,
+	usual_p99_ns UInt64,
+	time DateTime DEFAULT toDateTime(intDiv(start_ns, 1000000000))
+) ENGINE = ReplacingMergeTree(end_ns)
+PARTITION BY toYYYYMM(time) ORDER BY (host, run, cgroup, key_ns, symptom);
+
+CREATE TABLE IF NOT EXISTS perfreel.window_time (
+	host String,
+	run String,
+	key_ns UInt64,
+	kind String,
+	cgroup String,
+	start_ns UInt64,
+	duration_ns UInt64,
+	running_ns UInt64,
+	waiting_ns UInt64,
+	sleeping_ns UInt64,
+	blocked_ns UInt64,
+	stopped_ns UInt64,
+	unknown_ns UInt64,
+	time DateTime DEFAULT toDateTime(intDiv(start_ns, 1000000000))
+) ENGINE = ReplacingMergeTree(duration_ns)
+PARTITION BY toYYYYMMDD(time) ORDER BY (host, run, cgroup, kind, key_ns);
+
+CREATE TABLE IF NOT EXISTS perfreel.task_blame (
+	host String,
+	run String,
+	key_ns UInt64,
+	kind String,
+	cgroup String,
+	start_ns UInt64,
+	duration_ns UInt64,
+	blame Nested(culprit String, comm String, pid UInt64, wait_ns UInt64),
+	time DateTime DEFAULT toDateTime(intDiv(start_ns, 1000000000))
+) ENGINE = ReplacingMergeTree(duration_ns)
+PARTITION BY toYYYYMMDD(time) ORDER BY (host, run, cgroup, kind, key_ns);
+
+CREATE TABLE IF NOT EXISTS perfreel.cpu_stats (
+	host String,
+	run String,
+	key_ns UInt64,
+	kind String,
+	cgroup String,
+	start_ns UInt64,
+	duration_ns UInt64,
+	quota_ns Int64,
+	period_ns UInt64,
+	burst_ns Int64,
+	periods UInt64,
+	throttled_periods UInt64,
+	throttled_ns UInt64,
+	time DateTime DEFAULT toDateTime(intDiv(start_ns, 1000000000))
+) ENGINE = ReplacingMergeTree(duration_ns)
+PARTITION BY toYYYYMMDD(time) ORDER BY (host, run, cgroup, kind, key_ns);
+
+CREATE TABLE IF NOT EXISTS perfreel.pressure (
+	host String,
+	run String,
+	key_ns UInt64,
+	kind String,
+	cgroup String,
+	start_ns UInt64,
+	duration_ns UInt64,
+	resource String,
+	some_ns UInt64,
+	full_ns Int64,
+	time DateTime DEFAULT toDateTime(intDiv(start_ns, 1000000000))
+) ENGINE = ReplacingMergeTree(duration_ns)
+PARTITION BY toYYYYMMDD(time) ORDER BY (host, run, cgroup, kind, key_ns, resource);
+
+CREATE TABLE IF NOT EXISTS perfreel.off_cpu (
+	host String,
+	start_ns UInt64,
+	tid UInt64,
+	duration_ns UInt64,
+	comm String,
+	cgroup String,
+	state String,
+	function String,
+	io Int8,
+	waker_tid Int64,
+	waker_cgroup String,
+	time DateTime DEFAULT toDateTime(intDiv(start_ns, 1000000000))
+) ENGINE = ReplacingMergeTree(duration_ns)
+PARTITION BY toYYYYMMDD(time) ORDER BY (host, start_ns, tid);
+
+CREATE TABLE IF NOT EXISTS perfreel.wakers (
+	host String,
+	cgroup String,
+	start_ns UInt64,
+	end_ns UInt64,
+	waker_cgroup String,
+	waker_comm String,
+	wakeups UInt64,
+	slept_ns UInt64
+) ENGINE = ReplacingMergeTree(end_ns)
+ORDER BY (host, cgroup, waker_cgroup, waker_comm);
+
+CREATE TABLE IF NOT EXISTS perfreel.quota_advice (
+	host String,
+	cgroup String,
+	start_ns UInt64,
+	end_ns UInt64,
+	quota_ns Int64,
+	period_ns UInt64,
+	throttled_share Float64,
+	needed_quota_ns Int64,
+	needed_burst_ns Int64,
+	suppressed UInt8
+) ENGINE = ReplacingMergeTree(end_ns)
+ORDER BY (host, cgroup);
+
+CREATE TABLE IF NOT EXISTS perfreel.names (
+	host String,
+	cgroup String,
+	last_ns UInt64,
+	name String,
+	weight Int64
+) ENGINE = ReplacingMergeTree(last_ns)
+ORDER BY (host, cgroup);
 
 SET insert_distributed_sync = 1;
 

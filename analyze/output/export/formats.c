@@ -8,7 +8,7 @@ const struct export_format export_formats[] = {
 	  "the same, one object a line" },
 	{ "csv", export_csv, EXPORT_TAKES_LAST, "the same, one row each" },
 	{ "perfetto", export_perfetto, EXPORT_BINARY | EXPORT_NEEDS_WAITS,
-	  "each thread's running and waiting spans, for Perfetto's UI" },
+	  "each thread's states and wakers, for Perfetto's UI" },
 	{ "clickhouse", export_clickhouse, 0,
 	  "tables and rows, for clickhouse-client --multiquery" },
 	{ "openmetrics", export_openmetrics, 0,

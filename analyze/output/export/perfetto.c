@@ -27,6 +27,7 @@ enum {
 	EVENT_NAME = 23,
 
 	ANNOTATION_UINT = 3,
+	ANNOTATION_STRING = 6,
 	ANNOTATION_NAME = 10,
 };
 
@@ -106,6 +107,16 @@ static void annotate(struct trace *trace, const char *name, int64_t value)
 	put_message(&trace->body, EVENT_ANNOTATION, &trace->annotation);
 }
 
+/* The same, unless it is empty. */
+static void annotate_text(struct trace *trace, const char *name, const char *value)
+{
+	if (!*value)
+		return;
+	put_string(&trace->annotation, ANNOTATION_STRING, value);
+	put_string(&trace->annotation, ANNOTATION_NAME, name);
+	put_message(&trace->body, EVENT_ANNOTATION, &trace->annotation);
+}
+
 static void write_edge(struct trace *trace, int type, const char *name, uint64_t time_ns)
 {
 	put_uint(&trace->body, EVENT_TYPE, type);
@@ -149,7 +160,7 @@ static void move_to_track(struct trace *trace, const struct thread_span *span)
 
 static void write_span(struct trace *trace, const struct thread_span *span)
 {
-	const char *name = span->kind == SPAN_GAP ? span->reason : "running";
+	const char *name = span->kind == SPAN_RUN ? "running" : span->reason;
 	char waiting[32];
 
 	if (span->kind == SPAN_WAIT) {
@@ -159,6 +170,10 @@ static void write_span(struct trace *trace, const struct thread_span *span)
 	move_to_track(trace, span);
 	annotate(trace, "cpu", span->cpu);
 	annotate(trace, "lost_events", span->lost_events);
+	annotate(trace, "waker_tid", span->waker_tid);
+	annotate_text(trace, "waker_cgroup", span->waker_cgroup);
+	annotate_text(trace, "function", span->function);
+	annotate(trace, "io", span->io);
 	trace->busy_until_ns = span->start_ns + span->length_ns;
 	write_edge(trace, SLICE_BEGIN, name, span->start_ns);
 	write_edge(trace, SLICE_END, NULL, trace->busy_until_ns);

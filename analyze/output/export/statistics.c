@@ -154,6 +154,8 @@ static void set_cpu_stat(Perfreel__CpuStat *message, const struct window_cpu_sta
 {
 	if (stat->quota_ns)
 		SET(message, quota_ns, stat->quota_ns);
+	if (stat->burst_ns)
+		SET(message, burst_ns, stat->burst_ns);
 	SET(message, period_ns, stat->period_ns);
 	SET(message, periods, stat->periods);
 	SET(message, throttled_periods, stat->throttled_periods);
