@@ -54,7 +54,8 @@ void parts_compact(struct parts *parts)
 
 static out_of_line int parts_make_room(struct parts *parts)
 {
-	uint32_t capacity = parts->capacity ? parts->capacity * 2 : PARTS_NEARBY;
+	uint32_t capacity =
+		parts->capacity ? max_u64(parts->capacity * 2, RUNLOG_TURNS) : PARTS_NEARBY;
 	struct part *items;
 
 	/* Only a wait that migrates again and again repeats its runners enough to matter. */
@@ -252,12 +253,13 @@ static int take_accounts(const struct runlog *log, struct waiter *waiter)
 	return check_shares(log);
 }
 
-/* One long wait must not leave its thread with a large array for good. */
-out_of_line void waiter_drop_shares(struct waiter *waiter, struct effort *effort)
+void waiter_clear(struct waiter *waiter, struct effort *effort)
 {
 	effort->shares -= waiter->shares;
 	waiter->shares = 0;
-	if (waiter->parts.capacity > 4 * RUNLOG_TURNS) {
+	waiter->parts.count = 0;
+	/* One long wait must not leave its thread with a large array for good. */
+	if (waiter->parts.capacity > PARTS_NEARBY) {
 		free(waiter->parts.items);
 		waiter->parts = (struct parts){ 0 };
 	}

@@ -138,15 +138,8 @@ static inline struct part runlog_brief_part(const struct runlog *log, uint32_t n
 	return part;
 }
 
-void waiter_drop_shares(struct waiter *waiter, struct effort *effort);
-
 /* Empties the parts of a waiter that is in no log. */
-static inline void waiter_clear(struct waiter *waiter, struct effort *effort)
-{
-	waiter->parts.count = 0;
-	if (unlikely(waiter->shares))
-		waiter_drop_shares(waiter, effort);
-}
+void waiter_clear(struct waiter *waiter, struct effort *effort);
 
 /* Forgets its waiters without touching them. */
 void runlog_done(struct runlog *log);
