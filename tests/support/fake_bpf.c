@@ -161,11 +161,14 @@ static int load(struct fake_kernel *fake, struct bpf_bundle *bundle)
 	return 0;
 }
 
+static void *pointer_of(__u64 address)
+{
+	return (void *)(uintptr_t)address; /* NOLINT(performance-no-int-to-ptr) */
+}
+
 static long hook_program(const union bpf_attr *attr)
 {
-	const char *name =
-		(const char *)(uintptr_t)
-			attr->raw_tracepoint.name; /* NOLINT(performance-no-int-to-ptr) */
+	const char *name = pointer_of(attr->raw_tracepoint.name);
 
 	for (size_t i = 0; i < SCHED_PROGRAMS; i++) {
 		int fd;
@@ -194,8 +197,7 @@ long fake_bpf_hook(struct fake_kernel *fake, const struct fake_call *call)
 		return hook_program(attr);
 	if (call->kind == FAKE_BPF && call->request == BPF_PROG_TEST_RUN &&
 	    (int)attr->test.prog_fd == bpf.bundle.program_fds[SCHED_FIND_TEXT])
-		return perfreel_text((void *)(uintptr_t)attr->test
-					     .ctx_in); /* NOLINT(performance-no-int-to-ptr) */
+		return perfreel_text(pointer_of(attr->test.ctx_in));
 	if (call->kind == FAKE_MMAP && map >= 0) {
 		*(void **)call->data = bpf.maps[map] = calloc(1, call->size);
 		return bpf.maps[map] ? 0 : -ENOMEM;

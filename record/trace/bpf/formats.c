@@ -81,12 +81,13 @@ int slot_formats_make(struct trace_formats *formats)
 {
 	_Static_assert(SLOT_LOST - SLOT_SWITCH <= TRACE_FORMATS, "the formats must fit");
 
-	for (uint16_t type = SLOT_SWITCH; type < SLOT_LOST; type++) {
+	for (int type = SLOT_SWITCH; type < SLOT_LOST; type++) {
 		struct trace_format *format = &formats->all[formats->count++];
 		size_t size;
 		FILE *out;
 
-		*format = (struct trace_format){ "perfreel", records[type].name, type, NULL };
+		*format = (struct trace_format){ "perfreel", records[type].name, (uint16_t)type,
+						 NULL };
 		out = open_memstream(&format->text, &size);
 		if (!out)
 			return -ENOMEM;

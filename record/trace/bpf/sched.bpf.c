@@ -17,6 +17,8 @@ extern void *bpf_rdonly_cast(const void *object, __u32 type_id) __ksym __weak;
 #include "record/sys/kernel_types.h"
 #include "record/trace/bpf/ring.h"
 
+/* NOLINTBEGIN(performance-no-int-to-ptr): a tracepoint's arguments come as integers */
+
 /* The most slots that a switch or a wakeup writes, with a report of loss. */
 #define EVENT_SLOTS 9
 
@@ -508,6 +510,8 @@ int perfreel_attach(__u64 *ctx)
 	}
 	return commit(ring);
 }
+
+/* NOLINTEND(performance-no-int-to-ptr) */
 
 /* The kernel keeps the helpers that read its memory for programs under this licence. */
 char sched_licence[] SEC("license") = "GPL";
