@@ -11,10 +11,11 @@ from bench.replay import analyze, database
 from live import host
 
 SECONDS = 15
-# The quota in ms that each is recorded under, and burstload's workers, gap and sizes.
+# The quota in ms that each is recorded under, and burstload's workers, gap and sizes. A backlog
+# mostly ends before the next request. Where it does not, the advice is only an upper bound.
 LOADS = {"a timer's batch": (25, (1, -330, 55, 55)),
-         "a fan-out to two workers": (30, (2, 450, 25, 45)),
-         "many small requests": (30, (1, 30, 1, 11))}
+         "a fan-out to two workers": (40, (2, 600, 25, 45)),
+         "requests of uneven size": (45, (1, 250, 2, 70))}
 
 
 def run(box: host.Sandbox, quota_ns: int, seed: int, load: Tuple[int, ...]) -> float:

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 /* Thread states, wakers and blame by process, on small sequences of events. */
+#include <stdio.h>
+
 #include "tests/support/script.h"
 
 #define MS NS_PER_MS
@@ -164,6 +166,39 @@ START_TEST(a_late_wakeup_counts_across_the_edge_of_a_window)
 }
 END_TEST
 
+/* The one query of docs/latency.md. */
+static const char *documented_query(void)
+{
+	static char text[1 << 15];
+	FILE *file = fopen("docs/latency.md", "r");
+	char *query;
+
+	ck_assert(file && fread(text, 1, sizeof(text) - 1, file) && !fclose(file));
+	query = strstr(text, "```sql") + strlen("```sql");
+	*strchr(query, ';') = '\0';
+	return query;
+}
+
+/* Thread 1 is blocked until 2 wakes it, and 2 was blocked until 3 did, which waited behind 4. */
+START_TEST(the_chain_behind_a_block_can_be_followed)
+{
+	script_cgroup(&s, 0, 4, 0, "/shop/web");
+	host();
+	script_member(&s, 0, 1, 4);
+	cycle(0, 2, WAKER_UNKNOWN, SWITCH_BLOCKED);
+	cycle(100, 1, WAKER_UNKNOWN, SWITCH_BLOCKED);
+	script_switch(&s, 190, 0, 0, SWITCH_RUNNABLE, 4);
+	wake(200, 3, WAKER_INTERRUPT);
+	script_switch(&s, 900, 0, 4, SWITCH_ASLEEP, 3);
+	wake(910, 2, 3);
+	script_switch(&s, 920, 0, 3, SWITCH_ASLEEP, 2);
+	wake(930, 1, 2);
+	assert_rows(&s, documented_query(),
+		    "1,/shop/web,blocked,800;2,/b,blocked,880;3,/a,waiting,700");
+	script_done(&s);
+}
+END_TEST
+
 static void describe(uint32_t tid, uint32_t tgid, uint32_t allowed_cpus)
 {
 	script_add(&s, (struct event){ 0, EVENT_THREAD, .tid = tid, .tgid = tgid,
@@ -229,7 +264,8 @@ START_TEST(names_weights_and_pressure_reach_their_views)
 }
 END_TEST
 
-TEST_MAIN(every_state_has_its_time, the_waker_is_the_one_that_began_the_wakeup,
+TEST_MAIN(the_chain_behind_a_block_can_be_followed, every_state_has_its_time,
+	  the_waker_is_the_one_that_began_the_wakeup,
 	  a_pause_is_no_part_of_a_life_and_a_loss_is_unknown,
 	  a_sleeper_in_a_frozen_cgroup_is_stopped,
 	  a_frozen_task_that_is_shown_as_runnable_did_not_wait,

@@ -3,7 +3,7 @@
  * burstload SECONDS SEED WORKERS GAP_MS LEAST_MS MOST_MS: requests that come whether or not the
  * last ones are done.
  *
- * They come GAP_MS apart on average, at random; or exactly, if GAP_MS is negative. Each costs every
+ * They come GAP_MS apart, give or take a half; or exactly, if GAP_MS is negative. Each costs every
  * worker the same CPU time, between LEAST_MS and MOST_MS.
  */
 #include <stdio.h>
@@ -29,7 +29,7 @@ static void work(double start_ms, char **argv)
 	while (clock_ms(CLOCK_MONOTONIC) < end_ms) {
 		double early_ms, done_ms;
 
-		due_ms += gap_ms < 0 ? -gap_ms : 2 * gap_ms * drand48();
+		due_ms += gap_ms < 0 ? -gap_ms : gap_ms * (0.5 + drand48());
 		early_ms = due_ms - clock_ms(CLOCK_MONOTONIC);
 		if (early_ms > 0)
 			usleep((useconds_t)(early_ms * 1e3));
