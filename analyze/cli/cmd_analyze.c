@@ -32,6 +32,7 @@ static const char usage[] =
 	"      --min-wait T  keep only waits this long in the waits view; aggregates count all\n"
 	"                    (default: 0, or 1ms for a very large input)\n"
 	"      --interval T  the length of latency windows (default: the recording's own, or 1s)\n"
+	"      --names FILE  what to call cgroups: a table of paths or container ids, and names\n"
 	"  -j, --jobs N      how many inputs to replay at once\n"
 	"  -q, --quiet       no report, notices or progress\n"
 	"  -h, --help        show this\n"
@@ -51,6 +52,7 @@ enum {
 	OPT_TO,
 	OPT_MIN_WAIT,
 	OPT_INTERVAL,
+	OPT_NAMES,
 	OPT_TASKS,
 	OPT_HOST,
 	OPT_START,
@@ -68,6 +70,7 @@ static const struct option long_options[] = {
 	{ "jobs", required_argument, NULL, 'j' },
 	{ "quiet", no_argument, NULL, 'q' },
 	{ "help", no_argument, NULL, 'h' },
+	{ "names", required_argument, NULL, OPT_NAMES },
 	{ "tasks", required_argument, NULL, OPT_TASKS },
 	{ "host", required_argument, NULL, OPT_HOST },
 	{ "start", required_argument, NULL, OPT_START },
@@ -77,6 +80,7 @@ static const struct option long_options[] = {
 
 struct arguments {
 	const char *output;
+	const char *names_path;
 	bool force;
 	bool append;
 	struct input_options input;
@@ -146,6 +150,9 @@ static int take_option(struct arguments *args, int opt, struct error *err)
 		return parse_length(0, &args->pipeline.min_wait_ns, err);
 	case OPT_INTERVAL:
 		return parse_length(MIN_INTERVAL_NS, &args->pipeline.interval_ns, err);
+	case OPT_NAMES:
+		args->names_path = optarg;
+		return 0;
 	case OPT_TASKS:
 		args->input.tasks_path = optarg;
 		return 0;
@@ -204,7 +211,8 @@ static int check_arguments(const struct arguments *args, int input_count, struct
 {
 	const struct moment *from = &args->pipeline.from, *to = &args->pipeline.to;
 
-	if (!input_count)
+	if (!input_count &&
+	    !(args->names_path && args->append && args->output && !access(args->output, F_OK)))
 		return command_usage(err, "analyze", "name an input");
 	if (args->force && args->append)
 		return command_usage(err, "analyze", "-f replaces and --append adds; choose one");
@@ -221,12 +229,13 @@ static int check_arguments(const struct arguments *args, int input_count, struct
 static int open_output(const struct arguments *args, struct input_list *inputs,
 		       struct db_edit *edit, struct error *err)
 {
-	char *tasks = (char *)args->input.tasks_path;
-	int ret;
+	char *tables[] = { (char *)args->input.tasks_path, (char *)args->names_path };
+	int ret = 0;
 
 	if (args->append && !access(args->output, F_OK))
 		return db_edit_open(edit, args->output, args->pipeline.quiet, err);
-	ret = tasks ? outfile_check(args->output, &tasks, 1, err) : 0;
+	for (size_t i = 0; i < ARRAY_SIZE(tables) && !ret; i++)
+		ret = tables[i] ? outfile_check(args->output, &tables[i], 1, err) : 0;
 	if (!ret)
 		ret = db_edit_create(edit, args->output, args->force, inputs->files,
 				     inputs->file_count, err);
@@ -245,8 +254,13 @@ static int analyze(const struct arguments *args, char *const *paths, size_t coun
 	struct pipeline_options options = args->pipeline;
 	struct input_list inputs = { 0 };
 	struct db_edit edit = { 0 };
-	int ret = input_list_open(&inputs, paths, count, &args->input, err);
+	struct name_table *names = NULL;
+	int ret = args->names_path ? name_table_load(args->names_path, options.quiet, &names, err) :
+				     0;
 
+	options.names = names;
+	if (!ret)
+		ret = input_list_open(&inputs, paths, count, &args->input, err);
 	if (!ret)
 		ret = open_output(args, &inputs, &edit, err);
 	options.is_new = edit.is_new;
@@ -260,6 +274,7 @@ static int analyze(const struct arguments *args, char *const *paths, size_t coun
 	}
 	db_edit_done(&edit);
 	input_list_done(&inputs);
+	name_table_free(names);
 	return ret;
 }
 

@@ -7,7 +7,7 @@
 
 static const char help[] =
 	"Usage: perfreel report [OPTION]... DB|RECORDING\n"
-	"Say which cgroups waited for a CPU, for how long, and because of whom.\n"
+	"Say which cgroups were slow, when, because of whom, and what to do.\n"
 	"\n"
 	"  -G, --cgroup GLOB  only these cgroups: a path, a name as shown or a container's id;\n"
 	"                     '*' stops at a slash and '**' does not\n"
@@ -21,6 +21,7 @@ static const char help[] =
 	"                     chosen for recording first, then by total)\n"
 	"  -n, --top N        rows in each table (default 15; 0 for all)\n"
 	"      --histogram    show a histogram for each row, not only for a single one\n"
+	"      --json         print the findings and tables as JSON, by default with all rows\n"
 	"      --html FILE    write one self-contained web page instead; '-' is stdout\n"
 	"  -f, --force        replace FILE\n"
 	"  -h, --help         show this text\n"
@@ -60,6 +61,7 @@ static int parse(struct report_request *request, int argc, char **argv, struct e
 		OPT_FROM,
 		OPT_TO,
 		OPT_HISTOGRAM,
+		OPT_JSON,
 		OPT_HTML
 	};
 	static const struct option flags[] = {
@@ -69,6 +71,7 @@ static int parse(struct report_request *request, int argc, char **argv, struct e
 		{ "to", required_argument, NULL, OPT_TO },
 		{ "sort", required_argument, NULL, 's' },
 		{ "histogram", no_argument, NULL, OPT_HISTOGRAM },
+		{ "json", no_argument, NULL, OPT_JSON },
 		{ "html", required_argument, NULL, OPT_HTML },
 		{ "force", no_argument, NULL, 'f' },
 		{ "help", no_argument, NULL, 'h' },
@@ -87,6 +90,8 @@ static int parse(struct report_request *request, int argc, char **argv, struct e
 			status = parse_sort(&request->options, argv, err);
 		else if (opt == OPT_HISTOGRAM)
 			request->options.histogram = true;
+		else if (opt == OPT_JSON)
+			request->options.json = true;
 		else if (opt == OPT_HTML)
 			request->html_path = optarg;
 		else if (opt == 'f')
@@ -96,6 +101,8 @@ static int parse(struct report_request *request, int argc, char **argv, struct e
 		else
 			status = flags_take(&request->options, argv, opt, err);
 	}
+	if (!status && request->options.json && request->html_path)
+		return command_usage(err, argv[0], "give --json or --html, not both");
 	if (!status && !request->help && argc - optind != 1)
 		return command_usage(err, argv[0], "give one database or recording");
 	return status;
@@ -128,7 +135,7 @@ int cmd_report(int argc, char **argv, struct error *err)
 		fputs(help, stdout);
 		return STATUS_OK;
 	}
-	ret = command_db_open(&cdb, argv[optind], request.html_path != NULL, err);
+	ret = command_db_open(&cdb, argv[optind], true, err);
 	if (ret >= 0)
 		ret = request.html_path ? write_html(&request, &cdb, err) :
 					  report_print(cdb.db, &request.options, stdout, err);

@@ -8,7 +8,9 @@
 
 #include "analyze/cli/pipeline.h"
 #include "analyze/input/open.h"
+#include "analyze/query/detect.h"
 #include "analyze/store/db.h"
+#include "analyze/store/incident_rows.h"
 
 int command_usage(struct error *err, const char *command, const char *fmt, ...)
 {
@@ -37,7 +39,7 @@ static int replay_into_temporary(struct command_db *cdb, char *path, bool every_
 				 struct error *err)
 {
 	struct pipeline_options options = { .has_min_wait = !every_wait,
-					    .min_wait_ns = every_wait ? 0 : UINT64_MAX };
+					    .min_wait_ns = every_wait ? 0 : INCIDENT_LONG_WAIT_NS };
 	struct input_options input_options = { 0 };
 	struct input_list inputs = { 0 };
 	int ret = input_list_open(&inputs, &path, 1, &input_options, err);
@@ -58,12 +60,16 @@ static int replay_into_temporary(struct command_db *cdb, char *path, bool every_
 
 static int open_database(struct command_db *cdb, const char *path, struct error *err)
 {
+	int ret;
+
 	cdb->files = calloc(1, sizeof(*cdb->files));
 	if (cdb->files)
 		cdb->files[cdb->file_count++] = strdup(path);
 	if (!cdb->files || !cdb->files[0])
 		return error_nomem(err);
-	return db_open(path, false, &cdb->db, err);
+	ret = db_open(path, false, &cdb->db, err);
+	/* The copy is of an older schema, which had no incidents. */
+	return !ret && db_is_temporary(cdb->db) ? detect_all(cdb->db, err) : ret;
 }
 
 int command_db_open(struct command_db *cdb, char *path, bool every_wait, struct error *err)

@@ -7,6 +7,8 @@
 
 #include "analyze/cli/job.h"
 #include "analyze/input/open.h"
+#include "analyze/query/detect.h"
+#include "analyze/store/name_rows.h"
 #include "analyze/store/store.h"
 #include "format/base/units.h"
 
@@ -27,6 +29,7 @@ struct pipeline {
 	struct pipeline_options options;
 	sqlite3 *db;
 	struct store *store;
+	struct detector *detector;
 	struct task *tasks;
 	size_t count;
 	size_t skipped;	  /* inputs of which the database had all that is wanted */
@@ -124,7 +127,8 @@ static int plan_task(struct pipeline *pipeline, struct input *input, struct erro
 		.options = { .from = options->from,
 			     .to = options->to,
 			     .interval_ns = options->interval_ns,
-			     .min_wait_ns = options->min_wait_ns },
+			     .min_wait_ns = options->min_wait_ns,
+			     .live = options->synced != NULL },
 		.to_ns = UINT64_MAX,
 	};
 	ret = store_find_run(pipeline->store, &input->info, &task->stored) ?:
@@ -180,16 +184,34 @@ static bool has_range(const struct pipeline_options *options)
 	return options->from.kind != MOMENT_NONE || options->to.kind != MOMENT_NONE;
 }
 
-static int commit(struct pipeline *pipeline)
+static const char *find_name(const void *names, const char *path)
 {
-	return store_commit(pipeline->store);
+	return name_table_find(names, path);
+}
+
+static int give_names(const struct pipeline *pipeline, struct error *err)
+{
+	struct sql sql = { .db = pipeline->db, .err = err };
+
+	if (!name_rows_put(&sql, find_name, pipeline->options.names) && !sql.status &&
+	    !pipeline->options.quiet)
+		message("no row of --names is the path or the container id of a cgroup here");
+	return sql_done(&sql);
+}
+
+static int commit(struct pipeline *pipeline, bool more, struct error *err)
+{
+	int ret = detector_update(pipeline->detector, pipeline->db,
+				  store_changed_from_ns(pipeline->store), more, err);
+
+	return ret ?: store_commit(pipeline->store);
 }
 
 static int sync_live(struct pipeline *pipeline, struct error *err)
 {
 	const struct pipeline_options *options = &pipeline->options;
 
-	return commit(pipeline)						    ?:
+	return commit(pipeline, true, err)				    ?:
 		       options->synced(options->context, pipeline->db, err) ?:
 		       store_go_on(pipeline->store);
 }
@@ -264,8 +286,9 @@ static int check_outcome(const struct pipeline *pipeline, struct error *err)
 int pipeline_run(const struct input_list *inputs, const struct pipeline_options *options,
 		 sqlite3 *db, bool *damaged, struct error *err)
 {
-	struct pipeline pipeline = { .options = *options, .db = db };
-	int ret = store_new(db, options->is_new, err, &pipeline.store);
+	struct pipeline pipeline = { .options = *options, .db = db, .detector = detector_new() };
+	int ret = pipeline.detector ? store_new(db, options->is_new, err, &pipeline.store) :
+				      error_nomem(err);
 
 	*damaged = inputs->damaged;
 	choose_defaults(&pipeline.options, inputs);
@@ -275,11 +298,14 @@ int pipeline_run(const struct input_list *inputs, const struct pipeline_options 
 		ret = run_tasks(&pipeline, damaged, err);
 	if (!ret)
 		ret = check_outcome(&pipeline, err);
+	if (!ret && options->names)
+		ret = give_names(&pipeline, err);
 	if (!ret)
-		ret = commit(&pipeline);
+		ret = commit(&pipeline, false, err);
 	for (size_t i = 0; i < pipeline.count; i++)
 		free(pipeline.tasks[i].stored.missing);
 	free(pipeline.tasks);
+	detector_free(pipeline.detector);
 	store_free(pipeline.store);
 	return ret;
 }

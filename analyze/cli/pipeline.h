@@ -5,6 +5,7 @@
 
 #include <sqlite3.h>
 
+#include "analyze/input/foreign/name_table.h"
 #include "analyze/input/input.h"
 #include "analyze/model/moment.h"
 
@@ -15,6 +16,7 @@ struct pipeline_options {
 	bool has_min_wait;
 	uint64_t min_wait_ns; /* UINT64_MAX to keep no waits */
 	unsigned int jobs;    /* how many inputs are replayed at once, or 0 to follow the CPUs */
+	const struct name_table *names; /* for all cgroups of the database, or NULL */
 	bool quiet;
 	bool is_new; /* as for store_new() */
 	/*

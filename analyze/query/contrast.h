@@ -5,15 +5,18 @@
 
 #include "analyze/query/rows.h"
 
-/* Ratios of two events, over the windows in which both have a whole value. NAN if none has. */
+/* Means over windows, weighted by the CPU used. NAN if none has the counts. */
 struct efficiency {
 	uint64_t windows;
 	double ipc;
 	double misses_per_k; /* cache misses for each thousand instructions */
 };
 
-/* The @victim's efficiency in the windows in which @culprit did not run [0], and did [1]. */
-int contrast_load(struct summary *summary, struct row *victim, const struct row *culprit,
-		  struct efficiency out[2]);
+/*
+ * The @victim's efficiency in the windows in which @culprit did not run [0], and did [1]. Of a long
+ * range it reads a sample. Returns the summary's status.
+ */
+int contrast_load(struct summary *summary, const struct row_path *victim,
+		  const struct row_path *culprit, struct efficiency out[2]);
 
 #endif

@@ -31,19 +31,15 @@ static const char runs_sql[] =
 	"FROM t_run r LEFT JOIN (SELECT run_id, sum(traced_ns) AS traced_ns, sum(gap_ns) AS gap_ns, "
 	"		min(start_ns) FILTER (WHERE traced_ns) AS from_ns, "
 	"		max(start_ns + duration_ns) FILTER (WHERE traced_ns) AS to_ns "
-	"		FROM t_window w WHERE" RANGE_TAKES(
-		"w") "GROUP BY run_id) w ON w.run_id = r.id "
-		     "	LEFT JOIN (SELECT run_id, sum(reason NOT IN ('paused', 'unfinished')) AS gaps, "
-		     "		sum(lost_events) AS lost_events, sum(reason = 'paused') AS pauses, "
-		     "		sum(reason = 'unfinished') AS unfinished FROM t_gap "
-		     "		WHERE" RANGE_MEETS(
-			     "start_ns",
-			     "end_ns") "GROUP BY run_id) g ON g.run_id = r.id "
-				       "	LEFT JOIN (SELECT run_id, sum(count) AS errors FROM t_error "
-				       "		WHERE" RANGE_MEETS(
-					       "time_ns",
-					       "time_ns") "GROUP BY run_id) e ON e.run_id = r.id "
-							  "WHERE w.run_id OR NOT ?5";
+	"		FROM t_window w WHERE" WINDOW_IN_RANGE
+	"GROUP BY run_id) w ON w.run_id = r.id "
+	"	LEFT JOIN (SELECT run_id, sum(reason NOT IN ('paused', 'unfinished')) AS gaps, "
+	"		sum(lost_events) AS lost_events, sum(reason = 'paused') AS pauses, "
+	"		sum(reason = 'unfinished') AS unfinished FROM t_gap g "
+	"		WHERE" GAP_IN_RANGE "GROUP BY run_id) g ON g.run_id = r.id "
+	"	LEFT JOIN (SELECT run_id, sum(count) AS errors FROM t_error "
+	"		WHERE" ERROR_IN_RANGE "GROUP BY run_id) e ON e.run_id = r.id "
+	"WHERE w.run_id OR NOT ?5";
 
 static void add_run(struct summary *summary, sqlite3_stmt *row)
 {
@@ -81,6 +77,13 @@ void coverage_load(struct summary *summary)
 	sql_for_each(row, &summary->sql, runs_sql, RANGE_VALUES(&summary->range),
 		     SQL_INT(summary->range.chosen))
 		add_run(summary, row);
+	/* The windows of schema 1 have no counts of their own. */
+	sql_for_each(row, &summary->sql,
+		     "SELECT CASE WHEN count(switches) = count(*) THEN sum(switches) "
+		     "	WHEN NOT ?5 THEN (SELECT sum(switches) FROM sources) END "
+		     "FROM windows w WHERE traced_ns AND" WINDOW_IN_RANGE,
+		     RANGE_VALUES(&summary->range), SQL_INT(summary->range.chosen))
+		summary->switches = sql_amount(&summary->sql, row, 0);
 }
 
 /* A gap of no known length, such as a file that is cut short, could be of any. */
@@ -108,12 +111,6 @@ static void say_hosts(struct buf *out, struct summary *summary)
 	}
 }
 
-static void say_switches(struct buf *out, struct summary *summary)
-{
-	if (!summary->range.chosen)
-		say(out, ", %s switches", units_count((double)summary->blind.switches).s);
-}
-
 int coverage_say_heading(struct buf *out, struct summary *summary)
 {
 	const struct range *range = &summary->range;
@@ -129,7 +126,8 @@ int coverage_say_heading(struct buf *out, struct summary *summary)
 	}
 	if (summary->traced) {
 		say(out, ", %s traced", units_duration(summary->blind.traced_ns).s);
-		say_switches(out, summary);
+		if (summary->switches)
+			say(out, ", %s switches", units_count((double)summary->switches).s);
 	}
 	if (summary->scope->cgroup) {
 		say(out, "; only ");

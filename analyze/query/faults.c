@@ -5,20 +5,17 @@
 
 /* Both have a column for each member of struct fault_group. */
 static const char gaps_sql[] =
-	"SELECT host, reason, min(start_ns), min(clock = 'epoch'), count(*), "
-	"	sum(end_ns - start_ns) AS length, sum(lost_events) AS lost_events, 0, 0, NULL "
-	"FROM t_gap JOIN v_run r ON r.id = run_id WHERE" RANGE_MEETS(
-		"start_ns", "end_ns") "GROUP BY host, reason "
-				      "ORDER BY reason = 'paused', length DESC, host, reason";
+	"SELECT host, reason, min(g.start_ns), min(clock = 'epoch'), count(*), "
+	"	sum(g.end_ns - g.start_ns) AS length, sum(lost_events) AS lost_events, 0, 0, NULL "
+	"FROM t_gap g JOIN v_run r ON r.id = run_id WHERE" GAP_IN_RANGE "GROUP BY host, reason "
+	"ORDER BY reason = 'paused', length DESC, host, reason";
 static const char errors_sql[] =
 	"SELECT r.host, operation || coalesce(' ' || nullif(event, ''), '') AS what, min(time_ns), "
 	"	min(clock = 'epoch'), sum(count) AS times, 0, 0, errno, count(DISTINCT cgroup), "
 	"	min(cgroup) "
 	"FROM t_error e JOIN v_run r ON r.id = run_id "
-	"	LEFT JOIN cgroups c ON c.cgroup_id = e.cgroup_id "
-	"WHERE" RANGE_MEETS(
-		"time_ns",
-		"time_ns") "GROUP BY r.host, what, errno ORDER BY times DESC, r.host, what, errno";
+	"	LEFT JOIN cgroups c ON c.cgroup_id = e.cgroup_id WHERE" ERROR_IN_RANGE
+	"GROUP BY r.host, what, errno ORDER BY times DESC, r.host, what, errno";
 
 static int walk_groups(struct summary *summary, const char *text, fault_fn *fn, void *context)
 {

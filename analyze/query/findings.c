@@ -2,279 +2,224 @@
 #include "analyze/query/findings.h"
 
 #include <inttypes.h>
-#include <math.h>
 
-#include "analyze/query/contrast.h"
+#include "analyze/query/overall.h"
+#include "analyze/query/pressure.h"
 
-#define NOTICEABLE_P99_NS NS_PER_MS
-#define BAD_P99_NS (10 * NS_PER_MS)
-#define STALL_NS (100 * NS_PER_MS)
-#define THROTTLED_WAIT_NS (10 * NS_PER_MS) /* longer than any CPU takes to wake up */
-#define OUTLIER_MARGIN_NS (100 * NS_PER_US)
-#define MAX_OUTLIERS 5
-#define MAX_REASONS 3
+struct chooser {
+	struct findings *findings;
+	struct summary *summary;
+	size_t selected; /* rows */
+	uint64_t incidents_told, others_left;
+	bool has_pressure;
+};
 
-/* Whether the waits come to a @part of the time traced, and of the time the row was runnable. */
-static bool waited_part(const struct row *row, uint64_t part)
+/* The next finding, or NULL if there are enough. */
+static struct finding *next_finding(struct chooser *chooser)
 {
-	return row->total_ns && row->total_ns >= row->traced_ns / part &&
-	       row->total_ns >= (row->total_ns + row->run_ns) / part;
+	struct findings *findings = chooser->findings;
+
+	return findings->count < FINDINGS_MAX && !chooser->summary->sql.status ?
+		       &findings->list[findings->count++] :
+		       NULL;
 }
 
-static uint64_t median_p99_ns(const struct row *row)
+static bool is_alike(const struct incident *a, const struct incident *b)
 {
-	return row->host_p99s[row->host_p99_count / 2].p99_ns;
+	return a->path->row == b->path->row && !strcmp(a->cause, b->cause) &&
+	       (a->culprit ? a->culprit->row : NULL) == (b->culprit ? b->culprit->row : NULL);
 }
 
-static size_t count_outliers(const struct row *row)
+/* Where there are too many to tell each, the worst of a kind stands for the rest. */
+static void tell_incident(struct chooser *chooser, const struct incident *incident)
 {
-	size_t count = 0;
+	const struct incidents *incidents = &chooser->findings->incidents;
+	struct finding *finding;
+	uint64_t alike = 0;
 
-	while (count < row->host_p99_count &&
-	       row->host_p99s[count].p99_ns / 2 >= median_p99_ns(row) &&
-	       row->host_p99s[count].p99_ns >= median_p99_ns(row) + OUTLIER_MARGIN_NS)
-		count++;
-	return count;
-}
-
-static bool is_troubled(const struct row *row)
-{
-	uint64_t p99_ns = row->percentile_ns[P99];
-
-	if (!row_is_traced(row))
-		return !row->traced_ns && row->stat_throttled_ns;
-	return p99_ns >= BAD_P99_NS || waited_part(row, p99_ns >= NOTICEABLE_P99_NS ? 100 : 10) ||
-	       max_u64(row->max_ns, row->max_censored_ns) >= STALL_NS ||
-	       (row->cause_ns[CAUSE_THROTTLED] &&
-		row->cause_ns[CAUSE_THROTTLED] >= row->traced_ns / 100) ||
-	       (count_outliers(row) && row->host_p99s[0].p99_ns >= NOTICEABLE_P99_NS);
-}
-
-size_t findings_say_outliers(struct buf *out, const struct row *row)
-{
-	size_t count = count_outliers(row);
-
-	for (size_t i = 0; i < count && i < MAX_OUTLIERS; i++)
-		say(out, "%s%s (%s)", i ? ", " : "", row->host_p99s[i].host->label,
-		    units_duration(row->host_p99s[i].p99_ns).s);
-	if (count > MAX_OUTLIERS)
-		say(out, " and %zu more", count - MAX_OUTLIERS);
-	return count;
-}
-
-static void say_reason(struct buf *out, const struct row *row, enum cause cause,
-		       struct row *culprit)
-{
-	static const char *const reasons[CAUSES] = {
-		[CAUSE_SELF] = "behind its own threads",
-		[CAUSE_THROTTLED] = "is its CPU quota (estimate)",
-		[CAUSE_IDLE] = "on an idle CPU",
-		[CAUSE_UNKNOWN] = "for a cause that the trace does not show",
-	};
-
-	if (cause != CAUSE_NEIGHBOR) {
-		say(out, "%s", reasons[cause]);
+	if (incident->aggressor || chooser->findings->count == FINDINGS_MAX)
 		return;
+	for (size_t i = 0; incidents->total > FINDINGS_MAX && i < incidents->count; i++) {
+		if (&incidents->list[i] == incident || !is_alike(&incidents->list[i], incident))
+			continue;
+		if (&incidents->list[i] < incident)
+			return;
+		alike++;
 	}
-	culprit->mentioned = true;
-	say(out, "behind %s%s", strcmp(culprit->label, row->label) ? "" : "others of ",
-	    culprit->label);
-}
-
-/* The largest parts of the blame. */
-static void say_reasons(struct buf *out, const struct row *row)
-{
-	uint64_t left_ns[CAUSES], spread_ns = row->cause_ns[CAUSE_NEIGHBOR];
-	size_t next = 0;
-
-	memcpy(left_ns, row->cause_ns, sizeof(left_ns));
-	for (int i = 0; i < MAX_REASONS; i++) {
-		enum cause top = causes_shown[0];
-
-		left_ns[CAUSE_NEIGHBOR] =
-			next < row->culprit_count ? row->culprits[next].wait_ns : 0;
-		for (int j = 1; j < CAUSES; j++)
-			top = left_ns[causes_shown[j]] > left_ns[top] ? causes_shown[j] : top;
-		if (!left_ns[top] || (i && left_ns[top] < row->total_ns / 10))
-			break;
-		say(out, "%s %s ", i ? "," : ":", share_text(left_ns[top], row->total_ns).s);
-		say_reason(out, row, top, top == CAUSE_NEIGHBOR ? row->culprits[next++].row : NULL);
-		spread_ns -= top == CAUSE_NEIGHBOR ? left_ns[top] : 0;
-		left_ns[top] = 0;
-	}
-	if (spread_ns > row->total_ns / 4)
-		say(out, ", %s behind %zu %sneighbor%s", share_text(spread_ns, row->total_ns).s,
-		    row->culprit_count - next, next ? "more " : "",
-		    plural(row->culprit_count - next));
-}
-
-static void say_details(struct buf *out, const struct row *row)
-{
-	if (row->max_ns >= STALL_NS && row->percentile_ns[P99] < row->max_ns / 2)
-		say(then(out), "Its longest wait was %s.", units_duration(row->max_ns).s);
-	if (row->waits && row->max_censored_ns > row->max_ns)
-		say(then(out), "One more wait lasted at least %s; its end was not seen.",
-		    units_duration(row->max_censored_ns).s);
-	if (row->unmeasured > row->waits / 20)
-		say(then(out), "%" PRIu64 " unmeasured wait%s left out.", row->unmeasured,
-		    row->unmeasured == 1 ? " is" : "s are");
-	if (row->stat_throttled_ns)
-		say(then(out), "The kernel's cpu.stat counts %s throttled.",
-		    units_duration(row->stat_throttled_ns).s);
-	if (row->blind.no_quotas && row->cause_ns[CAUSE_IDLE] > row->total_ns / 4 &&
-	    row->max_ns >= THROTTLED_WAIT_NS)
-		say(then(out), "Long waits on an idle CPU usually mean a CPU quota: "
-			       "see its cpu.stat, or use perfreel record.");
-	else if (row->cause_ns[CAUSE_SELF] > row->total_ns / 2)
-		say(then(out), "It has more runnable threads than CPUs to run them on.");
-	if (count_outliers(row)) {
-		say(then(out), "Its p99 stands out on ");
-		findings_say_outliers(out, row);
-		say(out, "; the median host has %s.", units_duration(median_p99_ns(row)).s);
-	}
-}
-
-static void describe(struct finding *finding, struct row *row)
-{
-	struct buf *text = &finding->text;
-
-	finding->row = row;
-	row->mentioned = true;
-	if (!row_is_traced(row)) {
-		say(text, "%s was throttled by its CPU quota for %s, says cpu.stat.", row->label,
-		    units_duration(row->stat_throttled_ns).s);
+	finding = next_finding(chooser);
+	if (!finding)
 		return;
-	}
-	if (row->waits) {
-		say(text, "%s waited %s%s, p99 %s", row->label,
-		    blind_spots_lose(&row->blind) || row->blind.no_wakeups ? "at least " : "",
-		    units_duration(row->total_ns).s, units_duration(row->percentile_ns[P99]).s);
-		say_reasons(text, row);
-		say(text, ".");
-	} else {
-		say(text, "%s starved: a thread waited at least %s and was not seen to get a CPU.",
-		    row->label, units_duration(row->max_censored_ns).s);
-	}
-	say_details(&finding->detail, row);
+	finding_of_incident(finding, chooser->summary, incident);
+	chooser->incidents_told += 1 + alike;
+	if (alike)
+		say(then(&finding->detail), "It had %" PRIu64 " more such incident%s.", alike,
+		    plural(alike));
 }
 
-static void say_all_clear(struct buf *out, const struct summary *summary)
+/* Whether @row has incidents with @symptom, and is not also delayed by it in ordinary times. */
+static bool is_told_by_incidents(const struct chooser *chooser, const struct row *row,
+				 enum symptom symptom, uint64_t delay_ns)
 {
+	const struct incidents *incidents = &chooser->findings->incidents;
+	uint64_t told_ns = 0;
+
+	for (size_t i = 0; i < incidents->count; i++)
+		if (incidents->list[i].path->row == row && incidents->list[i].symptom == symptom)
+			told_ns += incidents->list[i].delay_ns;
+	return told_ns &&
+	       sub_or_zero(delay_ns, told_ns) < max_u64(row->traced_ns / 10, told_ns / 4);
+}
+
+/* A job that makes others wait also waits itself, which is not what the reader came for. */
+static bool is_culprit(const struct chooser *chooser, const struct row *row)
+{
+	const struct incidents *incidents = &chooser->findings->incidents;
+
+	for (const struct incident *incident = incidents->list;
+	     incident < incidents->list + incidents->count; incident++)
+		if (incident->symptom == SYMPTOM_WAITING && incident->culprit &&
+		    incident->culprit->row == row && incident->path->row != row &&
+		    row_interest(incident->path->row) >= row_interest(row))
+			return overall_cause(row) != CAUSE_THROTTLED;
+	return false;
+}
+
+static struct finding *next_other(struct chooser *chooser)
+{
+	struct finding *finding = next_finding(chooser);
+
+	chooser->others_left += !finding;
+	return finding;
+}
+
+static void tell_row(struct chooser *chooser, struct row *row)
+{
+	static const struct {
+		enum thread_state state;
+		enum symptom symptom;
+	} states[] = { { THREAD_STOPPED, SYMPTOM_STOPPED }, { THREAD_BLOCKED, SYMPTOM_BLOCKED } };
+	struct summary *summary = chooser->summary;
+	struct finding *finding;
+	bool blocked = overall_stays_long(row, THREAD_BLOCKED);
+
+	if (overall_waits_long(row) &&
+	    !is_told_by_incidents(chooser, row, SYMPTOM_WAITING, row->total_ns) &&
+	    !is_culprit(chooser, row) && (finding = next_other(chooser)))
+		finding_of_waits(finding, summary, row);
+	for (size_t i = 0; i < ARRAY_SIZE(states); i++)
+		if (overall_stays_long(row, states[i].state) &&
+		    !is_told_by_incidents(chooser, row, states[i].symptom,
+					  row->state_ns[states[i].state]) &&
+		    (finding = next_other(chooser)))
+			finding_of_state(finding, summary, row, states[i].state);
+	/* A finding on blocks tells of the pressure too. */
+	for (enum stall stall = 0; stall < STALLS && !blocked; stall++) {
+		const struct row_path *path = pressure_find(summary, row, stall);
+
+		if (path && (finding = next_other(chooser)))
+			finding_of_pressure(finding, summary, path, stall);
+	}
+}
+
+static void say_all_clear(struct finding *finding, const struct chooser *chooser)
+{
+	const struct summary *summary = chooser->summary;
 	const struct row *worst = NULL;
+	bool has_states = false;
 
-	for (size_t i = 0; i < summary->row_count; i++) {
+	for (size_t i = 0; i < chooser->selected; i++) {
 		const struct row *row = summary->rows[i];
 
+		has_states |= row_has_states(row);
 		if (row->waits && (!worst || row->percentile_ns[P99] > worst->percentile_ns[P99]))
 			worst = row;
 	}
-	if (!summary->traced)
-		say(out,
-		    "The input has no scheduler trace, so it cannot tell who waited for a CPU.");
-	else if (!worst)
-		say(out, "No wait was measured, so there is nothing to judge.");
-	else
-		say(out,
-		    "Nothing is wrong%s: no cgroup%s waited much for a CPU. The highest p99 is "
-		    "%s, in %s.",
-		    blind_spots_lose(&summary->blind) || summary->blind.no_wakeups ?
-			    " in what was seen" :
-			    "",
-		    summary->scope->cgroup ? " of those selected" : "",
-		    units_duration(worst->percentile_ns[P99]).s, worst->label);
+	if (!summary->traced || !worst) {
+		say(&finding->text,
+		    summary->traced ?
+			    "No wait was measured, so there is nothing to judge." :
+			    "The input has no scheduler trace, so it cannot tell who waited for a CPU.");
+		return;
+	}
+	has_states &= !summary->blind.no_wakeups;
+	say(&finding->text,
+	    "Nothing is wrong in what was measured: no cgroup%s waited much for a CPU%s.",
+	    summary->scope->cgroup ? " of those selected" : "",
+	    has_states ? ", or was blocked or stopped for long" : "");
+	say(&finding->detail,
+	    "The highest p99 is %s, in %s. Not judged: %stime asleep, which may be idleness or a wait for a lock or a reply%s.",
+	    units_duration(worst->percentile_ns[P99]).s, worst->label,
+	    has_states ? "" : "time blocked or stopped; ",
+	    chooser->has_pressure ? "" : "; memory and I/O pressure, which the input lacks");
 }
 
-static int check_memory(const struct findings *findings, struct sql *sql)
+static void say_rest(struct chooser *chooser)
 {
-	bool failed = findings->heading.failed || findings->caveats.failed;
+	struct findings *findings = chooser->findings;
+	struct finding *last = &findings->list[findings->count];
+	uint64_t incidents = findings->incidents.total - chooser->incidents_told,
+		 others = chooser->others_left;
 
+	for (size_t i = 0; i < findings->incidents.count; i++)
+		incidents = sub_or_zero(incidents, findings->incidents.list[i].aggressor);
+	if (incidents)
+		say(&last->text, "%" PRIu64 " more incident%s", incidents, plural(incidents));
+	if (others)
+		say(&last->text, "%s%" PRIu64 " more finding%s", incidents ? " and " : "", others,
+		    plural(others));
+	if (last->text.size)
+		say(&last->text,
+		    " %s left out here; --cgroup, --from and --to narrow the question.",
+		    incidents + others == 1 ? "is" : "are");
+	else if (!findings->count || !chooser->summary->traced)
+		say_all_clear(last, chooser);
+	findings->count += last->text.size || last->text.failed;
+}
+
+static int check_memory(const struct findings *findings, struct summary *summary)
+{
 	for (size_t i = 0; i < findings->count; i++)
-		failed |= findings->list[i].text.failed || findings->list[i].detail.failed;
-	sql_check(sql, failed ? -ENOMEM : 0);
-	return sql->status;
-}
-
-/*
- * A cgroup that overloads itself also waits long behind everybody else, its victims included. The
- * reader is more likely to be looking for one that is only held back from outside.
- */
-static double severity(const struct row *row)
-{
-	double total_ns = (double)row->total_ns;
-
-	if (!row->traced_ns)
-		return (double)row->stat_throttled_ns;
-	return fmax(total_ns - 3 * (double)row->cause_ns[CAUSE_SELF], total_ns / 10) +
-	       (double)row->max_censored_ns;
+		finding_check(&findings->list[i], summary);
+	sql_check(&summary->sql,
+		  findings->heading.failed || findings->caveats.failed ? -ENOMEM : 0);
+	return summary->sql.status;
 }
 
 int findings_load(struct findings *findings, struct summary *summary)
 {
-	size_t selected, troubled = 0;
+	static const enum interest interests[] = { INTEREST_CHOSEN, INTEREST_OTHER, INTEREST_HOST };
+	struct chooser chooser = { .findings = findings, .summary = summary };
 
 	for (size_t i = 0; i < summary->row_count; i++)
-		summary->rows[i]->rank = severity(summary->rows[i]);
-	selected = summary_sort(summary);
+		summary->rows[i]->rank = overall_severity(summary->rows[i]);
+	chooser.selected = summary_sort(summary);
 	if (summary_check_selection(summary) < 0)
 		return -ENOENT;
-	for (int matched = 1; matched >= 0; matched--)
-		for (size_t i = 0; i < selected; i++) {
-			struct row *row = summary->rows[i];
-
-			if (row->matched == matched && is_troubled(row) &&
-			    troubled++ < FINDINGS_MAX_ROWS)
-				describe(&findings->list[findings->count++], row);
-		}
-	if (troubled > FINDINGS_MAX_ROWS)
-		say(&findings->list[findings->count++].text, "%zu more cgroup%s also waited long.",
-		    troubled - FINDINGS_MAX_ROWS, plural(troubled - FINDINGS_MAX_ROWS));
-	else if (!troubled || !summary->traced)
-		say_all_clear(&findings->list[findings->count++].text, summary);
+	chooser.has_pressure = pressure_load(summary);
+	if (incidents_load(&findings->incidents, summary) < 0)
+		return summary->sql.status;
+	for (size_t level = 0; level < ARRAY_SIZE(interests); level++) {
+		for (size_t i = 0; i < findings->incidents.count; i++)
+			if (row_interest(findings->incidents.list[i].path->row) == interests[level])
+				tell_incident(&chooser, &findings->incidents.list[i]);
+		for (size_t i = 0; i < chooser.selected; i++)
+			if (row_interest(summary->rows[i]) == interests[level])
+				tell_row(&chooser, summary->rows[i]);
+	}
 	coverage_say_caveats(&findings->caveats, &summary->blind);
-	if (troubled && summary->blind.no_quotas)
+	if (findings->count && summary->blind.no_quotas)
 		say(then(&findings->caveats), "The input has no quota data, so a throttled cgroup "
 					      "seems to wait for whatever ran meanwhile.");
-	return coverage_say_heading(&findings->heading, summary) ?:
-		       check_memory(findings, &summary->sql);
-}
-
-static void say_contrast(struct buf *out, const char *culprit, const struct efficiency *seen)
-{
-	if (!isnan(seen[0].ipc) && !isnan(seen[1].ipc))
-		say(then(out),
-		    "Its IPC was %.2f in the %" PRIu64 " window%s with %s, and %.2f in the %" PRIu64
-		    " without.",
-		    seen[1].ipc, seen[1].windows, plural(seen[1].windows), culprit, seen[0].ipc,
-		    seen[0].windows);
-	if (!isnan(seen[0].misses_per_k) && !isnan(seen[1].misses_per_k))
-		say(then(out),
-		    "It had %.1f cache misses per 1,000 instructions with %s, and %.1f without.",
-		    seen[1].misses_per_k, culprit, seen[0].misses_per_k);
-}
-
-int findings_add_contrast(struct findings *findings, struct summary *summary)
-{
-	for (size_t i = 0; i < findings->count; i++) {
-		struct row *row = findings->list[i].row;
-		struct efficiency seen[2];
-		int ret;
-
-		if (!row || !row->culprit_count || row->culprits[0].wait_ns < row->total_ns / 10)
-			continue;
-		ret = contrast_load(summary, row, row->culprits[0].row, seen);
-		if (ret < 0)
-			return ret;
-		say_contrast(&findings->list[i].detail, row->culprits[0].row->label, seen);
-	}
-	return check_memory(findings, &summary->sql);
+	say_rest(&chooser);
+	coverage_say_heading(&findings->heading, summary);
+	return check_memory(findings, summary);
 }
 
 void findings_done(struct findings *findings)
 {
-	for (size_t i = 0; i < findings->count; i++) {
-		buf_done(&findings->list[i].text);
-		buf_done(&findings->list[i].detail);
-	}
+	for (size_t i = 0; i < ARRAY_SIZE(findings->list); i++)
+		finding_done(&findings->list[i]);
+	incidents_done(&findings->incidents);
 	buf_done(&findings->heading);
 	buf_done(&findings->caveats);
 }

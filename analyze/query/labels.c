@@ -226,3 +226,22 @@ void labels_select(struct summary *summary)
 		}
 	buf_done(&scratch);
 }
+
+void labels_say(struct buf *out, const struct summary *summary, const struct row_path *path)
+{
+	path->row->mentioned = true;
+	if (summary->hosts.count > 1)
+		say(out, "%s:", path->host->label);
+	say(out, "%s", path->label);
+}
+
+void labels_say_named(struct buf *out, const struct summary *summary, const struct host *host,
+		      const char *name)
+{
+	const struct row_path *path = summary_find_path(summary, host, name);
+
+	if (path)
+		labels_say(out, summary, path);
+	else
+		say_clean(out, name);
+}

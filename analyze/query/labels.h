@@ -9,4 +9,10 @@
 void labels_make(struct summary *summary);
 void labels_select(struct summary *summary);
 
+/* Appends the label of @path, with its host's if there are several, and notes it as mentioned. */
+void labels_say(struct buf *out, const struct summary *summary, const struct row_path *path);
+/* The same for the path that is stored as @name on @host. */
+void labels_say_named(struct buf *out, const struct summary *summary, const struct host *host,
+		      const char *name);
+
 #endif

@@ -29,8 +29,7 @@ void range_measure(struct range *range, struct sql *sql)
 	sql_for_each(
 		row, sql,
 		"SELECT min(start_ns), max(start_ns + coalesce(duration_ns, 0)), count(*), "
-		"	(SELECT min(clock = 'epoch') FROM sources) FROM windows w WHERE" RANGE_TAKES(
-			"w"),
+		"	(SELECT min(clock = 'epoch') FROM sources) FROM windows w WHERE" WINDOW_IN_RANGE,
 		SQL_INT(range->from_ns), SQL_INT(range->to_ns), SQL_INT(INT64_MIN)) {
 		range->start_ns = sql_time(sql, row, 0);
 		range->end_ns = sql_time(sql, row, 1);
@@ -96,6 +95,16 @@ void range_load(struct range *range, struct sql *sql, struct range_bound from,
 								 "--from must come before --to",
 				 time_text(all.start_ns, all.epoch).s,
 				 time_text(all.end_ns, all.epoch).s, all.epoch ? " UTC" : ""));
+}
+
+struct units_text range_time_text(const struct range *range, int64_t ns)
+{
+	struct units_text text = time_text(ns, range->epoch);
+	const char *time = strchr(text.s, ' ');
+
+	if (time && range->start_ns / DAY_NS == range->end_ns / DAY_NS)
+		memmove(text.s, time + 1, strlen(time));
+	return text;
 }
 
 void range_say(struct buf *out, const struct range *range)

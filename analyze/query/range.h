@@ -31,6 +31,18 @@ void range_load(struct range *range, struct sql *sql, struct range_bound from,
 		struct range_bound to);
 void range_measure(struct range *range, struct sql *sql);
 
+/* A time as short as it can be and still be typed back: without the date, if all has the same. */
+struct units_text range_time_text(const struct range *range, int64_t ns);
+
+/*
+ * For a figure that need not be exact, of a range that may be weeks long: the windows whose id this
+ * divides are about @most.
+ */
+static inline uint64_t range_stride(const struct range *range, uint64_t most)
+{
+	return range->windows / most | 1;
+}
+
 /* Appends "3 windows, from 2026-01-31 14:03:00.000 to 2026-01-31 14:03:03.000 UTC". */
 void range_say(struct buf *out, const struct range *range);
 
@@ -42,7 +54,10 @@ void range_say(struct buf *out, const struct range *range);
 #define RANGE_TAKES(w)                                                                        \
 	" (" w ".start_ns >= ?3 AND " w ".start_ns < ?2 AND " w ".start_ns + max(coalesce(" w \
 	".duration_ns, 1), 1) > ?1) "
+#define WINDOW_IN_RANGE RANGE_TAKES("w")
 #define RANGE_MEETS(start, end) " (" start " < ?4 AND max(" end ", " start " + 1) > ?3) "
+#define GAP_IN_RANGE RANGE_MEETS("g.start_ns", "g.end_ns")
+#define ERROR_IN_RANGE RANGE_MEETS("time_ns", "time_ns")
 #define RANGE_VALUES(range)                                               \
 	SQL_INT((range)->from_ns), SQL_INT((range)->to_ns),               \
 		SQL_INT((range)->chosen ? (range)->start_ns : INT64_MIN), \

@@ -37,6 +37,26 @@ struct row_path *summary_cgroup(struct summary *summary, sqlite3_stmt *row, int 
 	return find(summary, &summary->lives, row, column);
 }
 
+struct row_path *summary_find_path(const struct summary *summary, const struct host *host,
+				   const char *name)
+{
+	for (size_t low = 0, high = summary->paths.count; low < high;) {
+		size_t middle = (low + high) / 2;
+		struct row_path *path = summary->sorted[middle];
+		int order = path->host == host	      ? strcmp(path->name, name) :
+			    path->host->id < host->id ? -1 :
+							1;
+
+		if (!order)
+			return path;
+		if (order < 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return NULL;
+}
+
 char *summary_text(struct summary *summary, sqlite3_stmt *row, int column)
 {
 	char *text = NULL;
@@ -76,8 +96,10 @@ static void add_host(struct summary *summary, sqlite3_stmt *row)
 {
 	struct host *host = add_entry(&summary->sql, &summary->hosts, row, sizeof(*host));
 
-	if (host)
-		host->name = summary_text(summary, row, 1);
+	if (!host)
+		return;
+	host->id = sql_amount(&summary->sql, row, 0);
+	host->name = summary_text(summary, row, 1);
 }
 
 static int add_peer_path(struct row_loader *loader, const char *name)
@@ -119,6 +141,13 @@ static size_t folded_size(const char *name, const struct scope *scope)
 const struct row_path *path_folded(const struct row_path *path)
 {
 	while (path->name[path->folded_size] && path->parent)
+		path = path->parent;
+	return path;
+}
+
+bool path_is_within(const struct row_path *path, const struct row_path *above)
+{
+	while (path && path != above)
 		path = path->parent;
 	return path;
 }
@@ -255,9 +284,10 @@ void rows_load_paths(struct summary *summary)
 		     "SELECT id, parent_id, host_id, path FROM t_path ORDER BY host_id, path",
 		     SQL_NULL)
 		add_path(summary, row);
-	sql_for_each(row, sql,
-		     "SELECT id, path_id, matched, NULL, NULL FROM t_cgroup ORDER BY first_ns, id",
-		     SQL_NULL)
+	sql_for_each(
+		row, sql,
+		"SELECT cgroup_id, path_id, matched, name, weight FROM v_cgroup ORDER BY first_ns, cgroup_id",
+		SQL_NULL)
 		add_life(summary, row);
 }
 

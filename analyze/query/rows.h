@@ -21,6 +21,12 @@ enum percentile {
 	PERCENTILES
 };
 
+enum stall {
+	STALL_MEMORY,
+	STALL_IO,
+	STALLS
+};
+
 /* What a host's inputs could not see, or those of any host of a row. */
 struct blind_spots {
 	uint64_t gaps;		    /* other than pauses and a missing end */
@@ -36,6 +42,7 @@ struct blind_spots {
 };
 
 struct host {
+	uint64_t id;
 	char *name;
 	char *label; /* as much of the name as tells it from the others */
 	uint64_t traced_ns;
@@ -53,6 +60,7 @@ struct row_path {
 	char *label;		/* what to call it; no other path of its host has the same */
 	size_t folded_size;	/* how much of the name --depth leaves */
 	bool absent;		/* known to have no figures in the range */
+	double stalled[STALLS]; /* the share of the time in which some thread was, by PSI */
 	uint32_t weight;	/* its latest cpu.weight, or 0 */
 	bool matched, selected; /* as a row is */
 };
@@ -85,8 +93,10 @@ struct row {
 	uint64_t traced_ns; /* summed over its hosts */
 	struct blind_spots blind;
 	uint64_t cause_ns[CAUSES];
-	struct culprit *culprits; /* the worst first */
+	uint64_t state_ns[THREAD_STATES]; /* of its threads; all 0 if the input does not tell */
+	struct culprit *culprits;	  /* the worst first */
 	size_t culprit_count, culprit_capacity;
+	bool has_quota;
 	uint64_t stat_throttled_ns; /* as cpu.stat has it */
 
 	uint32_t hosts;
@@ -112,7 +122,8 @@ struct summary {
 	struct row *by_name;
 	struct row **rows;
 	size_t row_count, row_capacity;
-	bool traced; /* there is a trace, not only counters */
+	uint64_t switches; /* in the range, or 0 if that is not known */
+	bool traced;	   /* there is a trace, not only counters */
 	struct blind_spots blind;
 
 	struct counter_event *events;
@@ -130,6 +141,9 @@ size_t summary_sort(struct summary *summary);
 /* The path whose id is in @column; or that of the cgroup_id there. NULL on failure. */
 struct row_path *summary_path(struct summary *summary, sqlite3_stmt *row, int column);
 struct row_path *summary_cgroup(struct summary *summary, sqlite3_stmt *row, int column);
+/* The path of that name, or NULL. */
+struct row_path *summary_find_path(const struct summary *summary, const struct host *host,
+				   const char *name);
 /* A copy of @column, cleaned, for the caller to free. NULL on failure. */
 char *summary_text(struct summary *summary, sqlite3_stmt *row, int column);
 /* Appends @column, cleaned, to the string in @out. */
@@ -137,6 +151,9 @@ void say_column(struct buf *out, sqlite3_stmt *row, int column);
 
 /* The ancestor that --depth makes of @path, or itself. */
 const struct row_path *path_folded(const struct row_path *path);
+
+/* Whether @path is @above or lies below it. */
+bool path_is_within(const struct row_path *path, const struct row_path *above);
 
 /* Whether --depth makes one cgroup of the two, so that neither is the other's neighbor. */
 bool path_is_same(const struct row_path *a, const struct row_path *b);
@@ -147,9 +164,18 @@ bool path_is_same(const struct row_path *a, const struct row_path *b);
  */
 #define FEW_CGROUPS 64
 
+static inline bool row_has_states(const struct row *row)
+{
+	for (int state = 0; state < THREAD_STATES; state++)
+		if (state != THREAD_UNKNOWN && row->state_ns[state])
+			return true;
+	return false;
+}
+
 static inline bool row_is_traced(const struct row *row)
 {
-	return row->waits || row->unmeasured || row->censored || row->run_ns;
+	return row->waits || row->unmeasured || row->censored || row->run_ns ||
+	       row->state_ns[THREAD_BLOCKED] || row->state_ns[THREAD_STOPPED];
 }
 
 #endif

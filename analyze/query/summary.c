@@ -61,6 +61,7 @@ static int fill_row(const struct summary *summary, struct row *row, const struct
 	row->max_censored_ns = sums->max_censored_ns;
 	row->run_ns = sums->run_ns;
 	memcpy(row->cause_ns, sums->cause_ns, sizeof(row->cause_ns));
+	memcpy(row->state_ns, sums->state_ns, sizeof(row->state_ns));
 	if (row->host_p99_count)
 		qsort(row->host_p99s, row->host_p99_count, sizeof(*row->host_p99s), compare_hosts);
 	if (!sums->culprits.count)
@@ -111,8 +112,8 @@ static void find_absent(struct summary *summary)
 	intmap_for_each(entry, &summary->paths)
 		((struct row_path *)entry->ptr)->absent = true;
 	sql_for_each(row, &summary->sql,
-		     "SELECT DISTINCT path_id FROM windows w CROSS JOIN v_window_latency l "
-		     "	ON l.window_id = w.window_id WHERE" RANGE_TAKES("w"),
+		     "SELECT DISTINCT path_id FROM windows w CROSS JOIN v_own l "
+		     "	ON l.window_id = w.window_id WHERE" WINDOW_IN_RANGE,
 		     RANGE_VALUES(&summary->range)) {
 		struct row_path *path = summary_path(summary, row, 0);
 
@@ -127,13 +128,14 @@ static void load_cpu_stats(struct summary *summary)
 
 	sql_for_each(
 		row, sql,
-		"SELECT path_id, throttled_ns FROM t_window w CROSS JOIN t_cpu_stat ON window_id = w.id WHERE throttled_ns AND" RANGE_TAKES(
-			"w"),
+		"SELECT path_id, throttled_ns FROM t_window w CROSS JOIN t_cpu_stat ON window_id = w.id WHERE (throttled_ns OR quota_ns) AND" WINDOW_IN_RANGE,
 		RANGE_VALUES(&summary->range)) {
 		struct row_path *path = summary_path(summary, row, 0);
 
-		if (path)
-			path->row->stat_throttled_ns += sql_amount(sql, row, 1);
+		if (!path)
+			continue;
+		path->row->has_quota = true;
+		path->row->stat_throttled_ns += sql_amount(sql, row, 1);
 	}
 }
 

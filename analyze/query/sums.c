@@ -6,11 +6,16 @@ enum {
 	COLUMN_CENSORED,
 	COLUMN_MAX_CENSORED,
 	COLUMN_RUN,
-	WAIT_COLUMNS
+	COLUMN_STATES, /* as they are shown */
+	WAIT_COLUMNS = COLUMN_STATES + THREAD_STATES
 };
 
 const enum cause causes_shown[CAUSES] = { CAUSE_NEIGHBOR, CAUSE_SELF, CAUSE_THROTTLED, CAUSE_IDLE,
 					  CAUSE_UNKNOWN };
+
+const enum thread_state states_shown[THREAD_STATES] = { THREAD_RUNNING,	 THREAD_WAITING,
+							THREAD_SLEEPING, THREAD_BLOCKED,
+							THREAD_STOPPED,	 THREAD_UNKNOWN };
 
 /* A sum that would wrap stays at its largest, so that it cannot add up by chance. */
 static void add_ns(uint64_t *sum_ns, uint64_t ns)
@@ -26,6 +31,9 @@ static void add_waits(struct sums *sums, struct sql *sql, sqlite3_stmt *row, int
 	sums->max_censored_ns =
 		max_u64(sums->max_censored_ns, sql_amount(sql, row, column + COLUMN_MAX_CENSORED));
 	sums->run_ns += sql_amount(sql, row, column + COLUMN_RUN);
+	for (int i = 0; i < THREAD_STATES; i++)
+		add_ns(&sums->state_ns[states_shown[i]],
+		       sql_amount(sql, row, column + COLUMN_STATES + i));
 }
 
 static int add_culprit(struct sums *sums, uint64_t index, uint64_t wait_ns)
@@ -87,7 +95,7 @@ void sums_add_path(struct sums *sums, struct summary *summary, const struct row_
 			row, &summary->sql,
 			"SELECT " SUMS_COLUMNS " FROM windows w CROSS JOIN v_window_latency l "
 			"	ON l.window_id = w.window_id "
-			"WHERE w.host = ?5 AND path_id = ?6 AND subtree = 0 AND" RANGE_TAKES("w"),
+			"WHERE w.host = ?5 AND path_id = ?6 AND subtree = 0 AND" WINDOW_IN_RANGE,
 			RANGE_VALUES(range), SQL_TEXT(path->host->name), SQL_INT(path->id))
 			sums_add_window(sums, summary, path, row, 0);
 }
@@ -107,6 +115,8 @@ int sums_merge(struct sums *sums, const struct sums *more)
 	sums->run_ns += more->run_ns;
 	for (int cause = 0; cause < CAUSES; cause++)
 		add_ns(&sums->cause_ns[cause], more->cause_ns[cause]);
+	for (int state = 0; state < THREAD_STATES; state++)
+		add_ns(&sums->state_ns[state], more->state_ns[state]);
 	intmap_for_each(entry, &more->culprits)
 		if (add_culprit(sums, intmap_key(entry), entry->value) < 0)
 			return -ENOMEM;

@@ -7,12 +7,14 @@
 
 /* The order in which outputs list them. */
 extern const enum cause causes_shown[CAUSES];
+extern const enum thread_state states_shown[THREAD_STATES];
 
 /* Starts zeroed. */
 struct sums {
 	struct histogram waits;
 	uint64_t unmeasured, censored, max_censored_ns, run_ns;
 	uint64_t cause_ns[CAUSES];
+	uint64_t state_ns[THREAD_STATES];
 	struct intmap culprits; /* nanoseconds by the index of their row */
 };
 
@@ -20,7 +22,9 @@ struct sums {
 void sums_add_path(struct sums *sums, struct summary *summary, const struct row_path *path);
 
 /* The same for a @row of v_window_latency that has SUMS_COLUMNS from @column on. */
-#define SUMS_WAIT_COLUMNS DB_HISTOGRAM ", unmeasured, all_censored, longest_censored_ns, run_ns"
+#define SUMS_WAIT_COLUMNS                                                        \
+	DB_HISTOGRAM ", unmeasured, all_censored, longest_censored_ns, run_ns, " \
+		     "running_ns, waiting_ns, sleeping_ns, blocked_ns, stopped_ns, unseen_ns"
 #define SUMS_BLAME_COLUMNS "self_ns, throttled_ns, idle_ns, unknown_ns, culprits"
 #define SUMS_COLUMNS SUMS_WAIT_COLUMNS ", " SUMS_BLAME_COLUMNS
 void sums_add_window(struct sums *sums, struct summary *summary, const struct row_path *path,

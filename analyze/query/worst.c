@@ -45,13 +45,14 @@ static void say_meanwhile(struct buf *out, struct summary *summary, uint64_t id,
 	}
 }
 
+#define WAIT_IN_RANGE RANGE_MEETS("w.start_ns + wait_ns", "w.start_ns + wait_ns")
+
 static const char waits_sql[] =
 	"SELECT cgroup_id, wait_id, start_ns, wait_ns, tid, cpu, comm, kind, "
-	"	(SELECT clock = 'epoch' FROM t_cgroup c JOIN t_run r ON r.id = c.run_id "
-	"		WHERE c.id = w.cgroup_id) "
-	"FROM worst_waits w WHERE wait_ns AND" RANGE_MEETS(
-		"start_ns + wait_ns",
-		"start_ns + wait_ns") "ORDER BY wait_ns DESC, start_ns, tid, wait_id";
+	"	(SELECT clock = 'epoch' FROM v_cgroup c JOIN v_run r ON r.id = c.run_id "
+	"		WHERE c.cgroup_id = w.cgroup_id) "
+	"FROM worst_waits w WHERE wait_ns AND" WAIT_IN_RANGE
+	"ORDER BY wait_ns DESC, start_ns, tid, wait_id";
 
 static void give_wait(struct summary *summary, const struct row_path *path, sqlite3_stmt *row,
 		      worst_fn *fn, void *context)
@@ -62,13 +63,14 @@ static void give_wait(struct summary *summary, const struct row_path *path, sqli
 				  .row = path->row,
 				  .start_ns = sql_time(sql, row, 2),
 				  .wait_ns = sql_amount(sql, row, 3),
+				  .tid = sql_amount(sql, row, 4),
 				  .cpu = sql_amount(sql, row, 5),
 				  .epoch = sql_amount(sql, row, 8) };
 
 	if (!path->row->host && summary->hosts.count > 1)
 		say(&thread, "%s:", path->host->label);
 	say_column(&thread, row, 6);
-	say(&thread, "[%" PRIu64 "]", sql_amount(sql, row, 4));
+	say(&thread, "[%" PRIu64 "]", wait.tid);
 	say_column(&kind, row, 7);
 	say_meanwhile(&meanwhile, summary, sql_amount(sql, row, 1), wait.wait_ns);
 	sql_check(sql, thread.failed || kind.failed || meanwhile.failed ? -ENOMEM : 0);

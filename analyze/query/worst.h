@@ -12,7 +12,7 @@ struct long_wait {
 	int64_t start_ns;
 	bool epoch;
 	uint64_t wait_ns;
-	uint64_t cpu;
+	uint64_t cpu, tid;
 	const char *thread;    /* "nginx[123]" */
 	const char *kind;      /* as in the waits view */
 	const char *meanwhile; /* "90% /batch (gzip), 10% idle" */

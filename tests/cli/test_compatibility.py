@@ -55,11 +55,12 @@ FLAGS = {
               "--ring-size= --dry-run --list "
               "-q --quiet -V --version",
     "analyze": "-o= --output= -f --force --append --from= --to= --min-wait= --interval= -j= "
-               "--jobs= -q --quiet --tasks= --host= --start= --duration=",
-    "report": f"{ROWS} --from= --to= --fleet -s= --sort= --histogram --html= -f --force",
+               "--jobs= -q --quiet --tasks= --names= --host= --start= --duration=",
+    "report": f"{ROWS} --from= --to= --fleet -s= --sort= --histogram --json --html= -f --force",
     "export": "--format= -G= --cgroup= --from= --to= --last --bare -o= --output= -f "
               "--force -q --quiet",
-    "diff": f"{ROWS} --fail-on= --min-waits= --ignore-ids",
+    "diff": f"{ROWS} --fail-on= --min-waits= --ignore-ids --significant --vs --json",
+    "cut": "-o= --output= -f --force --from= --to= --redact -q --quiet",
     "info": "",
     "verify": "",
     "dump": "--json --chunks",

@@ -27,7 +27,8 @@ class DiffTest(TestCase):
 
     def diff(self, *args, status=0):
         result = self.perfreel("diff", *args, status=status)
-        self.assertLessEqual(max(map(len, result.stdout.split("\n"))), 100)
+        for line in result.stdout.split("\n"):
+            self.assertTrue(len(line) <= 100 or len(line.split()) == 1, line)
         return " ".join((result.stdout + result.stderr).split())
 
     def test_rates_do_not_depend_on_the_length(self):

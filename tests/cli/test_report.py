@@ -7,7 +7,7 @@ import shutil
 import unicodedata
 
 from harness import TestCase, query
-from scene import EPOCH, MS, S, US, Scene, alter
+from scene import EPOCH, MS, S, US, Scene, alter, incident
 from script import Script
 
 ID = "0123456789abcdef" * 4
@@ -35,12 +35,14 @@ class ReportCase(TestCase):
         return self.analyze(*(scene.write(self.tmp / f"{i}.reel")
                               for i, scene in enumerate(scenes)))
 
-    def report(self, db, *flags):
+    def report(self, db, *flags, columns=100):
         """Checks that the report fits and is harmless, and keeps it for the assertions below."""
-        self.text = self.perfreel("report", db, *flags, encoding="utf-8").stdout
+        self.text = self.perfreel("report", db, *flags, encoding="utf-8",
+                                  env={**os.environ, "COLUMNS": str(columns)}).stdout
         for line in self.text.split("\n"):
             width = sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in line)
-            self.assertLessEqual(width, 100, line)
+            # Only a single word, such as a path, may be too long.
+            self.assertTrue(width <= columns or len(line.split()) == 1, line)
             self.assertTrue(line.isprintable(), repr(line))
 
     def says(self, *phrases):
@@ -97,7 +99,8 @@ class FindingsTest(ReportCase):
 
     def test_nothing_wrong(self):
         self.report(self.load(Scene().waits(100, "/web", 20 * US)))
-        self.says("Nothing is wrong: no cgroup waited much for a CPU. The highest p99 is 20.0 us")
+        self.says("Nothing is wrong in what was measured: no cgroup waited much for a CPU",
+                  "The highest p99 is 20.0 us", "Not judged: time asleep")
 
     def test_no_waits_is_not_a_clean_bill(self):
         self.report(self.load(Scene()))
@@ -241,6 +244,28 @@ class RowsTest(ReportCase):
         self.report(self.load(Scene().waits(10, pod, 20 * MS, f"/docker/{ID}")))
         self.says("pod a1b2c3d4/0123456789ab waited", "behind docker 0123456789ab",
                   f"is pod {UID}, CRI-O container {ID}", f"at /docker/{ID}")
+
+    def test_lines_fit_the_columns_and_no_word_is_lost_or_broken(self):
+        pod = f"/kubepods.slice/kubepods-pod{UID.replace('-', '_')}.slice/crio-{ID}.scope"
+        db = self.load(incident(web=pod))
+        for columns in 40, 60, 80, 132:
+            self.report(db, "--histogram", columns=columns)
+            self.says("pod a1b2c3d4/0123456789ab was slow", "/system.slice/sshd.service")
+            self.assertIn(pod, self.text.split())
+            self.assertEqual(self.text.count("/batch/r"), self.text.count("/batch/reindex"))
+        self.assertGreater(max(len(line) for line in self.text.split("\n") if pod not in line), 100)
+
+    def test_a_caveat_is_quiet_when_it_cannot_matter(self):
+        scene = Scene(windows=20).waits(1500, "/web", 5 * MS, "/batch")
+        scene.lose(10 * MS, 10 * MS + 100 * US, 1)
+        db = self.load(scene)
+        for omitted, told in (3, False), (18, True):
+            alter(db, f"UPDATE t_run SET omitted_switches = {omitted}")
+            self.report(db)
+            self.assertEqual("  ! " in self.text, told)
+        self.says("omitted 18 switches (0.4% of switches)")
+        self.assertNotIn("at least", self.text)
+        self.assertEqual(len(self.table("Gaps")), 1)
 
     def test_hostile_names(self):
         scene = Scene("host\x1b[2J")

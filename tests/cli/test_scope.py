@@ -2,6 +2,7 @@
 """Ranges of time, and the names by which cgroups and hosts are shown and chosen."""
 
 from cli.test_report import ID, UID, ReportCase
+from harness import query
 from scene import MS, S, US, Scene
 
 OTHER_ID = "fedcba9876543210" * 4
@@ -39,7 +40,8 @@ class RangeTest(ReportCase):
         self.report(db)
         whole = self.text
         self.report(db, "--from", "22:13")
-        self.assertEqual(self.text.split("\n\n")[1:], whole.split("\n\n")[1:])
+        for section in "Findings", "Waits for a CPU", "What they waited for", "Counters":
+            self.assertIn(section + self.text.partition(section)[2].partition("\n\n")[0], whole)
 
     def test_the_header_of_a_part_that_was_analyzed_is_that_part(self):
         self.stairs()
@@ -98,3 +100,58 @@ class LabelsTest(ReportCase):
         self.assertEqual(self.names(), ["frontend-proxy.ams:/web", "frontend-proxy.fra:/web"])
         self.assertEqual(self.chosen(db, "frontend-proxy.fra.prod.example.com:/web"),
                          ["frontend-proxy.fra:/web"])
+
+
+class NamesTest(ReportCase):
+    def setUp(self):
+        super().setUp()
+        scene = Scene()
+        for i, path in enumerate([CONTAINER, f"{POD}/cri-containerd-{OTHER_ID}.scope", "/batch"]):
+            scene.wait(US + i * 10 * MS, path, (3 - i) * MS)
+        scene.write(self.tmp / "a.reel")
+
+    def named(self, text, **options):
+        (self.tmp / "names").write_bytes(text.encode())
+        return self.analyze("a.reel", "--names", "names", **options)
+
+    def test_a_table_as_people_save_it(self):
+        name = "shop/web-1/nginx"
+        for text in [f"{CONTAINER}\t{name}\n/batch\tetl\n", f"{name},{ID[:12]}\netl,/batch/",
+                     f"\ufeffOur pods\r\n\r\nName;Image;Container ID\r\n{name};x;{ID.upper()}\r\n"
+                     ";;\r\netl;;batch\r\n",
+                     f'# today\ncgroup,name\n"containerd://{ID}", {name}\n0::/batch,etl\n/gone,x']:
+            self.report(self.named(text))
+            self.assertEqual(self.names(), [name, "shop/web-1/fedcba987654", "etl"], text)
+
+    def test_any_part_of_a_name_can_be_typed_but_a_path_wins(self):
+        db = self.named(f"{ID}\tshop/web-1/batch\n{OTHER_ID}\tshop/web-1/envoy\n")
+        for text, rows in [("shop/web-1/batch", 1), ("envoy", 1), ("web-1", 2), ("shop/*/*", 2),
+                           ("pod a1b2c3d4/0123456789ab", 1)]:
+            self.report(db, "--cgroup", text)
+            self.assertEqual([name[:5] for name in self.names()], ["shop/"] * rows)
+        self.report(db, "--cgroup", "batch")
+        self.assertEqual(self.names(), ["/batch"])
+
+    def test_namesakes_get_their_ids(self):
+        db = self.named(f"{ID}\tweb\n{OTHER_ID}\tweb\n")
+        self.report(db, "--cgroup", "web")
+        self.assertEqual(self.names(), ["web@0123456789ab", "web@fedcba987654"])
+        self.report(db, "--cgroup", "web@fedcba987654")
+        self.assertEqual(self.names(), ["web@fedcba987654"])
+
+    def test_names_can_be_added_when_the_recording_is_gone(self):
+        db = self.analyze("a.reel")
+        (self.tmp / "names").write_text(f"{UID}\tshop/web\x1b\n")
+        self.perfreel("analyze", "--append", "--names", "names", "-o", db)
+        self.assertEqual(query(db, "SELECT cgroup, name FROM cgroups WHERE name NOT NULL"),
+                         [{"cgroup": POD, "name": r"shop/web\x1b"}])
+
+    def test_a_bad_table_is_refused_and_a_useless_one_noted(self):
+        for text, status, message in [
+                ("/a\tx\n/a\ty\n", 1, "names:2: /a is called y here and x above"),
+                ("just words\n", 1, "no line is a header with the columns cgroup and name"),
+                ("/a,x\n/b,y,z\n", 1, "names:2: the row has 3 columns"),
+                ("/elsewhere\tx\n", 0, "no row of --names")]:
+            (self.tmp / "names").write_text(text)
+            self.assertIn(message, self.perfreel("analyze", "a.reel", "--names", "names", "-f",
+                                                 status=status).stderr)

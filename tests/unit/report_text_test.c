@@ -99,7 +99,9 @@ START_TEST(tables_fit_and_lose_no_character)
 		assert_ok(table_finish(&table, out, &err), err);
 		fclose(out);
 		for (char *line = strtok(text, "\n"); line; line = strtok(NULL, "\n")) {
-			ck_assert_uint_le(text_width(line), LAYOUT_COLUMNS);
+			/* Only a single word may pass the width. */
+			ck_assert(text_width(line) <= layout_columns() ||
+				  !strchr(line + strspn(line, " "), ' '));
 			ck_assert_int_ne(*line & 0xc0, 0x80);
 			for (; *line; line++)
 				marks -= *line != ' ';

@@ -277,7 +277,6 @@ static void load_figures(struct page_writer *writer)
 			!node->path_size || (node->row && node->row->rank == DBL_MAX);
 	}
 	lines_fill(writer->lines, summary, &page->tree, &page->timeline);
-	findings_add_contrast(&writer->findings, summary);
 }
 
 int report_html(sqlite3 *db, const struct report_options *options, FILE *out, struct error *err)

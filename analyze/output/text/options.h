@@ -23,6 +23,7 @@ struct report_options {
 	struct scope scope;
 	enum report_sort sort;
 	size_t rows;	/* of each table; 0 for REPORT_DEFAULT_ROWS */
+	bool json;	/* for scripts, and by default with all rows */
 	bool histogram; /* for each row; a report of one row always has it */
 };
 

@@ -72,9 +72,6 @@ static int choose_rows(struct report *report)
 	for (size_t i = 0; i < summary->row_count; i++)
 		summary->rows[i]->wanted =
 			summary->traced ? i < report->shown : summary->rows[i]->selected;
-	for (size_t i = 0; i < report->findings.count; i++)
-		if (report->findings.list[i].row)
-			report->findings.list[i].row->wanted = true;
 	ret = counters_load(summary);
 	if (!summary->traced)
 		sort_rows(report);
@@ -83,20 +80,10 @@ static int choose_rows(struct report *report)
 	return ret;
 }
 
-static int section_findings(struct report *report, struct error *err)
+static int section_heading(struct report *report, struct error *err)
 {
-	const struct findings *findings = &report->findings;
-
 	(void)err;
-	layout_wrap(report->out, "", said(&findings->heading));
-	fputs("\nFindings\n", report->out);
-	for (size_t i = 0; i < findings->count; i++) {
-		layout_wrap(report->out, "  * ", said(&findings->list[i].text));
-		if (findings->list[i].detail.size)
-			layout_wrap(report->out, "    ", said(&findings->list[i].detail));
-	}
-	if (findings->caveats.size)
-		layout_wrap(report->out, "  ! ", said(&findings->caveats));
+	layout_wrap(report->out, "", said(&report->findings.heading));
 	return 0;
 }
 
@@ -118,7 +105,7 @@ static int section_names(struct report *report, struct error *err)
 		if (whole && (!owner.size || !strncmp(said(&owner), "unit ", 5)))
 			continue;
 		if (!started)
-			fputs("\nNames\n", report->out);
+			layout_title(report->out, "Names");
 		started = true;
 		layout_wrap(report->out, "  ", row->label);
 		if (owner.size)
@@ -136,21 +123,24 @@ static int section_rest(struct report *report, struct error *err)
 
 	(void)err;
 	if (hidden)
-		fprintf(report->out,
-			"\n%zu more cgroup%s not shown; perfreel report --top 0 shows all.\n",
-			hidden, hidden == 1 ? " is" : "s are");
+		layout_title(report->out,
+			     "%zu more cgroup%s not shown; perfreel report --top 0 shows all.",
+			     hidden, hidden == 1 ? " is" : "s are");
 	return 0;
 }
 
 int report_print(sqlite3 *db, const struct report_options *options, FILE *out, struct error *err)
 {
 	static int (*const sections[])(struct report *, struct error *) = {
-		section_findings,   section_latency,  section_blame, section_hosts,
-		section_histograms, section_counters, section_worst, section_gaps,
-		section_errors,	    section_names,    section_rest,
+		section_heading, section_timeline,   section_findings, section_incidents,
+		section_latency, section_blame,	     section_states,   section_quotas,
+		section_hosts,	 section_histograms, section_counters, section_worst,
+		section_gaps,	 section_errors,     section_names,    section_rest,
 	};
 	struct report report = { .options = options,
-				 .limit = options->rows ?: REPORT_DEFAULT_ROWS,
+				 .limit = options->rows		?:
+						  options->json ? SIZE_MAX :
+								  REPORT_DEFAULT_ROWS,
 				 .out = out };
 	int ret = summary_load(&report.summary, db, &options->scope, err);
 
@@ -158,9 +148,9 @@ int report_print(sqlite3 *db, const struct report_options *options, FILE *out, s
 		ret = findings_load(&report.findings, &report.summary);
 	if (!ret)
 		ret = choose_rows(&report);
-	if (!ret)
-		ret = findings_add_contrast(&report.findings, &report.summary);
-	for (size_t i = 0; i < ARRAY_SIZE(sections) && !ret; i++)
+	if (!ret && options->json)
+		ret = report_json(&report);
+	for (size_t i = 0; i < ARRAY_SIZE(sections) && !ret && !options->json; i++)
 		ret = sections[i](&report, err);
 	findings_done(&report.findings);
 	summary_done(&report.summary);

@@ -10,7 +10,7 @@
 #define MAX_LIST_LINES 24
 #define MAX_GRID_SPARSENESS 32 /* cells for each that is filled */
 #define EVENT_COLUMNS 32
-#define GRID_COLUMNS 68
+#define GRID_MARGIN 32 /* for the names */
 #define MIN_CELL_COLUMNS 14
 
 /* The rows that are shown, taken together. */
@@ -144,7 +144,8 @@ static int print_grid(struct report *report, const struct overview *overview, si
 		if (!is_shown(overview, *next))
 			continue;
 		width += max_u64(min_u64(text_width(name), EVENT_COLUMNS), MIN_CELL_COLUMNS) + 2;
-		if (width > GRID_COLUMNS)
+		if (count &&
+		    (width > layout_columns() - GRID_MARGIN || count == TABLE_MAX_COLUMNS - 2))
 			break;
 		events[count++] = *next;
 		align[count] = 'r';
@@ -214,9 +215,10 @@ static int print_counters(struct report *report, const struct overview *overview
 			    said(&summary->events[event].name));
 		}
 	}
-	fprintf(report->out, "\nCounters, with descendants%s\n",
-		summary->hosts.count > 1 && !summary->rows[0]->host ? "; rates are for one host" :
-								      "");
+	layout_title(report->out, "Counters, with descendants%s",
+		     summary->hosts.count > 1 && !summary->rows[0]->host ?
+			     "; rates are for one host" :
+			     "");
 	if (events)
 		ret = suits_a_grid(overview, events) ? print_grids(report, overview, err) :
 						       print_list(report, overview, err);

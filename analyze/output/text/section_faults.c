@@ -64,7 +64,7 @@ static int print_faults(struct fault_table *faults, const char *title, struct er
 		buf_done(&faults->table.cells);
 		return ret;
 	}
-	fprintf(report->out, "\n%s\n", title);
+	layout_title(report->out, "%s", title);
 	ret = table_finish(&faults->table, report->out, err);
 	if (faults->rows > report->limit)
 		fprintf(report->out, "  and %zu more\n", faults->rows - report->limit);

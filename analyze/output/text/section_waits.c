@@ -4,37 +4,26 @@
 
 #include "analyze/output/text/layout.h"
 #include "analyze/output/text/sections.h"
+#include "analyze/query/overall.h"
 #include "analyze/query/worst.h"
 
 #define BAR_COLUMNS 50
-#define WORST_WAITS 8
+#define BAR_MARGIN 38 /* for the figures beside it */
+#define WAITS_SHOWN 8
 #define WORST_PER_ROW 2
-
-static void duration_cell(struct text_table *table, bool known, uint64_t ns)
-{
-	table_cell(table, "%s", known ? units_duration(ns).s : "-");
-}
-
-static void count_cell(struct text_table *table, uint64_t count)
-{
-	if (count < 1000000)
-		table_cell(table, "%" PRIu64, count);
-	else
-		table_cell(table, "%s", units_count((double)count).s);
-}
 
 static void latency_row(struct text_table *table, const struct row *row, bool with_unseen)
 {
 	table_cell(table, "%s%s", row->label, blind_spots_lose(&row->blind) ? " !" : "");
-	count_cell(table, row->waits);
-	duration_cell(table, row->waits, row->total_ns);
-	duration_cell(table, row->waits, row->percentile_ns[P50]);
-	duration_cell(table, row->waits, row->percentile_ns[P99]);
+	table_count(table, row->waits);
+	table_duration(table, row->waits, row->total_ns);
+	table_duration(table, row->waits, row->percentile_ns[P50]);
+	table_duration(table, row->waits, row->percentile_ns[P99]);
 	if (row->max_censored_ns > row->max_ns)
 		table_cell(table, ">=%s", units_duration(row->max_censored_ns).s);
 	else
-		duration_cell(table, row->waits, row->max_ns);
-	duration_cell(table, row->traced_ns || row_is_traced(row), row->run_ns);
+		table_duration(table, row->waits, row->max_ns);
+	table_duration(table, row->traced_ns || row_is_traced(row), row->run_ns);
 	if (with_unseen)
 		table_cell(table, "%s+%s", units_count((double)row->unmeasured).s,
 			   units_count((double)row->censored).s);
@@ -57,11 +46,11 @@ int section_latency(struct report *report, struct error *err)
 		gaps |= blind_spots_lose(&row->blind);
 		*(row->matched && row_is_traced(row) ? &chosen : &others) = true;
 	}
-	fprintf(report->out, "\nWaits for a CPU%s%s\n",
-		report->options->sort != SORT_WORST ? "" :
-		chosen && others		    ? ", the chosen cgroups first" :
-						      ", worst first",
-		summary->blind.no_wakeups ? " (preemption waits only)" : "");
+	layout_title(report->out, "Waits for a CPU%s%s",
+		     report->options->sort != SORT_WORST ? "" :
+		     chosen && others			 ? ", the chosen cgroups first" :
+							   ", worst first",
+		     summary->blind.no_wakeups ? " (preemption waits only)" : "");
 	table = (struct text_table){ .align = unseen ? "lrrrrrrr" : "lrrrrrr" };
 	table_cells(&table, "CGROUP|WAITS|TOTAL|P50|P99|MAX|CPU USED");
 	if (unseen)
@@ -70,13 +59,13 @@ int section_latency(struct report *report, struct error *err)
 		latency_row(&table, summary->rows[i], unseen);
 	ret = table_finish(&table, report->out, err);
 	if (unseen)
-		fputs("  UNSEEN: waits left out, "
-		      "as unmeasured (no start seen) + censored (no end seen).\n",
-		      report->out);
+		layout_wrap(
+			report->out, "  ",
+			"UNSEEN: waits left out, as unmeasured (no start seen) + censored (no end seen).");
 	if (bounded)
-		fputs("  >= A lower bound: the longest wait was censored.\n", report->out);
+		layout_wrap(report->out, "  ", ">= A lower bound: the longest wait was censored.");
 	if (gaps)
-		fputs("  ! Gaps touch these figures.\n", report->out);
+		layout_wrap(report->out, "  ", "! Gaps touch these figures.");
 	return ret;
 }
 
@@ -106,12 +95,12 @@ static int print_culprits(struct report *report, const struct row *row, struct e
 {
 	struct text_table table = { .align = "lrr" };
 
-	fputs("\nNeighbors that it waited behind\n", report->out);
+	layout_title(report->out, "Neighbors that it waited behind");
 	table_cells(&table, "CULPRIT|WAIT|SHARE");
 	for (size_t i = 0; i < row->culprit_count && i < report->limit; i++) {
 		row->culprits[i].row->mentioned = true;
 		table_cell(&table, "%s", row->culprits[i].row->label);
-		duration_cell(&table, true, row->culprits[i].wait_ns);
+		table_duration(&table, true, row->culprits[i].wait_ns);
 		table_cell(&table, "%s", share_text(row->culprits[i].wait_ns, row->total_ns).s);
 	}
 	return table_finish(&table, report->out, err);
@@ -128,9 +117,9 @@ int section_blame(struct report *report, struct error *err)
 		if (!rows[i]->total_ns)
 			continue;
 		if (!started) {
-			fprintf(report->out, "\nWhat they waited for (%s)\n",
-				rows[i]->blind.no_quotas ? "the input has no quota data" :
-							   "QUOTA is an estimate");
+			layout_title(report->out, "What they waited for (%s)",
+				     rows[i]->blind.no_quotas ? "the input has no quota data" :
+								"QUOTA is an estimate");
 			table_cells(&table, "CGROUP|NEIGHBOR|SELF|QUOTA|IDLE|UNKNOWN|TOP NEIGHBOR");
 		}
 		started = true;
@@ -154,21 +143,21 @@ int section_hosts(struct report *report, struct error *err)
 		if (row->hosts < 2 || !row->waits)
 			continue;
 		if (!started) {
-			fputs("\nAcross hosts\n", report->out);
+			layout_title(report->out, "Across hosts");
 			table_cells(&table, "CGROUP|HOSTS|P99 OF ALL|MEDIAN HOST|OUTLYING HOSTS");
 		}
 		started = true;
 		table_cell(&table, "%s", row->label);
-		count_cell(&table, row->hosts);
-		duration_cell(&table, true, row->percentile_ns[P99]);
+		table_count(&table, row->hosts);
+		table_duration(&table, true, row->percentile_ns[P99]);
 		buf_clear(&outliers);
 		if (row->host_p99_count < 2) {
 			table_cells(&table, "-|too few waits to tell");
 			continue;
 		}
-		duration_cell(&table, true, row->host_p99s[row->host_p99_count / 2].p99_ns);
+		table_duration(&table, true, row->host_p99s[row->host_p99_count / 2].p99_ns);
 		table_cell(&table, "%s",
-			   findings_say_outliers(&outliers, row) ? said(&outliers) : "none");
+			   overall_say_outliers(&outliers, row) ? said(&outliers) : "none");
 		table.cells.failed |= outliers.failed;
 	}
 	buf_done(&outliers);
@@ -182,6 +171,8 @@ static int print_histogram(FILE *out, const struct histogram *histogram, struct 
 		"##################################################";
 	struct text_table table = { .align = "rrrrl" };
 	uint64_t counts[64] = { 0 }, most = 1;
+	size_t room =
+		(size_t)min_u64(max_u64(sub_or_zero(layout_columns(), BAR_MARGIN), 4), BAR_COLUMNS);
 	int first = 63, last = 0;
 
 	histogram_for_each(bucket, histogram) {
@@ -194,11 +185,11 @@ static int print_histogram(FILE *out, const struct histogram *histogram, struct 
 	}
 	table_cells(&table, "FROM|BELOW|WAITS|SHARE|");
 	for (int power = first; power <= last && power < 63; power++) {
-		double columns = (double)counts[power] / (double)most * (BAR_COLUMNS - 1);
+		double columns = (double)counts[power] / (double)most * (double)(room - 1);
 
-		duration_cell(&table, true, power == 9 ? 0 : 1ULL << power);
-		duration_cell(&table, true, 2ULL << power);
-		count_cell(&table, counts[power]);
+		table_duration(&table, true, power == 9 ? 0 : 1ULL << power);
+		table_duration(&table, true, 2ULL << power);
+		table_count(&table, counts[power]);
 		table_cell(&table, "%s", share_text(counts[power], histogram->count).s);
 		table_cell(&table, "%.*s", counts[power] ? (int)columns + 1 : 0, bar);
 	}
@@ -229,7 +220,7 @@ int section_histograms(struct report *report, struct error *err)
 
 struct worst_printer {
 	FILE *out;
-	bool started, thinned;
+	bool started, thinned, in_range;
 	struct buf line;
 };
 
@@ -239,8 +230,9 @@ static void print_wait(void *context, const struct long_wait *wait)
 	char lead[64];
 
 	if (!printer->started)
-		fprintf(printer->out, "\nLongest waits%s, and what had the CPU meanwhile\n",
-			printer->thinned ? " (two a cgroup at most)" : "");
+		layout_title(printer->out, "Longest waits%s%s, and what had the CPU meanwhile",
+			     printer->in_range ? " that the database keeps of this range" : "",
+			     printer->thinned ? " (two a cgroup at most)" : "");
 	printer->started = true;
 	wait->row->mentioned = true;
 	printer->line.size = 0;
@@ -254,8 +246,10 @@ static void print_wait(void *context, const struct long_wait *wait)
 
 int section_worst(struct report *report, struct error *err)
 {
-	struct worst_printer printer = { .out = report->out, .thinned = report->active > 1 };
-	size_t limit = report->options->rows ?: WORST_WAITS;
+	struct worst_printer printer = { .out = report->out,
+					 .thinned = report->active > 1,
+					 .in_range = report->summary.range.chosen };
+	size_t limit = report->options->rows ?: WAITS_SHOWN;
 	int ret = worst_walk(&report->summary, limit, printer.thinned ? WORST_PER_ROW : limit,
 			     print_wait, &printer);
 

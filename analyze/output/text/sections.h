@@ -16,6 +16,14 @@ struct report {
 	FILE *out;
 };
 
+/* All of it, for scripts. Returns the summary's status. */
+int report_json(struct report *report);
+
+int section_timeline(struct report *report, struct error *err);
+int section_findings(struct report *report, struct error *err);
+int section_incidents(struct report *report, struct error *err);
+int section_states(struct report *report, struct error *err);
+int section_quotas(struct report *report, struct error *err);
 int section_latency(struct report *report, struct error *err);
 int section_blame(struct report *report, struct error *err);
 int section_hosts(struct report *report, struct error *err);
