@@ -1,16 +1,18 @@
 #!/usr/bin/env python3
 # SPDX-License-Identifier: Apache-2.0
-"""Records a small contended workload and prints its report, or replays a fixture of the same."""
+"""Records a server that a batch job slows for a moment and prints the report, or replays a
+fixture of the like."""
 
 import os
 import subprocess
 import sys
 from pathlib import Path
 
-from harness import BUILD, FIXTURES, PERFREEL, RECORDER, TOP
-from live.host import SCHEDLOAD, Sandbox, why_not_live
+from harness import BUILD, FIXTURES, PERFREEL, TOP
+from live import plant
+from live.host import why_not_live
 
-SECONDS = 3
+PLAN = plant.Plan("neighbor", seconds=6, start=3.2, length=1.5, variant=3)
 
 
 def say(text: str) -> None:
@@ -18,12 +20,13 @@ def say(text: str) -> None:
 
 
 def record(reel: Path) -> bool:
-    say(f"Recording {SECONDS} s in which 'victim' and 'culprit' share a CPU, "
-        "and 'bystander' has another")
-    with Sandbox("perfreel-demo") as box:
-        return subprocess.run([RECORDER, "-f", "-G", f"{box.path}/*", "-o", reel, "--",
-                               SCHEDLOAD, "neighbor", str(SECONDS), *box.dirs],
-                              stdout=subprocess.DEVNULL).returncode == 0
+    say(f"Recording {PLAN.seconds} s of a server, whose CPU a batch job joins for {PLAN.length} s")
+    try:
+        plant.record(PLAN, reel, name="demo")
+    except (OSError, RuntimeError) as error:
+        print(error, file=sys.stderr)
+        return False
+    return True
 
 
 def main() -> int:
@@ -32,7 +35,7 @@ def main() -> int:
                       for kind in ("reel", "db", "html"))
     reason = why_not_live()
     if reason or not record(reel):
-        reel = Path(os.path.relpath(FIXTURES / "6.12/neighbor.reel"))
+        reel = Path(os.path.relpath(FIXTURES / "walkthrough/redis.reel"))
         say(f"Recording {reason or 'failed'}, so this replays a fixture instead: {reel}")
     status = subprocess.run([PERFREEL, "analyze", "-f", reel, "-o", db]).returncode
     status = status or subprocess.run([PERFREEL, "report", db, "-f", "--html", page]).returncode

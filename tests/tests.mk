@@ -39,7 +39,7 @@ test:
 
 demo:
 	@tests/install-packages build demo
-	@$(MAKE) --no-print-directory -j$$(nproc) all $(O)/tests/schedload
+	@$(MAKE) --no-print-directory -j$$(nproc) all $(O)/tests/plantload
 	@PERFREEL_BUILD=$(O) $(PYTHON) tests/demo.py
 
 ALL_C = $(shell find format record analyze tests -name '*.[ch]' | sort)

@@ -10,11 +10,13 @@ from pathlib import Path
 
 from bench import (advice, counting, figures, footprint, gate, machine, overhead, page, recording,
                    replay, scale)
+from bench.incidents import incidents
 from harness import BUILD
 
 PARTS = {part.__name__: part for part in (overhead.overhead, recording.recording, counting.counting,
                                           footprint.footprint, replay.replay, scale.scale,
-                                          page.page, gate.gate, advice.advice)}
+                                          page.page, gate.gate, advice.advice,
+                                          incidents)}
 
 
 def parse_arguments() -> argparse.Namespace:

@@ -120,7 +120,8 @@ class DetectionTest(IncidentCase):
     def test_it_takes_more_to_stand_out_where_levels_scatter(self):
         rng = random.Random(2)
         lengths = [int(min(rng.lognormvariate(0, 0.6), 4) * 400 * US) for _ in range(120)]
-        scene = server(120, lambda at: spike(70, 72, length=19 * MS)(at) or (lengths[int(at)], None))
+        scene = server(120, lambda at: spike(70, 72, length=19 * MS)(at)
+                       or (lengths[int(at)], None))
         self.assertEqual(self.found(scene), [(70, 72, "neighbor", "/batch")])
 
     def test_bursts_that_keep_coming_are_usual(self):
