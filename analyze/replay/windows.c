@@ -144,6 +144,7 @@ void windows_start(struct windows *windows, struct core *core, const struct repl
 
 static void close_recorded(struct windows *windows)
 {
+	moves_credit_cpus(windows->core);
 	measures_call(windows->core, cross_recorded, false);
 	close_window(windows, &windows->recorded);
 	if (!windows->interval_ns)

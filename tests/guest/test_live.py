@@ -14,7 +14,7 @@ from guest import machine
 # CPUs that take turns on one thread get their timers late.
 WORDS = os.environ.get("LIVE", "Accuracy Counters Membership Blame.test_neighbor "
                        "Blame.test_throttle Blame.test_quota_never_reached "
-                       "test_states.States").split()
+                       "Blame.test_crowded test_states.States").split()
 
 
 class LiveTest(machine.GuestTestCase):

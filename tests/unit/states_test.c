@@ -245,6 +245,19 @@ START_TEST(a_counter_from_the_trace_is_whole_in_a_window_that_a_pause_ends)
 }
 END_TEST
 
+START_TEST(nothing_lies_between_windows_that_touch)
+{
+	host();
+	script_window(&s, 0, EVENT_WINDOW_OPEN, 0);
+	script_switch(&s, 10, 0, 0, SWITCH_RUNNABLE, 1);
+	script_window(&s, 100, EVENT_WINDOW_CLOSE, 0);
+	script_window(&s, 100, EVENT_WINDOW_OPEN, 100);
+	script_window(&s, 200, EVENT_WINDOW_CLOSE, 100);
+	assert_rows(&s, "SELECT window_id, kind FROM windows", "1,recorded;2,recorded");
+	script_done(&s);
+}
+END_TEST
+
 START_TEST(names_weights_and_pressure_reach_their_views)
 {
 	struct event_cgroup_info named = { A, .name = "shop/web" }, weighted = { A, .weight = 50 };
@@ -264,8 +277,8 @@ START_TEST(names_weights_and_pressure_reach_their_views)
 }
 END_TEST
 
-TEST_MAIN(the_chain_behind_a_block_can_be_followed, every_state_has_its_time,
-	  the_waker_is_the_one_that_began_the_wakeup,
+TEST_MAIN(nothing_lies_between_windows_that_touch, the_chain_behind_a_block_can_be_followed,
+	  every_state_has_its_time, the_waker_is_the_one_that_began_the_wakeup,
 	  a_pause_is_no_part_of_a_life_and_a_loss_is_unknown,
 	  a_sleeper_in_a_frozen_cgroup_is_stopped,
 	  a_frozen_task_that_is_shown_as_runnable_did_not_wait,

@@ -30,6 +30,7 @@
 
 enum {
 	ANY_CPU = -1,
+	FIRST_TWO_CPUS = -2,
 	MAX_GROUPS = 5
 };
 
@@ -37,7 +38,7 @@ struct group {
 	const char *name;
 	void (*work)(void);
 	int workers;  /* 0: one short-lived worker after another */
-	int cpu;      /* pinned to this CPU, or ANY_CPU */
+	int cpu;      /* pinned to this CPU, or one of the above */
 	int quota_us; /* CFS quota per 100 ms, or 0 */
 };
 
@@ -115,7 +116,7 @@ static const struct scenario {
 	{ "crowds",
 	  { { "pod/hog0", hog, 1, 0, 40000 },
 	    { "pod/hog1", hog, 1, 1, 40000 },
-	    { "pod/nappers", nap, 32, ANY_CPU, 40000 },
+	    { "pod/nappers", nap, 32, FIRST_TWO_CPUS, 40000 },
 	    { "rival0", hog, 1, 0, 0 },
 	    { "rival1", hog, 1, 1, 0 } } },
 };
@@ -242,7 +243,8 @@ static void lead(const struct group *g)
 		cpu_set_t set;
 
 		CPU_ZERO(&set);
-		CPU_SET(g->cpu, &set);
+		CPU_SET(g->cpu == FIRST_TWO_CPUS ? 0 : g->cpu, &set);
+		CPU_SET(g->cpu == FIRST_TWO_CPUS ? 1 : g->cpu, &set);
 		if (sched_setaffinity(0, sizeof set, &set))
 			die("sched_setaffinity");
 	}
