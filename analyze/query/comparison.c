@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "analyze/query/comparison.h"
 
+#include <assert.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -107,13 +108,15 @@ static int add_counter_lines(const struct row_data *data, struct compared_row *r
 
 static int add_lines(const struct row_data *data, struct compared_row *row)
 {
+	const struct side_row *const sides[SIDES] = { row->sides[SIDE_A], row->sides[SIDE_B] };
 	int ret = 0;
 
+	assert(sides[SIDE_A] && sides[SIDE_B]);
 	for (const struct metric *metric = metrics; !ret && metric->name; metric++)
 		ret = add_line(data, row, metric->name);
 	for (int side = SIDE_A; side < SIDES; side++)
-		for (size_t i = 0; !ret && i < row->sides[side]->count; i++)
-			ret = add_counter_lines(data, row, &row->sides[side]->members[i]);
+		for (size_t i = 0; !ret && i < sides[side]->count; i++)
+			ret = add_counter_lines(data, row, &sides[side]->members[i]);
 	return ret;
 }
 

@@ -61,6 +61,25 @@ class Forms(harness.TestCase):
                 self.assertEqual(harness.scalar(self.analyze("in"),
                                                 "SELECT ipc FROM cgroup_metrics"), ipc)
 
+    def test_text_gives_states_wakers_and_processes(self):
+        def line(tid, ms, event, flags="d..2."):
+            return f"t-{tid} (    7) [000] {flags} 1.{ms:03}000: sched_{event}\n"
+
+        def switch(ms, prev, state, following):
+            return line(prev, ms, f"switch: t:{prev} [49] {state} ==> t:{following} [49]")
+
+        (self.tmp / "in").write_text(
+            switch(0, 9, "S", 8) + switch(1, 8, "D", 9) + line(9, 11, "waking: t:8 [49] CPU:000")
+            + line(9, 11, "blocked_reason: pid=8 iowait=1 caller=io_schedule+0x1c/0x40")
+            + line(9, 11, "wakeup: t:8 [49] CPU:000") + switch(12, 9, "R", 8)
+            + switch(13, 8, "T", 9) + line(9, 33, "waking: t:8 [49] CPU:000", "d.h2.")
+            + line(9, 33, "wakeup: t:8 [49] CPU:000", "d.h2.") + switch(34, 9, "S", 8))
+        db = self.analyze("in")
+        self.assertEqual([tuple(row.values()) for row in harness.query(
+            db, "SELECT state, duration_ns, function, io, waker_tid FROM off_cpu ORDER BY 1")],
+            [("blocked", 10**7, "io_schedule", 1, 9), ("stopped", 2 * 10**7, None, None, None)])
+        self.assertEqual(answer(db, "SELECT pid, prio FROM task_latency WHERE tid = 8"), "7|49")
+
 
 class TraceDat(harness.TestCase):
     def with_clock(self, name):

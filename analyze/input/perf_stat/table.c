@@ -39,7 +39,7 @@ static const char *mark_at(const char *at)
 /* Copies the number at *@at without its grouping. Returns how many groups it had, or 0. */
 static size_t ungroup(const char **at, char out[NUMBER_BYTES])
 {
-	size_t size = strspn(*at, DIGITS), digits = size, groups = 1;
+	size_t size = strspn(*at, DIGITS), digits, groups = 1;
 	const char *grouping = size <= GROUP_DIGITS && **at != '0' ? mark_at(*at + size) : NULL;
 	const char *mark;
 
