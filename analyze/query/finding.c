@@ -218,12 +218,15 @@ int finding_of_waits(struct finding *finding, struct summary *summary, struct ro
 		trouble.culprit = only_path(finding->culprit);
 		trouble.crowded = row->culprits[0].wait_ns < row->total_ns / CROWDED;
 	}
-	if (cause != CAUSE_NEIGHBOR || trouble.culprit)
+	/* Too many threads are to blame only for most of the wait. */
+	if (cause == CAUSE_SELF && row->cause_ns[CAUSE_SELF] <= row->total_ns / 2)
+		trouble.crowded = true;
+	else if (cause != CAUSE_NEIGHBOR || trouble.culprit)
 		process = remedy_find_process(summary, &trouble);
 	overall_say_waits(&finding->text, row);
 	if (process.comm) {
 		say(&finding->detail, "%s%s, it waited most behind the process %s",
-		    trouble.culprit ? "In " : "Of its own",
+		    trouble.culprit ? "In " : "In its own cgroup",
 		    trouble.culprit ? trouble.culprit->label : "", process.comm);
 		if (process.pid)
 			say(&finding->detail, ", pid %" PRIu64, process.pid);

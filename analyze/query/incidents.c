@@ -73,9 +73,10 @@ static bool is_aggressor(struct summary *summary, const struct incident *own,
 {
 	if (victim->culprit != own->path || victim->start_ns >= own->end_ns ||
 	    own->start_ns >= victim->end_ns || victim->delay_ns < own->delay_ns / LEAST_VICTIM ||
-	    own->symptom != SYMPTOM_WAITING ||
 	    row_interest(victim->path->row) < row_interest(own->path->row))
 		return false;
+	if (own->symptom != SYMPTOM_WAITING)
+		return own->symptom == SYMPTOM_BLOCKED && victim->symptom == SYMPTOM_WAITING;
 	if (own->culprit == victim->path)
 		return cpu_rise(summary, own) > cpu_rise(summary, victim);
 	/* One that others hold back is a victim too, whoever waits for it in turn. */

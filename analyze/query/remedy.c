@@ -142,19 +142,17 @@ static void advise_on_weights(const struct advice *advice)
 	const struct row_path *victim = advice->trouble->path, *culprit = advice->trouble->culprit;
 	const struct row_path *own = contender(victim, culprit),
 			      *other = contender(culprit, victim);
-	bool own_known = own && own->weight, other_known = other && other->weight;
+	bool known = own && own->weight && other && other->weight;
 
-	if (own_known || other_known) {
+	if (known) {
 		say(then(advice->facts), "Of the weights that compete,");
-		if (own_known)
-			say_weights(advice, victim, own, " ");
-		if (other_known)
-			say_weights(advice, culprit, other, own_known ? " and " : " ");
+		say_weights(advice, victim, own, " ");
+		say_weights(advice, culprit, other, " and ");
 		say(advice->facts, ".");
 	}
 	if (own && own != victim)
 		advise_on_sibling(advice, own);
-	if (own_known && other_known && own->weight / FAVORED >= other->weight)
+	if (known && own->weight / FAVORED >= other->weight)
 		say(then(advice->remedy),
 		    "More weight would change little: give them separate CPUs.");
 	else if (own && other)
@@ -187,7 +185,7 @@ static void advise_on_neighbor(const struct advice *advice)
 
 static void advise_on_own_threads(const struct advice *advice)
 {
-	if (advise_on_policy(advice))
+	if (advice->trouble->crowded || advise_on_policy(advice))
 		return;
 	say(then(advice->facts), "It has more runnable threads than CPUs to run them on.");
 	if (advise_on_pinning(advice))

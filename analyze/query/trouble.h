@@ -10,7 +10,7 @@ struct trouble {
 	const struct row_path *culprit; /* or NULL */
 	const char *comm;		/* the process to ask about, or NULL for the worst */
 	const char *cause;	/* as in the view incidents, or "memory" or "io" for pressure */
-	bool crowded;		/* the culprit is but one of many */
+	bool crowded;		/* the culprit, or its own threads, are but one cause of many */
 	int64_t from_ns, to_ns; /* its windows start in here */
 	uint64_t stride;	/* of a long stretch, only those whose id this divides are asked */
 };

@@ -199,24 +199,23 @@ static void choose_windows(struct usual_windows *windows, struct sql *sql, const
 	free(ids);
 }
 
+/* A cgroup that has no threads shows nothing of how long they are usually blocked. */
 static void learn_trace(struct usual *usual, struct sql *sql, const struct usual_windows *windows,
 			const struct life *life)
 {
-	struct window_level samples[USUAL_SAMPLES] = { 0 };
+	struct window_level samples[USUAL_SAMPLES] = { 0 }, populated[USUAL_SAMPLES];
+	size_t count = 0;
 
-	for (size_t i = 0; i < windows->count; i++) {
-		sql_for_each(row, sql, LEVELS_OF_TRACE "AND w.window_id = ? AND path_id = ?",
-			     SQL_INT(windows->ids[i]), SQL_INT(life->path_id))
-			samples[i] = window_level_read(sql, row);
-		if (samples[i].window_id)
-			continue;
-		samples[i].window_id = windows->ids[i];
-		samples[i].measured_ns = (uint64_t)sql_integer(
-			sql_run(sql, "SELECT traced_ns FROM windows WHERE window_id = ?",
-				SQL_INT(windows->ids[i])));
-	}
-	learn_level(&usual->levels[SYMPTOM_BLOCKED], samples, windows->count, SYMPTOM_BLOCKED);
-	learn_level(&usual->levels[SYMPTOM_STOPPED], samples, windows->count, SYMPTOM_STOPPED);
+	for (size_t i = 0; i < windows->count; i++)
+		sql_for_each(
+			row, sql,
+			LEVELS_OF_TRACE
+			"AND w.window_id = ? AND path_id = ? AND (run_ns OR total_ns OR "
+			"running_ns OR waiting_ns OR sleeping_ns OR blocked_ns OR stopped_ns OR unseen_ns) LIMIT 1",
+			SQL_INT(windows->ids[i]), SQL_INT(life->path_id))
+			populated[count++] = samples[i] = window_level_read(sql, row);
+	learn_level(&usual->levels[SYMPTOM_BLOCKED], populated, count, SYMPTOM_BLOCKED);
+	learn_level(&usual->levels[SYMPTOM_STOPPED], populated, count, SYMPTOM_STOPPED);
 	learn_level(&usual->levels[SYMPTOM_WAITING], samples, keep_active(samples, windows->count),
 		    SYMPTOM_WAITING);
 }

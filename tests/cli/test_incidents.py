@@ -221,6 +221,12 @@ class StatesTest(IncidentCase):
         self.says("Findings * /web was blocked for 3.00 s", "web[10] was blocked for 3.00 s, until "
                   "db[20] in /db woke it; that had itself waited 3.00 s for a CPU, behind /batch.")
 
+    def test_a_job_that_blocks_as_it_starts_has_no_usual_level_to_exceed(self):
+        trace = Trace().serve(0, 10 * S)
+        trace.turn(4 * S, "batch", "D", cpu=1)
+        trace.turn(4500 * MS, "batch", "X", cpu=1)
+        self.assertEqual(self.incidents(trace.analyze(self)), [])
+
     def test_what_is_blocked_nearly_always_has_a_finding(self):
         trace = Trace()
         trace.turn(0, state="D")
