@@ -12,6 +12,11 @@ int range_bound_parse(const char *text, struct range_bound *out, struct error *e
 	out->time_of_day = false;
 	if (moment_parse(text, &out->moment, err) == 0)
 		return 0;
+	/* As time_text() shows a trace's own clock. */
+	snprintf(dated, sizeof(dated), "@%s", text);
+	if (strlen(text + strcspn(text, ".")) == strlen(".000000") &&
+	    moment_parse(dated, &out->moment, err) == 0)
+		return 0;
 	snprintf(dated, sizeof(dated), "1970-01-02 %s", text);
 	if (!strchr(text, ':') || moment_parse(dated, &out->moment, err) < 0)
 		return error_set(

@@ -3,9 +3,11 @@
 
 import json
 import random
+import re
 
+from cli import test_watch
 from cli.test_report import ReportCase
-from harness import query
+from harness import FIXTURES, query
 from scene import EPOCH, MS, S, US, Scene, alter, incident
 
 COLUMNS = "cgroup, start_ns, end_ns, cause, culprit, culprit_comm, delay_ns, p99_ns, usual_p99_ns"
@@ -184,6 +186,17 @@ class DetectionTest(IncidentCase):
                 self.says("IPC fell from 2.00 to 1.00", "750 ms less CPU time")
 
 
+class LiveReplayTest(test_watch.WatchTestCase):
+    def test_window_by_window_gives_what_all_at_once_does(self):
+        """The first is found only once later windows show what is usual."""
+        self.copy(self.record(80, slow=[0, 1, 2, *range(36, 62), 70], rotate=80))
+        self.catch_up(80)
+        sql = f"SELECT {COLUMNS}, cause_ns, usual_delay_ns FROM incidents ORDER BY start_ns"
+        whole = query(self.analyze(self.folder), sql)
+        self.assertEqual(len(whole), 3)
+        self.assertEqual(query(self.db, sql), whole)
+
+
 class StatesTest(IncidentCase):
     def absent(self, state, seconds=3):
         """/web serves for ten seconds, but leaves in this state at 4 s."""
@@ -204,6 +217,8 @@ class StatesTest(IncidentCase):
                          ("stopped", 104001 * MS, 107100 * MS))
         self.report(db)
         self.says("Findings * /web was stopped for 3.10 s from 104.001000")
+        self.report(db, "--from", "104.001000")
+        self.says("from 104.000000 to")
 
     def test_a_block_has_its_chain(self):
         trace = self.absent("D")
@@ -263,6 +278,25 @@ class RemediesTest(IncidentCase):
         self.report(db)
         self.says("/shop has 50 (/shop/web has 900 within it) and /jobs has 200",
                   "Its sibling /shop/index used 0.90 CPUs", "Raise the cpu.weight of /shop,")
+
+    def test_redis_that_is_pinned_beside_a_backup(self):
+        reel = FIXTURES / "walkthrough/redis.reel"
+        start_ns, end_ns = map(int, re.findall(
+            r"backup \w+: (\d+)", reel.with_suffix(".provenance.txt").read_text()))
+        first = json.loads(self.perfreel("report", reel, "--json").stdout)["findings"][0]
+        self.assertEqual([first[key] for key in ("cgroup", "cause", "culprit", "culprit_comm")],
+                         ["/redis", "neighbor", "/backup", "gzip"])
+        self.assertTrue(start_ns < first["start_ns"] < first["end_ns"] - S < end_ns - S)
+        self.assertIn("Widen its cpuset", first["remedy"])
+
+    def test_the_limit_may_be_an_ancestors_and_the_advice_is_an_estimate(self):
+        db = self.analyze(FIXTURES / "6.18/crowd.reel")
+        self.report(db)
+        self.says("The limit that it shares in /pod is 0.20 CPUs (20.0 ms every 100 ms)",
+                  "too suppressed to estimate")
+        alter(db, f"UPDATE t_quota SET needed_quota_ns = {90 * MS}, too_suppressed = 0")
+        self.report(db)
+        self.says('Raise the limit to 0.90 CPUs (cpu.max "90000 100000"): an estimate')
 
     def test_pressure_is_a_finding_of_the_cgroup_and_not_of_its_parent(self):
         db = self.load(Scene(windows=4).waits(40, "/shop/web", US))

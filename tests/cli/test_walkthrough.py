@@ -15,6 +15,6 @@ class WalkthroughTest(TestCase):
         self.assertTrue(sessions)
         for command, excerpts in sessions:
             args = [arg.replace("/tmp", str(self.tmp)) for arg in shlex.split(command)]
-            printed = self.perfreel(*args, cwd=FIXTURES / "imported").stdout
+            printed = self.perfreel(*args, cwd=FIXTURES).stdout
             for excerpt in excerpts.split("...\n"):
                 self.assertIn(excerpt, printed)
