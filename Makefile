@@ -142,9 +142,9 @@ clean:
 
 # What is installed, below $(DESTDIR)$(PREFIX). A production host needs only the recorder's files.
 RECORD_PAGES := perfreel-record.1 $(patsubst %,perfreel-%.7,recording files cgroups counters install)
-ANALYZE_PAGES := perfreel.1 $(patsubst %,perfreel-%.1,analyze report export diff cut watch info verify dump) \
+ANALYZE_PAGES := perfreel.1 $(patsubst %,perfreel-%.1,analyze report export diff compact cut watch info verify dump) \
 	perfreel-format.5 perfreel-codec.5 $(patsubst %,perfreel-%.7,walkthrough inputs latency \
-	blame report page diff database recipes export fleet kernels limits sharing watch compatibility)
+	blame report page diff database recipes export fleet kernels limits sharing watch incidents compatibility)
 SHARED_FILES := $(wildcard proto/*.proto) analyze/output/export/clickhouse.sql
 COMPLETIONS := share/bash-completion/completions
 UNITS := lib/systemd/system

@@ -13,6 +13,7 @@
 int cmd_record(int argc, char **argv, struct error *err);
 int cmd_analyze(int argc, char **argv, struct error *err);
 int cmd_watch(int argc, char **argv, struct error *err);
+int cmd_compact(int argc, char **argv, struct error *err);
 int cmd_report(int argc, char **argv, struct error *err);
 int cmd_export(int argc, char **argv, struct error *err);
 int cmd_diff(int argc, char **argv, struct error *err);

@@ -18,6 +18,7 @@ static const struct command {
 	{ "report", cmd_report, "say which cgroups waited and why, as text or as a web page" },
 	{ "export", cmd_export, "write PerfStatistics, metrics or a timeline" },
 	{ "diff", cmd_diff, "compare two runs, or gate on a regression" },
+	{ "compact", cmd_compact, "merge a database's old windows, and drop the oldest" },
 	{ "cut", cmd_cut, "write a part of a recording to share, redacted if need be" },
 	{ "info", cmd_info, "describe a recording" },
 	{ "verify", cmd_verify, "check a recording for damage" },

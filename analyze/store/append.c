@@ -247,7 +247,7 @@ static void write_window(struct append *append, const struct result *result,
 	bool counts = window->has_latency;
 
 	sql_run(append->sql,
-		"INSERT INTO t_window VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, 0, 0)"
+		"INSERT INTO t_window VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, 0, NULL, 0)"
 		" ON CONFLICT (id) DO UPDATE SET duration_ns = max(coalesce(duration_ns, 0), ?5),"
 		" complete = max(complete, ?6), traced_ns = traced_ns + ?7, gap_ns = gap_ns + ?8,"
 		" events = events + ?10, switches = switches + ?11",

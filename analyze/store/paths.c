@@ -9,7 +9,7 @@
 #include "format/base/text.h"
 
 /* Blame totals are written out early when they hold this many pairs of victim and culprit. */
-#define MAX_BLAME_PAIRS (1 << 20)
+#define MAX_BLAME_PAIRS (1 << 19)
 
 struct path {
 	UT_hash_handle hh;

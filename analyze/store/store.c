@@ -335,7 +335,7 @@ int store_begin_run(struct store *store, const struct input_info *info, const st
 	store->lives = (struct lives){ .paths = &store->paths, .run_id = store->run_id };
 	append_init(&store->append, sql, store->run_id, has_earlier);
 	stints_init(&store->stints, &store->lives, &store->append, &store->processes,
-		    store->is_new);
+		    store->is_new && plan->min_wait_ns != NOT_SEEN);
 	store->samples = (struct samples){ .sql = sql };
 	store->quotas = (struct quota_rows){ .sql = sql, .sign = LIST_ADD };
 	store->is_new = false;

@@ -120,7 +120,7 @@ CREATE TABLE t_process (
 -- those, and 'interval' for one that replay cut. traced_ns is how much of it was traced without
 -- loss, and gap_ns how much lay in gaps. key_ns is its start on the run's own clock, before any
 -- clipping, so it is the same in every database; NULL where that was not seen. compacted_ns is the
--- longest interval for which compact has dealt with it.
+-- longest interval for which compact has dealt with it, and merged how many it then stands for.
 CREATE TABLE t_window (
 	id INTEGER PRIMARY KEY,
 	run_id INTEGER NOT NULL,
@@ -134,6 +134,7 @@ CREATE TABLE t_window (
 	events INTEGER,
 	switches INTEGER,
 	merged INTEGER NOT NULL DEFAULT 0,
+	merged_end_ns INTEGER,
 	compacted_ns INTEGER NOT NULL DEFAULT 0
 );
 CREATE INDEX t_window_start ON t_window (start_ns);
@@ -232,14 +233,14 @@ CREATE TABLE t_blame (
 	names BLOB
 );
 
--- Who woke a path's threads in one hour, both by t_name.id.
+-- Who woke a path's threads in some of one hour, both by t_name.id.
 CREATE TABLE t_wakers (
 	path_id INTEGER NOT NULL,
 	hour INTEGER NOT NULL,
 	wakeups BLOB,
-	slept BLOB,
-	UNIQUE (path_id, hour)
+	slept BLOB
 );
+CREATE INDEX t_wakers_path ON t_wakers (path_id, hour);
 CREATE INDEX t_wakers_hour ON t_wakers (hour);
 
 -- A stretch of a thread's life in one cgroup under one name. task_id is the id of its first. While

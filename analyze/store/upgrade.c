@@ -65,6 +65,20 @@ static bool schema_needs(const char *name)
 	return false;
 }
 
+/* Views follow the table, unless one of them is broken: then SQLite renames only in its old way. */
+static void rename_table(struct sql *sql, const char *name, const char *spare)
+{
+	if (sql->status)
+		return;
+	sql_runf(sql, "ALTER TABLE \"%w\" RENAME TO \"%w\"", name, spare);
+	if (!sql->status || sqlite3_errcode(sql->db) != SQLITE_ERROR)
+		return;
+	sql->status = 0;
+	sql_script(sql, "PRAGMA legacy_alter_table = ON");
+	sql_runf(sql, "ALTER TABLE \"%w\" RENAME TO \"%w\"", name, spare);
+	sql_script(sql, "PRAGMA legacy_alter_table = OFF");
+}
+
 /* SQLite can rename only a table, so anything else is made again from its text. */
 static void rename_users(struct sql *sql, const struct entry *entry)
 {
@@ -77,7 +91,7 @@ static void rename_users(struct sql *sql, const struct entry *entry)
 	while (sql_exists(
 		sql_run(sql, "SELECT 1 FROM sqlite_master WHERE name LIKE ?", SQL_TEXT(spare))));
 	if (!strcmp(entry->type, "table")) {
-		sql_runf(sql, "ALTER TABLE \"%w\" RENAME TO \"%w\"", name, spare);
+		rename_table(sql, name, spare);
 	} else if (after) {
 		sql_runf(sql, "DROP %s \"%w\"", entry->type, name);
 		sql_runf(sql, "%.*s%s%s", (int)(after - entry->text), entry->text, spare,

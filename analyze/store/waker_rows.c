@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+#define MERGED_BYTES_PER_PAIR 8 /* a pair of wakeups takes about three */
+
 static int compare_cgroups(const void *left, const void *right)
 {
 	const struct waker_row *a = left, *b = right;
@@ -24,21 +26,25 @@ static uint64_t name_id(const struct lives *lives, struct processes *processes,
 					   row->waker_name);
 }
 
+/* Takes in the hour's last rows while they are not far longer, so no pair is rewritten often. */
 static void write_row(struct sql *sql, int64_t path_id, int64_t hour, struct pairs lists[2])
 {
-	sqlite3_stmt *row =
-		sql_run(sql, "SELECT wakeups, slept FROM t_wakers WHERE path_id = ? AND hour = ?",
-			SQL_INT(path_id), SQL_INT(hour));
 	struct buf rooms[2] = { 0 };
+	sqlite3_stmt *row;
 
-	list_read(sql, &lists[0], row, 0, LIST_ADD);
-	list_read(sql, &lists[1], row, 1, LIST_ADD);
-	sqlite3_reset(row);
-	sql_run(sql,
-		"INSERT INTO t_wakers VALUES (?, ?, ?, ?)"
-		" ON CONFLICT DO UPDATE SET wakeups = ?3, slept = ?4",
-		SQL_INT(path_id), SQL_INT(hour), list_pack(sql, &lists[0], &rooms[0]),
-		list_pack(sql, &lists[1], &rooms[1]));
+	while ((row = sql_run(sql,
+			      "SELECT rowid, wakeups, slept FROM t_wakers WHERE rowid = (SELECT"
+			      " max(rowid) FROM t_wakers WHERE path_id = ? AND hour = ?)"
+			      " AND coalesce(length(wakeups), 0) <= ?",
+			      SQL_INT(path_id), SQL_INT(hour),
+			      SQL_INT(MERGED_BYTES_PER_PAIR * lists[0].count)))) {
+		list_read(sql, &lists[0], row, 1, LIST_ADD);
+		list_read(sql, &lists[1], row, 2, LIST_ADD);
+		list_tidy(sql, &lists[0]);
+		sql_run(sql, "DELETE FROM t_wakers WHERE rowid = ?", SQL_INT(sql_integer(row)));
+	}
+	sql_run(sql, "INSERT INTO t_wakers VALUES (?, ?, ?, ?)", SQL_INT(path_id), SQL_INT(hour),
+		list_pack(sql, &lists[0], &rooms[0]), list_pack(sql, &lists[1], &rooms[1]));
 	buf_done(&rooms[0]);
 	buf_done(&rooms[1]);
 }

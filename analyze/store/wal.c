@@ -98,7 +98,7 @@ static void try_making_log(struct sql *sql)
 		if (sql->status)
 			wal_remove(path);
 	}
-	sqlite3_exec(sql->db, "ROLLBACK", NULL, NULL, NULL);
+	sql_script(sql, "ROLLBACK");
 }
 
 int wal_start(sqlite3 *db, struct error *err)

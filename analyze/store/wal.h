@@ -16,6 +16,7 @@
 /*
  * Has @db write through the log from now on. Returns 0 or -errno. That is -ETXTBSY if a reader
  * that began before there was a log is still reading, and so needs the file to stay as it is.
+ * After a failure, close @db.
  */
 int wal_start(sqlite3 *db, struct error *err);
 

@@ -4,8 +4,10 @@
 import gzip
 import json
 import re
+import sys
 
 import harness
+import views
 from harness import query, scalar
 from live.host import parse_truth
 
@@ -20,12 +22,12 @@ VIEWS = {
     "blame": "cgroup_id cgroup cause culprit wait_ns",
     "cgroup_latency": f"cgroup_id cgroup {FIGURES}",
     "cgroup_metrics": f"{WINDOW} cpus_used ipc cache_mpki branch_miss_ratio throttled_ns",
-    "cgroups": "cgroup_id cgroup parent_id first_ns last_ns depth removed matched",
+    "cgroups": "cgroup_id cgroup parent_id first_ns last_ns depth removed matched name weight",
     "counter_samples": "cgroup_id window_id cgroup event start_ns duration_ns value unit raw "
                        "enabled_ns running_ns status scope origin gauge",
     "counter_stats": "cgroup_id cgroup event samples total mean stddev min p50 p99 max unit",
     "cpu_stats": "window_id cgroup start_ns duration_ns quota_ns period_ns periods "
-                 "throttled_periods throttled_ns",
+                 "throttled_periods throttled_ns burst_ns",
     "errors": "cgroup_id time_ns cgroup event operation errno count",
     "facts": "run key value",
     "gaps": "start_ns end_ns cpu reason lost_events",
@@ -36,14 +38,30 @@ VIEWS = {
     "subtree_latency": f"cgroup_id cgroup {FIGURES}",
     "subtree_window_latency": f"{WINDOW} {FIGURES} gap_ns",
     "task_latency": "cgroup_id task_id tid comm cgroup waits unmeasured total_ns max_ns run_ns "
-                    "switch_ins",
-    "waits": "cgroup_id task_id window_id start_ns wait_ns tid comm cgroup cpu kind",
+                    "switch_ins pid prio",
+    "waits": "cgroup_id task_id window_id start_ns wait_ns tid comm cgroup cpu kind waker_tid "
+             "waker_cgroup",
     "window_blame": f"{WINDOW} cause culprit wait_ns",
     "window_histogram": f"{WINDOW} lo_ns hi_ns count",
-    "window_latency": f"{WINDOW} {FIGURES} gap_ns",
-    "windows": "window_id start_ns duration_ns kind complete traced_ns gap_ns",
+    "window_latency": f"{WINDOW} {FIGURES} gap_ns pinned_ns",
+    "windows": "window_id start_ns duration_ns kind complete traced_ns gap_ns run switches merged",
     "worst_wait_blame": "cgroup_id wait_id cgroup cause culprit comm wait_ns",
     "worst_waits": "cgroup_id wait_id start_ns wait_ns tid comm cgroup cpu kind",
+    # Since schema 2.
+    "cgroup_time": "cgroup_id cgroup state time_ns",
+    "incidents": "cgroup_id incident_id cgroup start_ns end_ns cause culprit culprit_comm delay_ns "
+                 "p99_ns usual_p99_ns culprit_pid cause_ns usual_delay_ns ipc usual_ipc",
+    "off_cpu": "cgroup_id task_id start_ns duration_ns tid comm cgroup state function io waker_tid "
+               "waker_cgroup waker_comm cut",
+    "pressure": f"{WINDOW} resource some_ns full_ns",
+    "quota_advice": "cgroup_id cgroup quota_ns period_ns throttled_share needed_quota_ns burst_ns "
+                    "needed_burst_ns periods suppressed last_ns",
+    "task_blame": "cgroup_id cgroup culprit culprit_comm wait_ns cause",
+    "task_time": "cgroup_id task_id tid comm cgroup state time_ns",
+    "wakers": "cgroup_id cgroup waker_cgroup waker_comm wakeups slept_ns",
+    "window_task_blame": f"{WINDOW} culprit culprit_comm wait_ns cause culprit_pid culprit_prio "
+                         "pinned",
+    "window_time": f"{WINDOW} state time_ns",
 }
 
 # A flag that takes a value ends with '='.
@@ -61,6 +79,7 @@ FLAGS = {
               "--force -q --quiet",
     "diff": f"{ROWS} --fail-on= --min-waits= --ignore-ids --significant --vs --json",
     "cut": "-o= --output= -f --force --from= --to= --redact -q --quiet",
+    "compact": "--older-than= --interval= --keep= -q --quiet",
     "info": "",
     "verify": "",
     "dump": "--json --chunks",
@@ -137,10 +156,36 @@ class Format1Test(harness.TestCase):
         for sql in RECORDED:
             self.assertEqual(rows(db, sql), rows(both, sql), sql)
         for view in "waits", "runs", "window_latency", "window_blame", "counter_samples", "facts":
-            sql = f"SELECT {', '.join(VIEWS[view].split())} FROM {view}"
+            sql = f"SELECT {', '.join(views.columns(before, view))} FROM {view}"
             self.assertLess(rows(before, sql), rows(db, sql), view)
         for reel in REELS:
             self.assert_as_the_kernel_counted(db, reel)
+
+
+class Schema2Test(harness.TestCase):
+    """Each sample is a database that a release wrote, with the rows that its views then gave."""
+
+    def assert_opens_whole(self, db, recorded):
+        for view, (columns, expected) in recorded.items():
+            found = query(db, f"SELECT {', '.join(columns)} FROM {view}")
+            self.assertCountEqual(views.rounded(found), expected, view)
+
+    def test_the_samples_are_read_appended_to_and_compacted(self):
+        made = self.tmp / "made"
+        made.mkdir()
+        self.command(sys.executable, harness.TOP / "tests/sample_database.py", REELS[0], made)
+        for sample in [*made.glob("*.db.gz"), *harness.FIXTURES.glob("format-2/*.db.gz")]:
+            db = self.tmp / "sample.db"
+            db.write_bytes(gzip.decompress(sample.read_bytes()))
+            recorded = json.loads(gzip.decompress(
+                sample.with_name(sample.name.replace(".db.", ".views.json.")).read_bytes()))
+            self.assertTrue(recorded["waits"][1])
+            self.perfreel("report", db)
+            self.perfreel("export", db, "--format", "json")
+            self.perfreel("compact", db)
+            self.assert_opens_whole(db, recorded)
+            self.perfreel("analyze", "--append", "-o", db, REELS[1])
+            self.assertGreater(scalar(db, "SELECT count(*) FROM waits"), len(recorded["waits"][1]))
 
 
 class InterfaceTest(harness.TestCase):

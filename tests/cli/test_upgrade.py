@@ -1,0 +1,111 @@
+# SPDX-License-Identifier: Apache-2.0
+"""A database of schema 1, which its first append or compact upgrades."""
+
+import gzip
+import os
+from collections import Counter
+
+import harness
+import views
+from cli.faults import KILL, FaultCase
+from cli.test_analyze import alter
+from cli.test_sharing import AS_A_USER
+from harness import FIXTURES, query, scalar
+
+OLD = gzip.decompress((FIXTURES / "format-1/6.12.db.gz").read_bytes())
+REEL = FIXTURES / "format-1/6.12.reel"
+
+
+def old_rows(db, like):
+    """The views and columns that the database @like has, with their ids."""
+    return {view: Counter(map(tuple, views.rounded(query(
+        db, f"SELECT {', '.join(views.columns(like, view))} FROM {view}"))))
+        for view in views.names(like)}
+
+
+class Upgrade(harness.TestCase):
+    def old(self, name="old.db"):
+        (self.tmp / name).write_bytes(OLD)
+        return self.tmp / name
+
+    def test_every_view_keeps_every_row(self):
+        before = self.old("before.db")
+        path = self.tmp / scalar(before, "SELECT path FROM sources")
+        self.assertTrue(path.is_relative_to(self.tmp))
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(REEL.read_bytes())
+        for command in ["compact"], ["analyze", path.relative_to(self.tmp), "--append", "-o"]:
+            db = self.old()
+            self.perfreel(*command, db)
+            self.assertEqual(scalar(db, "PRAGMA user_version"), 2)
+            self.assertEqual(scalar(db, "PRAGMA integrity_check"), "ok")
+            self.assertEqual(views.differences(old_rows(db, before), old_rows(before, before)), {})
+            schema = "SELECT sql FROM sqlite_master"
+            self.assertCountEqual(query(db, schema), query(self.analyze(REEL), schema))
+
+    def test_what_it_did_not_measure_is_not_invented(self):
+        db = self.old()
+        self.perfreel("compact", db)
+        for view in "cgroup_time", "window_time", "task_time", "off_cpu", "wakers", "pressure":
+            self.assertEqual(query(db, f"SELECT * FROM {view}"), [])
+        self.assertEqual(query(db, "SELECT DISTINCT culprit_comm FROM task_blame"),
+                         [{"culprit_comm": None}])
+        self.assertEqual(scalar(db, "SELECT sum(wait_ns) FROM task_blame"), scalar(
+            db, "SELECT sum(wait_ns) FROM blame WHERE cause IN ('neighbor', 'self')"))
+
+    def test_it_is_compacted(self):
+        db, before = self.old(), self.old("before.db")
+        self.perfreel("compact", db, "--older-than", "0s", "--interval", "1h")
+        self.assertLess(*(scalar(one, "SELECT count(*) FROM windows") for one in (db, before)))
+        for view in "window_blame", "window_histogram", "counter_samples", "cpu_stats":
+            self.assertEqual(views.sums(db, view), views.sums(before, view), view)
+
+    def test_what_a_user_added_survives(self):
+        db = self.old()
+        alter(db, """
+            CREATE TABLE notes (text); INSERT INTO notes VALUES ('mine');
+            CREATE TABLE incidents (ticket); INSERT INTO incidents VALUES (7);
+            CREATE VIEW tickets AS SELECT ticket FROM incidents;
+            CREATE VIEW Pressure AS SELECT 8 AS level;
+            CREATE VIEW slow AS SELECT count(*) FROM waits JOIN t_window w ON w.id = window_id;
+            CREATE INDEX by_length ON t_wait (wait_ns); CREATE INDEX by_text ON notes (text);
+            CREATE INDEX by_run ON t_wait (run_ns);
+            CREATE TRIGGER trap AFTER INSERT ON t_window BEGIN DELETE FROM notes; END""")
+        slow = scalar(db, "SELECT * FROM slow")
+        self.perfreel("report", db)
+        said = self.perfreel("analyze", REEL.with_name("el6.reel"), "--append", "-o", db).stderr
+        self.assertIn("incidents is renamed incidents_user", said)
+        self.assertIn("CREATE INDEX by_run", said)
+        for name, value in ("notes", "mine"), ("incidents_user", 7), ("tickets", 7), (
+                "pressure_user", 8):
+            self.assertEqual(scalar(db, f"SELECT * FROM {name}"), value)
+        self.assertGreater(scalar(db, "SELECT * FROM slow"), slow)
+        self.assertLessEqual({"by_length", "by_text", "trap"},
+                             {row["name"] for row in query(db, "SELECT name FROM sqlite_master")})
+
+    def test_a_view_that_was_broken_stops_nothing(self):
+        db = self.old()
+        alter(db, "CREATE TABLE wakers AS SELECT 7; CREATE VIEW broken AS SELECT * FROM nowhere")
+        self.perfreel("compact", db)
+        self.assertEqual(scalar(db, "SELECT * FROM wakers_user"), 7)
+        self.assertEqual(scalar(db, "SELECT type FROM sqlite_master WHERE name = 'broken'"), "view")
+
+    def test_it_is_read_where_nothing_may_be_written_and_from_a_dump(self):
+        db = self.old()
+        report = self.perfreel("report", db).stdout
+        self.command("sqlite3", "new.db", input=self.command("sqlite3", db, ".dump").stdout)
+        self.assertEqual(self.perfreel("report", "new.db").stdout, report)
+        db.chmod(0o444)
+        self.tmp.chmod(0o555)
+        self.addCleanup(self.tmp.chmod, 0o700)
+        program = [*AS_A_USER, *harness.EMULATOR, harness.PERFREEL]
+        self.assertEqual(self.command(*program, "report", db).stdout, report)
+        self.assertIn("read-only", self.command(*program, "compact", db, status=1).stderr)
+        self.assertEqual(db.read_bytes(), OLD)
+        self.assertCountEqual(os.listdir(self.tmp), ["old.db", "new.db"])
+
+
+class Interrupted(FaultCase):
+    def test_a_kill_at_any_write_leaves_the_old_database_or_the_new(self):
+        (self.out / "a.db").write_bytes(OLD)
+        self.sweep("compact", "-q", "a.db", "--older-than", "0s", "--keep", "2s", modes=[KILL])
