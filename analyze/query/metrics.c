@@ -91,6 +91,7 @@ struct metric_walk {
 	const struct metric_family *family;
 	metric_point_fn *fn;
 	void *context;
+	bool by_row; /* each is a point, whatever its series */
 	bool stopped;
 	char *labels[METRIC_MAX_LABELS];
 	char *text;
@@ -135,7 +136,7 @@ static void start_series(struct metric_walk *walk, sqlite3_stmt *row, uint64_t e
 	point->real = 0;
 	histogram_clear(&point->histogram);
 	point->time_ms = min_u64(sql_amount(walk->sql, row, START) / NS_PER_MS + 1, end_ms - 1);
-	if (walk->family->type != METRIC_GAUGE && end_ms)
+	if (walk->family->type != METRIC_GAUGE && end_ms && !walk->by_row)
 		give_point(walk);
 }
 
@@ -165,7 +166,7 @@ static void add_value(struct metric_walk *walk, sqlite3_stmt *row)
 static void add_row(struct metric_walk *walk, sqlite3_stmt *row)
 {
 	uint64_t end_ms = sql_amount(walk->sql, row, END);
-	bool is_new = !is_same_series(walk, row);
+	bool is_new = walk->by_row || !is_same_series(walk, row);
 
 	if (is_new || end_ms != walk->point.time_ms)
 		give_point(walk);
@@ -175,16 +176,14 @@ static void add_row(struct metric_walk *walk, sqlite3_stmt *row)
 	add_value(walk, row);
 }
 
-void metric_points_each(struct selection *selection, const struct metric_family *family,
-			metric_point_fn *fn, void *context)
+static void walk_rows(struct selection *selection, const struct metric_family *family, bool by_row,
+		      metric_point_fn *fn, void *context)
 {
-	struct metric_walk walk = {
-		.sql = &selection->sql, .family = family, .fn = fn, .context = context
-	};
+	struct metric_walk walk = { &selection->sql, family, fn, context, .by_row = by_row };
 	char *text = sqlite3_mprintf(
-		"SELECT start_ns, (start_ns + coalesce(duration_ns, 0)) / 1000000, %s, %s FROM %s "
-		"ORDER BY %s, 2, 3, 1",
-		family->value, family->labels, family->source, family->labels);
+		"SELECT start_ns, (start_ns + coalesce(duration_ns, 0)) / 1000000, %s, %s FROM %s%s%s%s",
+		family->value, family->labels, family->source, by_row ? "" : " ORDER BY ",
+		by_row ? "" : family->labels, by_row ? "" : ", 2, 3, 1");
 
 	sql_check(walk.sql, text ? 0 : -ENOMEM);
 	sql_for_each(row, walk.sql, text, SELECTION_VALUES(selection)) {
@@ -198,4 +197,16 @@ void metric_points_each(struct selection *selection, const struct metric_family 
 		free(walk.labels[i]);
 	free(walk.text);
 	histogram_done(&walk.point.histogram);
+}
+
+void metric_points_each(struct selection *selection, const struct metric_family *family,
+			metric_point_fn *fn, void *context)
+{
+	walk_rows(selection, family, false, fn, context);
+}
+
+void metric_gains_each(struct selection *selection, const struct metric_family *family,
+		       metric_point_fn *fn, void *context)
+{
+	walk_rows(selection, family, true, fn, context);
 }

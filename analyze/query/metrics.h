@@ -51,5 +51,8 @@ typedef bool metric_point_fn(const struct metric_family *family, const struct me
 /* Calls @fn for each point of one series after another. */
 void metric_points_each(struct selection *selection, const struct metric_family *family,
 			metric_point_fn *fn, void *context);
+/* The same in any order, with what each window adds to a series, or a gauge's level in it. */
+void metric_gains_each(struct selection *selection, const struct metric_family *family,
+		       metric_point_fn *fn, void *context);
 
 #endif

@@ -8,22 +8,23 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from bench import (advice, counting, figures, footprint, gate, machine, overhead, page, recording,
-                   replay, scale)
-from bench.incidents import incidents
+from bench import (advice, counting, figures, footprint, gate, incidents, machine, overhead, page,
+                   recording, replay, scale, watching)
 from harness import BUILD
 
-PARTS = {part.__name__: part for part in (overhead.overhead, recording.recording, counting.counting,
-                                          footprint.footprint, replay.replay, scale.scale,
-                                          page.page, gate.gate, advice.advice,
-                                          incidents)}
+USUAL = (overhead.overhead, recording.recording, counting.counting, footprint.footprint,
+         watching.watch, replay.replay, scale.scale, page.page, gate.gate, advice.advice,
+         incidents.incidents)
+# These take ten minutes each, so they run only by name.
+LONG = (watching.watch_soak, watching.spike)
+PARTS = {part.__name__: part for part in USUAL + LONG}
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter,
         epilog="\n".join(f"{name:10} {part.__doc__}" for name, part in PARTS.items()))
-    parser.add_argument("parts", nargs="*", metavar="PART", help="all by default")
+    parser.add_argument("parts", nargs="*", metavar="PART", help="by default, all but the long")
     parser.add_argument("--rounds", type=int, default=5,
                         help="runs of each contender; noisy measures get more, slow ones fewer")
     args = parser.parse_args()
@@ -40,7 +41,7 @@ def main() -> None:
     _, hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (hard_limit, hard_limit))
     print(machine.describe())
-    for name in args.parts or PARTS:
+    for name in args.parts or [part.__name__ for part in USUAL]:
         print(f"\n### {name}\n\n{figures.HEADER}", flush=True)
         with tempfile.TemporaryDirectory(prefix="bench-", dir=BUILD) as folder:
             try:

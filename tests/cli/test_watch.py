@@ -5,6 +5,7 @@ import os
 import pty
 import random
 import re
+import shutil
 import time
 import urllib.error
 
@@ -116,6 +117,18 @@ class Following(WatchTestCase):
         self.copy(self.record(6))
         self.assertEqual(self.catch_up(6).count("a.reel"), 1)
 
+    def test_keep_bounds_the_database_and_a_restart_brings_nothing_back(self):
+        self.copy(self.record(400, rotate=100))
+        self.assertIn("behind the recorder", self.catch_up(400, "--keep=3m", "--older-than=1m"))
+        sql = "SELECT min(start_ns) AS first_ns, count(*) AS windows FROM windows"
+        (kept,) = query(self.db, sql)
+        # A merged minute goes as a whole, and it compacts every 45 s.
+        self.assertTrue(180 <= 400 - (kept["first_ns"] - EPOCH) / S <= 180 + 60 + 45, kept)
+        self.assertLess(kept["windows"], 60 + 60 + 45 + 5)
+        self.assertEqual(self.of_web("waits"), 10 * (EPOCH + 400 * S - kept["first_ns"]) // S)
+        self.perfreel("watch", self.folder, "-o", self.db, "--time", "500ms")
+        self.assertEqual(query(self.db, sql), [kept])
+
     def test_a_terminal_shows_the_worst_cgroup_with_its_cause_and_culprit(self):
         self.copy(self.record(8, slow=range(8)))
         screen, terminal = pty.openpty()
@@ -155,6 +168,39 @@ class Following(WatchTestCase):
 
 
 class Publishing(WatchTestCase):
+    def test_totals_outlast_keep_and_a_dead_cgroup_goes_away(self):
+        writing = relay(self.record(100, slow=[7], rotate=20, gone_at=10), self.folder)
+        while next(writing) < EPOCH + 15 * S:
+            pass
+
+        def metrics_at(seconds):
+            metrics = parse_metrics(watcher.get("/metrics"))
+            return metrics.get('perfreel_traced_seconds_total{host="synthetic"}',
+                               0) >= seconds and metrics
+
+        with self.watch("--listen", 0, "--metrics", self.tmp / "m.prom", "--keep=20s") as watcher:
+            self.assertIn("/job", str(watcher.wait(lambda: metrics_at(12), "metrics")))
+            list(writing)
+            metrics = watcher.wait(lambda: metrics_at(100), "all metrics")
+            self.assertEqual(watcher.get("/statistics"),
+                             self.perfreel("export", self.db, "--format", "json", "--last").stdout)
+        waits = self.script.waits["/web"]
+        self.assertLess(scalar(self.db, "SELECT count(*) FROM windows"), 30)
+        self.assertNotIn("/job", str(metrics))
+        self.assertEqual(metrics[f"perfreel_sched_wait_seconds_count{WEB}"], len(waits))
+        self.assertEqual(metrics[f"perfreel_sched_wait_seconds_sum{WEB}"], sum(waits) / S)
+        self.assertEqual(
+            metrics[f'perfreel_sched_blame_seconds_total{WEB[:-1]},cause="neighbor"}}'],
+            sum(waits) / S)
+        self.assertEqual(metrics[f'perfreel_events_total{WEB[:-1]},event="cycles"}}'],
+                         sum(range(1000, 1100)))
+        self.assertEqual(metrics["perfreel_watch_latest_window_timestamp_seconds"], EPOCH / S + 100)
+        self.assertAlmostEqual(metrics.pop("perfreel_watch_lag_seconds"),
+                               time.time() - EPOCH / S - 100, delta=3600)
+        in_file = parse_metrics((self.tmp / "m.prom").read_text())
+        del in_file["perfreel_watch_lag_seconds"]
+        self.assertEqual(in_file, metrics)
+
     def test_it_answers_nothing_but_get_for_its_two_paths(self):
         with self.watch("--listen", 0) as watcher:
             self.assertIn("\nperfreel_watch_failures_total 0\n", watcher.get("/metrics"))
@@ -168,6 +214,21 @@ class Publishing(WatchTestCase):
 class Saving(WatchTestCase):
     def saved_files(self):
         return sorted(self.saved.iterdir())
+
+    def test_an_incident_is_saved_once_and_explains_itself(self):
+        self.copy(self.record(70, slow=[40]))
+        said = self.catch_up(70, "--save", self.saved)
+        self.assertRegex(said, r"saved \S+: an incident at 2023-11-14 22:14:00.010 in /web: "
+                         "neighbor, /batch, reindex")
+        (file,) = self.saved_files()
+        written_ns = file.stat().st_mtime_ns
+        self.db.unlink()
+        self.catch_up(70, "--save", self.saved)
+        self.assertEqual([path.stat().st_mtime_ns for path in self.saved_files()], [written_ns])
+        shutil.rmtree(self.folder)
+        sql = "SELECT cgroup, start_ns, cause, culprit, culprit_comm FROM incidents"
+        self.assertEqual([tuple(row.values()) for row in query(self.analyze(file), sql)],
+                         [("/web", EPOCH + 40 * S + 10 * MS + US, "neighbor", "/batch", "reindex")])
 
     def test_a_trigger_saves_only_where_it_holds(self):
         self.copy(self.record(60))

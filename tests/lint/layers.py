@@ -48,7 +48,8 @@ def faults(top: Path) -> Iterator[str]:
     """A module is a .c file with its header. It needs those whose headers it includes, and those
     that define a function which it calls: a header that several files share hides no cycle."""
     texts = {str(path.relative_to(top)): path.read_text()
-             for folder in ("format", "record", "analyze") for path in (top / folder).rglob("*.[ch]")}
+             for folder in ("format", "record", "analyze")
+             for path in (top / folder).rglob("*.[ch]")}
     homes = {(str(Path(name).parent), function): name[:-2] for name, text in texts.items()
              if name.endswith(".c")
              for function in re.findall(r"^(?!static)\w[\w *]*?\b(\w+)\([^;{]*\)\n\{", text, re.M)}

@@ -24,7 +24,8 @@ class WatchTest(host.LiveTestCase):
                 with subprocess.Popen([harness.RECORDER, "-q", "--interval=250ms", "--rotate=1s",
                                        "-G", f"{self.box.path}/*", "-o", folder, "--", "sh", "-c",
                                        "echo; exec cat"],
-                                      stdin=subprocess.PIPE, stdout=subprocess.PIPE) as recorder:
+                                      stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                                      stderr=subprocess.DEVNULL) as recorder:
                     recorder.stdout.readline()
                     self.command(*self.schedload("mixed", 1))
                     watcher.wait_for_time(time.time_ns())

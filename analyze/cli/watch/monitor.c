@@ -185,9 +185,11 @@ static void check_lag(struct monitor *monitor)
 
 static void take_new_windows(struct monitor *monitor, struct sql *sql)
 {
+	struct scope scope = scope_between(monitor->seen_ns, monitor->health.latest_ns);
 	int64_t from_ns = monitor->seen_ns;
 
 	monitor->seen_ns = monitor->health.latest_ns;
+	sql_check(sql, publisher_add(monitor->publisher, sql->db, &scope, sql->err));
 	take_incidents(monitor, sql, from_ns);
 	if (monitor->triggers.count)
 		judge_triggers(monitor, sql, from_ns);

@@ -8,6 +8,7 @@
 #include "analyze/cli/outfile.h"
 #include "analyze/output/export/export.h"
 #include "analyze/output/export/exposition.h"
+#include "analyze/output/export/scrape.h"
 #include "analyze/store/db.h"
 
 #define FILE_PERIOD_NS ((int64_t)(5 * NS_PER_S))
@@ -18,6 +19,7 @@ struct publisher {
 	int64_t file_due_ns;
 
 	pthread_mutex_t lock; /* for what follows, against the server's thread */
+	struct scrape *scrape;
 	struct watch_health health;
 };
 
@@ -58,6 +60,8 @@ static int write_metrics(void *context, FILE *out, struct error *err)
 	(void)err;
 	pthread_mutex_lock(&publisher->lock);
 	print_health(&publisher->health, out);
+	if (publisher->health.has_caught_up)
+		scrape_print(publisher->scrape, out);
 	pthread_mutex_unlock(&publisher->lock);
 	return 0;
 }
@@ -101,7 +105,10 @@ int publisher_new(const struct publisher_options *options, struct publisher **ou
 		return error_nomem(err);
 	publisher->options = options;
 	pthread_mutex_init(&publisher->lock, NULL);
-	ret = options->listens ? start_server(publisher, err) : 0;
+	publisher->scrape = scrape_new();
+	ret = publisher->scrape ? 0 : error_nomem(err);
+	if (!ret && options->listens)
+		ret = start_server(publisher, err);
 	if (ret < 0)
 		publisher_free(publisher);
 	else
@@ -114,8 +121,26 @@ void publisher_free(struct publisher *publisher)
 	if (!publisher)
 		return;
 	server_free(publisher->server);
+	scrape_free(publisher->scrape);
 	pthread_mutex_destroy(&publisher->lock);
 	free(publisher);
+}
+
+int publisher_add(struct publisher *publisher, sqlite3 *db, const struct scope *scope,
+		  struct error *err)
+{
+	struct selection selection = { .sql = { .db = db, .err = err },
+				       .from = scope->from,
+				       .to = scope->to };
+
+	if (!publisher->options->listens && !publisher->options->metrics_path)
+		return 0;
+	if (!selection_load(&selection)) {
+		pthread_mutex_lock(&publisher->lock);
+		scrape_add(publisher->scrape, &selection);
+		pthread_mutex_unlock(&publisher->lock);
+	}
+	return selection_done(&selection);
 }
 
 static int write_file(struct publisher *publisher, struct error *err)

@@ -9,6 +9,7 @@
 #include "analyze/cli/pipeline.h"
 #include "analyze/cli/watch/backlog.h"
 #include "analyze/input/open.h"
+#include "analyze/store/compact.h"
 
 #define IDLE_POLL_US 250000
 #define RETRY_POLLS 20
@@ -45,12 +46,31 @@ static int open_database(struct watch *watch, struct error *err)
 	return ret ?: db_edit_share(&watch->edit, err) ?: lock_database(watch, err);
 }
 
+static void compact_if_due(struct watch *watch)
+{
+	const struct watch_options *options = watch->options;
+	struct compact_options compaction = { .older_than_ns = options->older_than_ns,
+					      .interval_ns = COMPACT_DEFAULT_INTERVAL_NS,
+					      .keep_ns = options->keep_ns };
+	int64_t latest_ns = watch->monitor->health.latest_ns;
+	struct compact_outcome outcome;
+	struct error err;
+
+	if ((uint64_t)(latest_ns - watch->compacted_ns) <
+	    min_u64(COMPACT_DEFAULT_INTERVAL_NS, options->keep_ns / 4))
+		return;
+	watch->compacted_ns = latest_ns;
+	if (compact_run(watch->edit.db, &compaction, &outcome, &err) < 0)
+		monitor_fail(watch->monitor, &err);
+}
+
 static int take_window(void *context, sqlite3 *db, struct error *err)
 {
 	struct watch *watch = context;
 
 	(void)err;
 	monitor_take_windows(watch->monitor, db);
+	compact_if_due(watch);
 	return 0;
 }
 

@@ -5,7 +5,7 @@
 
 static uint64_t delay_ns(const struct row *row)
 {
-	return row->total_ns;
+	return row->total_ns + row->state_ns[THREAD_BLOCKED] + row->state_ns[THREAD_STOPPED];
 }
 
 static void add_cause(struct text_table *table, const struct row *row)
@@ -19,6 +19,15 @@ static void add_cause(struct text_table *table, const struct row *row)
 			cause = other;
 	name = cause_name(cause);
 	ns = row->cause_ns[cause];
+	for (int i = 0; i < 2; i++) {
+		enum thread_state state = i ? THREAD_STOPPED : THREAD_BLOCKED;
+
+		if (row->state_ns[state] > ns) {
+			cause = CAUSES;
+			name = thread_state_name(state);
+			ns = row->state_ns[state];
+		}
+	}
 	table_cell(table, "%s %s", share_text(ns, delay_ns(row)).s, name);
 	table_cell(table, "%s",
 		   cause == CAUSE_NEIGHBOR && row->culprit_count ? row->culprits[0].row->label :
