@@ -155,8 +155,11 @@ static void add_excess(struct detector *detector, struct suspect *suspect, enum 
 		end_episode(detector, suspect, symptom);
 	if (!episode->row.delay_ns)
 		*episode = (struct episode){
-			.row = { suspect->life.path_id, level->cgroup_id, level->window_id, symptom,
-				 level->start_ns },
+			.row = { .path_id = suspect->life.path_id,
+				 .cgroup_id = level->cgroup_id,
+				 .window_id = level->window_id,
+				 .symptom = symptom,
+				 .start_ns = level->start_ns },
 			.usual = *usual,
 			.first_end_ns = end_ns,
 			.first_excess_ns = excess_ns,
@@ -194,29 +197,39 @@ static void judge_row(struct detector *detector, sqlite3_stmt *row, enum level_s
 	}
 }
 
-#define IN_STRETCH "AND w.host = ?1 AND w.start_ns >= ?2 AND w.start_ns < ?3 "
-#define OF_LIFE "AND l.cgroup_id = ?4 AND path_id = ?5 "
-#define IN_ORDER "ORDER BY w.start_ns"
+#define IN_WINDOW "AND w.window_id = ?1 "
+#define OF_LIFE "AND l.cgroup_id = ?2 AND path_id = ?3"
 
-/* Judges the windows that start in a stretch of time, for one @life or for all. */
-static void judge(struct detector *detector, const struct life *life, unsigned int symptoms,
-		  int64_t from_ns, int64_t to_ns)
+static void judge_window(struct detector *detector, const struct life *life, unsigned int symptoms,
+			 uint64_t window_id)
 {
 	static const char *const queries[LEVEL_SOURCES][2] = {
-		[FROM_TRACE] = { LEVELS_OF_TRACE LEVELS_ABOVE_FLOOR IN_STRETCH IN_ORDER,
-				 LEVELS_OF_TRACE LEVELS_ABOVE_FLOOR IN_STRETCH OF_LIFE IN_ORDER },
-		[FROM_COUNTERS] = { LEVELS_OF_IPC IN_STRETCH IN_ORDER,
-				    LEVELS_OF_IPC IN_STRETCH OF_LIFE IN_ORDER },
+		[FROM_TRACE] = { LEVELS_OF_TRACE LEVELS_ABOVE_FLOOR IN_WINDOW,
+				 LEVELS_OF_TRACE LEVELS_ABOVE_FLOOR IN_WINDOW OF_LIFE },
+		[FROM_COUNTERS] = { LEVELS_OF_IPC IN_WINDOW, LEVELS_OF_IPC IN_WINDOW OF_LIFE },
 	};
 
 	for (enum level_source source = 0; source < LEVEL_SOURCES; source++)
 		if (source == FROM_TRACE || detector->has_ipc)
 			sql_for_each(row, &detector->sql, queries[source][life != NULL],
-				     SQL_TEXT(detector->host->name),
-				     SQL_INT(MAX(from_ns, detector->host->merged_ns)),
-				     SQL_INT(to_ns), SQL_INT(life ? life->cgroup_id : 0),
+				     SQL_INT(window_id), SQL_INT(life ? life->cgroup_id : 0),
 				     SQL_INT(life ? life->path_id : 0))
 				judge_row(detector, row, source, symptoms);
+}
+
+/*
+ * Judges the windows that start in a stretch of time, for one @life or for all. The "+ 0" keeps
+ * SQLite from the index that has them in order, but among those of all other hosts.
+ */
+static void judge(struct detector *detector, const struct life *life, unsigned int symptoms,
+		  int64_t from_ns, int64_t to_ns)
+{
+	sql_for_each(
+		row, &detector->sql,
+		"SELECT window_id FROM windows WHERE host = ? AND start_ns >= ? AND start_ns < ? ORDER BY start_ns + 0",
+		SQL_TEXT(detector->host->name), SQL_INT(MAX(from_ns, detector->host->merged_ns)),
+		SQL_INT(to_ns))
+		judge_window(detector, life, symptoms, sql_amount(&detector->sql, row, 0));
 }
 
 static void find_merged(struct detector *detector, int64_t from_ns)

@@ -75,9 +75,9 @@ static void say_label(struct buf *out, const struct row_path *path, enum label_f
 {
 	const struct row_path *named = path;
 
-	while (named && !named->given_name)
+	while (named->parent && !named->given_name)
 		named = named->parent;
-	if (named && (form == LABEL_GIVEN || form == LABEL_GIVEN_WITH_ID)) {
+	if (named->given_name && (form == LABEL_GIVEN || form == LABEL_GIVEN_WITH_ID)) {
 		say(out, "%s", named->given_name);
 		if (form == LABEL_GIVEN_WITH_ID) {
 			say(out, "@");

@@ -39,7 +39,7 @@ const struct row_path *pressure_find(const struct summary *summary, const struct
 {
 	const struct row_path *worst = row->paths;
 
-	for (const struct row_path *path = row->paths; path; path = path->next)
+	for (const struct row_path *path = worst->next; path; path = path->next)
 		worst = path->stalled[stall] > worst->stalled[stall] ? path : worst;
 	if (worst->stalled[stall] < PRESSURE_NOTICEABLE)
 		return NULL;

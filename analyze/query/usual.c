@@ -185,7 +185,7 @@ static void choose_windows(struct usual_windows *windows, struct sql *sql, const
 		"SELECT window_id FROM windows WHERE host = ?1 AND start_ns < ?2 AND start_ns > ?3 - ?5 "
 		"AND start_ns + duration_ns / 2 >= ?3 "
 		"AND CASE WHEN ?4 THEN kind = 'recorded' ELSE traced_ns > duration_ns / 2 END "
-		"ORDER BY start_ns",
+		"ORDER BY start_ns + 0",
 		SQL_TEXT(host), SQL_INT(usual->to_ns), SQL_INT(usual->from_ns), SQL_INT(of_ipc),
 		SQL_INT(RELEARN_NS)) {
 		sql_check(sql, array_reserve(&ids, &capacity, count + 1));
@@ -194,7 +194,7 @@ static void choose_windows(struct usual_windows *windows, struct sql *sql, const
 	}
 	*windows = (struct usual_windows){ host, usual->from_ns, usual->to_ns,
 					   .count = (size_t)min_u64(count, USUAL_SAMPLES) };
-	for (size_t i = 0; i < windows->count; i++)
+	for (size_t i = 0; ids && i < windows->count; i++)
 		windows->ids[i] = ids[(uint64_t)i * count / windows->count];
 	free(ids);
 }

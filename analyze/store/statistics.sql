@@ -15,6 +15,7 @@ INSERT INTO sqlite_stat1 VALUES
 	('t_cgroup', 'sqlite_autoindex_t_cgroup_1', '6000 300 1'),
 	('t_cgroup', 't_cgroup_path', '6000 2'),
 	('t_window', 't_window_start', '36000 2'),
+	('t_window', 't_window_run', '36000 3600 1'),
 	('t_window', 't_window_key', '36000 3600 1'),
 	('t_window', 't_window_compacted', '36000 3600 3600 1'),
 	('t_window_latency', 'sqlite_autoindex_t_window_latency_1', '10800000 300 1 1'),

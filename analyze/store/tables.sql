@@ -138,6 +138,7 @@ CREATE TABLE t_window (
 	compacted_ns INTEGER NOT NULL DEFAULT 0
 );
 CREATE INDEX t_window_start ON t_window (start_ns);
+CREATE INDEX t_window_run ON t_window (run_id, start_ns);
 CREATE INDEX t_window_key ON t_window (run_id, key_ns);
 CREATE INDEX t_window_compacted ON t_window (run_id, compacted_ns, start_ns);
 
