@@ -331,6 +331,7 @@ START_TEST(a_tasks_table_is_read_as_people_save_it)
 {
 	static const char *const tables[] = {
 		"tid\tcgroup\n2\t/a/b\n3\t/\n",
+		"```csv\ntid,cgroup\n2,/a/b\n3,/\n```\n",
 		"\xef\xbb\xbfTID;CGroup;note\r\n\r\n2;a/b/;x\r\n;;\r\n3;/;\r\n",
 		"Threads by cgroup, tid\n\nnote,\"cgroup\", tid \n\"x,\"\"\",a//b,2.0\n,/,3",
 		"# tid,cgroup\r2,0::/a/b\r# next\rtid,cgroup\r3,/\r2,a/b\r1,(unknown)\r",

@@ -118,7 +118,7 @@ static bool is_empty_or_comment(const char *text)
 {
 	if (*text == '#')
 		return is_blank(text[1]) || !strpbrk(text, "\t,;|");
-	return !text[strspn(text, " \t,;|\"")];
+	return !text[strspn(text, " \t,;|\"")] || strncmp(text, "```", 3) == 0;
 }
 
 /* Returns 1 for a line that precedes the table, else 0 or -errno. */
