@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "analyze/query/lanes.h"
 
+#include <assert.h>
+
 /* clang-format off */
 #define THREAD_NAME "comm || '[' || tid || ']'"
 #define WAITS_OF(view) \
@@ -45,11 +47,14 @@ static int find_thread(struct lanes *lanes, struct summary *summary, sqlite3_stm
 {
 	const struct row_path *path = summary_cgroup(summary, row, RUN_CGROUP);
 	struct intmap_entry *entry = intmap_obtain(known, sql_amount(&summary->sql, row, RUN_TASK));
-	const struct lane_thread *last =
-		entry && entry->value ? &lanes->threads[entry->value - 1] : NULL;
+	const struct lane_thread *last;
 
 	if (!entry)
 		return -ENOMEM;
+	if (summary->sql.status)
+		return 0;
+	assert(lanes->threads || !entry->value);
+	last = entry->value ? &lanes->threads[entry->value - 1] : NULL;
 	if (!last || last->path != path || strcmp(last->name, sql_text(row, RUN_NAME))) {
 		if (array_reserve(&lanes->threads, &lanes->thread_capacity,
 				  lanes->thread_count + 1))

@@ -121,6 +121,7 @@ static struct timeline_host *read_host(struct binner *binner, sqlite3_stmt *row,
 /* A window that starts a little early for a round time counts as on it. */
 static uint64_t slot_of(const struct binner *binner, int64_t ns)
 {
+	assert(binner->bin_ns);
 	return ((uint64_t)ns + binner->bin_ns / 64) / binner->bin_ns;
 }
 
@@ -264,6 +265,7 @@ static int add_gap(struct binner *binner, struct timeline_host *host, sqlite3_st
 		gap->span = span;
 		sql_clean(sql, row, 3, &gap->reason);
 	}
+	assert(gap);
 	gap->span.end_ns = later(gap->span.end_ns, span.end_ns);
 	gap->count++;
 	gap->lost_events += sql_amount(sql, row, 4);

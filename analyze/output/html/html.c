@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: Apache-2.0
 /* The web page: a fixed text, with the figures as one object that script/data.mjs describes. */
+#include <assert.h>
 #include <float.h>
 #include <inttypes.h>
 
@@ -112,6 +113,7 @@ static void say_node_name(struct buf *out, const struct page *page, const struct
 {
 	size_t from = node->parent ? node->parent->path_size : 0;
 
+	assert(node->host || node->kind != NODE_HOST);
 	if (node->kind == NODE_ALL)
 		say(out, "All %scgroups", page->summary.scope->cgroup ? "selected " : "");
 	else if (node->kind == NODE_OWN)
@@ -124,6 +126,7 @@ static void say_node_name(struct buf *out, const struct page *page, const struct
 
 static void say_node_label(struct buf *out, const struct page *page, const struct tree_node *node)
 {
+	assert(node->host || node->kind != NODE_HOST);
 	if (node->kind == NODE_HOST)
 		say(out, "%s", node->host->label);
 	else if (node->row)
