@@ -3,20 +3,34 @@
 
 #include <assert.h>
 
+#define SEARCHED_PER_RUN                                                        \
+	2000 /* how many earlier runs are looked at, for each that may be shown \
+	      */
+
 /* clang-format off */
 #define THREAD_NAME "comm || '[' || tid || ']'"
-#define WAITS_OF(view) \
-	"SELECT start_ns, wait_ns, " THREAD_NAME ", 'waiting', cpu FROM " view " " \
-	"WHERE host = ?1 AND cgroup = ?2 AND start_ns < ?4 AND start_ns + wait_ns >= ?3 "
+#define STRETCHES(view, length, state, cpu) \
+	"SELECT start_ns, " length ", " THREAD_NAME ", " state ", " cpu " FROM " view " " \
+	"WHERE host = ?1 AND cgroup = ?2 AND start_ns < ?4 AND start_ns + " length " >= ?3 "
+#define LONGEST "ORDER BY 2 DESC, 1, 3 LIMIT 1"
 
-/* The first has each cgroup's longest even where --min-wait has thinned the second. */
+/*
+ * The first view has each cgroup's longest, whatever --min-wait was. The second is asked only from
+ * ?6 on, which is NULL for all the time.
+ */
 static const char wait_sql[] =
-	WAITS_OF("worst_waits") "UNION ALL " WAITS_OF("waits") "ORDER BY 2 DESC, 1, 3 LIMIT 1";
+	STRETCHES("worst_waits", "wait_ns", "'waiting'", "cpu") "UNION ALL "
+	STRETCHES("waits", "wait_ns", "'waiting'", "cpu") "AND start_ns >= ?6 " LONGEST;
+static const char off_cpu_sql[] =
+	STRETCHES("off_cpu", "duration_ns", "state", "NULL") "AND state = ?5 " LONGEST;
 
+/* Runs are in order of their starts, and one may be as long as the recording. */
+static const char horizon_sql[] =
+	"SELECT start_ns FROM t_turn WHERE start_ns < ?1 ORDER BY start_ns DESC LIMIT 1 OFFSET ?2";
 static const char runs_sql[] =
 	"SELECT max(start_ns, ?2), min(start_ns + run_ns, ?3) - max(start_ns, ?2) AS length_ns, cpu,"
 	" cgroup_id, task_id, " THREAD_NAME " "
-	"FROM runs WHERE host = ?1 AND start_ns < ?3 AND start_ns + run_ns > ?2 "
+	"FROM runs WHERE host = ?1 AND start_ns >= ?5 AND start_ns < ?3 AND start_ns + run_ns > ?2 "
 	"ORDER BY length_ns DESC, 1, cpu LIMIT ?4";
 
 static const char min_wait_sql[] =
@@ -72,9 +86,15 @@ static void load_runs(struct lanes *lanes, struct summary *summary, const struct
 {
 	struct sql *sql = &summary->sql;
 	struct intmap known = { 0 };
+	int64_t horizon_ns = INT64_MIN;
 
+	sql_for_each(row, sql, horizon_sql, SQL_INT(lanes->span.start_ns),
+		     SQL_INT(limit * SEARCHED_PER_RUN)) {
+		horizon_ns = sql_time(sql, row, 0);
+		lanes->horizon_ns = (uint64_t)lanes->span.start_ns - (uint64_t)horizon_ns;
+	}
 	sql_for_each(row, sql, runs_sql, SQL_TEXT(host->name), SQL_INT(lanes->span.start_ns),
-		     SQL_INT(lanes->span.end_ns), SQL_INT(limit + 1)) {
+		     SQL_INT(lanes->span.end_ns), SQL_INT(limit + 1), SQL_INT(horizon_ns)) {
 		struct lane_run run = { read_span(sql, row), sql_amount(sql, row, RUN_CPU), 0 };
 
 		if (lanes->run_count == limit) {
@@ -97,10 +117,13 @@ void lanes_load(struct lanes *lanes, struct summary *summary, const struct row_p
 		const char *state, struct time_span within, size_t limit)
 {
 	struct sql *sql = &summary->sql;
+	int64_t from_ns = time_span_widen(within, path->row->max_ns).start_ns;
 	uint64_t length_ns = 0;
 
-	sql_for_each(row, sql, wait_sql, SQL_TEXT(path->host->name), SQL_TEXT(path->name),
-		     SQL_INT(within.start_ns), SQL_INT(within.end_ns), SQL_TEXT(state)) {
+	sql_for_each(row, sql, strcmp(state, "waiting") ? off_cpu_sql : wait_sql,
+		     SQL_TEXT(path->host->name), SQL_TEXT(path->name), SQL_INT(within.start_ns),
+		     SQL_INT(within.end_ns), SQL_TEXT(state),
+		     SQL_INT_IF(from_ns != INT64_MIN, from_ns)) {
 		lanes->focus = read_span(sql, row);
 		length_ns = sql_amount(sql, row, 1);
 		sql_clean(sql, row, 2, &lanes->thread);

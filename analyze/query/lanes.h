@@ -29,6 +29,7 @@ struct lanes {
 	struct lane_thread *threads;
 	size_t thread_count, thread_capacity;
 	uint64_t left_out_ns; /* the longest run that found no room */
+	uint64_t horizon_ns; /* unless 0, runs that began so long before the span were not sought */
 	uint64_t min_wait_ns; /* analyze left out the runs after shorter waits */
 };
 

@@ -7,7 +7,6 @@
 #include "analyze/query/pressure.h"
 #include "analyze/query/quotas.h"
 
-#define FIRST_NORMAL_PRIO 100 /* on the kernel's scale */
 #define MIN_SIBLING_CPUS 0.25
 #define FAVORED 10 /* times the weight, beyond which more changes little */
 

@@ -13,7 +13,6 @@ struct binner {
 	struct summary *summary;
 	const struct host *host; /* NULL for all */
 	struct time_span taken;	 /* of the windows' starts, within the summary's range */
-	struct time_span edges;	 /* at which a bin must start */
 	uint64_t bin_ns, mark_ns;
 	int64_t traced_until_ns;
 };
@@ -38,7 +37,12 @@ static const char gaps_sql[] =
 	"SELECT host, start_ns, end_ns, reason, lost_events FROM gaps "
 	"WHERE" RANGE_MEETS("start_ns", "end_ns") "AND reason NOT IN ('paused', 'unfinished') "
 	"ORDER BY start_ns, end_ns, reason";
-static const char window_length_sql[] = "SELECT max(duration_ns) " WINDOWS_TAKEN;
+/* The windows that meet a span. One that reaches into it is the last to start before it. */
+static const char middle_sql[] =
+	"SELECT min(start_ns), max(start_ns + duration_ns), max(duration_ns) FROM windows "
+	"WHERE host = ?7 AND start_ns < ?6 AND start_ns + duration_ns > ?5 AND traced_ns + gap_ns > 0"
+	" AND start_ns >= coalesce((SELECT start_ns FROM windows WHERE host = ?7 AND start_ns <= ?5"
+	"  AND traced_ns + gap_ns > 0 ORDER BY start_ns DESC), ?5)";
 
 static const char window_sql[] =
 	"SELECT path_id, " SUMS_COLUMNS " FROM v_window_latency WHERE window_id = ?1 AND subtree = 0";
@@ -141,8 +145,9 @@ static bool starts_bin(const struct binner *binner, struct time_span window, boo
 		return !timeline->bin_count;
 	bin = timeline->bins[timeline->bin_count - 1].span;
 	bin_ns = distance(bin.start_ns, bin.end_ns);
-	if ((bin.start_ns < binner->edges.start_ns && window.start_ns >= binner->edges.start_ns) ||
-	    (bin.start_ns < binner->edges.end_ns && window.start_ns >= binner->edges.end_ns))
+	if ((bin.start_ns < timeline->middle.start_ns &&
+	     window.start_ns >= timeline->middle.start_ns) ||
+	    (bin.start_ns < timeline->middle.end_ns && window.start_ns >= timeline->middle.end_ns))
 		return true;
 	if (slot_of(binner, bin.start_ns) == slot_of(binner, window.start_ns) ||
 	    (!traced && window.start_ns < binner->traced_until_ns))
@@ -277,11 +282,11 @@ void timeline_load(struct timeline *timeline, struct summary *summary, size_t bi
 {
 	struct binner binner = { .timeline = timeline,
 				 .summary = summary,
-				 .taken = { INT64_MIN, INT64_MAX },
-				 .edges = { INT64_MIN, INT64_MIN } };
+				 .taken = { INT64_MIN, INT64_MAX } };
 	struct sql *sql = &summary->sql;
 	char *name = NULL;
 
+	timeline->middle = (struct time_span){ INT64_MIN, INT64_MIN };
 	timeline->epoch =
 		!sql_exists(sql_run(sql, "SELECT 1 FROM t_run WHERE clock != 'epoch'", SQL_NULL));
 	load_bins(&binner, bins);
@@ -297,15 +302,21 @@ void timeline_load_around(struct timeline *timeline, struct summary *summary,
 			  const struct host *host, struct time_span span, size_t bins)
 {
 	struct binner binner = {
-		.timeline = timeline, .summary = summary, .host = host, .taken = span, .edges = span
+		.timeline = timeline, .summary = summary, .host = host, .taken = span
 	};
-	uint64_t window_ns = (uint64_t)sql_integer(
-		sql_run(&summary->sql, window_length_sql, TAKEN_VALUES(&binner)));
-	uint64_t margin_ns =
-		max_u64(distance(span.start_ns, span.end_ns) / 2,
-			min_u64(window_ns, INT64_MAX / WINDOWS_AROUND) * WINDOWS_AROUND);
+	struct sql *sql = &summary->sql;
+	uint64_t window_ns = 0;
 
-	binner.taken = time_span_widen(span, margin_ns);
+	timeline->middle = span;
+	sql_for_each(row, sql, middle_sql, TAKEN_VALUES(&binner)) {
+		if (!sql_is_null(row, 0))
+			timeline->middle =
+				(struct time_span){ sql_time(sql, row, 0), sql_time(sql, row, 1) };
+		window_ns = min_u64(sql_amount(sql, row, 2), INT64_MAX / WINDOWS_AROUND);
+	}
+	binner.taken =
+		time_span_widen(timeline->middle, max_u64(distance(span.start_ns, span.end_ns) / 2,
+							  window_ns * WINDOWS_AROUND));
 	load_bins(&binner, bins);
 }
 

@@ -48,14 +48,15 @@ struct timeline {
 	struct intmap bin_of;	     /* by window id */
 	struct timeline_host *hosts; /* by name */
 	size_t host_count;
-	bool epoch; /* all its times are dates */
+	struct time_span middle; /* the windows that timeline_load_around() was asked about */
+	bool epoch;		 /* all its times are dates */
 };
 
 /* Failures of all these go to summary->sql. */
 
 /* Takes all windows of the summary, in about @bins. */
 void timeline_load(struct timeline *timeline, struct summary *summary, size_t bins);
-/* Takes those of @host in and around @span, at both ends of which a bin starts. It has no gaps. */
+/* Takes those of @host that meet @span, in bins of their own, and some around. It has no gaps. */
 void timeline_load_around(struct timeline *timeline, struct summary *summary,
 			  const struct host *host, struct time_span span, size_t bins);
 void timeline_done(struct timeline *timeline);

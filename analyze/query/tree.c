@@ -58,6 +58,15 @@ static void adopt(struct tree_node *parent, struct tree_node *child)
 	parent->only_child = parent->children++ ? NULL : child;
 }
 
+static bool has_threads(const struct row *row)
+{
+	uint64_t any = row_is_traced(row) || row->mentioned;
+
+	for (int state = 0; state < THREAD_STATES; state++)
+		any |= row->state_ns[state];
+	return any;
+}
+
 /* Where the part of @path that starts at @at ends. */
 static size_t part_end(const char *path, size_t at)
 {
@@ -112,7 +121,7 @@ static void finish_parent(struct tree_loader *loader, struct row *row)
 		return;
 	node->row = row;
 	loader->tree->of_rows[row->index] = node;
-	if (!row_is_traced(row) && !row->mentioned)
+	if (!has_threads(row))
 		return;
 	own = obtain(loader, NODE_OWN, row->host, row->name, strlen(row->name));
 	if (!own)
@@ -161,6 +170,8 @@ static void add_hosts(struct tree_loader *loader)
 /* A culprit needs a name as much as its victim needs figures. */
 static void rank_rows(struct summary *summary)
 {
+	for (size_t i = 0; i < summary->row_count; i++)
+		summary->rows[i]->mentioned = false;
 	for (size_t i = 0; i < summary->row_count; i++) {
 		struct row *row = summary->rows[i];
 
@@ -185,7 +196,7 @@ static void add_rows(struct tree_loader *loader)
 	for (size_t i = 0; i < summary->row_count; i++) {
 		struct row *row = summary->rows[i];
 
-		if (row->selected && (row_is_traced(row) || row->matched || row->mentioned))
+		if (row->selected && (has_threads(row) || row->matched))
 			add_selected_row(loader, row);
 	}
 	for (size_t i = 0; i < summary->row_count; i++)

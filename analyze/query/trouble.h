@@ -5,6 +5,8 @@
 
 #include "analyze/query/rows.h"
 
+#define FIRST_NORMAL_PRIO 100 /* on the kernel's scale */
+
 struct trouble {
 	const struct row_path *path; /* NULL for a row of several, of which nothing more is told */
 	const struct row_path *culprit; /* or NULL */

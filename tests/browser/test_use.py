@@ -13,7 +13,7 @@ WEB = cluster.path_of(cluster.WEB)
 
 
 class UseTest(PageCase):
-    def load_node(self, named=False):
+    def load_node(self, named=True):
         flags = ["--names", cluster.write_names(self.tmp / "names.tsv")] if named else []
         return self.load(cluster.node(cluster.LOSSY_HOST, range(20, 26)), *flags)
 
@@ -86,7 +86,7 @@ class UseTest(PageCase):
         self.assertEqual(shop(), [])
 
     def test_kubernetes_names_are_whole_and_distinct_and_the_filter_finds_each(self):
-        for named in [False]:
+        for named in False, True:
             self.load_node(named)
             for view in "tree", "list":
                 self.go(view=view)
@@ -97,7 +97,7 @@ class UseTest(PageCase):
                 for path, name in rows:
                     self.go(filter=name)
                     self.assertIn(path, self.browser.each("#listing tbody tr", "e.dataset.path"))
-        self.assertIn(WEB, dict(rows))
+        self.assertIn([WEB, cluster.WEB], rows)
         self.browser.type("#filter", " nonsense")
         self.assertRegex(self.text("#listing-note"), "No cgroup matches “.* nonsense”")
 

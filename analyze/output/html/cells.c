@@ -4,7 +4,7 @@
 #include <math.h>
 
 /* What each part of a cell usually takes. */
-#define HEAD_BYTES 60
+#define HEAD_BYTES 70
 #define CULPRIT_BYTES 6
 #define BUCKET_PAIR_BYTES 3
 
@@ -14,7 +14,11 @@
 
 static bool is_empty(const struct sums *sums)
 {
-	return !sums->waits.count && !sums->run_ns && !sums->unmeasured && !sums->censored;
+	uint64_t any = sums->waits.count | sums->run_ns | sums->unmeasured | sums->censored;
+
+	for (int state = 0; state < THREAD_STATES; state++)
+		any |= sums->state_ns[state];
+	return !any;
 }
 
 static void count_buckets(struct cell *cell)
@@ -115,6 +119,8 @@ static void put_cell(const struct cell *cell, size_t bin, size_t detail)
 		buf_put_varint(cell->out, head[i]);
 	for (int i = 0; i < CAUSES; i++)
 		buf_put_varint(cell->out, cell->blame.cause_ns[causes_shown[i]]);
+	for (int i = 0; i < THREAD_STATES; i++)
+		buf_put_varint(cell->out, sums->state_ns[states_shown[i]]);
 	put_culprits(cell->out, &cell->blame, detail * cell->weight);
 	put_buckets(cell, shift_for(cell, detail));
 }

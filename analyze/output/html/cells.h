@@ -5,7 +5,7 @@
  *
  * A cell is varints:
  *  - its bin; waits, total_ns, min_ns, max_ns, run_ns, unmeasured, censored and max_censored_ns;
- *  - the wait for each cause, in the order of causes_shown, and the time in each state;
+ *  - the wait for each cause, and the time in each state, in the order in which they are shown;
  *  - the greatest wait behind a culprit that is left out; a count of culprits; a node and a wait
  *    for each;
  *  - how many low bits were dropped from the numbers of its buckets; a count of buckets; for each,

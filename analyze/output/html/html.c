@@ -44,6 +44,8 @@ static void put_words(struct page *page)
 		json_text(json, NULL, cause_name(causes_shown[i]));
 	json_end(json);
 	json_array(json, "states");
+	for (int i = 0; i < THREAD_STATES; i++)
+		json_text(json, NULL, thread_state_name(states_shown[i]));
 	json_end(json);
 	json_array(json, "marks");
 	for (int mark = 0; mark < MARKS; mark++)
@@ -250,15 +252,17 @@ static void put_data(struct page_writer *writer)
 	json_object(json, "leftOut");
 	json_uint(json, "cgroups", page->tree.rows_left_out);
 	json_uint(json, "events", sub_or_zero(summary->event_count, LINES_MAX_EVENTS));
-	json_uint(json, "incidents", 0);
+	json_uint(json, "incidents",
+		  sub_or_zero(writer->findings.incidents.total, STORIES_MAX_INCIDENTS));
 	json_uint(json, "errors", sub_or_zero(writer->errors, MOST_ERRORS));
 	json_end(json);
 	json_end(json);
 }
 
-/* The rows that a finding is about get room first, and more detail, as do the sums of hosts. */
+/* The rows of incidents and findings get room first, and more detail, as do the sums of hosts. */
 static void load_figures(struct page_writer *writer)
 {
+	const struct incidents *incidents = &writer->findings.incidents;
 	struct page *page = &writer->page;
 	struct summary *summary = &page->summary;
 
@@ -267,6 +271,8 @@ static void load_figures(struct page_writer *writer)
 	for (size_t i = 0; i < writer->findings.count; i++)
 		if (writer->findings.list[i].row)
 			writer->findings.list[i].row->rank = DBL_MAX;
+	for (size_t i = 0; i < min_u64(incidents->count, STORIES_MAX_INCIDENTS); i++)
+		incidents->list[i].path->row->rank = DBL_MAX;
 	tree_load(&page->tree, summary, MOST_NODES);
 	timeline_load(&page->timeline, summary, lines_bins(summary, &page->tree));
 	writer->lines = calloc(page->tree.count + 1, sizeof(*writer->lines));

@@ -81,7 +81,7 @@ static int add_counter(void *context, uint64_t window_id, struct row *row, size_
 	}
 	if (bin && event < LINES_MAX_EVENTS)
 		counter_add(&filler->nodes[node->index].counters[event], counter);
-	return counters_sum(filler->summary, window_id, row, event, counter);
+	return 0;
 }
 
 /* Returns how many bytes they took. */

@@ -18,7 +18,7 @@ struct node_line {
 /* How many bins leave each cell of @tree enough room. */
 size_t lines_bins(const struct summary *summary, const struct tree *tree);
 
-/* Fills one of @lines for each node, and loads the rows' counters. Failures go to summary->sql. */
+/* Fills one of @lines for each node. Failures go to summary->sql. */
 void lines_fill(struct node_line *lines, struct summary *summary, const struct tree *tree,
 		const struct timeline *timeline);
 /* Accepts NULL. */

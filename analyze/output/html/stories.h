@@ -6,6 +6,8 @@
 #include "analyze/output/html/page.h"
 #include "analyze/query/findings.h"
 
+#define STORIES_MAX_INCIDENTS 100
+
 void stories_put(struct page *page, const struct findings *findings);
 
 #endif

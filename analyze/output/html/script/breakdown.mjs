@@ -15,8 +15,8 @@ import {linearScale} from './scales.mjs';
  */
 
 const NAMED_CULPRITS = 3;
-/** Sleep would dwarf these, and is no fault. */
-const ACTIVE_STATES = ['running', 'waiting', 'blocked', 'stopped', 'unknown'];
+/** Sleep would dwarf these and is no fault; so would a thread's time before its first event. */
+const ACTIVE_STATES = ['running', 'waiting', 'blocked', 'stopped'];
 /** @type {Record<string, string>} */
 const CAUSE_NAMES = {neighbor: 'other neighbors', self: 'its own threads',
   throttled: 'its CPU quota (estimate)', idle: 'an idle CPU', unknown: 'unknown'};
@@ -79,9 +79,10 @@ export function hasStates(sum) {
 export function stateList(sum) {
   const parts = ACTIVE_STATES.map(name => ({name, color: name, ...exactly(sum.state(name))}))
     .filter(part => part.low);
-  const asleep = sum.state('sleeping');
+  const [asleep, unseen] = [sum.state('sleeping'), sum.state('unknown')];
   return [partList('states', parts, sumOf(parts.map(part => part.low))), paragraph('note',
-    asleep > 0 && `Its threads also slept for ${formatDuration(asleep)}, which is no fault.`)];
+    asleep > 0 && `Its threads also slept for ${formatDuration(asleep)}, which is no fault.`,
+    unseen > 0 && `For ${formatDuration(unseen)} their state was not seen.`)];
 }
 
 /**

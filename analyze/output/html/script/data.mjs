@@ -34,8 +34,8 @@
  * @property {string} counters
  *
  * @typedef {{name: string, unit: string, gauge: boolean}} CounterEvent
- * @typedef {{comm: string, pid: number, cgroup: string, node: number, realtime: boolean,
- *   pinned: boolean, wait: number}} Process
+ * @typedef {Bound & {comm: string, pid: number, cgroup: string, node: number, realtime: boolean,
+ *   pinned: boolean}} Process With the wait behind it.
  *
  * @typedef {object} Lanes What each CPU ran around one stretch in which a thread did not.
  * @property {Span & {thread: string, state: string, cpu: number}} focus
@@ -43,6 +43,7 @@
  * @property {{name: string, node: number, role: 'victim'|'culprit'|'other'}[]} threads
  * @property {string} runs in base64
  * @property {number} shortest how long a run had to be to find room, or 0
+ * @property {number} horizon how long before the span a run may have begun, or 0 for any time
  * @property {number} minWait analyze's --min-wait
  *
  * @typedef {object} IncidentDetail
@@ -53,14 +54,16 @@
  * @property {string} cause
  * @property {string} culprit
  * @property {number} delay
- * @property {?number} p99
- * @property {?number} usualP99
+ * @property {number} p99 these two are 0 if not known
+ * @property {number} usualP99
  * @property {string} text
  * @property {string} detail
  * @property {string} advice
  * @property {Span[]} bins of its own: before, during and after it
  * @property {number[]} covered
  * @property {string} cells
+ * @property {Span} windows those that it touches, which the next two are about
+ * @property {string} whole one cell
  * @property {Process[]} processes
  * @property {?Lanes} lanes
  * @typedef {Span & IncidentDetail} Incident
@@ -78,7 +81,8 @@
  * @property {Span[]} bins
  * @property {Host[]} hosts
  * @property {RawNode[]} nodes a parent comes before its children
- * @property {{text: string, detail: string, node: number, lanes: ?Lanes}[]} findings
+ * @property {{text: string, detail: string, advice: string, node: number,
+ *   lanes: ?Lanes}[]} findings
  * @property {Incident[]} incidents the worst first
  * @property {{node: number, start: number, wait: number, thread: string,
  *   meanwhile: string}[]} worst the longest first

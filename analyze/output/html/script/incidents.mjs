@@ -5,9 +5,11 @@ import {stateChart, stateList} from './breakdown.mjs';
 import {readCells} from './cells.mjs';
 import {TimeCharts, missingBands} from './chart.mjs';
 import {exactly, overlap} from './data.mjs';
-import {byId, cgroupLink, fill, make, paragraph, subheading, table, wrapped} from './dom.mjs';
+import {byId, cgroupLink, fill, make, paragraph, subheading, table} from './dom.mjs';
+import {unrounded, wrapped} from './dom.mjs';
 import {figureItem} from './figures.mjs';
-import {formatDuration, formatPlural, formatShare, formatSpan, formatTime} from './format.mjs';
+import {formatBound, formatBoundShare, formatDuration, formatPlural} from './format.mjs';
+import {formatSpan, formatTime} from './format.mjs';
 import {lanesView} from './lanes.mjs';
 import {Sum} from './sums.mjs';
 import {sumsByBin} from './tree.mjs';
@@ -36,12 +38,14 @@ export function incidentLink(page, incident, attributes, ...children) {
 
 /** @param {Page} page @param {Incident} incident @param {number} index @returns {HTMLElement} */
 function incidentItem(page, incident, index) {
-  const {cause, culprit, start, end, delay} = incident;
+  const {hosts} = page.data;
+  const {cgroup, cause, culprit, start, end, delay} = incident;
   const tag = CAUSE_TAGS[cause] ?? cause;
   const why = /(behind|beside)$/.test(tag) ? `${tag} ${culprit || 'neighbors'}` : tag;
   return make('li', {}, incidentLink(page, incident, {class: cause},
     make('b', {class: 'rank'}, String(index + 1)),
-    make('strong', {}, wrapped(incident.cgroup)),
+    make('strong', {},
+      wrapped((hosts.length > 1 ? `${hosts[incident.host].label}:` : '') + cgroup)),
     make('span', {}, wrapped(why)),
     make('small', {}, `${formatTime(page.data, start, 1e9, page.dated)} for ` +
       formatDuration(end - start) + (delay ? `, ${formatDuration(delay)} of delay` : ''))));
@@ -52,38 +56,36 @@ function processTable(page, {processes}, sum) {
   if (!processes.length) return [];
   return [subheading('The processes that had the CPU'),
     table('processes', ['Process', 'Cgroup', 'Waited behind it'], processes.map(process => [
-      make('span', {}, make('strong', {}, process.comm || '(others)'),
+      make('span', {}, make('strong', {}, process.comm),
         process.pid > 0 && ` pid ${process.pid}`,
         process.realtime && make('em', {class: 'tag'}, 'real-time'),
         process.pinned && make('em', {class: 'tag'}, 'pinned')),
       process.node < 0 ? wrapped(process.cgroup) :
         cgroupLink(page, page.nodes[process.node], `process ${process.comm}`),
-      make('span', {'data-wait': process.wait},
-        `${formatDuration(process.wait)}, ${formatShare(process.wait / sum.total)}`)]))];
+      make('span', unrounded(process),
+        `${formatBound(process, formatDuration)}, ${formatBoundShare(process, sum.total)}`)]))];
 }
 
 /** @param {Incident} incident @returns {HTMLElement} */
 function incidentFigures({start, end, delay, p99, usualP99}) {
-  /** @type {[string, string, ?number][]} */
+  /** @type {[string, string, number][]} */
   const items = [['length', 'Lasted', end - start],
-    ['delay', 'Delay beyond the usual', delay || null],
+    ['delay', 'Delay beyond the usual', delay],
     ['p99', 'p99 wait', p99], ['usual', 'Usual p99', usualP99]];
   return make('dl', {class: 'figures'}, ...items.map(([key, title, value]) =>
-    value !== null && figureItem(key, title, exactly(value), formatDuration)));
+    value > 0 && figureItem(key, title, exactly(value), formatDuration)));
 }
 
 /** @param {Page} page @param {Incident} incident @returns {Child[]} */
 function incidentPanel(page, incident) {
   const {data} = page;
-  const cells = readCells(incident.cells, data);
-  const bins = sumsByBin(cells, incident.bins.length);
-  const sum = new Sum(cells.filter(({bin}) =>
-    incident.bins[bin].start >= incident.start && incident.bins[bin].start < incident.end));
+  const bins = sumsByBin(readCells(incident.cells, data), incident.bins.length);
+  const sum = new Sum(readCells(incident.whole, data));
   const host = data.hosts[incident.host];
   const charts = new TimeCharts(page, incident.bins,
-    [...missingBands([host]), {start: incident.start, end: incident.end, kind: 'focus'}]);
+    [...missingBands([host]), {...incident.windows, kind: 'focus'}]);
   return [
-    make('h2', {}, incident.text),
+    make('h2', {}, incident.text.replace(/(?<=\d) (?=(?:[num]?s|min|h)\b)/g, '\u00a0')),
     make('p', {class: 'note'}, formatSpan(data, incident, page.dated),
       data.hosts.length > 1 && ` on ${host.name}`),
     paragraph('', incident.detail),
@@ -92,7 +94,8 @@ function incidentPanel(page, incident) {
     paragraph('warning', host.gaps.some(gap => overlap(gap, incident)) &&
       'Events were lost during this incident, so its times are lower bounds.'),
     make('div', {class: 'pair'},
-      hasStates(sum) && make('div', {}, subheading('Where its time went', 'over all its threads'),
+      hasStates(sum) && make('div', {},
+        subheading('Where its time went', 'over all its threads, between the lines'),
         stateChart(charts, bins, incident.covered), ...stateList(sum)),
       sum.total > 0 && make('div', {}, subheading('What it waited for'),
         blameChart(charts, bins, incident.covered, namedCulprits(sum), 'cgroup'),
@@ -112,7 +115,7 @@ export function showIncidents(page) {
   fill(byId('incident-list'), ...incidents.map((item, i) => incidentItem(page, item, i)));
   fill(byId('incident'), ...(incident ? incidentPanel(page, incident) : []));
   byId('findings').hidden = !findings.length;
-  fill(byId('finding-list'), ...findings.map(({text, detail, node}) => make('li', {},
+  fill(byId('finding-list'), ...findings.map(({text, detail, advice, node}) => make('li', {},
     make('strong', {}, node < 0 ? text : cgroupLink(page, page.nodes[node], 'finding', text)),
-    ` ${detail}`)));
+    ` ${detail} ${advice}`)));
 }

@@ -46,9 +46,10 @@ function cpuLane(page, {threads, span, focus}, time, cpu, runs) {
 }
 
 /** @param {Lanes} lanes @returns {import('./dom.mjs').Child} */
-function blankNote({shortest, minWait}) {
+function blankNote({shortest, horizon, minWait}) {
   const omitted = [
     minWait && `the runs after waits under ${formatDuration(minWait)} (analyze --min-wait)`,
+    horizon && `runs that began more than ${formatDuration(horizon)} earlier`,
     shortest && `runs of up to ${formatDuration(shortest)}, for lack of room`].filter(Boolean);
   return paragraph('note', omitted.length ?
     `Blank time need not be idle. Left out are ${omitted.join(', and ')}.` :

@@ -3,7 +3,7 @@
 // the incidents marked on it.
 import {formatPace, hasStates, pace} from './breakdown.mjs';
 import {TimeCharts, highestStack, missingBands, placed, timeAxis} from './chart.mjs';
-import {mostOf} from './data.mjs';
+import {mostOf, overlap} from './data.mjs';
 import {byId, cgroupLink, fill, legend, make, paragraph, unrounded} from './dom.mjs';
 import {formatBound, formatDuration, formatPlural} from './format.mjs';
 import {incidentLink} from './incidents.mjs';
@@ -26,9 +26,10 @@ let allStrips = false;
  * @returns {HTMLElement}
  */
 function strip({page, time}, node, plot, incidents, figure) {
-  const marks = incidents.map(incident => {
+  const marks = incidents.map((incident, i) => {
+    const side = incidents.slice(0, i).some(worse => overlap(worse, incident)) ? 'after' : '';
     const rank = String(page.data.incidents.indexOf(incident) + 1);
-    return incidentLink(page, incident, {class: `mark ${incident.cause}`, tabindex: -1,
+    return incidentLink(page, incident, {class: `mark ${incident.cause} ${side}`, tabindex: -1,
       style: placed(time, incident), title: incident.text, 'aria-label': `Incident ${rank}`},
     make('b', {}, rank));
   });
