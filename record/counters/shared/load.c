@@ -13,15 +13,7 @@ static int load(struct bpf_bundle *bundle)
 		return -ENOMEM;
 	skel->maps.gains.max_entries = bundle->max_entries[SHARED_MAP_GAINS];
 	skel->maps.events.max_entries = bundle->max_entries[SHARED_MAP_EVENTS];
-	static char log[1 << 24];
-	if (getenv("L")) {
-		skel->ctx.log_level = 1;
-		skel->ctx.log_size = sizeof log;
-		skel->ctx.log_buf = (long)log;
-	} // DEBUG
 	ret = counters_bpf__load(skel);
-	if (getenv("L"))
-		(void)!write(2, log, strlen(log)); // DEBUG
 	if (ret == 0) {
 		bundle->map_fds[SHARED_MAP_GAINS] = skeleton_take(&skel->maps.gains.map_fd);
 		bundle->map_fds[SHARED_MAP_EVENTS] = skeleton_take(&skel->maps.events.map_fd);
