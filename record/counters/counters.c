@@ -50,7 +50,7 @@ static int make_plan(struct counters *counters, const struct counters_config *co
 	struct counter_ctx *ctx = &counters->ctx;
 	int ret = config->mode == COUNTERS_CGROUP ? -EOPNOTSUPP : plan_shared(ctx, config, err);
 
-	if (ret == 0 || ret == -EINVAL || ret == -ENOMEM)
+	if (ret == 0 || (ret == -EINVAL && config->mode == COUNTERS_SHARED))
 		return ret;
 	if (config->mode == COUNTERS_SHARED)
 		return error_prefix(err, ret, "--counters shared ('cgroup' needs no BPF)");

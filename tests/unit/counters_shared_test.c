@@ -243,10 +243,25 @@ START_TEST(where_sharing_cannot_be_had_auto_falls_back_and_shared_says_why)
 	assert_contains(rig->err.text, "CAP_BPF");
 
 	rig->config.mode = COUNTERS_AUTO;
+	fake_kernel_fail(rig->fake, FAKE_BPF_LOAD, 1, ENOMEM);
+	assert_ok(rig_try(rig, "cs"), rig->err);
 	fake_kernel_fail(rig->fake, FAKE_BPF_LOAD, 1, EINVAL);
 	start();
 	rig_window(rig, 10, false);
 	ck_assert_uint_eq(rig_cgroup_events(rig), 2 * 4);
+	rig_free(rig);
+}
+END_TEST
+
+START_TEST(auto_counts_by_threads_where_sharing_takes_too_many_descriptors)
+{
+	make_rig(4);
+	rig->config.can_count_cgroups = false;
+	rig->config.max_fds = 3;
+	assert_ok(rig_try(rig, "faults"), rig->err);
+	rig->config.mode = COUNTERS_SHARED;
+	ck_assert_int_eq(rig_try(rig, "faults"), -EINVAL);
+	assert_contains(rig->err.text, "--max-fds");
 	rig_free(rig);
 }
 END_TEST
@@ -276,4 +291,5 @@ TEST_MAIN(gains_go_to_whoever_had_the_cpu_and_to_its_ancestors,
 	  an_unreported_switch_is_repaired_and_owned_up_to, a_cpu_that_comes_back_is_counted_again,
 	  no_failed_call_makes_a_silently_wrong_count,
 	  where_sharing_cannot_be_had_auto_falls_back_and_shared_says_why,
+	  auto_counts_by_threads_where_sharing_takes_too_many_descriptors,
 	  a_gauge_takes_turns_while_the_rest_is_shared)
