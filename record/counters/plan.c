@@ -207,6 +207,9 @@ void counter_plan_set_cpus(struct counter_plan *plan, struct kernel *kernel,
 
 static const char *describe(const struct evsel *event)
 {
+	if (event->starved)
+		return "not counted, nor is its group, while too few counters are free: split the group, "
+		       "let it be split with {...}:W, or try sysctl kernel.nmi_watchdog=0";
 	switch (event->method) {
 	case COUNT_BY_CGROUP:
 		return event->incomplete ?
@@ -252,7 +255,7 @@ void counter_plan_warn(const struct counter_plan *plan)
 	for (size_t i = 0; i < plan->list.count; i++) {
 		const struct evsel *event = &plan->list.events[i];
 
-		if (event->incomplete || event->method == COUNT_NOT_POSSIBLE)
+		if (event->starved || event->incomplete || event->method == COUNT_NOT_POSSIBLE)
 			message("%s is %s", event->name, describe(event));
 	}
 }

@@ -87,6 +87,17 @@ void rig_start(struct rig *rig, const char *events)
 	journal_flush(rig->journal, rig->fake->now_ns, false);
 }
 
+char *rig_plan(struct rig *rig, size_t cgroups)
+{
+	size_t size;
+	char *text;
+	FILE *out = open_memstream(&text, &size);
+
+	counters_print_plan(rig->counters, cgroups, out);
+	fclose(out);
+	return text;
+}
+
 void rig_set_threads(struct rig *rig, struct rig_cgroup *cgroup, const char *tids)
 {
 	fake_kernel_put(rig->fake, tids, "%s/tasks", cgroup->directory);

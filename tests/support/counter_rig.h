@@ -47,6 +47,8 @@ void rig_free(struct rig *rig);
 /* Returns what counters_new() does. NULL stands for the default events. */
 int rig_try(struct rig *rig, const char *events);
 void rig_start(struct rig *rig, const char *events);
+/* What --dry-run would print for that many @cgroups. The caller frees it. */
+char *rig_plan(struct rig *rig, size_t cgroups);
 
 /* Makes a cgroup and matches it. @tids is the text of its file "tasks". */
 struct rig_cgroup *rig_add(struct rig *rig, const char *tids);

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 /* The rules of the kernel's PMU drivers, on a double that follows them. */
+#include <stdlib.h>
+
 #include "tests/support/counter_rig.h"
 #include "tests/support/suite.h"
 
@@ -85,7 +87,19 @@ START_TEST(default_core_is_the_core_pmu)
 }
 END_TEST
 
-START_TEST(a_group_that_could_never_run_is_refused_or_split)
+static bool has_hint(struct rig *rig, const char *events)
+{
+	char *plan;
+	bool has;
+
+	assert_ok(rig_try(rig, events), rig->err);
+	plan = rig_plan(rig, 1);
+	has = strstr(plan, "nmi_watchdog");
+	free(plan);
+	return has;
+}
+
+START_TEST(a_group_that_gets_no_counters_has_a_hint_or_is_split)
 {
 	static const struct {
 		enum fake_pmu_rule rule;
@@ -101,13 +115,28 @@ START_TEST(a_group_that_could_never_run_is_refused_or_split)
 		struct rig_cgroup *web;
 
 		rig->fake->pmu_rules = cases[i].rule;
-		assert_ok(rig_try(rig, cases[i].fits), rig->err);
-		ck_assert_int_eq(rig_try(rig, cases[i].too_large), -EINVAL);
-		assert_contains(rig->err.text, "nmi_watchdog");
+		ck_assert(!has_hint(rig, cases[i].fits));
+		ck_assert(has_hint(rig, cases[i].too_large));
 		web = count_10_ms(rig, cases[i].weak);
 		assert_sample(web, 3, SAMPLE_OK, 10000);
 		rig_free(rig);
 	}
+}
+END_TEST
+
+START_TEST(such_a_group_stops_nothing_and_counts_once_the_watchdog_lets_go)
+{
+	struct rig *rig = rig_new(1);
+	struct rig_cgroup *web;
+
+	rig->fake->pmu_rules = FAKE_NMI_WATCHDOG;
+	web = count_10_ms(rig, "{r1,r2,r3,r4},faults");
+	assert_sample(web, 3, SAMPLE_NOT_COUNTED, 0);
+	assert_sample(web, 4, SAMPLE_OK, 10000);
+	rig->fake->pmu_rules = 0;
+	rig_window(rig, 10, false);
+	assert_sample(web, 3, SAMPLE_OK, 10000);
+	rig_free(rig);
 }
 END_TEST
 
@@ -128,5 +157,6 @@ END_TEST
 
 TEST_MAIN(top_down_events_count_behind_their_leader, splitting_a_weak_group_leaves_them_there,
 	  an_event_of_one_kind_of_core_is_partial_unless_that_kind_is_named,
-	  default_core_is_the_core_pmu, a_group_that_could_never_run_is_refused_or_split,
+	  default_core_is_the_core_pmu, a_group_that_gets_no_counters_has_a_hint_or_is_split,
+	  such_a_group_stops_nothing_and_counts_once_the_watchdog_lets_go,
 	  apple_counts_the_host_alone)

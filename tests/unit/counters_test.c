@@ -5,17 +5,6 @@
 #include "tests/support/counter_rig.h"
 #include "tests/support/suite.h"
 
-static char *plan_of(struct rig *rig, size_t cgroups)
-{
-	size_t size;
-	char *text;
-	FILE *out = open_memstream(&text, &size);
-
-	counters_print_plan(rig->counters, cgroups, out);
-	fclose(out);
-	return text;
-}
-
 START_TEST(continuous_windows_miss_nothing)
 {
 	struct rig *rig = rig_new(2);
@@ -102,7 +91,7 @@ START_TEST(unsupported_events_cost_nothing)
 	assert_sample(web, 2, SAMPLE_OK, 20000);
 	ck_assert_uint_eq(rig_cgroup_events(rig), 4);
 	ck_assert_uint_eq(rig->errors, 0);
-	plan = plan_of(rig, 2000);
+	plan = rig_plan(rig, 2000);
 	assert_contains(plan, "not supported on this host");
 	assert_contains(plan, "4 for each of 2000 cgroups = 8000, plus 2; at most 4096");
 	assert_contains(plan, "1023 at a time, each at least once in 2 windows");

@@ -44,6 +44,7 @@ struct evsel {
 	enum own_count own; /* what BPF counts in its place, in slot 0 */
 	bool competes;	    /* for a hardware counter, by itself or through its group */
 	bool needs_leader;  /* the PMU takes it only in its group */
+	bool starved;	    /* it leads a group that got no counters in a trial */
 	bool incomplete;    /* some kind of core lacks it, or the kernel may miss a child */
 };
 

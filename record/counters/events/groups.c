@@ -28,14 +28,16 @@ static int settle_group(struct event_list *list, struct kernel *kernel, const st
 	ret = trial_group(list, kernel, online, leader, end);
 	if (ret < 0 || ret == GROUP_FITS)
 		return ret < 0 ? error_nomem(err) : 0;
+	/* Whoever holds the counters may let go, so that group stays, and its samples tell. */
+	if (ret == GROUP_NEVER_RUNS && !(modifiers & MODIFIER_WEAK)) {
+		events[leader].starved = true;
+		return 0;
+	}
 	if (!(modifiers & MODIFIER_WEAK))
 		return error_set(
 			err, -EINVAL,
-			"the group from %s to %s cannot be counted all at once on this host%s; split it, or let it be split with {...}:W",
-			events[first].name, events[end - 1].name,
-			ret == GROUP_NEVER_RUNS ?
-				", where too few counters are free (sysctl kernel.nmi_watchdog=0 may free one)" :
-				"");
+			"the group from %s to %s cannot be counted all at once on this host; split it, or let it be split with {...}:W",
+			events[first].name, events[end - 1].name);
 	for (size_t i = first; i < end; i++)
 		events[i].leader = (uint32_t)(events[i].needs_leader ? leader : i);
 	return 0;
