@@ -9,6 +9,8 @@
 
 #define MIN_WINDOW_NS NS_PER_MS
 #define MAX_DURATION_NS (3650ULL * 24 * 3600 * NS_PER_S)
+#define MESOS_INTERVAL_NS (60 * NS_PER_S)
+#define MESOS_WINDOW_NS (10 * NS_PER_S)
 #define DEFAULT_MAX_FDS 16384
 #define MAX_MAX_FDS (1 << 30)
 #define MIN_RING_BYTES (4 << 10)
@@ -23,6 +25,7 @@ enum {
 	OPT_EACH_CGROUP = 256,
 	OPT_INTERVAL,
 	OPT_WINDOW,
+	OPT_MESOS_DEFAULTS,
 	OPT_SCHED,
 	OPT_TIME,
 	OPT_ROTATE,
@@ -44,6 +47,7 @@ static const struct option flags[] = {
 	{ "perf_interval", required_argument, NULL, OPT_INTERVAL },
 	{ "window", required_argument, NULL, OPT_WINDOW },
 	{ "perf_duration", required_argument, NULL, OPT_WINDOW },
+	{ "mesos-defaults", no_argument, NULL, OPT_MESOS_DEFAULTS },
 	{ "sched", required_argument, NULL, OPT_SCHED },
 	{ "time", required_argument, NULL, OPT_TIME },
 	{ "output", required_argument, NULL, 'o' },
@@ -89,6 +93,7 @@ void options_print_help(FILE *out)
 	      "When:\n"
 	      "      --interval T      start a window this often (default: 1s)\n"
 	      "      --window T        record for this long in each interval (default: all of it)\n"
+	      "      --mesos-defaults  if just one of those two is given, the other is 60s or 10s\n"
 	      "      --time T          stop after this long (default: when COMMAND ends, or on a signal)\n"
 	      "Where:\n"
 	      "  -o, --output TARGET   a file, a folder of rotated files, or - for stdout\n"
@@ -264,6 +269,8 @@ static bool take_switch(struct options *options, int flag)
 		options->force = true;
 	else if (flag == 'q')
 		options->quiet = true;
+	else if (flag == OPT_MESOS_DEFAULTS)
+		options->mesos_defaults = true;
 	else if (flag == 'h')
 		options->action = ACTION_HELP;
 	else if (flag == 'V')
@@ -312,6 +319,17 @@ static bool is_set(struct output_bound bound)
 	return bound.bytes || bound.ns;
 }
 
+static void default_schedule(struct options *options)
+{
+	if (options->mesos_defaults && (options->interval_ns || options->window_ns)) {
+		options->interval_ns = options->interval_ns ?: MESOS_INTERVAL_NS;
+		options->window_ns =
+			options->window_ns ?: min_u64(MESOS_WINDOW_NS, options->interval_ns);
+	}
+	options->interval_ns = options->interval_ns ?: NS_PER_S;
+	options->window_ns = options->window_ns ?: options->interval_ns;
+}
+
 static void default_bounds(struct options *options)
 {
 	if (!is_set(options->keep))
@@ -349,11 +367,11 @@ int options_parse(struct options *options, int argc, char **argv, struct error *
 {
 	int ret;
 
-	*options = (struct options){ .interval_ns = NS_PER_S, .max_fds = DEFAULT_MAX_FDS };
+	*options = (struct options){ .max_fds = DEFAULT_MAX_FDS };
 	ret = take_flags(options, argc, argv, err);
 	if (ret < 0 || (options->action != ACTION_RECORD && options->action != ACTION_DRY_RUN))
 		return ret;
-	options->window_ns = options->window_ns ?: options->interval_ns;
+	default_schedule(options);
 	if (options->window_ns > options->interval_ns)
 		return error_set(
 			err, -EINVAL,

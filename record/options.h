@@ -46,6 +46,7 @@ struct options {
 	struct output_bound keep;
 	const char *host; /* or NULL */
 	const char *target;
+	bool mesos_defaults;
 	bool to_folder;
 	bool force;
 	bool quiet;

@@ -93,8 +93,11 @@ class RecorderUnitTest(AnyUnit, harness.TestCase):
         self.assertIn("1.00 s in every 1.00 s", plan)
         self.assertRegex(plan, r"keeping 1(\.0+)? GiB")
         self.assertIn("shared counters", plan)
-        mesos = self.exec_start("--interval", "60s", "--window", "10s", "--dry-run")
-        self.assertRegex(self.command(*confine, *mesos).stdout, "10.0 s in every (60.0 s|1)")
+        for flags, schedule in (("--interval 60s --window 10s", "10.0 s in every 60.0 s"),
+                                ("--window 30s", "30.0 s in every 60.0 s"),
+                                ("--interval 20s", "10.0 s in every 20.0 s")):
+            plan = self.command(*confine, *self.exec_start(*flags.split(), "--dry-run")).stdout
+            self.assertIn(schedule, plan)
 
     def test_the_other_capabilities_are_really_dropped(self):
         status = self.command(*self.with_its_capabilities(), "cat", "/proc/self/status").stdout

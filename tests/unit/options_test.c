@@ -32,6 +32,27 @@ START_TEST(defaults)
 }
 END_TEST
 
+START_TEST(mesos_defaults_complete_half_a_duty_cycle)
+{
+	static const struct {
+		const char *flags;
+		uint64_t window_s, interval_s;
+	} cases[] = {
+		{ "-o x --mesos-defaults", 1, 1 },
+		{ "-o x --mesos-defaults --window 30s", 30, 60 },
+		{ "-o x --mesos-defaults --interval 5m", 10, 300 },
+		{ "-o x --mesos-defaults --interval 2s", 2, 2 },
+		{ "-o x --mesos-defaults --window 2m --interval 3m", 120, 180 },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		assert_ok(parse(cases[i].flags), err);
+		ck_assert_uint_eq(options.window_ns, cases[i].window_s * NS_PER_S);
+		ck_assert_uint_eq(options.interval_ns, cases[i].interval_s * NS_PER_S);
+	}
+}
+END_TEST
+
 START_TEST(spellings_of_mesos_and_perf)
 {
 	assert_ok(parse("--perf_events=cycles,cs --perf_interval=1mins --perf_duration 0.5secs "
@@ -108,5 +129,5 @@ START_TEST(mistakes_are_named)
 }
 END_TEST
 
-TEST_MAIN(defaults, spellings_of_mesos_and_perf, a_folder_is_always_bounded,
-	  some_actions_need_no_output, mistakes_are_named)
+TEST_MAIN(defaults, mesos_defaults_complete_half_a_duty_cycle, spellings_of_mesos_and_perf,
+	  a_folder_is_always_bounded, some_actions_need_no_output, mistakes_are_named)
