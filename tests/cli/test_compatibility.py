@@ -70,7 +70,7 @@ FLAGS = {
     "record": "-G= --cgroup= --for-each-cgroup= -e= --event= --perf_events= --sched= --interval= "
               "--perf_interval= --window= --perf_duration= --time= -o= --output= -f --force "
               "--rotate= --keep= --host= --max-fds= --source= --counters= -m= "
-              "--ring-size= --dry-run --list "
+              "--ring-size= --mesos-defaults --dry-run --list "
               "-q --quiet -V --version",
     "analyze": "-o= --output= -f --force --append --from= --to= --min-wait= --interval= -j= "
                "--jobs= -q --quiet --tasks= --names= --host= --start= --duration=",
