@@ -31,7 +31,7 @@ static void print_states(const struct tracepoint_format *format)
 	       rule.encoding != STATES_UNSTATED, rule.preempted);
 	for (unsigned int state = 0; state <= 4096; state = state ? state << 1 : 1)
 		printf("%s\"%u\": \"%c\"", state ? ", " : "", state,
-		       "RSDTX?"[state_rule_apply(&rule, state)]);
+		       "RSDTX?R"[state_rule_apply(&rule, state)]);
 	printf("}, ");
 }
 
