@@ -129,9 +129,9 @@ static void advise_on_sibling(const struct advice *advice, const struct row_path
 	if (!sibling || sibling == trouble->path || cpus < MIN_SIBLING_CPUS)
 		return;
 	say_path(advice, then(advice->facts), "Its sibling ", sibling, "");
-	say(advice->facts, " used %s CPUs, and with that much of the weight of",
+	say(advice->facts, " used %s CPUs, and so took much of the weight that they share in",
 	    number_text(cpus).s);
-	say_path(advice, advice->facts, " ", top, ", which they share.");
+	say_path(advice, advice->facts, " ", top, ".");
 	say_path(advice, then(advice->remedy), "Limit ", sibling,
 		 ", or move it to another parent.");
 }

@@ -64,12 +64,13 @@ def run_lane(cpu: int, plans: List[plant.Plan], folder: Path) -> List[Tuple[plan
 
 
 def redis_is_right(reel: Path) -> Figure:
-    """Under full load, with nothing else running, and with the recorder's default flags."""
+    """Under full load, with no other run beside it, and with the recorder's default flags."""
     if not shutil.which("redis-benchmark") or not shutil.which("redis-server"):
         return Unavailable("Redis is not installed")
     with socket.create_server(("127.0.0.1", 0)) as unused:
         port = unused.getsockname()[1]
     with Sandbox("perfreel-bench") as box, reel.open("wb") as out:
+        box.favour()
         times = subprocess.run([REDIS_INCIDENT, str(port), "full", *box.dirs],
                                env={**os.environ, "PATH": f"{BUILD}:{os.environ['PATH']}"},
                                stdout=out, stderr=subprocess.PIPE, check=True).stderr

@@ -7,7 +7,7 @@ import subprocess
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Dict, Iterator, List, Optional, Sequence
+from typing import Any, Dict, Iterator, List, Optional
 
 import harness
 from live import host
@@ -121,8 +121,7 @@ class Stage:
         self.truth.end_ns = time.time_ns()
 
 
-def record(plan: Plan, reel: Path, flags: Sequence[str] = (), name: str = "perfreel-test",
-           only_chosen: bool = True) -> Truth:
+def record(plan: Plan, reel: Path, name: str = "perfreel-test") -> Truth:
     """A steady neighbor, cache, gives the server a usual level of waiting to be told from."""
     with host.Sandbox(name) as box, contextlib.ExitStack() as stack:
         stage = Stage(box, plan, stack)
@@ -131,8 +130,8 @@ def record(plan: Plan, reel: Path, flags: Sequence[str] = (), name: str = "perfr
             stage.limit(25000)
         server = stage.play("block" if plan.kind == "block" else "serve", "server", 600, "web")
         stage.play("steady", "cache", 600, "cache")
-        chosen = ["-G", f"{box.path}/web", "-G", f"{box.path}/batch"] if only_chosen else []
-        with subprocess.Popen([harness.RECORDER, "-qf", "-o", reel, *chosen, *flags, "--", "sh",
+        chosen = ["-G", f"{box.path}/web", "-G", f"{box.path}/batch"]
+        with subprocess.Popen([harness.RECORDER, "-qf", "-o", reel, *chosen, "--", "sh",
                                "-c", f"echo; exec sleep {plan.seconds}"],
                               stdout=subprocess.PIPE) as recorder:
             recorder.stdout.readline()
