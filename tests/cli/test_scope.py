@@ -151,6 +151,7 @@ class NamesTest(ReportCase):
                 ("/a\tx\n/a\ty\n", 1, "names:2: /a is called y here and x above"),
                 ("just words\n", 1, "no line is a header with the columns cgroup and name"),
                 ("/a,x\n/b,y,z\n", 1, "names:2: the row has 3 columns"),
+                ("/a," + "x" * 513, 1, "names:1: the name is longer than 512 bytes"),
                 ("/elsewhere\tx\n", 0, "no row of --names")]:
             (self.tmp / "names").write_text(text)
             self.assertIn(message, self.perfreel("analyze", "a.reel", "--names", "names", "-f",

@@ -4,7 +4,7 @@
  *
  *   plantload ROLE NAME SECONDS CPU [DIR...]
  *
- * Takes the NAME, moves to the CPU and into each cgroup DIR, and plays the ROLE for SECONDS:
+ * Takes the NAME, moves into each cgroup DIR and to the CPU, and plays the ROLE for SECONDS:
  *
  *   serve     wakes about 400 times a second, for a tenth of a CPU
  *   block     the same, but each line on stdin blocks it for so many seconds, behind a "holder"
@@ -110,11 +110,12 @@ int main(int argc, char **argv)
 		return 2;
 	}
 	prctl(PR_SET_NAME, argv[2]);
+	/* First, since a process that is pinned outside the cgroups may starve behind them. */
+	for (int i = 5; i < argc; i++)
+		enter(argv[i]);
 	CPU_ZERO(&cpus);
 	CPU_SET(strtoul(argv[4], NULL, 10), &cpus);
 	must(sched_setaffinity(0, sizeof(cpus), &cpus), "sched_setaffinity");
-	for (int i = 5; i < argc; i++)
-		enter(argv[i]);
 	/* musl's sched_setscheduler() only fails. */
 	if (!strcmp(role->name, "realtime"))
 		must((int)syscall(SYS_sched_setscheduler, 0, SCHED_FIFO,
