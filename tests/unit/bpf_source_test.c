@@ -132,6 +132,23 @@ START_TEST(the_waker_is_a_thread_on_any_cpu_or_an_interrupt)
 }
 END_TEST
 
+static void a_wakeup_on_a_new_cpu(struct fake_kernel *fake, void *arg)
+{
+	(void)arg;
+	fake_kernel_set_online(fake, 1, true);
+	wake((struct fake_context){ 0, &batch, 2, NULL }, &web, true);
+	wake((struct fake_context){ 0, &batch, 2 + HARDIRQ, NULL }, &web, false);
+}
+
+START_TEST(the_waker_of_an_untraced_wakeup_is_not_left_for_the_next)
+{
+	boot(2);
+	fake_kernel_set_online(host->fake, 1, false);
+	play(a_wakeup_on_a_new_cpu);
+	ck_assert_str_eq(events(" wakeup "), "wakeup 100 0 by interrupt\n");
+}
+END_TEST
+
 static void wakeups_without_btf(struct fake_kernel *fake, void *arg)
 {
 	(void)fake, (void)arg;
@@ -211,6 +228,23 @@ START_TEST(a_block_names_its_function_as_often_as_is_cheap)
 	ck_assert_uint_eq(count("blocked 100 in folio_wait_bit_common io"), 210);
 	ck_assert_uint_eq(count("blocked 100 in  io"), 790);
 	ck_assert_str_eq(events("blocked 200"), "blocked 200 in folio_wait_bit_common not io\n");
+}
+END_TEST
+
+static void a_block_without_a_symbol(struct fake_kernel *fake, void *arg)
+{
+	static const char *const stack[] = { "__schedule", "0xffffffffc0a01234", NULL };
+
+	(void)fake, (void)arg;
+	web.__state = TASK_UNINTERRUPTIBLE;
+	fake_bpf_switch(&(struct fake_context){ .current = &web, .stack = stack }, &web, &idle);
+}
+
+START_TEST(no_address_stands_in_for_a_function)
+{
+	boot(1);
+	play(a_block_without_a_symbol);
+	ck_assert_str_eq(events("blocked 100"), "blocked 100 in  not io\n");
 }
 END_TEST
 
@@ -385,8 +419,9 @@ START_TEST(a_cpu_past_the_spare_rings_is_a_gap)
 END_TEST
 
 TEST_MAIN(the_waker_is_a_thread_on_any_cpu_or_an_interrupt,
-	  a_waker_that_may_be_a_bystander_is_unknown, both_freezers_stop_a_thread,
-	  a_block_names_its_function_as_often_as_is_cheap,
+	  the_waker_of_an_untraced_wakeup_is_not_left_for_the_next,
+	  no_address_stands_in_for_a_function, a_waker_that_may_be_a_bystander_is_unknown,
+	  both_freezers_stop_a_thread, a_block_names_its_function_as_often_as_is_cheap,
 	  a_birth_has_its_process_and_cgroup_and_an_exec_its_tid,
 	  each_chunk_describes_its_threads_once, a_move_has_the_longest_path_whole,
 	  the_next_source_says_why_it_is_not_bpf,

@@ -431,7 +431,7 @@ static __always_inline __u32 take_waker(struct slot_ring *ring, __u32 pid)
 	__u64 left = tables ? SHARED(tables->wakers[pid % PENDING_WAKEUPS]) : 0;
 
 	if (!tables || left >> 32 != pid)
-		return waker_here(ring, 1);
+		return ring ? waker_here(ring, 1) : 0;
 	tables->wakers[pid % PENDING_WAKEUPS] = 0;
 	return left;
 }
@@ -441,8 +441,8 @@ int perfreel_wakeup(__u64 *ctx)
 {
 	struct task_struct *task = (void *)ctx[0];
 	struct slot_ring *ring = ring_here();
-	/* Even a wakeup that is lost takes its waker, lest the next one find it. */
-	__u32 waker = ring ? take_waker(ring, task->pid) : 0;
+	/* Even a wakeup that is lost or untraced takes its waker, lest the next one find it. */
+	__u32 waker = take_waker(ring, task->pid);
 
 	if (!begin(ring, EVENT_SLOTS))
 		return 0;
