@@ -22,7 +22,8 @@ def say(text: str) -> None:
 def record(reel: Path) -> bool:
     say(f"Recording {PLAN.seconds} s of a server, whose CPU a batch job joins for {PLAN.length} s")
     try:
-        plant.record(PLAN, reel, name="demo")
+        # Shared counters are partial where a kernel hides switches, as some sandboxes do.
+        plant.record(PLAN, reel, "--counters", "cgroup", name="demo")
     except (OSError, RuntimeError) as error:
         print(error, file=sys.stderr)
         return False

@@ -121,7 +121,7 @@ class Stage:
         self.truth.end_ns = time.time_ns()
 
 
-def record(plan: Plan, reel: Path, name: str = "perfreel-test") -> Truth:
+def record(plan: Plan, reel: Path, *flags: str, name: str = "perfreel-test") -> Truth:
     """A steady neighbor, cache, gives the server a usual level of waiting to be told from."""
     with host.Sandbox(name) as box, contextlib.ExitStack() as stack:
         stage = Stage(box, plan, stack)
@@ -131,7 +131,7 @@ def record(plan: Plan, reel: Path, name: str = "perfreel-test") -> Truth:
         server = stage.play("block" if plan.kind == "block" else "serve", "server", 600, "web")
         stage.play("steady", "cache", 600, "cache")
         chosen = ["-G", f"{box.path}/web", "-G", f"{box.path}/batch"]
-        with subprocess.Popen([harness.RECORDER, "-qf", "-o", reel, *chosen, "--", "sh",
+        with subprocess.Popen([harness.RECORDER, "-qf", "-o", reel, *chosen, *flags, "--", "sh",
                                "-c", f"echo; exec sleep {plan.seconds}"],
                               stdout=subprocess.PIPE) as recorder:
             recorder.stdout.readline()
