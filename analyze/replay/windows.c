@@ -201,7 +201,7 @@ static void restart_window(struct core *core, struct window *window, bool warm)
 	window->number = 0;
 	window->result.traced_ns = window->result.gap_ns = 0;
 	window->result.events = window->result.switches = 0;
-	if (!(warm && window == core->window) && now_ns > core->clock.started_ns)
+	if (!warm && now_ns > core->clock.started_ns)
 		window->start_ns = now_ns;
 	window->result.skipped_ns = warm ? now_ns - window->start_ns : 0;
 	/* The rest of a window adds its traced time to the first part, even if nothing happens. */
