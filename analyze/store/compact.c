@@ -30,6 +30,7 @@ static void compact_runs(struct sql *sql, const struct compact_options *options,
 	struct old_run run = { .sql = sql, .processes = &processes };
 	int64_t dated_ns = sql_integer(
 		sql_run(sql, "SELECT max(" LATEST_END ") FROM t_run r WHERE clock = 'epoch'"));
+	struct merge_counts counts = { 0 };
 	sqlite3_stmt *row;
 
 	run.is_alone = sql_integer(sql_run(sql, "SELECT count(*) FROM t_run")) == 1;
@@ -46,8 +47,10 @@ static void compact_runs(struct sql *sql, const struct compact_options *options,
 		if (options->keep_ns)
 			outcome->dropped += expire_run(&run, before(latest_ns, options->keep_ns));
 		merge_run(&run, before(latest_ns, options->older_than_ns),
-			  (int64_t)min_u64(options->interval_ns, LIMIT_TIME_NS - 1), outcome);
+			  (int64_t)min_u64(options->interval_ns, LIMIT_TIME_NS - 1), &counts);
 	}
+	outcome->merged = counts.merged;
+	outcome->made = counts.made;
 	if (outcome->dropped)
 		expire_unused(sql);
 	processes_done(&processes);

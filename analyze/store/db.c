@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "analyze/store/db.h"
 
-#include <stdarg.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -259,50 +258,4 @@ void db_close(sqlite3 *db)
 	if (db && sqlite3_get_autocommit(db))
 		wal_merge(db);
 	sqlite3_close(db);
-}
-
-int db_exec(sqlite3 *db, const char *sql, struct error *err)
-{
-	return sqlite3_exec(db, sql, NULL, NULL, NULL) == SQLITE_OK ? 0 : sql_error(db, err);
-}
-
-int db_query(sqlite3 *db, sqlite3_stmt **out, struct error *err, const char *sql, const char *types,
-	     ...)
-{
-	int code = sqlite3_prepare_v2(db, sql, -1, out, NULL), ret;
-	va_list args;
-
-	va_start(args, types);
-	for (int i = 0; code == SQLITE_OK && types && types[i]; i++)
-		code = types[i] == 'i' ? sqlite3_bind_int64(*out, i + 1, va_arg(args, int64_t)) :
-					 sqlite3_bind_text(*out, i + 1, va_arg(args, const char *),
-							   -1, SQLITE_STATIC);
-	va_end(args);
-	if (code == SQLITE_OK)
-		return 0;
-	ret = sql_error(db, err);
-	sqlite3_finalize(*out);
-	*out = NULL;
-	return ret;
-}
-
-int db_step(sqlite3_stmt *stmt, struct error *err)
-{
-	sqlite3 *db = sqlite3_db_handle(stmt);
-	int code = sqlite3_step(stmt);
-
-	if (code != SQLITE_ROW)
-		return code == SQLITE_DONE ? 0 : sql_error(db, err);
-	/* Ending text with a NUL may allocate. Do it now, while a failure can be told. */
-	for (int i = 0, count = sqlite3_column_count(stmt); i < count; i++)
-		if (sqlite3_column_type(stmt, i) == SQLITE_TEXT && !sqlite3_column_text(stmt, i))
-			return error_nomem(err);
-	return 1;
-}
-
-const char *db_text(sqlite3_stmt *stmt, int column)
-{
-	const char *text = (const char *)sqlite3_column_text(stmt, column);
-
-	return text ? text : "";
 }

@@ -50,12 +50,4 @@ bool db_begin(struct sql *sql);
 /* Commits, or after a failure rolls back. Returns the status. */
 int db_end(struct sql *sql);
 
-/* For code that has no struct sql. A letter of @types is 'i' for an int64_t, or 's' for a string.
- */
-int db_exec(sqlite3 *db, const char *sql, struct error *err);
-int db_query(sqlite3 *db, sqlite3_stmt **out, struct error *err, const char *sql, const char *types,
-	     ...);
-int db_step(sqlite3_stmt *stmt, struct error *err);
-const char *db_text(sqlite3_stmt *stmt, int column);
-
 #endif

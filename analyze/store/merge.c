@@ -32,7 +32,7 @@ struct merger {
 	struct sql *sql;
 	int64_t edge_ns;
 	int64_t interval_ns;
-	struct compact_outcome *outcome;
+	struct merge_counts *counts;
 	struct paths paths;
 	struct quota_rows quotas;
 	struct label_span *incidents; /* by their start */
@@ -177,14 +177,14 @@ static void merge_kind(struct merger *merger, const struct old_window *first,
 			continue;
 		paths_load_window(&merger->paths, window->id);
 		quota_rows_load_window(&merger->quotas, window->id);
-		merger->outcome->merged++;
+		merger->counts->merged++;
 	}
 	paths_close_window(&merger->paths, target);
 	quota_rows_close_window(&merger->quotas, target);
 	samples_merge(merger->sql, ids, first->id);
 	merge_rows(merger, ids, first->id, span);
 	samples_index_window(merger->sql, first->id);
-	merger->outcome->made++;
+	merger->counts->made++;
 }
 
 /* Keeps the runs that follow the kept waits, each cgroup's longest block, and all near @spare_ns.
@@ -270,10 +270,10 @@ static void find_intervals(struct merger *merger, struct pairs *starts)
 }
 
 void merge_run(const struct old_run *run, int64_t edge_ns, int64_t interval_ns,
-	       struct compact_outcome *outcome)
+	       struct merge_counts *counts)
 {
 	struct merger merger = { run,	      run->sql, edge_ns,
-				 interval_ns, outcome,	.quotas = { run->sql, LIST_ADD } };
+				 interval_ns, counts,	.quotas = { run->sql, LIST_ADD } };
 	struct pairs starts = { 0 };
 
 	find_intervals(&merger, &starts);

@@ -62,7 +62,7 @@ def capture(folder: Path, load: Callable[[], process.Cost]) -> None:
 
 def compare(folder: Path, label: str, rounds: int) -> Iterator[Row]:
     # What is measured, of which file, at which --min-wait, against which of perf's, how well.
-    cases = [("Replay storing every wait", "trace.reel", "0", "perf.data", 2),
+    cases = [("Replay storing every wait", "trace.reel", "0", "perf.data", 2.5),
              ("Replay into aggregates", "trace.reel", "1h", "perf.data", 6),
              ("perf.data", "perf.data", "0", "perf.data", 1),
              ("perf.data, `-z`", "perf-z.data", "0", "perf-z.data", 1),

@@ -8,13 +8,13 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from bench import (advice, counting, figures, footprint, gate, incidents, machine, overhead, page,
-                   recording, replay, scale, watching)
+from bench import (advice, counting, database, figures, footprint, gate, incidents, machine,
+                   overhead, page, recording, replay, scale, watching)
 from harness import BUILD
 
 USUAL = (overhead.overhead, recording.recording, counting.counting, footprint.footprint,
-         watching.watch, replay.replay, scale.scale, page.page, gate.gate, advice.advice,
-         incidents.incidents)
+         watching.watch, replay.replay, scale.scale, database.database, page.page, gate.gate,
+         advice.advice, incidents.incidents)
 # These take ten minutes each, so they run only by name.
 LONG = (watching.watch_soak, watching.spike)
 PARTS = {part.__name__: part for part in USUAL + LONG}

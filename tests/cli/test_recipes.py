@@ -6,6 +6,8 @@ import re
 from harness import TOP, TestCase, query
 from scene import MS, S, US, Scene, alter
 
+RECIPES = dict(re.findall(r"^## ([^\n]*)\n.*?```sql\n(.*?)```",
+                          (TOP / "docs/recipes.md").read_text(), re.M | re.S))
 ANSWERS = {
     "The cgroups with the worst tail": [("/shop/web", 200, 1, 8, 8), ("/shop/db", 200, 2, 2, 2)],
     "Who delayed one cgroup": [("neighbor", "/batch/reindex", 640, 84.2),
@@ -15,6 +17,8 @@ ANSWERS = {
     "The threads that waited most": [(100, "worker", 200, 760, 8, 200)],
     "Whether one CPU is to blame": [(0, "wakeup", 280, 760, 8), (1, "wakeup", 200, 400, 2)],
     "What ran during the longest wait": [("neighbor", "/batch/reindex", "hog", 8)],
+    "What ran during each wait": [("/batch/reindex", "hog", 80)],
+    "The chain behind a wait": [(0, "/shop/web", "worker", 8)],
     "One p99 for many cgroups or hosts": [(8,)],
     "IPC with and without a neighbor": [(0, 3, 2), (1, 2, 0.5)],
     "How often a quota was hit": [("/shop/db", 0.5, 30, 70)],
@@ -36,10 +40,8 @@ class RecipesTest(TestCase):
         db = self.analyze(scene.write(self.tmp / "scene.reel"))
         alter(db, "INSERT INTO t_cpu_stat SELECT 1, id, 50e6, 100e6, 10, 3, 70e6, 0 FROM t_path "
               "WHERE path = '/shop/db'")
-        text = (TOP / "docs/recipes.md").read_text()
-        recipes = dict(re.findall(r"^## ([^\n]*)\n.*?```sql\n(.*?)```", text, re.M | re.S))
-        self.assertEqual(list(recipes), list(ANSWERS))
-        for title, sql in recipes.items():
+        self.assertEqual(list(RECIPES), list(ANSWERS))
+        for title, sql in RECIPES.items():
             with self.subTest(title):
                 self.assertNotRegex(sql, r"\b[tv]_\w", "a private table")
                 rows = query(db, sql)
@@ -50,3 +52,22 @@ class RecipesTest(TestCase):
                             self.assertAlmostEqual(seen, wanted, delta=wanted / 100, msg=row)
                         else:
                             self.assertEqual(seen, wanted, row)
+
+    def test_the_chain_follows_the_wakers(self):
+        """On one CPU, each of three threads wakes the next, which waits longer than it did."""
+        lines, now_ms, names = [], 0, {0: "swapper", 1: "first", 2: "second", 3: "third"}
+        for tid in 1, 2, 3:
+            line = f"{names[tid - 1]}-{tid - 1} [000] d..2 5.%03d000: %s\n"
+            woken = f"comm={names[tid]} pid={tid} prio=120 target_cpu=000"
+            lines += [line % (now_ms + 1, f"sched_{event}: {woken}")
+                      for event in ("waking", "wakeup")]
+            now_ms += 1 + tid
+            lines.append(line % (now_ms, f"sched_switch: prev_comm={names[tid - 1]} "
+                                 f"prev_pid={tid - 1} prev_prio=120 prev_state=S ==> "
+                                 f"next_comm={names[tid]} next_pid={tid} next_prio=120"))
+        (self.tmp / "trace").write_text("".join(lines))
+        (self.tmp / "tasks").write_text("tid\tcgroup\n1\t/a\n2\t/b\n3\t/shop/web\n")
+        rows = query(self.analyze("trace", "--tasks", "tasks"), RECIPES["The chain behind a wait"])
+        self.assertEqual([tuple(row.values()) for row in rows],
+                         [(0, "/shop/web", "third", 3), (1, "/b", "second", 2),
+                          (2, "/a", "first", 1)])

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: Apache-2.0
 /*
  * Somebody else's database, through the report, the page, diff and each export. The input is a
- * byte for the output, one for its options, and edits to a sound database: a column, a row and a
- * kind of value, a byte each, then the value.
+ * byte for the output, one for its options, and edits to a sound database: a column in two bytes, a
+ * row and a kind of value in one each, then the value.
  */
 #include "analyze/output/diff/json.h"
 #include "analyze/output/diff/text.h"
@@ -10,7 +10,7 @@
 #include "analyze/output/text/report.h"
 #include "tests/fuzz/support/rig.h"
 
-#define MAX_COLUMNS 256
+#define MAX_COLUMNS 512
 #define EXPORTS 6
 #define ALL_ROWS 0xe0 /* and above */
 
@@ -40,23 +40,22 @@ static void start(struct editor *editor)
 	static struct rig_file file;
 	sqlite3 *db = editor->db = rig_database();
 	sqlite3_stmt *stmt;
-	struct error err;
 
 	rig_record(rig_fill(&file, "", 0));
 	require(!rig_analyze(file.path, &(struct input_options){ 0 }, rig_options(0)));
 	sqlite3_create_function(db, "is_picked", 0, SQLITE_UTF8, editor, is_picked, NULL, NULL);
-	require(!db_query(
-		db, &stmt, &err,
+	require(!sqlite3_prepare_v2(
+		db,
 		"SELECT printf('UPDATE OR IGNORE %s SET \"%w\" = ? WHERE is_picked()', "
 		"t.name, c.name), printf('DELETE FROM %s WHERE is_picked()', t.name) "
 		"FROM sqlite_master t, pragma_table_info(t.name) c WHERE t.type = 'table'",
-		""));
-	while (db_step(stmt, &err) > 0) {
+		-1, &stmt, NULL));
+	while (sqlite3_step(stmt) == SQLITE_ROW) {
 		struct column *column = &editor->columns[editor->count++];
 
 		require(editor->count < MAX_COLUMNS);
-		require(!db_query(db, &column->update, &err, db_text(stmt, 0), "") &&
-			!db_query(db, &column->delete, &err, db_text(stmt, 1), ""));
+		require(!sqlite3_prepare_v2(db, sql_text(stmt, 0), -1, &column->update, NULL) &&
+			!sqlite3_prepare_v2(db, sql_text(stmt, 1), -1, &column->delete, NULL));
 	}
 	sqlite3_finalize(stmt);
 }
@@ -99,7 +98,7 @@ static void bind_value(sqlite3_stmt *stmt, uint8_t kind, struct cursor *in)
 
 static void edit(struct editor *editor, struct cursor *in)
 {
-	const struct column *column = &editor->columns[cursor_le(in, 1) % editor->count];
+	const struct column *column = &editor->columns[cursor_le(in, 2) % editor->count];
 	uint8_t row = (uint8_t)cursor_le(in, 1), kind = cursor_le(in, 1) % 8;
 	sqlite3_stmt *stmt = kind == 7 ? column->delete : column->update;
 
@@ -169,12 +168,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	if (!editor.db)
 		start(&editor);
-	require(out && !db_exec(editor.db, "BEGIN", &err));
+	require(out && !sqlite3_exec(editor.db, "BEGIN", NULL, NULL, NULL));
 	while (!in.failed && cursor_left(&in))
 		edit(&editor, &in);
 	if (write_output(editor.db, output, choice, out, &err) < 0)
 		require(err.text[0] && (size > 2 || choice));
-	require(!db_exec(editor.db, "ROLLBACK", &err));
+	require(!sqlite3_exec(editor.db, "ROLLBACK", NULL, NULL, NULL));
 	fclose(out);
 	/* Whatever the database holds, no text steers a terminal. Outputs 0 and 3 are binary. */
 	require(output == 0 || output == 3 || !memchr(text, '\033', text_size));

@@ -130,22 +130,20 @@ const char *script_rows(struct script *script, const char *sql)
 {
 	static struct buf text;
 	sqlite3_stmt *stmt;
-	struct error err;
-	int ret;
 
 	if (!script->db)
 		script_replay(script);
 	buf_clear(&text);
-	assert_ok(db_query(script->db, &stmt, &err, sql, ""), err);
-	for (size_t row = 0; (ret = db_step(stmt, &err)) > 0; row++) {
+	ck_assert_msg(!sqlite3_prepare_v2(script->db, sql, -1, &stmt, NULL), "%s",
+		      sqlite3_errmsg(script->db));
+	for (size_t row = 0; sqlite3_step(stmt) == SQLITE_ROW; row++) {
 		for (int i = 0; i < sqlite3_column_count(stmt); i++) {
 			if (i || row)
 				buf_put_u8(&text, i ? ',' : ';');
-			buf_put(&text, db_text(stmt, i), strlen(db_text(stmt, i)));
+			buf_put(&text, sql_text(stmt, i), strlen(sql_text(stmt, i)));
 		}
 	}
-	assert_ok(ret, err);
-	sqlite3_finalize(stmt);
+	ck_assert_msg(!sqlite3_finalize(stmt), "%s", sqlite3_errmsg(script->db));
 	buf_put_u8(&text, '\0');
 	return (const char *)text.data;
 }

@@ -84,9 +84,8 @@ static bool analyze(const char *const *paths, size_t count)
 static sqlite3_stmt *select_rows(const char *sql)
 {
 	sqlite3_stmt *stmt;
-	struct error err;
 
-	assert_ok(db_query(s.db, &stmt, &err, sql, ""), err);
+	ck_assert_msg(!sqlite3_prepare_v2(s.db, sql, -1, &stmt, NULL), "%s", sqlite3_errmsg(s.db));
 	return stmt;
 }
 
@@ -121,8 +120,8 @@ static void check_gaps(void)
 		check(gap_count < MAX_GAPS, "too many gaps");
 		gaps[gap_count] = (struct span){ column(row, 0), column(row, 1) };
 		check(is_near_trouble(gaps[gap_count], false),
-		      "the gap (%s) from %s to %s is too wide", db_text(row, 2), db_text(row, 0),
-		      db_text(row, 1));
+		      "the gap (%s) from %s to %s is too wide", sql_text(row, 2), sql_text(row, 0),
+		      sql_text(row, 1));
 	}
 	sqlite3_finalize(row);
 }
@@ -178,22 +177,23 @@ static void check_waits(struct span extent)
 	     wait++) {
 		if (more && column(row, 0) == wait->start_ns && column(row, 1) == wait->end_ns &&
 		    column(row, 2) == wait->tid) {
-			check(!is_in_gap(wait), "the wait until %s crosses a gap", db_text(row, 1));
-			check_cgroup(wait, db_text(row, 3));
+			check(!is_in_gap(wait), "the wait until %s crosses a gap",
+			      sql_text(row, 1));
+			check_cgroup(wait, sql_text(row, 3));
 			found++;
 			total_ns += wait->end_ns - wait->start_ns;
 			more = sqlite3_step(row) == SQLITE_ROW;
 			continue;
 		}
 		check(!more || column(row, 1) > wait->end_ns, "%s did not wait from %s to %s",
-		      db_text(row, 2), db_text(row, 0), db_text(row, 1));
+		      sql_text(row, 2), sql_text(row, 0), sql_text(row, 1));
 		check(is_in_gap(wait) || wait->start_ns < extent.start_ns ||
 			      wait->end_ns >= extent.end_ns ||
 			      is_near_trouble((struct span){ wait->end_ns, UINT64_MAX }, false),
 		      "the wait of %u from %llu to %llu is missing", wait->tid,
 		      (unsigned long long)wait->start_ns, (unsigned long long)wait->end_ns);
 	}
-	check(!more, "a wait until %s was made up", db_text(row, 1));
+	check(!more, "a wait until %s was made up", sql_text(row, 1));
 	sqlite3_finalize(row);
 	check(found > 50, "too few waits are left for a test");
 	ck_assert_int_eq(script_integer(&s, "SELECT sum(waits) FROM cgroup_latency"), found);
@@ -207,9 +207,9 @@ static void check_counters(void)
 
 	while (sqlite3_step(row) == SQLITE_ROW)
 		check(column(row, 2) ==
-			      story_count(strtoul(db_text(row, 0) + 1, NULL, 10), column(row, 1)),
-		      "%s did not count %s at %s", db_text(row, 0), db_text(row, 2),
-		      db_text(row, 1));
+			      story_count(strtoul(sql_text(row, 0) + 1, NULL, 10), column(row, 1)),
+		      "%s did not count %s at %s", sql_text(row, 0), sql_text(row, 2),
+		      sql_text(row, 1));
 	sqlite3_finalize(row);
 }
 

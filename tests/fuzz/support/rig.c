@@ -138,7 +138,7 @@ sqlite3 *rig_database(void)
 
 	if (!db)
 		require(!db_create(-1, &db, &err) &&
-			!db_exec(db, "PRAGMA journal_mode = MEMORY", &err));
+			!sqlite3_exec(db, "PRAGMA journal_mode = MEMORY", NULL, NULL, NULL));
 	return db;
 }
 
@@ -147,18 +147,17 @@ static void empty_database(sqlite3 *db)
 {
 	static char *sql;
 	sqlite3_stmt *stmt;
-	struct error err;
 
 	if (!sql) {
-		require(!db_query(db, &stmt, &err,
-				  "SELECT group_concat('DELETE FROM ' || name, ';') "
-				  "FROM sqlite_master WHERE type = 'table'",
-				  ""));
-		require(db_step(stmt, &err) == 1);
-		sql = strdup(db_text(stmt, 0));
+		require(!sqlite3_prepare_v2(db,
+					    "SELECT group_concat('DELETE FROM ' || name, ';') "
+					    "FROM sqlite_master WHERE type = 'table'",
+					    -1, &stmt, NULL));
+		require(sqlite3_step(stmt) == SQLITE_ROW);
+		sql = strdup(sql_text(stmt, 0));
 		sqlite3_finalize(stmt);
 	}
-	require(!db_exec(db, sql, &err));
+	require(!sqlite3_exec(db, sql, NULL, NULL, NULL));
 }
 
 int rig_analyze(char *path, const struct input_options *input, struct pipeline_options options)
