@@ -11,7 +11,7 @@ from fleet.simulation import HOSTS, SLOW_HOST, WINDOWS, FleetCase, nearest_rank,
 from harness import FIXTURES, query, scalar
 from script import S
 
-KERNEL_FIXTURES = ["6.12/cgroups.reel", "6.12/throttle.reel"]
+KERNEL_FIXTURES = ["6.12/cgroups.reel", "format-2/6.18.reel"]
 
 
 class ClickHouseTest(FleetCase):
@@ -36,7 +36,8 @@ class ClickHouseTest(FleetCase):
         return self.shards[1].query(self.queries[name])
 
     def answers(self) -> Dict[str, Any]:
-        return {name: self.ask(name) for name in self.queries}
+        """But for incidents, which each database judges by the usual level that it saw."""
+        return {name: self.ask(name) for name in self.queries if name != "incidents"}
 
     def test_the_fleet_s_p99_equals_sqlite_s_and_is_within_1_percent_of_exact(self):
         self.shards[0].run(self.script)

@@ -3,7 +3,7 @@
 
 #include "analyze/output/html/cells.h"
 
-#define ROOM_BYTES 4600000 /* which base64 makes a third more */
+#define ROOM_BYTES 4000000 /* which base64 makes a third more */
 #define WHOLES_SHARE 6	   /* of the room, one part in so many */
 #define MOST_CELLS 24000
 #define MOST_COUNTER_CELLS 100000

@@ -5,7 +5,7 @@
 #include "analyze/query/holders.h"
 #include "analyze/query/lanes.h"
 
-#define MOST_RUNS 24000 /* in the lanes of all stories together */
+#define MOST_RUNS 16000 /* in the lanes of all stories together */
 #define MOST_RUNS_EACH 3000
 #define INCIDENT_BINS 48
 #define INCIDENT_CELL_BYTES 120

@@ -117,5 +117,5 @@ export function showIncidents(page) {
   byId('findings').hidden = !findings.length;
   fill(byId('finding-list'), ...findings.map(({text, detail, advice, node}) => make('li', {},
     make('strong', {}, node < 0 ? text : cgroupLink(page, page.nodes[node], 'finding', text)),
-    ` ${detail} ${advice}`)));
+    ` ${detail} `, make('span', {}, advice))));
 }

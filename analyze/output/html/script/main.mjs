@@ -58,11 +58,13 @@ function follow(page) {
 function connectRange(page) {
   const {data} = page;
   const step = data.bins.reduce((least, bin, i) =>
-    Math.min(least, bin.start - (data.bins[i - 1]?.start ?? -Infinity)), 1e9);
+    Math.min(least, bin.start - (data.bins[i - 1]?.start ?? -Infinity)), 10e9);
+  const round = data.bins.every(bin => secondsOf(data, bin.start) % 1 < 0.001);
+  const precision = step >= (round ? 1e9 : 10e9) ? 1e9 : Math.min(step, 1e6);
   byId('range').hidden = data.bins.length < 2;
   for (const [id, edge] of /** @type {const} */ ([['from', 'start'], ['to', 'end']])) {
     fill(byId(id), ...data.bins.map((bin, i) => make('option', {value: i},
-      formatTime(data, bin[edge], step > 0.99e9 ? 1e9 : step, page.dated))));
+      formatTime(data, bin[edge], precision, page.dated))));
     byId(id).onchange = () => {
       const [first, last] = ['from', 'to'].map(name => Number(field(name).value));
       const moved = Number(field(id).value);

@@ -60,7 +60,7 @@ export class Cgroup {
     if (this.kind === 'host' || !this.parent) return this.label;
     const part = ownPart(this.name, this.parent.name);
     const label = this.label.replace(`${this.hosts[0]?.label}:`, '');
-    return label.startsWith('/') ? part : label;
+    return label.startsWith('/') && this.name !== '/' ? part : label;
   }
 
   /** @param {string} text @returns {boolean} whether each word is in a name that is shown for it */
