@@ -22,7 +22,7 @@ $(TEST_TOOLS): $(O)/tests/%: $(O)/obj/tests/tools/%.o $(O)/libtest.a
 $(WORKLOADS): $(O)/tests/%: $(O)/musl/tests/workloads/%.o
 	$(call say,LINK) $(MUSL_CC) $(MUSL_LDFLAGS) -o $@ $^
 
-.PHONY: test test-programs check check-sanitized demo lint
+.PHONY: test test-programs check check-sanitized schema-sample demo lint
 
 test-programs: all $(UNIT_TESTS) $(TEST_TOOLS) $(WORKLOADS)
 
@@ -32,6 +32,10 @@ check: test-programs
 
 check-sanitized:
 	@$(MAKE) --no-print-directory O=$(O)/sanitized SANITIZE=address,undefined CFLAGS='-O1 -g' check
+
+# Only for a schema that has not been released: a released one's sample is never replaced.
+schema-sample: $(O)/perfreel
+	@PERFREEL_BUILD=$(O) $(PYTHON) tests/sample_database.py fixtures/format-2/6.18.reel fixtures/format-2
 
 test:
 	@tests/install-packages build test $(if $(filter 0,$(shell id -u)),live)

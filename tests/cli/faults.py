@@ -63,7 +63,7 @@ class Database:
         with tempfile.NamedTemporaryFile() as copy:
             Path(copy.name).write_bytes(self.data)
             with contextlib.closing(sqlite3.connect(copy.name)) as connection:
-                return list(connection.iterdump())
+                return sorted(connection.iterdump())  # VACUUM reorders the statements
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Database) and (self.data == other.data

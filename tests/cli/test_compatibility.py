@@ -4,7 +4,7 @@
 import gzip
 import json
 import re
-import sys
+from collections import Counter
 
 import harness
 import views
@@ -168,13 +168,13 @@ class Schema2Test(harness.TestCase):
     def assert_opens_whole(self, db, recorded):
         for view, (columns, expected) in recorded.items():
             found = query(db, f"SELECT {', '.join(columns)} FROM {view}")
-            self.assertCountEqual(views.rounded(found), expected, view)
+            self.assertEqual(Counter(map(tuple, views.rounded(found))),
+                             Counter(map(tuple, expected)), view)
 
     def test_the_samples_are_read_appended_to_and_compacted(self):
-        made = self.tmp / "made"
-        made.mkdir()
-        self.command(sys.executable, harness.TOP / "tests/sample_database.py", REELS[0], made)
-        for sample in [*made.glob("*.db.gz"), *harness.FIXTURES.glob("format-2/*.db.gz")]:
+        samples = list(harness.FIXTURES.glob("format-2/*.db.gz"))
+        self.assertTrue(samples)
+        for sample in samples:
             db = self.tmp / "sample.db"
             db.write_bytes(gzip.decompress(sample.read_bytes()))
             recorded = json.loads(gzip.decompress(

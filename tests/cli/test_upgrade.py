@@ -7,7 +7,7 @@ from collections import Counter
 
 import harness
 import views
-from cli.faults import KILL, FaultCase
+from cli.faults import EVERY_CALL, KILL, FaultCase
 from cli.test_analyze import alter
 from cli.test_sharing import AS_A_USER
 from harness import FIXTURES, query, scalar
@@ -106,6 +106,10 @@ class Upgrade(harness.TestCase):
 
 
 class Interrupted(FaultCase):
+    def choose(self, census, mode):
+        """There are hundreds of writes, and each attempt upgrades the whole."""
+        return super().choose(census, mode)[::1 if EVERY_CALL else 23]
+
     def test_a_kill_at_any_write_leaves_the_old_database_or_the_new(self):
         (self.out / "a.db").write_bytes(OLD)
         self.sweep("compact", "-q", "a.db", "--older-than", "0s", "--keep", "2s", modes=[KILL])
