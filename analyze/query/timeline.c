@@ -266,11 +266,11 @@ static int add_gap(struct binner *binner, struct timeline_host *host, sqlite3_st
 	if (!gap || distance(gap->span.end_ns, span.start_ns) > binner->mark_ns) {
 		if (array_reserve(&host->gaps, &host->gap_capacity, host->gap_count + 1) < 0)
 			return -ENOMEM;
+		assert(host->gaps);
 		gap = &host->gaps[host->gap_count++];
 		gap->span = span;
 		sql_clean(sql, row, 3, &gap->reason);
 	}
-	assert(gap);
 	gap->span.end_ns = later(gap->span.end_ns, span.end_ns);
 	gap->count++;
 	gap->lost_events += sql_amount(sql, row, 4);
