@@ -98,7 +98,7 @@ struct core {
 	uint32_t cpu_count, idle_cpus;
 	bool lacks_cpus; /* so a thread may leave a queue unseen */
 	uint64_t events, switches, omitted_switches;
-	uint64_t omitted_ns; /* when the last was noticed */
+	uint64_t omitted_ns; /* when the last was noticed, or may have been */
 
 	struct groups groups;
 

@@ -27,6 +27,9 @@ static rarely_called struct thread *correct_cpu(struct core *core, struct cpu *c
 		if (thread && thread->state == THREAD_WAITING)
 			move_censor(core, thread, since_ns);
 		since_ns = NEVER;
+	} else if (!clock->tracing_is_stated) {
+		/* perf starts its CPUs in turn, so this one may have switched unseen until now. */
+		core->omitted_ns = clock->now_ns;
 	}
 	if (since_ns > clock->now_ns || !clock->tracing_is_stated) {
 		if (thread)

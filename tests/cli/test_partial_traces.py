@@ -71,6 +71,18 @@ class Partial(harness.TestCase):
                 found = self.true_waits(e for e in self.events if e.cpu != cpu or e.time > start)
                 self.assertGreater(len(found), len(self.whole) * (0.8 - share))
 
+    def test_a_thread_that_ran_before_its_cpu_was_started(self):
+        """perf starts one CPU after another, so a header may truly say that nothing was lost."""
+        wakeup = "a-1 [000] d..2 {}: sched_wakeup: comm=b pid=7 prio=120 target_cpu=001\n"
+        switch = ("c-{1} [001] d..2 {0}: sched_switch: prev_comm=c prev_pid={1} prev_prio=120 "
+                  "prev_state=S ==> next_comm=c next_pid={2} next_prio=120\n")
+        text = ("# entries-in-buffer/entries-written: 7/7\n" + wakeup.format("9.000000")
+                + switch.format("9.002000", 3, 4) + wakeup.format("9.300000")
+                + switch.format("9.300010", 4, 7) + switch.format("9.300020", 7, 4)
+                + wakeup.format("9.400000") + switch.format("9.400030", 4, 7))
+        self.assertEqual(harness.scalar(self.analyze("-", input=text),
+                                        "SELECT max(wait_ns) FROM waits"), 30_000)
+
     def test_a_cpu_that_ends_early(self):
         for cpu in 0, 1:
             end = self.time_at(0.6)
