@@ -103,10 +103,18 @@ START_TEST(parts_are_summed_and_statuses_kept)
 		  "/a cycles 0 not_counted\n/a context-switches 5\n/b cycles 0" },
 		{ "<not counted>  cycles a 0 0.00", "/a cycles 0 not_counted" },
 		{ "<not counted>,,cycles,0,100.00", "/ cycles 0 not_counted" },
+		{ "<not counted>,msec,task-clock,0,100.00\n<not counted>,,cycles,0,100.00",
+		  "/ task-clock 0ns\n/ cycles 0" },
+		{ "1.00,msec,task-clock,5,100.00\n<not counted>,,cycles,0,100.00",
+		  "/ task-clock 1000000ns\n/ cycles 0 not_counted" },
 		{ "<not supported>,,cycles,a,0,100.00,,,,", "/a cycles 0 not_supported" },
 	};
 
 	expect_samples(cases, ARRAY_SIZE(cases));
+	expect("1.000000000,3,,cycles,5,100.00\n2.000000000,<not counted>,,cycles,0,100.00\n"
+	       "3.000000000,<not counted>,,cycles,0,0.00\n",
+	       "0 open\n/ cycles 3\n1000000000 close\n1000000000 open\n/ cycles 0\n"
+	       "2000000000 close\n2000000000 open\n/ cycles 0 not_counted\n3000000000 close\n");
 	assert_contains(expect("7,cycles\n8,cycles\n", "0 open\n/ cycles 7\n0 close\n").messages,
 			"in:2: skipped, since a row above counts the same cycles");
 	assert_contains(import_text("7,cycles\n1,cs\n8,cycles\n2,cs\n").err.text,
@@ -197,6 +205,8 @@ START_TEST(what_the_command_prints_between_intervals_is_skipped)
 		"^C",
 		"12:00:01,INFO,started,200",
 		"{\"level\":\"info\",\"event\":\"start\"}",
+		"{\"msg\":\"polling\",\"interval\":5}",
+		"{\"logger\":\"metrics\",\"port\":9100}",
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(forms) * ARRAY_SIZE(strays); i++) {

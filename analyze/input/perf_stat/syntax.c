@@ -149,12 +149,16 @@ static struct stat_line read_csv(struct stat_syntax *syntax, char *text)
 
 static struct stat_line read_json(char *text)
 {
+	/* The command may log in JSON too, so these are only what no other program would write. */
+	static const char *const marks[] = { "\"counter-value",	 "\"event-runtime",
+					     "\"metric-value\"", "\"metric-unit\"",
+					     "\"metricgroup\"",	 "{\"interval\" : " };
 	struct stat_row row;
 
-	if (!strstr(text, "\"counter-value") && !strstr(text, "\"event-runtime") &&
-	    !strstr(text, "\"metric") && !strstr(text, "\"interval\""))
-		return line_of(STAT_LINE_STRAY, text);
-	return parsed(stat_row_parse_json(text, &row), &row);
+	for (size_t i = 0; i < ARRAY_SIZE(marks); i++)
+		if (strstr(text, marks[i]))
+			return parsed(stat_row_parse_json(text, &row), &row);
+	return line_of(STAT_LINE_STRAY, text);
 }
 
 /* The times of the command, or a run of -r --table, as in "5.189 (-0.293) ##". */

@@ -332,6 +332,27 @@ static int find_missed(struct stat_window *window)
 	return ret;
 }
 
+/*
+ * A command that sleeps through an interval has nothing counted, as a group that cannot be read
+ * has. A clock always gets its counter, and so does what had one before: those show that it slept.
+ */
+static void find_sleep(struct stat_window *window)
+{
+	bool slept = window->has_counted;
+	struct stat_total *total;
+
+	for (total = window->totals; total; total = total->hh.next) {
+		bool ran = total->counted && !is_duration(event_of(total));
+
+		window->has_counted |= ran;
+		if (ran || total->missed)
+			return;
+		slept |= is_clock(event_of(total));
+	}
+	for (total = window->totals; total; total = total->hh.next)
+		total->counted |= slept;
+}
+
 int stat_window_send(struct stat_window *window, struct cgroup_ids *cgroups, uint64_t start_ns,
 		     uint64_t duration_ns)
 {
@@ -342,6 +363,7 @@ int stat_window_send(struct stat_window *window, struct cgroup_ids *cgroups, uin
 
 	if (!window->totals)
 		return 0;
+	find_sleep(window);
 	for (total = window->totals; total && ret == 0; total = total->hh.next) {
 		total->missed |= window->is_cut && total->has_parts;
 		window->shared_time |= weigh_kinds_of_core(total, window->target);

@@ -15,6 +15,7 @@ struct stat_window {
 	enum stat_target target;
 	bool shared_time; /* some hybrid rows were weighted, in this window or before */
 	bool is_cut;	  /* so a sum may lack some of its parts */
+	bool has_counted; /* any window so far has a count */
 };
 
 /* Returns 0, -EEXIST for a row that it has already, -EBADMSG, or another -errno. */
