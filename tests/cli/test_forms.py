@@ -3,6 +3,7 @@
 
 import gzip
 import random
+import re
 import struct
 import tarfile
 
@@ -92,9 +93,9 @@ class TraceDat(harness.TestCase):
         path.write_bytes(head.ljust(4096, b"\0") + data[4096:])
         return path
 
-    def version_7(self, compression):
+    def version_7(self, compression, source=None):
         path = self.tmp / f"{compression}.dat"
-        self.command("trace-cmd", "convert", "-i", self.with_clock("local"), "-o", path,
+        self.command("trace-cmd", "convert", "-i", source or self.with_clock("local"), "-o", path,
                      "--file-version", 7, "--compression", compression)
         return path
 
@@ -115,6 +116,25 @@ class TraceDat(harness.TestCase):
         (self.tmp / "later.dat").write_bytes(data)
         db = self.analyze(TRACE_DAT, "later.dat", self.version_7("zstd"))
         self.assertEqual(answer(db, WAITS), "4|1600000|0")
+
+    def test_a_chunk_that_cannot_be_unpacked_is_damage(self):
+        """The one page is repeated a second apart, and an empty one ends the CPU."""
+        source = self.with_clock("local")
+        head, page = bytearray(source.read_bytes()[:4096]), source.read_bytes()[4096:]
+        pages = [struct.pack("<Q", (600 + i) * 10**9) + page[8:] for i in range(30)] + [bytes(4096)]
+        struct.pack_into("<Q", head, head.index(b"flyrecord") + 18, 4096 * len(pages))
+        source.write_bytes(head + b"".join(pages))
+        data = self.version_7("zstd", source).read_bytes()
+        whole = answer(self.analyze(source), WAITS)
+        self.assertEqual(answer(self.analyze("zstd.dat"), WAITS), whole)
+        statuses = set()
+        for frame in re.finditer(rb"\x28\xb5\x2f\xfd", data):
+            (self.tmp / "in").write_bytes(data[:frame.start()] + b"bad!" + data[frame.end():])
+            status = self.perfreel("analyze", "-f", "in", "-o", "x.db", status=None).returncode
+            statuses.add(status)
+            if not status:
+                self.assertEqual(answer(self.tmp / "x.db", WAITS), whole)
+        self.assertIn(3, statuses)
 
     def test_damage_is_never_a_crash(self):
         noise = random.Random(1)

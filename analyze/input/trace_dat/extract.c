@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "format/base/buf.h"
+#include "format/base/limits.h"
 
 #define FLUSH_BYTES ((size_t)64 << 10)
 #define STALL_SECONDS 10 /* of CPU time, with nothing to show for it */
@@ -14,6 +15,7 @@
 /* The library exports these, and leaves them out of its header. */
 const char *tracecmd_get_trace_clock(struct tracecmd_input *handle);
 const char *tracecmd_get_uname(struct tracecmd_input *handle);
+struct tep_record *tracecmd_read_cpu_last(struct tracecmd_input *handle, int cpu);
 
 enum dat_interest {
 	INTEREST_UNKNOWN,
@@ -25,6 +27,7 @@ struct extraction {
 	int out_fd;
 	struct buf out;
 	uint8_t interest[UINT16_MAX + 1]; /* by an event's id */
+	uint64_t last_ns[LIMIT_CPUS];	  /* in this buffer */
 };
 
 static void flush(struct extraction *extraction)
@@ -102,6 +105,8 @@ static int put_record(struct tracecmd_input *handle, struct tep_record *record, 
 		if (is_sched)
 			put_format(extraction, event);
 	}
+	if (cpu < LIMIT_CPUS)
+		extraction->last_ns[cpu] = record->ts;
 	message.kind = DAT_RECORD;
 	message.value = record->ts;
 	put(extraction, message, record->data,
@@ -109,10 +114,31 @@ static int put_record(struct tracecmd_input *handle, struct tep_record *record, 
 	return 0;
 }
 
+/* The library takes a chunk that it cannot unpack for the end of that CPU's records. */
+static void put_cuts(struct extraction *extraction, struct tracecmd_input *handle)
+{
+	for (uint32_t cpu = 0; cpu < LIMIT_CPUS; cpu++) {
+		struct dat_message cut = { DAT_CUT, .cpu = cpu, .value = extraction->last_ns[cpu] };
+		struct tep_record *last;
+
+		if (!cut.value)
+			continue;
+		extraction->last_ns[cpu] = 0;
+		last = tracecmd_read_cpu_last(handle, (int)cpu);
+		if (!last || last->ts > cut.value)
+			put(extraction, cut, NULL, 0);
+		tracecmd_free_record(last);
+	}
+}
+
 static bool put_buffer(struct extraction *extraction, struct tracecmd_input *handle)
 {
 	put(extraction, (struct dat_message){ .kind = DAT_BUFFER }, NULL, 0);
-	return handle && tracecmd_iterate_events(handle, NULL, 0, put_record, extraction) >= 0;
+	if (!handle || tracecmd_iterate_events(handle, NULL, 0, put_record, extraction) < 0)
+		return false;
+	flush(extraction);
+	put_cuts(extraction, handle);
+	return true;
 }
 
 void dat_extract(int out_fd)

@@ -25,6 +25,7 @@ struct reading_dat {
 	struct trace *trace;
 	struct tracepoints *tracepoints;
 	uint64_t bad_records;
+	uint64_t whole_ns; /* up to when every CPU could be read */
 	struct dat_child child;
 };
 
@@ -56,18 +57,22 @@ static bool counts_nanoseconds(const char *clock)
 	return true;
 }
 
+static int refuse_unreadable(const char *path, struct error *err)
+{
+	return error_set(err, -EBADMSG,
+			 "%s is a trace.dat that is damaged or cut short, or whose version or "
+			 "compression libtracecmd lacks; where trace-cmd can read it, pipe in: "
+			 "trace-cmd report -t -i %s",
+			 path, path);
+}
+
 static int read_start(struct foreign *foreign, struct dat_child *child, struct error *err)
 {
 	struct dat_file *dat = foreign->state;
 	const char *path = foreign->input.info.path;
 
 	if (!dat_child_next(child))
-		return error_set(
-			err, -EBADMSG,
-			"%s is a trace.dat that is damaged or cut short, or whose version or "
-			"compression libtracecmd lacks; where trace-cmd can read it, pipe in: "
-			"trace-cmd report -t -i %s",
-			path, path);
+		return refuse_unreadable(path, err);
 	sscanf(child->payload, "%*s %255s %255s", foreign->host, foreign->kernel);
 	if (dat_child_next(child) && !counts_nanoseconds(child->payload))
 		return error_set(err, -EBADMSG,
@@ -178,6 +183,11 @@ static int read_message(struct reading_dat *reading)
 		if (message->cpu < LIMIT_CPUS)
 			trace_lose(trace, message->cpu, message->value);
 		return 0;
+	case DAT_CUT:
+		foreign_damage(trace->foreign, 0, "the later events of CPU %u cannot be read",
+			       message->cpu);
+		reading->whole_ns = min_u64(reading->whole_ns, message->value);
+		return 0;
 	default:
 		return 0;
 	}
@@ -199,6 +209,8 @@ static int read_messages(struct reading_dat *reading)
 		ret = read_message(reading);
 	}
 	if (ret == 0 && child->message.kind != DAT_END) {
+		if (!trace->source.switches)
+			return refuse_unreadable(trace->source.path, trace->err);
 		foreign_damage(trace->foreign, 0,
 			       "libtracecmd failed in it; it was read up to there");
 		trace_break(trace);
@@ -206,13 +218,16 @@ static int read_messages(struct reading_dat *reading)
 	if (reading->bad_records)
 		foreign_damage(trace->foreign, 0, "%" PRIu64 " corrupt records were skipped",
 			       reading->bad_records);
+	if (ret == 0 && reading->whole_ns < trace->source.end_ns)
+		ret = trace_lose_tail(trace, GAP_DAMAGED, reading->whole_ns, 0);
 	return ret;
 }
 
 static int dat_run(struct foreign *foreign, struct sink *sink, struct error *err)
 {
 	const struct dat_file *dat = foreign->state;
-	struct reading_dat reading = { .trace = trace_new(foreign, sink, err) };
+	struct reading_dat reading = { .trace = trace_new(foreign, sink, err),
+				       .whole_ns = UINT64_MAX };
 	int ret;
 
 	if (!reading.trace ||
