@@ -236,6 +236,7 @@ START_TEST(text_after_the_last_event_is_no_damage)
 		"```\n\nAny idea?\n",
 		"</script>\n</html>\n",
 		"[root@db7 tracing]# ",
+		"$ echo 'prev_pid==7 || next_pid==7' > filter\n$ grep -c prev_pid= trace\n",
 		"$ grep -c sched_switch: trace\n2\n$ echo pid=$$ ==> x\n",
 		"[ perf record: Woken up 1 times to write data ]\nreal\t0m1.0s\n",
 	};

@@ -132,10 +132,19 @@ static bool read_loss(struct trace *trace, const char *at)
 	return true;
 }
 
+/* A command that is pasted along may name a field too, in a filter or for grep. */
+static bool has_field(const char *text, const char *name)
+{
+	const char *at = strstr(text, name);
+
+	return at && scan_text(&at, name) && *at != '=' && !is_blank(*at);
+}
+
 static bool has_event_fields(const char *text)
 {
-	return strstr(text, " prev_pid=") || strstr(text, " next_pid=") || strstr(text, "prio=") ||
-	       strstr(text, "] ==> ") || (strstr(text, " ==> ") && strstr(text, " ["));
+	return has_field(text, " prev_pid=") || has_field(text, " next_pid=") ||
+	       has_field(text, "prio=") || strstr(text, "] ==> ") ||
+	       (strstr(text, " ==> ") && strstr(text, " ["));
 }
 
 /* A frame of a call stack, or what trace-cmd and atrace print around a trace. */
