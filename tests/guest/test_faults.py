@@ -21,6 +21,9 @@ HIERARCHY = "${HIERARCHIES##* }"
 # Flags for the default, which is BPF where that loads, for tracefs where that works, and for perf.
 EACH_SOURCE = ("", "$(perfreel-record --dry-run --source tracefs >/dev/null 2>&1 && "
                "echo --source tracefs)", "--source perf")
+# The defaults fall back without a word, which would leave BPF untested.
+BPF_LOADS = ('case $(uname -r) in [2-5].*) ;; *) perfreel-record --dry-run --source bpf '
+             '--counters shared >/dev/null || exit 1 ;; esac')
 
 
 class FaultTestCase(machine.GuestTestCase, truth.Checks):
@@ -43,7 +46,7 @@ class HotplugTest(FaultTestCase):
     def check_cpu1_is_back(self, script, before=""):
         """The bystanders run on CPU 1 alone, so only new rings and counters can see them."""
         script += "\nsleep 2.5\nschedload neighbor 3 $HIERARCHIES >>truth.tsv"
-        for self.db in self.record(script, *EACH_SOURCE, before=before):
+        for self.db in self.record(script, *EACH_SOURCE, before=f"{BPF_LOADS}\n{before}"):
             self.assertGreater(self.errors("CPU hotplug"), 0)
             self.check_switch_ins()
             for row in query(self.db, "SELECT * FROM gaps"):

@@ -17,6 +17,12 @@
 #include "record/counters/shared/maps.h"
 #include "record/sys/kernel_types.h"
 
+/*
+ * The loader clears this if no event is to be read, and the verifier then skips credit_read().
+ * Some kernels, such as Debian's 6.12.122, refuse the helper that it calls.
+ */
+const volatile __u32 reads_events = 1;
+
 struct cpu_state {
 	struct flush_order order;
 	__u64 totals[OWN_COUNTS];
@@ -159,6 +165,8 @@ static __always_inline void credit(struct cpu_state *cpu)
 		add(cpu, 0, 0);
 	if (cpu->depth > 1)
 		add_from_level(0, 1);
+	if (!reads_events)
+		return;
 	for (__u32 slot = 1; slot <= SHARED_MAX_READS && slot <= cpu->order.reads; slot++)
 		credit_read(slot);
 }

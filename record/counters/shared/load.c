@@ -6,6 +6,8 @@
 #ifdef HAVE_BPF
 static int load(struct bpf_bundle *bundle)
 {
+	/* An array cannot be empty, so that of the events has a spare entry. */
+	struct counters_bpf__rodata constants = { bundle->max_entries[SHARED_MAP_EVENTS] > 1 };
 	struct counters_bpf *skel = counters_bpf__open();
 	int ret;
 
@@ -13,6 +15,7 @@ static int load(struct bpf_bundle *bundle)
 		return -ENOMEM;
 	skel->maps.gains.max_entries = bundle->max_entries[SHARED_MAP_GAINS];
 	skel->maps.events.max_entries = bundle->max_entries[SHARED_MAP_EVENTS];
+	skel->maps.rodata.initial_value = (uintptr_t)&constants;
 	ret = counters_bpf__load(skel);
 	if (ret == 0) {
 		bundle->map_fds[SHARED_MAP_GAINS] = skeleton_take(&skel->maps.gains.map_fd);

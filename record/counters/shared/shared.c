@@ -47,7 +47,8 @@ static int explain_refusal(int code, struct error *err)
 			"loading BPF is not permitted: run as root or grant CAP_BPF and CAP_PERFMON");
 	/* The kernel's EINVAL is no wrong usage of ours. */
 	error_format_errno(err, -code,
-			   "the kernel does not take the BPF programs, which need its BTF");
+			   "the kernel does not take the BPF programs, which need its BTF, "
+			   "and for hardware events bpf_perf_event_read_value()");
 	return code == -EINVAL ? -EOPNOTSUPP : code;
 }
 
