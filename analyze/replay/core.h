@@ -24,9 +24,12 @@ enum thread_flag {
 
 	/* These outlast a change of state. */
 	THREAD_EXITING = 1 << 7,
-	THREAD_HEIR = 1 << 8,	/* it has its leader's tid, under which the leader may yet die */
-	THREAD_WAKING = 1 << 9, /* its waker is that of a wakeup that is still to come */
-	THREAD_LASTING_FLAGS = THREAD_EXITING | THREAD_HEIR | THREAD_WAKING,
+	THREAD_HEIR = 1 << 8,	 /* it has its leader's tid, under which the leader may yet die */
+	THREAD_WAKING = 1 << 9,	 /* its waker is that of a wakeup that is still to come */
+	THREAD_WAITED = 1 << 10, /* a wait of its has been measured */
+	THREAD_UNMEASURED = 1 << 11, /* and one has not */
+	THREAD_LASTING_FLAGS =
+		THREAD_EXITING | THREAD_HEIR | THREAD_WAKING | THREAD_WAITED | THREAD_UNMEASURED,
 };
 
 struct waker {

@@ -60,6 +60,8 @@ struct measure_ops {
 	/* Counts. The window of latency ends, and then each of its busy cgroups is sent. */
 	void (*end_window)(struct measure *m);
 	void (*send_group)(struct measure *m, struct group *group);
+	/* Counting starts just where an earlier replay's stopped. */
+	void (*resume)(struct measure *m);
 	/* All that is in doubt must be decided now. If @stops, so does counting. */
 	void (*settle)(struct measure *m, bool stops);
 	/* Time to add to a stint, or send what is not by window: for one cgroup, or for the rest.

@@ -57,7 +57,7 @@ static rarely_called void bury(struct core *core, struct cpu *cpu, struct thread
 		move_lose_track(core, thread);
 		return;
 	}
-	if (thread->stint.figures.unmeasured && !thread->stint.figures.waits) {
+	if ((thread->flags & (THREAD_UNMEASURED | THREAD_WAITED)) == THREAD_UNMEASURED) {
 		cpu->unborn_tid = thread->stint.tid;
 		cpu->unborn_ns = core->clock.now_ns;
 	}
@@ -108,6 +108,8 @@ static rarely_called void switch_in_unmeasured(struct core *core, struct cpu *cp
 
 	if (thread)
 		move_forget(core, thread);
+	if (thread && !(thread->flags & THREAD_CENSORED))
+		thread->flags |= THREAD_UNMEASURED;
 	if (thread && core->clock.counting)
 		measures_call(core, switch_in, thread, cpu, NOT_SEEN);
 	if (cpu->since_ns <= core->clock.now_ns) {
@@ -136,7 +138,10 @@ static inline void switch_in(struct core *core, struct cpu *cpu, struct thread *
 		return;
 	}
 	move_start_run(core, cpu, thread, THREAD_WAITING);
-	if (thread && core->clock.counting)
+	if (!thread)
+		return;
+	thread->flags |= THREAD_WAITED;
+	if (core->clock.counting)
 		measures_call(core, switch_in, thread, cpu, wait_ns);
 }
 
@@ -197,10 +202,13 @@ static rarely_called void wake_running(struct core *core, struct thread *thread,
 		thread->flags |= THREAD_WOKEN;
 		return;
 	}
-	if (!late && (event->state != WAKEUP_NEW || thread->stint.figures.waits))
+	if (!late && (event->state != WAKEUP_NEW || thread->flags & THREAD_WAITED))
 		return;
 	thread->flags &= ~THREAD_UNWOKEN;
-	if (core->clock.now_ns - thread->since_ns <= MAX_SKEW_NS && core->clock.counting)
+	if (core->clock.now_ns - thread->since_ns > MAX_SKEW_NS)
+		return;
+	thread->flags |= THREAD_WAITED;
+	if (core->clock.counting)
 		measures_call(core, wake_late, thread, late ? WAIT_WAKEUP : WAIT_NEW);
 }
 

@@ -109,9 +109,14 @@ void threads_renumber(struct core *core, struct thread *thread, uint32_t tid)
 
 rarely_called void thread_rename(struct core *core, struct thread *thread, uint32_t name)
 {
-	if (thread->stint.name != NAME_UNKNOWN)
+	bool had_name = thread->stint.name != NAME_UNKNOWN;
+
+	if (had_name)
 		send_stint(core, thread, true);
 	thread->stint.name = name;
+	/* A brief command shows its name only as it dies, and that is the name to keep. */
+	if (had_name && core->clock.counting)
+		core_stint(core, thread);
 }
 
 void thread_set_group(struct core *core, struct thread *thread, enum tree_role role,

@@ -86,6 +86,8 @@ static void start_counting(struct timeline *timeline)
 	timeline->covered_since_ns = max_u64(now_ns, timeline->absent_until_ns);
 	groups_announce_all(&core->groups);
 	windows_start_counting(&timeline->windows, warm);
+	if (warm)
+		measures_call(core, resume);
 	if (clock->blind)
 		send_gap(timeline, timeline->last_gap);
 }

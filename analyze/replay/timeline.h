@@ -30,7 +30,7 @@ void timeline_catch_up(struct timeline *timeline);
 /* Until when scheduler events need nothing but the clock to be set. May be 0. */
 uint64_t timeline_quiet_until_ns(const struct timeline *timeline);
 
-void timeline_take_gap(struct timeline *timeline, const struct event_gap *gap);
+void timeline_take_gap(struct timeline *timeline, const struct event_gap *given);
 void timeline_take_tracing(struct timeline *timeline, bool on);
 /* The trace up to @end_ns is in data that was not given. */
 void timeline_lack_trace(struct timeline *timeline, uint64_t end_ns);

@@ -78,7 +78,7 @@ class States(Absences):
 
     def test_freezers(self):
         """Each that this host has."""
-        roots = {hierarchy("freezer"), hierarchy("perf_event")}
+        roots = {hierarchy("freezer"), hierarchy("perf_event")} - {None}
         tried = 0
         for root in sorted(roots):
             top = root / self.box.path[1:]

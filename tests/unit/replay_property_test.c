@@ -329,6 +329,45 @@ START_TEST(appending_the_rest_gives_what_one_replay_does)
 	script_replay(&s);
 	assert_unchanged(expected);
 	ck_assert_int_eq(script_integer(&s, "SELECT count(*) FROM waits"), waits);
+	assert_rows(&s, "SELECT sum(run_ns) - (SELECT sum(run_ns) FROM cgroup_latency) FROM runs",
+		    "0");
+	script_done(&s);
+}
+END_TEST
+
+static int count_sync(void *context, sqlite3 *db, struct error *err)
+{
+	(void)db, (void)err;
+	++*(int *)context;
+	return 0;
+}
+
+START_TEST(syncing_after_each_window_gives_what_one_replay_does)
+{
+	static const char *const more[] = {
+		"SELECT tid, cgroup, sum(waits), sum(total_ns), sum(run_ns) FROM task_latency GROUP BY 1, 2",
+		"SELECT tid, cgroup, state, sum(time_ns) FROM task_time GROUP BY 1, 2, 3",
+		"SELECT * FROM window_time ORDER BY window_id, cgroup, state",
+		"SELECT start_ns, duration_ns, tid, state, cut FROM off_cpu ORDER BY 1",
+		"SELECT cgroup, start_ns, wait_ns FROM worst_waits ORDER BY 1, 2",
+		"SELECT count(*), sum(start_ns), sum(run_ns) FROM runs",
+	};
+	char *expected[ARRAY_SIZE(views)], *expected_more[ARRAY_SIZE(more)];
+	int syncs = 0;
+
+	simulate(5);
+	vary_states(5);
+	for (size_t i = 0; i < ARRAY_SIZE(more); i++)
+		expected_more[i] = strdup(script_rows(&s, more[i]));
+	remember(expected);
+	s.options.synced = count_sync;
+	s.options.context = &syncs;
+	assert_unchanged(expected);
+	for (size_t i = 0; i < ARRAY_SIZE(more); i++) {
+		ck_assert_msg(!strcmp(script_rows(&s, more[i]), expected_more[i]), "%s", more[i]);
+		free(expected_more[i]);
+	}
+	ck_assert_int_ge(syncs, END_NS / s.options.interval_ns);
 	script_done(&s);
 }
 END_TEST
@@ -368,8 +407,9 @@ START_TEST(a_range_holds_the_waits_that_end_in_it)
 }
 END_TEST
 
-TEST_MAIN(waits_and_blame_are_exact, blame_sums_to_the_total_whatever_happens,
-	  states_sum_to_the_traced_life, no_total_depends_on_the_interval_whatever_happens,
+TEST_MAIN(syncing_after_each_window_gives_what_one_replay_does, waits_and_blame_are_exact,
+	  blame_sums_to_the_total_whatever_happens, states_sum_to_the_traced_life,
+	  no_total_depends_on_the_interval_whatever_happens,
 	  percentiles_are_within_one_percent_of_the_waits_view,
 	  appending_the_rest_gives_what_one_replay_does,
 	  min_wait_thins_the_waits_view_and_nothing_else, a_range_holds_the_waits_that_end_in_it)

@@ -258,6 +258,16 @@ START_TEST(nothing_lies_between_windows_that_touch)
 }
 END_TEST
 
+START_TEST(a_name_that_shows_only_at_the_last_switch_is_kept)
+{
+	host();
+	script_switch(&s, 10, 0, 0, SWITCH_RUNNABLE, 1);
+	script_add(&s, (struct event){ 30, EVENT_SWITCH, SWITCH_DEAD, .tid = 1, .name = 9 });
+	assert_rows(&s, "SELECT tid, comm, run_ns FROM task_latency", "1,t9,20");
+	script_done(&s);
+}
+END_TEST
+
 START_TEST(names_weights_and_pressure_reach_their_views)
 {
 	struct event_cgroup_info named = { A, .name = "shop/web" }, weighted = { A, .weight = 50 };
@@ -277,7 +287,8 @@ START_TEST(names_weights_and_pressure_reach_their_views)
 }
 END_TEST
 
-TEST_MAIN(nothing_lies_between_windows_that_touch, the_chain_behind_a_block_can_be_followed,
+TEST_MAIN(a_name_that_shows_only_at_the_last_switch_is_kept,
+	  nothing_lies_between_windows_that_touch, the_chain_behind_a_block_can_be_followed,
 	  every_state_has_its_time, the_waker_is_the_one_that_began_the_wakeup,
 	  a_pause_is_no_part_of_a_life_and_a_loss_is_unknown,
 	  a_sleeper_in_a_frozen_cgroup_is_stopped,

@@ -52,15 +52,15 @@ static inline void shares_add_part(struct shares *shares, struct part part, bool
 				   struct results *results)
 {
 	struct pairs *runners = &shares->runners;
-	struct pair *last = runners->count ? &runners->items[runners->count - 1] : NULL;
+	size_t count = runners->count;
 
 	if (pinned && runner_owner(part.runner) != OWNER_IDLE)
 		shares->pinned_ns += part.ns;
 	/* Threads that take turns on a CPU wait for the same one or two again and again. */
-	if (last && last->key == part.runner)
-		last->value += part.ns;
-	else if (runners->count > 1 && last[-1].key == part.runner)
-		last[-1].value += part.ns;
+	if (count > 0 && runners->items[count - 1].key == part.runner)
+		runners->items[count - 1].value += part.ns;
+	else if (count > 1 && runners->items[count - 2].key == part.runner)
+		runners->items[count - 2].value += part.ns;
 	else if (likely(runners->count < runners->capacity) || shares_make_room(shares, results))
 		runners->items[runners->count++] = (struct pair){ part.runner, part.ns };
 }

@@ -13,7 +13,10 @@ struct waits {
 
 struct cpu_waits {
 	bool has_row; /* it awaits the end of the run */
+	uint64_t run_since_ns;
 	struct wait_row row;
+	/* The last switch-in here that counted as unmeasured, until a late wakeup takes it back. */
+	uint64_t unmeasured_stint, unmeasured_ns;
 };
 
 struct group_waits {
@@ -59,6 +62,7 @@ static inline void start_row(struct measure *m, struct thread *thread, struct cp
 	if (known_ns < core->min_wait_ns)
 		return;
 	own->has_row = true;
+	own->run_since_ns = core->clock.now_ns;
 	own->row = (struct wait_row){
 		.start_ns = clock_label(&core->clock, core->clock.now_ns - known_ns),
 		.wait_ns = wait_ns,
@@ -79,10 +83,21 @@ static inline void waits_end_run(struct measure *m, struct cpu *cpu, bool certai
 	if (!own->has_row)
 		return;
 	own->has_row = false;
-	own->row.run_ns = certain ? m->core->clock.now_ns - cpu->since_ns : NOT_SEEN;
+	own->row.run_ns = certain ? m->core->clock.now_ns - own->run_since_ns : NOT_SEEN;
 	waits->rows[waits->row_count++] = own->row;
 	if (waits->row_count == WAIT_ROW_BATCH)
 		waits_send_rows(m);
+}
+
+/* The first part of each run under way has a row from an earlier replay. */
+static void waits_resume(struct measure *m)
+{
+	core_for_each_cpu(cpu, m->core) {
+		if (!cpu->current || m->core->min_wait_ns)
+			continue;
+		core_stint(m->core, cpu->current);
+		start_row(m, cpu->current, cpu, NOT_SEEN);
+	}
 }
 
 static void waits_settle(struct measure *m, bool stops)
@@ -122,6 +137,10 @@ static inline void waits_switch_in(struct measure *m, struct thread *thread, str
 	if (likely(wait_ns != NOT_SEEN)) {
 		count_wait(m, thread, wait_ns);
 	} else if (!(thread->flags & THREAD_CENSORED)) {
+		struct cpu_waits *own = measure_cpu(m, cpu);
+
+		own->unmeasured_stint = thread->stint.id;
+		own->unmeasured_ns = m->core->clock.now_ns;
 		waits_of(m, thread)->totals.unmeasured++;
 		thread->stint.figures.unmeasured++;
 	}
@@ -153,9 +172,11 @@ static rarely_called void waits_wake_late(struct measure *m, struct thread *thre
 	struct group_waits *own = measure_group(m, thread_group(thread));
 	struct cpu_waits *on_cpu = measure_cpu(m, m->core->cpus[thread->cpu]);
 
-	if (!thread->stint.figures.unmeasured ||
+	if (!thread->stint.id || on_cpu->unmeasured_stint != thread->stint.id ||
+	    on_cpu->unmeasured_ns != thread->since_ns ||
 	    thread->since_ns < m->core->clock.counting_since_ns)
 		return;
+	on_cpu->unmeasured_stint = 0;
 	if (thread->since_ns < m->core->sent_ns && m->core->past_count) {
 		amend_unmeasured(m, thread);
 	} else if (own->totals.unmeasured) {
@@ -230,6 +251,7 @@ const struct measure_ops waits_measure = {
 	.wake_late = waits_wake_late,
 	.censor = waits_censor,
 	.send_group = waits_send_group,
+	.resume = waits_resume,
 	.settle = waits_settle,
 	.flush = waits_send_rows,
 	.free_group = waits_free_group,
