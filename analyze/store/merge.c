@@ -272,8 +272,9 @@ static void find_intervals(struct merger *merger, struct pairs *starts)
 void merge_run(const struct old_run *run, int64_t edge_ns, int64_t interval_ns,
 	       struct merge_counts *counts)
 {
-	struct merger merger = { run,	      run->sql, edge_ns,
-				 interval_ns, counts,	.quotas = { run->sql, LIST_ADD } };
+	struct merger merger = { run,	  run->sql,
+				 edge_ns, interval_ns,
+				 counts,  .quotas = { .sql = run->sql, .sign = LIST_ADD } };
 	struct pairs starts = { 0 };
 
 	find_intervals(&merger, &starts);

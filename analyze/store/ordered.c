@@ -15,8 +15,8 @@
 			"INSERT OR IGNORE INTO " table " VALUES " FOUR(FOUR(places)) \
 	}
 
-_Static_assert(LIMIT_CPUS << PLACE_CPU_SHIFT <= 1 << PLACE_WINDOW_SHIFT, "a CPU must fit its bits");
-_Static_assert(LIMIT_TID <= 1 << WAKER_CGROUP_SHIFT, "a tid must fit its bits");
+_Static_assert(!((LIMIT_CPUS - 1) << PLACE_CPU_SHIFT >> PLACE_WINDOW_SHIFT), "a CPU must fit");
+_Static_assert(!((LIMIT_TID - 1) >> WAKER_CGROUP_SHIFT), "a tid must fit its bits");
 
 static const struct ordered_shape {
 	const char *name;

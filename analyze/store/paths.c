@@ -293,7 +293,7 @@ void paths_init(struct paths *paths, struct processes *processes, int64_t host_i
 	*paths = (struct paths){ .sql = processes->sql,
 				 .host_id = host_id,
 				 .sign = sign,
-				 .rows = { processes->sql, processes } };
+				 .rows = { .sql = processes->sql, .processes = processes } };
 }
 
 void paths_done(struct paths *paths)

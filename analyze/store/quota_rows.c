@@ -3,7 +3,6 @@
 
 #include <stdlib.h>
 
-#include "analyze/model/demand.h"
 #include "format/base/hash.h"
 
 #define KEY_VALUES(key) SQL_INT((key).path_id), SQL_INT((key).quota_ns), SQL_INT((key).period_ns)
@@ -218,7 +217,7 @@ static void write_total(struct quota_rows *quotas, struct stored_quota *quota)
 {
 	struct demand_lists *lists = &quota->total;
 	struct sql *sql = quotas->sql;
-	struct demand demand = { 0 };
+	struct demand *demand = &quotas->scratch;
 	struct demand_advice advice;
 	sqlite3_stmt *row = sql_run(sql,
 				    "SELECT suppressed, used, excess FROM t_quota"
@@ -227,11 +226,11 @@ static void write_total(struct quota_rows *quotas, struct stored_quota *quota)
 
 	lists_read(sql, lists, row);
 	sqlite3_reset(row);
-	fill_histogram(sql, &demand.used, &lists->used);
-	fill_histogram(sql, &demand.excess, &lists->excess);
-	demand.suppressed = lists->suppressed;
-	advice = demand_advise(&demand, quota->key.quota_ns);
-	demand_done(&demand);
+	fill_histogram(sql, &demand->used, &lists->used);
+	fill_histogram(sql, &demand->excess, &lists->excess);
+	demand->suppressed = lists->suppressed;
+	advice = demand_advise(demand, quota->key.quota_ns);
+	demand_done(demand);
 	sql_run(sql,
 		"INSERT INTO t_quota (path_id, quota_ns, period_ns, suppressed, used, excess,"
 		" needed_quota_ns, needed_burst_ns, too_suppressed) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"

@@ -3,6 +3,7 @@
 #ifndef PERFREEL_ANALYZE_STORE_QUOTA_ROWS_H
 #define PERFREEL_ANALYZE_STORE_QUOTA_ROWS_H
 
+#include "analyze/model/demand.h"
 #include "analyze/store/paths.h"
 
 /* A limit that a path of the cpu hierarchy has had. */
@@ -17,6 +18,7 @@ struct quota_rows {
 	struct sql *sql;
 	enum list_sign sign;	    /* of what is done to the totals */
 	struct stored_quota *table; /* those with figures that are not written yet */
+	struct demand scratch;
 	struct buf used;
 	struct buf excess;
 };
