@@ -21,16 +21,6 @@ static struct block *add_blocks(struct blocks *blocks, struct summary *summary, 
 	return &blocks->items[blocks->count - count];
 }
 
-static int add_counter(struct block *block, size_t event, const struct counter *counter)
-{
-	if (!block->counters)
-		block->counters = calloc(block->summary->event_count, sizeof(*block->counters));
-	if (!block->counters)
-		return -ENOMEM;
-	counter_add(&block->counters[event], counter);
-	return 0;
-}
-
 static int load_total(struct blocks *blocks, const struct side_member *member)
 {
 	struct summary *summary = &member->database->summary;
@@ -42,7 +32,8 @@ static int load_total(struct blocks *blocks, const struct side_member *member)
 	block->traced_ns = member->row->traced_ns;
 	for (size_t i = 0; counters && i < counters->count; i++)
 		sql_check(&summary->sql,
-			  add_counter(block, counters->items[i].event, &counters->items[i].sum));
+			  row_counters_add(&block->counters, counters->items[i].event,
+					   &counters->items[i].sum));
 	return summary_add_row(summary, member->row, &block->sums);
 }
 
@@ -70,7 +61,7 @@ static int take_counter(void *context, uint64_t window_id, struct row *row, size
 	struct block *block = block_of(context, window_id);
 
 	(void)row;
-	return block ? add_counter(block, event, counter) : 0;
+	return block ? row_counters_add(&block->counters, event, counter) : 0;
 }
 
 /* A host on which the cgroup never was has no part in its rates. */
@@ -148,5 +139,5 @@ struct counter block_counter(const struct block *block, const char *name,
 	if (event < 0)
 		return (struct counter){ 0 };
 	*out_event = &block->summary->events[event];
-	return block->counters[event];
+	return row_counters_get(block->counters, event);
 }

@@ -10,7 +10,7 @@ struct block {
 	uint64_t run; /* among those of @summary; the blocks of a run are adjacent */
 	uint64_t traced_ns;
 	struct sums sums;
-	struct counter *counters; /* for each event of @summary, or NULL */
+	struct row_counters *counters; /* or NULL */
 };
 
 /* Starts zeroed. */

@@ -341,17 +341,17 @@ static bool is_at(const struct row_counters *counters, size_t place, size_t even
 	return counters && place < counters->count && counters->items[place].event == event;
 }
 
-struct counter counters_get(const struct row *row, int event)
+struct counter row_counters_get(const struct row_counters *counters, int event)
 {
-	size_t place = place_of(row->counters, (size_t)event);
+	size_t place = place_of(counters, (size_t)event);
 
-	return is_at(row->counters, place, (size_t)event) ? row->counters->items[place].sum :
-							    (struct counter){ 0 };
+	return is_at(counters, place, (size_t)event) ? counters->items[place].sum :
+						       (struct counter){ 0 };
 }
 
-static int insert_counter(struct row *row, size_t place, size_t event)
+static int insert_counter(struct row_counters **owner, size_t place, size_t event)
 {
-	struct row_counters *counters = row->counters;
+	struct row_counters *counters = *owner;
 	size_t count = counters ? counters->count : 0;
 
 	if (!counters || count == counters->capacity) {
@@ -362,7 +362,7 @@ static int insert_counter(struct row *row, size_t place, size_t event)
 		if (!counters)
 			return -ENOMEM;
 		counters->capacity = capacity;
-		row->counters = counters;
+		*owner = counters;
 	}
 	memmove(counters->items + place + 1, counters->items + place,
 		(count - place) * sizeof(*counters->items));
@@ -371,17 +371,22 @@ static int insert_counter(struct row *row, size_t place, size_t event)
 	return 0;
 }
 
+int row_counters_add(struct row_counters **counters, size_t event, const struct counter *counter)
+{
+	size_t place = place_of(*counters, event);
+
+	if (!is_at(*counters, place, event) && insert_counter(counters, place, event) < 0)
+		return -ENOMEM;
+	counter_add(&(*counters)->items[place].sum, counter);
+	return 0;
+}
+
 int counters_sum(void *context, uint64_t window_id, struct row *row, size_t event,
 		 const struct counter *counter)
 {
-	size_t place = place_of(row->counters, event);
-
 	(void)context;
 	(void)window_id;
-	if (!is_at(row->counters, place, event) && insert_counter(row, place, event) < 0)
-		return -ENOMEM;
-	counter_add(&row->counters->items[place].sum, counter);
-	return 0;
+	return row_counters_add(&row->counters, event, counter);
 }
 
 int counters_load(struct summary *summary)

@@ -69,8 +69,15 @@ int counters_walk(struct summary *summary, counter_fn *fn, void *context);
 int counters_load(struct summary *summary);
 counter_fn counters_sum;
 
-/* The sum of @event in @row, which is all zero if it has none or @event is -1. */
-struct counter counters_get(const struct row *row, int event);
+/* Adds @counter to the sum of @event in *@counters, which starts as NULL. Returns 0 or -ENOMEM. */
+int row_counters_add(struct row_counters **counters, size_t event, const struct counter *counter);
+/* The sum of @event in @counters, which is all zero if it has none or @event is -1. */
+struct counter row_counters_get(const struct row_counters *counters, int event);
+
+static inline struct counter counters_get(const struct row *row, int event)
+{
+	return row_counters_get(row->counters, event);
+}
 
 void counter_add(struct counter *sum, const struct counter *more);
 

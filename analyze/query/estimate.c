@@ -20,26 +20,34 @@ struct estimator {
 	const struct counter_event *events[2];
 };
 
+static const char *event_name(const struct block *block, size_t index)
+{
+	return said(&block->summary->events[block->counters->items[index].event].name);
+}
+
+/* The scope of the counter at @index in @block, if that has a value and is the event @generic. */
+static bool counts(const struct block *block, size_t index, const char *generic,
+		   struct event_scope *out)
+{
+	*out = event_scope_of(event_name(block, index));
+	return block->counters->items[index].sum.windows && out->generic &&
+	       !strcmp(out->generic, generic);
+}
+
 /* Counts of one scope, the plain ones if there are such. */
 static void find_ipc_events(struct estimator *estimator, const struct block *block)
 {
-	const struct summary *summary = block->summary;
+	struct event_scope top, bottom;
 
-	for (size_t i = 0; block->counters && i < summary->event_count; i++) {
-		struct event_scope top = event_scope_of(said(&summary->events[i].name));
-
-		if (!block->counters[i].windows || !top.generic ||
-		    strcmp(top.generic, "instructions") ||
+	for (size_t i = 0; block->counters && i < block->counters->count; i++) {
+		if (!counts(block, i, "instructions", &top) ||
 		    (estimator->names[0] && (*top.pmu || *top.modes)))
 			continue;
-		for (size_t j = 0; j < summary->event_count; j++) {
-			struct event_scope bottom = event_scope_of(said(&summary->events[j].name));
-
-			if (block->counters[j].windows && bottom.generic &&
-			    !strcmp(bottom.generic, "cycles") && !strcmp(top.pmu, bottom.pmu) &&
+		for (size_t j = 0; j < block->counters->count; j++) {
+			if (counts(block, j, "cycles", &bottom) && !strcmp(top.pmu, bottom.pmu) &&
 			    !strcmp(top.modes, bottom.modes)) {
-				estimator->names[0] = said(&summary->events[i].name);
-				estimator->names[1] = said(&summary->events[j].name);
+				estimator->names[0] = event_name(block, i);
+				estimator->names[1] = event_name(block, j);
 			}
 		}
 	}
