@@ -18,6 +18,11 @@ struct link {
 	const struct row_path *path;
 	uint64_t tid;
 	int64_t start_ns, end_ns;
+	enum {
+		LINK_FREE,
+		LINK_WAITED,
+		LINK_OFF_CPU
+	} held; /* as far as it has been followed */
 };
 
 static void say_thread(struct buf *out, const struct summary *summary, const struct row_path *path,
@@ -83,9 +88,11 @@ static bool say_off_cpu(struct buf *out, struct summary *summary, sqlite3_stmt *
 		say(out, " in ");
 		say_column(out, row, 3);
 	}
+	link->held = LINK_OFF_CPU;
 	if (!waker || io)
 		return false;
-	*link = (struct link){ waker, sql_amount(sql, row, 5), sql_time(sql, row, 0), 0 };
+	*link = (struct link){ waker, sql_amount(sql, row, 5), sql_time(sql, row, 0),
+			       .held = blocked ? LINK_FREE : LINK_OFF_CPU };
 	link->end_ns = link->start_ns + (int64_t)duration_ns;
 	say(out, ", until ");
 	say_thread(out, summary, waker, row, 7, link->tid);
@@ -115,6 +122,7 @@ static bool follow(struct buf *out, struct summary *summary, struct link *link)
 		say(out, "; that had itself waited %s for a CPU",
 		    units_duration((uint64_t)waited_ns).s);
 		say_wait_cause(out, summary, link);
+		link->held = LINK_WAITED;
 	}
 	return false;
 }
@@ -125,8 +133,8 @@ static void follow_all(struct buf *out, struct summary *summary, struct link *li
 		links++;
 }
 
-static void say_longest_off_cpu(struct buf *out, struct summary *summary,
-				const struct trouble *trouble)
+static struct chain_end say_longest_off_cpu(struct buf *out, struct summary *summary,
+					    const struct trouble *trouble)
 {
 	struct link link = { .path = trouble->path };
 	sqlite3_stmt *row = sql_run(
@@ -138,12 +146,14 @@ static void say_longest_off_cpu(struct buf *out, struct summary *summary,
 		SQL_INT(LOOK_BACK_NS));
 
 	if (!row)
-		return;
+		return (struct chain_end){ 0 };
 	say_column(then(out), row, 8);
 	say(out, "[%" PRIu64 "] was ", sql_amount(&summary->sql, row, 9));
 	if (say_off_cpu(out, summary, row, &link))
 		follow_all(out, summary, &link);
 	say(out, ".");
+	return (struct chain_end){ link.held == LINK_OFF_CPU ? NULL : link.path,
+				   link.held == LINK_WAITED };
 }
 
 /* A sleep is no fault, and has no row. But the wait that ends it tells who it was asleep for. */
@@ -178,7 +188,7 @@ static void say_waker(struct buf *out, struct summary *summary, const struct lin
 		struct link waker = {
 			summary_find_path(summary, link->path->host, sql_text(row, 1)),
 			sql_amount(sql, row, 0), link->start_ns - (link->end_ns - link->start_ns),
-			link->start_ns
+			link->start_ns, LINK_FREE
 		};
 		struct link last = waker;
 
@@ -194,23 +204,22 @@ static void say_waker(struct buf *out, struct summary *summary, const struct lin
 	buf_done(&delays);
 }
 
-void chain_say(struct buf *out, struct summary *summary, const struct trouble *trouble)
+struct chain_end chain_say(struct buf *out, struct summary *summary, const struct trouble *trouble)
 {
 	struct sql *sql = &summary->sql;
 
-	if (trouble_is(trouble, "blocked") || trouble_is(trouble, "stopped")) {
-		say_longest_off_cpu(out, summary, trouble);
-		return;
-	}
+	if (trouble_is(trouble, "blocked") || trouble_is(trouble, "stopped"))
+		return say_longest_off_cpu(out, summary, trouble);
 	sql_for_each(
 		row, sql,
 		"SELECT tid, start_ns, start_ns + wait_ns FROM worst_waits WHERE host = ?1 AND cgroup = ?6 "
 		"AND start_ns + wait_ns > ?2 AND start_ns < ?3 AND wait_ns BETWEEN ?7 AND 1e15 ORDER BY wait_ns DESC, start_ns LIMIT 1",
 		TROUBLE_VALUES(trouble), SQL_TEXT(trouble->path->name), SQL_INT(LONG_NS)) {
 		struct link link = { trouble->path, sql_amount(sql, row, 0), sql_time(sql, row, 1),
-				     sql_time(sql, row, 2) };
+				     sql_time(sql, row, 2), LINK_WAITED };
 
 		say_waker(out, summary, &link);
 		say_dependent(out, summary, &link);
 	}
+	return (struct chain_end){ 0 };
 }

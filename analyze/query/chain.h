@@ -5,7 +5,13 @@
 
 #include "analyze/query/trouble.h"
 
+/* The last waker behind a block. */
+struct chain_end {
+	const struct row_path *path; /* NULL if there is none, or it was off its queue itself */
+	bool waited;		     /* for a CPU */
+};
+
 /* Appends sentences, or nothing if there is no more to tell. Failures go to summary->sql. */
-void chain_say(struct buf *out, struct summary *summary, const struct trouble *trouble);
+struct chain_end chain_say(struct buf *out, struct summary *summary, const struct trouble *trouble);
 
 #endif

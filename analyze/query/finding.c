@@ -140,6 +140,7 @@ static void say_contrast(struct buf *out, const char *culprit, const struct effi
 static int explain(struct finding *finding, struct summary *summary, const struct trouble *trouble,
 		   struct culprit_process *process)
 {
+	struct chain_end end = { 0 };
 	struct efficiency seen[2];
 
 	finding->cause = trouble->cause;
@@ -150,7 +151,9 @@ static int explain(struct finding *finding, struct summary *summary, const struc
 	if (!trouble_is(trouble, "idle") || !finding->row->blind.no_quotas)
 		remedy_say(&finding->detail, &finding->remedy, summary, trouble, process);
 	if (trouble->path && !trouble_is(trouble, "ipc"))
-		chain_say(&finding->detail, summary, trouble);
+		end = chain_say(&finding->detail, summary, trouble);
+	if (trouble_is(trouble, "blocked"))
+		remedy_say_for_block(&finding->remedy, summary, trouble, end);
 	if (trouble->path && trouble->culprit && trouble_is(trouble, "neighbor") &&
 	    summary->event_count &&
 	    contrast_load(summary, trouble->path, trouble->culprit, seen) == 0)

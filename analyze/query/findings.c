@@ -125,12 +125,13 @@ static void say_all_clear(struct finding *finding, const struct chooser *chooser
 {
 	const struct summary *summary = chooser->summary;
 	const struct row *worst = NULL;
-	bool has_states = false;
+	bool has_states = false, has_unseen = false;
 
 	for (size_t i = 0; i < chooser->selected; i++) {
 		const struct row *row = summary->rows[i];
 
 		has_states |= row_has_states(row);
+		has_unseen |= row_has_unseen_threads(row);
 		if (row->waits && (!worst || row->percentile_ns[P99] > worst->percentile_ns[P99]))
 			worst = row;
 	}
@@ -147,9 +148,10 @@ static void say_all_clear(struct finding *finding, const struct chooser *chooser
 	    summary->scope->cgroup ? " of those selected" : "",
 	    has_states ? ", or was blocked or stopped for long" : "");
 	say(&finding->detail,
-	    "The highest p99 is %s, in %s. Not judged: %stime asleep, which may be idleness or a wait for a lock or a reply%s.",
+	    "The highest p99 is %s, in %s. Not judged: %stime asleep, which may be idleness or a wait for a lock or a reply%s%s.",
 	    units_duration(worst->percentile_ns[P99]).s, worst->label,
 	    has_states ? "" : "time blocked or stopped; ",
+	    has_unseen ? "; threads that had no event yet, which may be idle or stuck" : "",
 	    chooser->has_pressure ? "" : "; memory and I/O pressure, which the input lacks");
 }
 

@@ -259,19 +259,6 @@ static void advise_on_pressure(const struct advice *advice)
 	}
 }
 
-static void advise_on_blocks(const struct advice *advice)
-{
-	if (advice->remedy->size)
-		return;
-	if (advice->trouble->comm)
-		say(advice->remedy,
-		    "Look at what %s does meanwhile. More CPU helps only if that waits for one.",
-		    advice->trouble->comm);
-	else
-		say(advice->remedy,
-		    "More CPU would not help: look at its disks, network file systems and kernel locks.");
-}
-
 void remedy_say(struct buf *facts, struct buf *remedy, struct summary *summary,
 		const struct trouble *trouble, const struct culprit_process *process)
 {
@@ -301,6 +288,22 @@ void remedy_say(struct buf *facts, struct buf *remedy, struct summary *summary,
 			say(remedy, "%s", causes[i].remedy);
 	}
 	advise_on_pressure(&advice);
-	if (trouble_is(trouble, "blocked"))
-		advise_on_blocks(&advice);
+}
+
+void remedy_say_for_block(struct buf *remedy, struct summary *summary,
+			  const struct trouble *trouble, struct chain_end end)
+{
+	if (end.waited) {
+		say(then(remedy), "Get ");
+		labels_say(remedy, summary, end.path);
+		say(remedy, " a CPU sooner: its waits hold this up.");
+	} else if (remedy->size) {
+		return;
+	} else if (trouble->comm || end.path) {
+		say(remedy,
+		    "Look at what %s does meanwhile. More CPU helps only if that waits for one.",
+		    trouble->comm ?: "the waker");
+	} else {
+		say(remedy, "Look at its disks, network file systems and kernel locks.");
+	}
 }

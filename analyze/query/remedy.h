@@ -3,7 +3,7 @@
 #ifndef PERFREEL_ANALYZE_QUERY_REMEDY_H
 #define PERFREEL_ANALYZE_QUERY_REMEDY_H
 
-#include "analyze/query/trouble.h"
+#include "analyze/query/chain.h"
 
 /* The process that cost a trouble's cgroup most, in its culprit or else in its own cgroup. */
 struct culprit_process {
@@ -17,5 +17,8 @@ struct culprit_process remedy_find_process(struct summary *summary, const struct
 /* Appends sentences to both. Failures go to summary->sql. */
 void remedy_say(struct buf *facts, struct buf *remedy, struct summary *summary,
 		const struct trouble *trouble, const struct culprit_process *process);
+/* For a block, which the end of its chain decides. Call it after remedy_say(). */
+void remedy_say_for_block(struct buf *remedy, struct summary *summary,
+			  const struct trouble *trouble, struct chain_end end);
 
 #endif

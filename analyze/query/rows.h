@@ -172,6 +172,12 @@ static inline bool row_has_states(const struct row *row)
 	return false;
 }
 
+/* A thread has no state until its first event, and that must be long in coming to matter. */
+static inline bool row_has_unseen_threads(const struct row *row)
+{
+	return row->state_ns[THREAD_UNKNOWN] > row->traced_ns / 10;
+}
+
 static inline bool row_is_traced(const struct row *row)
 {
 	return row->waits || row->unmeasured || row->censored || row->run_ns ||

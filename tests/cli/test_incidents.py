@@ -234,7 +234,8 @@ class StatesTest(IncidentCase):
                           for row in self.incidents(db)], [("blocked", "/db", "db")])
         self.report(db)
         self.says("Findings * /web was blocked for 3.00 s", "web[10] was blocked for 3.00 s, until "
-                  "db[20] in /db woke it; that had itself waited 3.00 s for a CPU, behind /batch.")
+                  "db[20] in /db woke it; that had itself waited 3.00 s for a CPU, behind /batch.",
+                  "> Get /db a CPU sooner")
 
     def test_a_job_that_blocks_as_it_starts_has_no_usual_level_to_exceed(self):
         trace = Trace().serve(0, 10 * S)
@@ -248,7 +249,30 @@ class StatesTest(IncidentCase):
         trace.turn(4800 * MS)
         trace.turn(5 * S)
         self.report(trace.analyze(self))
-        self.says("Findings * /web was blocked in uninterruptible sleep for 4.80 s")
+        self.says("Findings * /web was blocked in uninterruptible sleep for 4.80 s",
+                  "> Look at its disks")
+
+    def test_a_lasting_block_gets_the_remedy_for_its_waker(self):
+        for woken, remedy in (2 * MS, "Get /db a CPU sooner"), (4799 * MS, "what the waker does"):
+            trace = Trace()
+            trace.turn(0, state="D")
+            trace.switch(0, 1, "swapper", "R", "batch")
+            trace.wake(woken, 1, "db", by="batch")
+            trace.switch(4800 * MS, 1, "batch", "S", "db")
+            trace.wake(4801 * MS, 1, "web", by="db")
+            trace.switch(4802 * MS, 1, "db", "S", "web")
+            trace.switch(4803 * MS, 1, "web", "S", "swapper")
+            trace.turn(5 * S)
+            self.report(trace.analyze(self), "--cgroup", "/web")
+            self.says("/web was blocked in uninterruptible sleep", remedy)
+            self.assertNotIn("disks", self.text)
+
+    def test_a_thread_without_an_event_is_not_said_to_be_well(self):
+        db = self.analyze(FIXTURES / "walkthrough/redis.reel")
+        self.report(db, "--cgroup", "/redis", "--to", "5s")  # four of its threads never wake
+        self.says("Nothing is wrong", "threads that had no event yet", "UNKNOWN: mostly threads")
+        self.report(Trace().serve(0, 10 * S).analyze(self))
+        self.assertNotIn("no event", self.text)
 
 
 class RemediesTest(IncidentCase):

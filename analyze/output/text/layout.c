@@ -30,13 +30,13 @@ static bool is_digit(char c)
 	return c >= '0' && c <= '9';
 }
 
-/* A number stays with its unit, and "pod" or "docker" with its id. */
+/* A number stays with its unit, "pod" or "docker" with its id, and "/" with "(root)". */
 static bool may_break(const char *text, size_t at)
 {
 	const char *next = text + at + 1;
 
 	return text[at] == ' ' && !(is_digit(text[at - 1]) && strcspn(next, " ,.:;)") <= 2) &&
-	       strspn(next, "0123456789abcdef") < 8;
+	       strspn(next, "0123456789abcdef") < 8 && strncmp(next, "(root)", 6) != 0;
 }
 
 /* How many bytes go on a line with @room. A word is never split, so that a path can be pasted. */

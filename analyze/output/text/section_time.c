@@ -35,6 +35,7 @@ int section_states(struct report *report, struct error *err)
 	bool with_wakers = report->active > 1 && !report->summary.range.chosen;
 	struct text_table table = { .align = with_wakers ? "lrrrrrrl" : "lrrrrrr" };
 	struct row **rows = report->summary.rows;
+	bool has_unseen = false;
 	int ret;
 
 	for (size_t i = 0; i < report->shown; i++) {
@@ -47,6 +48,7 @@ int section_states(struct report *report, struct error *err)
 			if (with_wakers)
 				table_cells(&table, "SLEEPS ENDED BY");
 		}
+		has_unseen |= row_has_unseen_threads(rows[i]);
 		table_cell(&table, "%s", rows[i]->label);
 		for (int j = 0; j < THREAD_STATES; j++)
 			table_duration(&table, rows[i]->state_ns[states_shown[j]],
@@ -57,6 +59,9 @@ int section_states(struct report *report, struct error *err)
 		table_cells(&table, "");
 	}
 	ret = table_finish(&table, report->out, err) ?: report->summary.sql.status;
+	if (has_unseen)
+		layout_wrap(report->out, "  ",
+			    "UNKNOWN: mostly threads with no event since the start or a gap.");
 	return ret || report->active != 1 ? ret : print_wakers(report, rows[0], err);
 }
 
