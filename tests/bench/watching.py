@@ -5,7 +5,6 @@ import contextlib
 import os
 import random
 import re
-import subprocess
 import time
 from pathlib import Path
 from typing import Any, Iterator, List, Tuple
@@ -115,14 +114,11 @@ def spike(folder: Path, rounds: int) -> Iterator[Row]:
     at_s = random.uniform(20, length_s - 50)
     with workloads.busy_cgroups(1, *pinned, TOOLS / "ticker", 1000) as box, \
             left_on(folder / "spike", keep="30s"):
+        box.favour()
         time.sleep(at_s)
         began_ns = time.time_ns()
-        batch = workloads.make_cgroup(box, "batch", *pinned, "chrt", "-f", "1", "sha256sum",
-                                      "/dev/zero")
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            batch.wait(1)
-        batch.kill()
-        batch.wait()
+        with workloads.make_cgroup(box, "batch", *pinned, "timeout", "1", "sha256sum", "/dev/zero"):
+            box.favour("batch")
         time.sleep(length_s - at_s - 1)
     right = [row for row in explanations(folder / "spike/saved", f"{box.path}/0")
              if row["start_ns"] <= began_ns + 10**9 and row["end_ns"] >= began_ns

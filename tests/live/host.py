@@ -81,11 +81,11 @@ class Sandbox:
             (self.cpu_dir / "cgroup.subtree_control").write_text("+cpu")
         return self
 
-    def favour(self) -> None:
-        """Makes the rest of the host give way to the threads in here."""
+    def favour(self, child: str = "") -> None:
+        """Makes the rest of the host give way to the threads here, or its siblings to a child."""
         for name, weight in (("cpu.shares", 262144), ("cpu.weight", 10000)):
-            if (self.cpu_dir / name).exists():
-                (self.cpu_dir / name).write_text(str(weight))
+            if (self.cpu_dir / child / name).exists():
+                (self.cpu_dir / child / name).write_text(str(weight))
 
     def __exit__(self, *_: Any) -> None:
         for directory in self.dirs:
