@@ -2,7 +2,7 @@
 /* Who ends the sleeps of each cgroup's threads, and how long those were. */
 #include "analyze/replay/measure.h"
 
-#define WAKER_SLOT_BITS 14
+#define WAKER_SLOT_BITS 18
 #define WAKER_SLOTS (1 << WAKER_SLOT_BITS)
 #define MAX_WAKER_PROBES 8
 
@@ -10,7 +10,7 @@
 struct wakers {
 	struct measure m;
 	size_t count;
-	uint16_t used[WAKER_SLOTS];
+	uint32_t used[WAKER_SLOTS];
 	struct waker_row slots[WAKER_SLOTS]; /* one with no wakeups is free */
 };
 
@@ -61,7 +61,7 @@ static inline void wakers_wake(struct measure *m, struct thread *thread, enum th
 	if (unlikely(!row->wakeups)) {
 		if (!thread_group(thread)->announced)
 			groups_announce(&m->core->groups, thread_group(thread));
-		wakers->used[wakers->count++] = (uint16_t)(row - wakers->slots);
+		wakers->used[wakers->count++] = (uint32_t)(row - wakers->slots);
 		*row = key;
 	}
 	row->wakeups++;
