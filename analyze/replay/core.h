@@ -72,7 +72,8 @@ struct window {
 	bool clipped;	 /* it began before --from */
 	uint32_t number; /* 0 until something needs it */
 	uint64_t start_ns;
-	uint64_t end_ns; /* NEVER until it is known */
+	uint64_t end_ns;  /* NEVER until it is known */
+	uint64_t seen_ns; /* traced, in time that counts or not */
 	int64_t wall_offset_ns;
 	struct result_window result;
 };

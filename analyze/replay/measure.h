@@ -35,20 +35,18 @@ struct measure_ops {
 	/* Counts. @thread is about to be queued by its waker, having left as @state if that is
 	 * known. */
 	void (*wake)(struct measure *m, struct thread *thread, enum thread_state state);
-	/* Counts. @thread has run for @ns more, in the input's own window. */
+	/* @thread has run for @ns more, in the input's own window. */
 	void (*ran)(struct measure *m, struct thread *thread, uint64_t ns);
 	/* What @cpu has run until now is about to move to another cgroup. */
 	void (*end_turn)(struct measure *m, struct cpu *cpu);
 	/* What it ran stops. If not @certain, it did at some time since it was last seen. */
 	void (*end_run)(struct measure *m, struct cpu *cpu, bool certain);
-	/* Counts. */
 	void (*switch_out)(struct measure *m, struct thread *thread);
 	/* Counts. @thread has entered @cpu, after a wait of @wait_ns or NOT_SEEN. */
 	void (*switch_in)(struct measure *m, struct thread *thread, struct cpu *cpu,
 			  uint64_t wait_ns);
 	/* Counts. The wakeup before that switch-in was stamped after it: the wait was 0. */
 	void (*wake_late)(struct measure *m, struct thread *thread, enum wait_kind kind);
-	/* Counts. */
 	void (*migrate)(struct measure *m, struct thread *thread);
 	/* Counts. A wait lasted at least @ns. Its end went unseen, or is still to come if @open. */
 	void (*censor)(struct measure *m, struct thread *thread, uint64_t ns, bool open);

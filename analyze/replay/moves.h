@@ -31,7 +31,7 @@ static inline void cpu_credit(struct core *core, struct cpu *cpu)
 	uint64_t ns = core->clock.now_ns - cpu->credited_ns;
 
 	cpu->credited_ns = core->clock.now_ns;
-	if (cpu->current && ns && core->clock.counting)
+	if (cpu->current && ns)
 		measures_call(core, ran, cpu->current, ns);
 }
 

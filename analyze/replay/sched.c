@@ -82,8 +82,7 @@ static inline void switch_out(struct core *core, struct cpu *cpu, struct thread 
 	enum thread_state left_as = meanings[state].left_as;
 	bool queued = meanings[state].queued;
 
-	if (core->clock.counting)
-		measures_call(core, switch_out, thread);
+	measures_call(core, switch_out, thread);
 	thread->left_as = left_as;
 	if (unlikely(state == SWITCH_DEAD)) {
 		bury(core, cpu, thread);
@@ -358,8 +357,7 @@ static inline void take_migration(struct core *core, const struct event *event)
 	    (unlikely(core->lacks_cpus) && leaves_sight(core, thread, event)) ||
 	    thread->cpu == event->target_cpu)
 		return;
-	if (core->clock.counting)
-		measures_call(core, migrate, thread);
+	measures_call(core, migrate, thread);
 	if (thread->state == THREAD_WAITING)
 		thread_move(core, thread, THREAD_WAITING, THREAD_WAITING,
 			    core_queue(core, event->target_cpu));

@@ -24,11 +24,15 @@ static void clock_window(const struct windows *windows, struct window *window)
 
 void windows_clock(struct windows *windows)
 {
-	if (windows->core->clock.counting) {
+	const struct replay_clock *clock = &windows->core->clock;
+
+	if (clock->tracing && !clock->blind)
+		windows->recorded.seen_ns += clock->now_ns - windows->clocked_ns;
+	if (clock->counting) {
 		clock_window(windows, &windows->recorded);
 		clock_window(windows, &windows->slice);
 	}
-	windows->clocked_ns = windows->core->clock.now_ns;
+	windows->clocked_ns = clock->now_ns;
 	windows->clocked_events = windows->core->events;
 	windows->clocked_switches = windows->core->switches;
 }

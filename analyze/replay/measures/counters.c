@@ -13,19 +13,40 @@ struct trace_counters {
 	uint64_t window;    /* how many the input has opened */
 	uint64_t summed_ns; /* when a sample last had the usage summed */
 	bool whole;	    /* and whether every CPU's thread was known then */
+	bool has_early;	    /* some cgroup has, in this window */
 };
 
 struct group_usage {
 	uint64_t window; /* the one that the next two are of */
 	struct usage own, subtree;
 	struct usage fresh; /* not yet added to those */
+	struct usage early; /* likewise, from time that does not count, when no cgroup is busy */
 };
+
+static struct group_usage *usage_of(struct measure *m, const struct group *group)
+{
+	uint64_t window = container_of(m, struct trace_counters, m)->window;
+	struct group_usage *usage = measure_group(m, group);
+
+	if (usage->window != window)
+		*usage = (struct group_usage){ .window = window, .fresh = usage->fresh };
+	return usage;
+}
+
+/* A sample is of its whole window, also of the part that an earlier replay has counted. */
+static rarely_called struct usage *early_usage(struct measure *m, const struct group *group)
+{
+	container_of(m, struct trace_counters, m)->has_early = true;
+	return &usage_of(m, group)->early;
+}
 
 static inline struct usage *fresh_usage(struct measure *m, const struct thread *thread)
 {
-	struct group_usage *usage =
-		measure_group(m, group_make_busy(&m->core->groups, thread_group(thread)));
+	struct group_usage *usage;
 
+	if (unlikely(!m->core->clock.counting))
+		return early_usage(m, thread_group(thread));
+	usage = measure_group(m, group_make_busy(&m->core->groups, thread_group(thread)));
 	return &usage->fresh;
 }
 
@@ -44,16 +65,6 @@ static inline void counters_migrate(struct measure *m, struct thread *thread)
 	fresh_usage(m, thread)->migrations++;
 }
 
-static struct group_usage *usage_of(struct measure *m, const struct group *group)
-{
-	uint64_t window = container_of(m, struct trace_counters, m)->window;
-	struct group_usage *usage = measure_group(m, group);
-
-	if (usage->window != window)
-		*usage = (struct group_usage){ .window = window, .fresh = usage->fresh };
-	return usage;
-}
-
 static void usage_add(struct usage *usage, const struct usage *other)
 {
 	usage->run_ns += other->run_ns;
@@ -66,10 +77,11 @@ static void counters_sum_group(struct measure *m, struct group *group)
 	struct group_usage *usage = usage_of(m, group);
 	uint64_t steps = 0;
 
+	usage_add(&usage->fresh, &usage->early);
 	for (const struct group *above = group; above; above = above->parent, steps++)
 		usage_add(&usage_of(m, above)->subtree, &usage->fresh);
 	usage_add(&usage->own, &usage->fresh);
-	usage->fresh = (struct usage){ 0 };
+	usage->fresh = usage->early = (struct usage){ 0 };
 	results_spend(&m->core->results, steps);
 }
 
@@ -79,12 +91,21 @@ static void sum_busy_groups(struct measure *m)
 		counters_sum_group(m, group);
 }
 
+static void counters_sum_early(struct measure *m, struct group *group)
+{
+	if (container_of(m, struct trace_counters, m)->has_early)
+		counters_sum_group(m, group);
+}
+
 static void counters_cross_recorded(struct measure *m, bool opens)
 {
+	struct trace_counters *counters = container_of(m, struct trace_counters, m);
+
 	if (!opens)
 		return;
 	sum_busy_groups(m);
-	container_of(m, struct trace_counters, m)->window++;
+	counters->window++;
+	counters->has_early = false;
 }
 
 static void count_from_trace(struct measure *m, struct event_sample *sample)
@@ -108,6 +129,10 @@ static void count_from_trace(struct measure *m, struct event_sample *sample)
 		core_for_each_cpu(cpu, m->core)
 			counters->whole &= cpu->known || cpu->lost_ns == now_ns;
 		sum_busy_groups(m);
+		for (struct group *any = m->core->groups.all; any && counters->has_early;
+		     any = any->next)
+			counters_sum_group(m, any);
+		counters->has_early = false;
 	}
 	usage = sample->flags & SAMPLE_SELF_ONLY ? &usage_of(m, group)->own :
 						   &usage_of(m, group)->subtree;
@@ -117,9 +142,9 @@ static void count_from_trace(struct measure *m, struct event_sample *sample)
 		sample->count = usage->migrations;
 	else
 		sample->count = usage->run_ns;
-	if (!window->result.traced_ns)
+	if (!window->seen_ns)
 		sample->status = SAMPLE_NOT_COUNTED;
-	else if (window->result.traced_ns < now_ns - window->start_ns || !counters->whole)
+	else if (window->seen_ns < now_ns - window->result.key_ns || !counters->whole)
 		sample->status = SAMPLE_PARTIAL;
 }
 
@@ -166,4 +191,5 @@ const struct measure_ops counters_measure = {
 	.take = counters_take,
 	.cross_recorded = counters_cross_recorded,
 	.send_group = counters_sum_group,
+	.flush_group = counters_sum_early,
 };
