@@ -38,9 +38,8 @@ def columns(db: Path, view: str) -> List[str]:
     return [row["name"] for row in query(db, f"PRAGMA table_info({view})")]
 
 
-def rows(db: Path, view: str, where: str = "1", without: str = "") -> Counter:
-    kept = [name for name in columns(db, view)
-            if not name.endswith("_id") and name not in without.split()]
+def rows(db: Path, view: str, where: str = "1") -> Counter:
+    kept = [name for name in columns(db, view) if not name.endswith("_id")]
     return Counter(tuple(row.values()) for row in query(
         db, f"SELECT {', '.join(kept)} FROM {view} WHERE {where}"))
 

@@ -104,7 +104,7 @@ static int choose_interval(struct task *task, struct error *err)
 	uint64_t *interval_ns = &task->plan.options.interval_ns;
 	uint64_t stored_ns = task->stored.interval_ns;
 
-	if (task->stored.missing && *interval_ns && *interval_ns != stored_ns &&
+	if (task->stored.knows_interval && *interval_ns && *interval_ns != stored_ns &&
 	    (stored_ns || info->has_windows))
 		return error_set(err, -EINVAL,
 				 "%s: the database has its run in %s%s; leave out --interval, or "

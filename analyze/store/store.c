@@ -294,7 +294,10 @@ int store_find_run(struct store *store, const struct input_info *info, struct st
 {
 	sqlite3_stmt *row = find_run(store, info);
 
-	*out = (struct stored_run){ .interval_ns = row ? sql_amount(&store->sql, row, 1) : 0 };
+	*out = (struct stored_run){ .knows_interval =
+					    row && sqlite3_column_type(row, 1) != SQLITE_NULL };
+	if (out->knows_interval)
+		out->interval_ns = sql_amount(&store->sql, row, 1);
 	if (row)
 		append_find_missing(&store->sql, sql_integer(row), &out->missing,
 				    &out->missing_count);

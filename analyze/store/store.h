@@ -26,6 +26,7 @@ struct stored_run {
 	struct time_span *missing; /* the spans that it lacks, to free(); NULL if it has nothing */
 	size_t missing_count;
 	uint64_t interval_ns; /* of the windows that were cut for it, or 0 */
+	bool knows_interval;
 };
 
 int store_find_run(struct store *store, const struct input_info *info, struct stored_run *out);

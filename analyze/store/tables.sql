@@ -14,8 +14,9 @@ CREATE TABLE t_host (
 
 -- One input: a recorder's run, or a foreign file. clock is 'epoch' or 'trace'. omitted_switches
 -- counts the times that a CPU's prev_pid was not its last next_pid. interval_ns is 0 where latency
--- follows the input's own windows. dropped says that --keep has moved stored_from_ns. last_window_id
--- is the last complete window, of the input's own if it has any.
+-- follows the input's own windows, and NULL if schema 1 had not completed one of --interval. dropped
+-- says that --keep has moved stored_from_ns. last_window_id is the last complete window, of the
+-- input's own if it has any.
 CREATE TABLE t_run (
 	id INTEGER PRIMARY KEY,
 	host_id INTEGER NOT NULL,
@@ -25,7 +26,7 @@ CREATE TABLE t_run (
 	has_wakeups INTEGER NOT NULL DEFAULT 1,
 	omitted_switches INTEGER NOT NULL DEFAULT 0,
 	min_wait_ns INTEGER NOT NULL DEFAULT 0,
-	interval_ns INTEGER NOT NULL DEFAULT 0,
+	interval_ns INTEGER,
 	stored_from_ns INTEGER,
 	stored_to_ns INTEGER,
 	dropped INTEGER NOT NULL DEFAULT 0,

@@ -28,7 +28,8 @@ UPDATE t_run AS r SET
 		FROM t_window WHERE run_id = r.id),
 	interval_ns = coalesce((SELECT duration_ns FROM t_window
 		WHERE run_id = r.id AND kind = 'interval' AND complete AND key_ns NOT NULL
-		GROUP BY duration_ns ORDER BY count(*) DESC, duration_ns), 0),
+		GROUP BY duration_ns ORDER BY count(*) DESC, duration_ns),
+		(SELECT 0 WHERE NOT EXISTS (SELECT 1 FROM t_window WHERE run_id = r.id AND kind = 'interval'))),
 	last_window_id = (SELECT id FROM t_window WHERE run_id = r.id AND complete AND kind != 'between'
 		ORDER BY kind = 'recorded' DESC, key_ns DESC);
 

@@ -336,7 +336,7 @@ FROM v_path p CROSS JOIN t_event e
 	CROSS JOIN json_each((SELECT lower(printf('[[%s,%d,%s,%s,%d,', quote(max(cgroup_id)),
 				count(value), quote(CASE WHEN NOT gauge THEN sum(value) END),
 				quote(avg(rate)), count(rate))) ||
-			printf('[%s]]]', group_concat(rate))
+			printf('[%s]]]', group_concat(nullif(quote(rate), 'NULL')))
 		FROM (SELECT * FROM v_rate r WHERE r.path_id = p.id AND r.name = e.name
 			ORDER BY rate LIMIT -1))) s
 	CROSS JOIN json_each(s.value, '$[0]') life CROSS JOIN json_each(s.value, '$[3]') mean

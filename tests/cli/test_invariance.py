@@ -17,12 +17,20 @@ HOST = (3, 5, 20, "12s", 400, "--counters", "--quotas", 2)
 BY_WINDOW = {*views.SUMS, "cgroup_metrics", "incidents", "sources"}
 
 
+def joined_runs(db):
+    """The seam of an append divides a run into two rows."""
+    starts = {}
+    for row in query(db, "SELECT * FROM runs ORDER BY start_ns"):
+        who, start_ns = (row["cgroup"], row["tid"], row["cpu"]), row["start_ns"]
+        starts[who, start_ns + row["run_ns"]] = starts.pop((who, start_ns), start_ns)
+    return Counter(starts.items())
+
+
 class Invariance(harness.TestCase):
     def figures(self, db, same_windows=False):
         """Every view, and every output, in a form that leaves out where the windows lie."""
-        # A run that spans the seam of an append ends there, in that view alone.
-        found = {view: views.rows(db, view, without="run_ns" if view == "runs" else "")
-                 for view in views.names(db) if view not in BY_WINDOW}
+        found = {view: views.rows(db, view) for view in views.names(db) if view not in BY_WINDOW}
+        found["runs"] = joined_runs(db)
         found.update({f"sums of {view}": views.sums(db, view) for view in views.SUMS})
         found["sources"] = Counter([tuple(query(db, "SELECT sum(switches), sum(lost_events)"
                                                     " FROM sources")[0].values())])
@@ -85,6 +93,15 @@ class Invariance(harness.TestCase):
                     self.perfreel("analyze", "-q", reel, "--append", "-o", db, *end)
                 self.assert_same(db, self.analyze(reel, *flags), same_windows=not flags)
 
+    def test_counts_from_the_trace_across_an_append(self):
+        reel = FIXTURES / "2.6.32-el6/cgroups.reel"
+        whole = views.rows(self.analyze(reel), "counter_samples", "origin = 'trace'")
+        for flags in [], ["--interval", "100ms"]:
+            db = self.analyze(reel, *flags, "--to", "900ms")
+            for end in ["--to", "1500ms"], ["--to", "1900ms"], []:
+                self.perfreel("analyze", "-q", reel, "--append", "-o", db, *end)
+            self.assertEqual(views.rows(db, "counter_samples", "origin = 'trace'"), whole)
+
     def test_an_append_with_another_interval_is_refused(self):
         reel = FIXTURES / "6.12/neighbor.reel"
         for first, says in ([], "its own windows"), (["--interval", "200ms"], "windows of 200 ms"):
@@ -106,6 +123,29 @@ class Corrections(harness.TestCase):
                     for ns in (row["start_ns"], row["start_ns"] + row["run_ns"])
                     if start_ns <= ns < start_ns + 2 * S}
         self.assertEqual(source["switches"], len(instants))
+
+    def test_a_pause_after_a_window_leaves_its_counts_from_the_trace_whole(self):
+        script = Script()
+        script.cgroup("/web", 10)
+        script.counter("task-clock")
+        for second in range(3):
+            script.at(second).do("resume")
+            script.open()
+            script.at(second + 0.1).turn(10, MS, 5 * MS)
+            script.at(second + 0.8).do("pause")
+            script.count("/web", "task-clock", origin=2)
+            script.close()
+        db = self.analyze(script.write(self.tmp / "a.reel"))
+        self.assertEqual(query(db, "SELECT value, status FROM counter_samples"),
+                         [{"value": 5 * MS, "status": "ok"}] * 3)
+
+    def test_counter_stats_has_every_digit_of_its_rates(self):
+        db = self.analyze(FIXTURES / "4.19/cgroups.reel")
+        self.assertCountEqual(
+            query(db, "SELECT cgroup, event, min, max FROM counter_stats"),
+            query(db, "SELECT cgroup, event, min(value * 1e9 / duration_ns) AS min,"
+                      " max(value * 1e9 / duration_ns) AS max FROM counter_samples GROUP BY 1, 2"))
+        self.assertEqual(scalar(db, "SELECT max(stddev) FROM counter_stats WHERE samples = 1"), 0)
 
     def test_a_ratio_divides_rates_when_its_counts_cover_different_times(self):
         script = Script()

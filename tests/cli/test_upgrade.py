@@ -60,6 +60,15 @@ class Upgrade(harness.TestCase):
         for view in "window_blame", "window_histogram", "counter_samples", "cpu_stats":
             self.assertEqual(views.sums(db, view), views.sums(before, view), view)
 
+    def test_a_run_that_has_not_completed_a_window_of_its_interval_takes_any(self):
+        db = self.old()
+        append = "analyze", REEL, "--append", "--interval", "700ms", "-o", db
+        self.assertIn("its own windows", self.perfreel(*append, status=1).stderr)
+        alter(self.old(), "UPDATE t_window SET kind = 'interval', complete = 0; DELETE FROM t_held")
+        self.perfreel(*append)
+        self.assertEqual(scalar(db, "SELECT min(duration_ns) FROM windows"
+                                    " WHERE kind = 'interval' AND complete"), 700_000_000)
+
     def test_what_a_user_added_survives(self):
         db = self.old()
         alter(db, """
