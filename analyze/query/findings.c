@@ -178,6 +178,34 @@ static void say_rest(struct chooser *chooser)
 	findings->count += last->text.size || last->text.failed;
 }
 
+static void mark_ancestors(const struct summary *summary)
+{
+	for (size_t i = 0; i < summary->paths.count; i++) {
+		const struct row *row = summary->sorted[i]->row;
+
+		for (struct row_path *up = summary->sorted[i]->parent; up; up = up->parent) {
+			up->row->above_traced |= row->selected && row_is_traced(row);
+			up->row->above_unselected |= !row->selected;
+		}
+	}
+}
+
+/* Whoever asks for a pod or a slice means what runs in it. */
+static void say_threads_are_below(struct buf *out, const struct chooser *chooser)
+{
+	for (size_t i = 0; i < chooser->selected; i++) {
+		const struct row *row = chooser->summary->rows[i];
+
+		if (row->traced_ns && row->above_unselected && !row->above_traced &&
+		    !row_is_traced(row)) {
+			say(then(out),
+			    "No thread ran in %s itself; end --cgroup in /** for the cgroups below it.",
+			    row->label);
+			return;
+		}
+	}
+}
+
 static int check_memory(const struct findings *findings, struct summary *summary)
 {
 	for (size_t i = 0; i < findings->count; i++)
@@ -197,6 +225,7 @@ int findings_load(struct findings *findings, struct summary *summary)
 	chooser.selected = summary_sort(summary);
 	if (summary_check_selection(summary) < 0)
 		return -ENOENT;
+	mark_ancestors(summary);
 	chooser.has_pressure = pressure_load(summary);
 	if (incidents_load(&findings->incidents, summary) < 0)
 		return summary->sql.status;
@@ -208,6 +237,7 @@ int findings_load(struct findings *findings, struct summary *summary)
 			if (row_interest(summary->rows[i]) == interests[level])
 				tell_row(&chooser, summary->rows[i]);
 	}
+	say_threads_are_below(&findings->caveats, &chooser);
 	coverage_say_caveats(&findings->caveats, &summary->blind);
 	if (findings->count && summary->blind.no_quotas)
 		say(then(&findings->caveats), "The input has no quota data, so a throttled cgroup "

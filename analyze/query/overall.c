@@ -42,7 +42,7 @@ bool overall_waits_long(const struct row *row)
 	uint64_t p99_ns = row->percentile_ns[P99];
 
 	if (!row_is_traced(row))
-		return !row->traced_ns && row->stat_throttled_ns;
+		return !row->above_traced && row->stat_throttled_ns > row->traced_ns / 100;
 	return p99_ns >= BAD_P99_NS || waited_part(row, p99_ns >= NOTICEABLE_P99_NS ? 100 : 10) ||
 	       max_u64(row->max_ns, row->max_censored_ns) >= STALL_NS ||
 	       (row->cause_ns[CAUSE_THROTTLED] &&
@@ -178,7 +178,7 @@ double overall_severity(const struct row *row)
 {
 	double total_ns = (double)row->total_ns;
 
-	if (!row->traced_ns)
+	if (!row_is_traced(row))
 		return (double)row->stat_throttled_ns;
 	return fmax(total_ns - 3 * (double)row->cause_ns[CAUSE_SELF], total_ns / 10) +
 	       (double)row->max_censored_ns;

@@ -7,11 +7,13 @@ bool quota_figures_load(struct quota_figures *out, struct summary *summary,
 	struct sql *sql = &summary->sql;
 
 	*out = (struct quota_figures){ .path = path };
+	/* The limit is the latest. A window in which it was lifted has none, but has throttling. */
 	sql_for_each(
 		row, sql,
 		"SELECT quota_ns, period_ns, sum(periods), sum(throttled_periods), sum(throttled_ns), "
-		"	max(w.start_ns) FROM windows w CROSS JOIN t_cpu_stat USING (window_id) "
-		"WHERE w.start_ns >= ? AND w.start_ns < ? AND path_id = ? AND quota_ns > 0",
+		"	max(CASE WHEN quota_ns > 0 THEN w.start_ns END) "
+		"FROM windows w CROSS JOIN t_cpu_stat USING (window_id) "
+		"WHERE w.start_ns >= ? AND w.start_ns < ? AND path_id = ?",
 		SQL_INT(from_ns), SQL_INT(to_ns), SQL_INT(path->id)) {
 		out->quota_ns = sql_amount(sql, row, 0);
 		out->period_ns = sql_amount(sql, row, 1);

@@ -87,6 +87,9 @@ struct row {
 	bool wanted;	/* by whoever calls counters_walk() next */
 	bool mentioned; /* in what was printed */
 
+	/* For the findings: it lies above a row that has waits to tell of, or one not selected. */
+	bool above_traced, above_unselected;
+
 	uint64_t waits, total_ns, max_ns, percentile_ns[PERCENTILES];
 	uint32_t buckets; /* that are not empty */
 	uint64_t unmeasured, censored, max_censored_ns, run_ns;

@@ -6,7 +6,7 @@ import re
 import shutil
 import unicodedata
 
-from harness import TestCase, query
+from harness import FIXTURES, TestCase, query
 from scene import EPOCH, MS, S, US, Scene, alter, incident
 from script import Script
 
@@ -131,6 +131,24 @@ class FindingsTest(ReportCase):
         self.report(db)
         self.says("100% is its CPU quota (estimate)", "cpu.stat counts 490 ms throttled",
                   "QUOTA is an estimate")
+
+    def test_a_limit_that_was_lifted_within_a_window(self):
+        db = self.load(Scene(windows=2).waits(10, "/api", 50 * MS))
+        alter(db, """INSERT INTO t_cpu_stat SELECT w.id, p.id, 2e7 * (w.id = 1), 1e8, 10,
+            10 / w.id, 400e6 / w.id, 0 FROM t_window w, t_path p WHERE path = '/api'""")
+        self.report(db)
+        self.says("/api 0.20 CPUs 75% 600 ms")
+
+    def test_a_pod_with_no_threads_of_its_own(self):
+        db = self.analyze(FIXTURES / "6.18/crowd.reel")
+        self.report(db, "--cgroup", "/pod")
+        self.says("* /pod was throttled by its CPU quota", "Its limit is 0.20 CPUs",
+                  "! No thread ran in /pod itself; end --cgroup in /**")
+        self.assertNotIn("Time waiting", self.text)
+        for flags in [], ["--cgroup", "/pod/**"]:
+            self.report(db, *flags)
+            self.says("* /pod/nappers waited")
+            self.assertNotRegex(self.text, "/pod was throttled|No thread ran")
 
     def test_a_starved_thread_is_a_lower_bound(self):
         scene = Scene()

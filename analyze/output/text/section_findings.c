@@ -25,10 +25,10 @@ static size_t choose_timeline_rows(const struct report *report, const struct row
 
 		while (at < count && rows[at] != row)
 			at++;
-		if (row && at == count)
+		if (row && row_is_traced(row) && at == count)
 			rows[count++] = row;
 	}
-	if (!count && report->shown)
+	if (!count && report->shown && row_is_traced(report->summary.rows[0]))
 		rows[count++] = report->summary.rows[0];
 	return count;
 }
