@@ -77,13 +77,21 @@ static size_t count_plain(const struct event *events, size_t max)
 	return count;
 }
 
+/* Even an empty batch goes, so that a closed queue is noticed. */
+static int flush_events(struct job *job)
+{
+	int ret = (job->batch ? 0 : start_batch(job, 0)) ?: send_batch(job);
+
+	queue_flush(&job->events);
+	return ret;
+}
+
 static int put_events(struct sink *sink, const struct event *events, size_t count)
 {
 	struct job *job = container_of(sink, struct job, sink);
 
-	/* Even an empty batch goes, so that a closed queue is noticed. */
 	if (!count)
-		return (job->batch ? 0 : start_batch(job, 0)) ?: send_batch(job);
+		return flush_events(job);
 	for (const struct event *event = events, *end = events + count; event < end;) {
 		struct event unused;
 		size_t size =
@@ -148,7 +156,13 @@ static void *run_input(void *arg)
 
 static int put_result(struct result_sink *sink, struct result *result)
 {
-	return queue_put(&container_of(sink, struct job, result_sink)->results, &result->link);
+	struct queue *results = &container_of(sink, struct job, result_sink)->results;
+	bool is_sync = result->type == RESULT_SYNC;
+	int ret = queue_put(results, &result->link);
+
+	if (is_sync)
+		queue_flush(results);
+	return ret;
 }
 
 static void *run_replay(void *arg)

@@ -32,7 +32,7 @@ void queue_done(struct queue *queue)
 /* Waking the other thread for every block would cost more than the blocks do. */
 static bool is_worth_taking(const struct queue *queue)
 {
-	return queue->closed || queue->size_bytes >= queue->budget_bytes / 4;
+	return queue->closed || queue->is_urgent || queue->size_bytes >= queue->budget_bytes / 4;
 }
 
 int queue_put(struct queue *queue, struct queue_link *block)
@@ -57,6 +57,14 @@ int queue_put(struct queue *queue, struct queue_link *block)
 	return ret;
 }
 
+void queue_flush(struct queue *queue)
+{
+	pthread_mutex_lock(&queue->lock);
+	queue->is_urgent = queue->first != NULL;
+	pthread_cond_signal(&queue->changed);
+	pthread_mutex_unlock(&queue->lock);
+}
+
 struct queue_link *queue_take(struct queue *queue)
 {
 	struct queue_link *list;
@@ -68,6 +76,7 @@ struct queue_link *queue_take(struct queue *queue)
 	queue->first = NULL;
 	queue->end = &queue->first;
 	queue->size_bytes = 0;
+	queue->is_urgent = false;
 	pthread_cond_signal(&queue->changed);
 	pthread_mutex_unlock(&queue->lock);
 	return list;

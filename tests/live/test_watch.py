@@ -39,3 +39,12 @@ class WatchTest(host.LiveTestCase):
                                     f"{self.box.path}/%") for path in (db, whole))
             self.assertGreaterEqual(len(expected), 3)
             self.assertEqual(ours, expected)
+
+    def test_a_window_arrives_though_little_is_recorded(self):
+        folder = self.tmp / "reels"
+        folder.mkdir()
+        with Watcher(folder, self.tmp / "w.db") as watcher, subprocess.Popen(
+                [harness.RECORDER, "-q", "--sched=off", "-e", "task-clock", "-G", self.box.path,
+                 "-o", folder, "--", "cat"], stdin=subprocess.PIPE) as recorder:
+            watcher.wait_for_time(time.time_ns())
+            self.assertIsNone(recorder.poll())

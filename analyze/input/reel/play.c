@@ -215,11 +215,14 @@ static int send_planned(struct reel_stream *stream, uint64_t to_ns)
 {
 	struct sink *sink = stream->batch.sink;
 	uint64_t before_ns = stream->now_ns;
-	int ret = stream->planned_ns ? send_events(stream, min_u64(to_ns, stream->planned_ns - 1)) :
-				       0;
+	uint64_t last_ns = min_u64(to_ns, sub_or_zero(stream->planned_ns, 1));
+	int ret = stream->planned_ns ? send_events(stream, last_ns) : 0;
 
-	if (!ret && stream->now_ns > before_ns)
-		ret = send_sources(stream, before_ns);
+	/* A window is over only once time has passed its end, and the next event may be far off. */
+	if (!ret && last_ns > before_ns) {
+		stream->now_ns = max_u64(stream->now_ns, last_ns);
+		ret = send_clock(stream) ?: send_sources(stream, before_ns);
+	}
 	if (!ret)
 		ret = batch_flush(&stream->batch);
 	return ret < 0 ? ret : sink->put(sink, NULL, 0);
