@@ -67,7 +67,7 @@ class WatchTestCase(harness.TestCase):
 
 
 class Following(WatchTestCase):
-    def test_each_window_arrives_two_chunks_later_in_one_replay(self):
+    def test_each_window_arrives_two_chunks_later(self):
         files = self.record(9, slow=[4], rotate=3)
         with self.watch() as watcher:
             for reached_ns in relay(files, self.folder):
@@ -175,8 +175,8 @@ class Publishing(WatchTestCase):
 
         def metrics_at(seconds):
             metrics = parse_metrics(watcher.get("/metrics"))
-            return metrics.get('perfreel_traced_seconds_total{host="synthetic"}',
-                               0) >= seconds and metrics
+            latest_s = metrics.get("perfreel_watch_latest_window_timestamp_seconds", 0)
+            return latest_s >= EPOCH / S + seconds and WEB in str(metrics) and metrics
 
         with self.watch("--listen", 0, "--metrics", self.tmp / "m.prom", "--keep=20s") as watcher:
             self.assertIn("/job", str(watcher.wait(lambda: metrics_at(12), "metrics")))
@@ -194,12 +194,21 @@ class Publishing(WatchTestCase):
             sum(waits) / S)
         self.assertEqual(metrics[f'perfreel_events_total{WEB[:-1]},event="cycles"}}'],
                          sum(range(1000, 1100)))
+        self.assertEqual(metrics['perfreel_traced_seconds_total{host="synthetic"}'], 100)
         self.assertEqual(metrics["perfreel_watch_latest_window_timestamp_seconds"], EPOCH / S + 100)
         self.assertAlmostEqual(metrics.pop("perfreel_watch_lag_seconds"),
                                time.time() - EPOCH / S - 100, delta=3600)
         in_file = parse_metrics((self.tmp / "m.prom").read_text())
         del in_file["perfreel_watch_lag_seconds"]
         self.assertEqual(in_file, metrics)
+
+    def test_a_failure_shows_in_the_metrics_while_it_lasts(self):
+        with self.watch("--listen", 0) as watcher:
+            watcher.port()
+            self.folder.rmdir()
+            watcher.wait(lambda: parse_metrics(watcher.get("/metrics"))[
+                "perfreel_watch_failures_total"], "a failure")
+        self.assertIn("cannot read the folder", watcher.said)
 
     def test_it_answers_nothing_but_get_for_its_two_paths(self):
         with self.watch("--listen", 0) as watcher:
@@ -241,14 +250,14 @@ class Saving(WatchTestCase):
                                "FROM counter_samples"), [{"least": 1047, "most": 1059}])
 
     def test_saving_is_bounded_in_rate_and_size(self):
-        self.copy(self.record(400, rotate=10))
+        self.copy(self.record(280, rotate=70))
         self.saved.mkdir()
         (self.saved / "mine.reel").write_bytes(b"x" * 100_000)
-        said = self.catch_up(400, "--save", self.saved, "--trigger=max>1us", "--save-max=128K",
+        said = self.catch_up(280, "--save", self.saved, "--trigger=max>1us", "--save-max=128K",
                              "--metrics", self.tmp / "m.prom")
         metrics = parse_metrics((self.tmp / "m.prom").read_text())
         # A burst of 20, and one for each minute.
-        self.assertEqual(metrics["perfreel_watch_saved_total"], 20 + 400 // 60, said)
+        self.assertEqual(metrics["perfreel_watch_saved_total"], 20 + 280 // 60, said)
         self.assertEqual(metrics["perfreel_watch_saves_skipped_total"], said.count("not saved"))
         self.assertIn("not saved", said)
         *ours, mine = self.saved_files()

@@ -49,7 +49,7 @@ static int publish(struct monitor *monitor, bool now, struct error *err)
 	return publisher_update(monitor->publisher, &monitor->health, now, err);
 }
 
-static void publish_or_tell(struct monitor *monitor, bool now)
+void monitor_publish(struct monitor *monitor, bool now)
 {
 	struct error err;
 
@@ -74,7 +74,7 @@ void monitor_done(struct monitor *monitor)
 {
 	saver_advance(&monitor->saver, INT64_MAX);
 	if (monitor->publisher && monitor->health.latest_ns)
-		publish_or_tell(monitor, true);
+		monitor_publish(monitor, true);
 	publisher_free(monitor->publisher);
 }
 
@@ -217,7 +217,7 @@ void monitor_take_windows(struct monitor *monitor, sqlite3 *db)
 		monitor_fail(monitor, &err);
 	saver_advance(&monitor->saver, monitor->seen_ns);
 	refresh_table(monitor, db);
-	publish_or_tell(monitor, false);
+	monitor_publish(monitor, false);
 }
 
 void monitor_idle(struct monitor *monitor, sqlite3 *db)
@@ -235,5 +235,5 @@ void monitor_idle(struct monitor *monitor, sqlite3 *db)
 	if (since_ns > CURRENT_NS)
 		saver_advance(&monitor->saver, INT64_MAX);
 	refresh_table(monitor, db);
-	publish_or_tell(monitor, false);
+	monitor_publish(monitor, false);
 }

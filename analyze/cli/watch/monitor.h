@@ -38,5 +38,7 @@ void monitor_take_windows(struct monitor *monitor, sqlite3 *db);
 /* Call it now and then while the folder has nothing more. */
 void monitor_idle(struct monitor *monitor, sqlite3 *db);
 void monitor_fail(struct monitor *monitor, const struct error *err);
+/* Updates the metrics, and their file if that is due or else if @now. */
+void monitor_publish(struct monitor *monitor, bool now);
 
 #endif

@@ -126,10 +126,13 @@ static void follow_folder(struct watch *watch)
 		if (ret > 0)
 			ret = replay_backlog(watch, &err);
 		/* Somebody else wrote to the database, or --keep took a file: look again. */
-		if (!ret || ret == -EAGAIN || (ret == -ENOENT && watch->backlog.path_count))
-			continue;
-		monitor_fail(watch->monitor, &err);
-		rest(watch, is_lasting(ret) ? 0 : RETRY_POLLS);
+		if (ret == -EAGAIN || (ret == -ENOENT && watch->backlog.path_count)) {
+			rest(watch, 1);
+		} else if (ret < 0) {
+			monitor_fail(watch->monitor, &err);
+			monitor_publish(watch->monitor, true);
+			rest(watch, is_lasting(ret) ? 0 : RETRY_POLLS);
+		}
 	}
 }
 
