@@ -72,7 +72,7 @@ static out_of_line int parts_make_room(struct parts *parts)
 	return 0;
 }
 
-inline int parts_add(struct parts *parts, struct part part)
+int parts_add(struct parts *parts, struct part part)
 {
 	for (uint32_t i = parts->count; i && parts->count - i < PARTS_NEARBY; i--) {
 		if (parts->items[i - 1].runner == part.runner) {
