@@ -106,10 +106,8 @@ static int load_slots(struct blocks *blocks, const struct side_member *member)
 	}
 	for (const struct row_path *path = member->row->paths; path; path = path->next)
 		add_windows(&filling, summary, path);
-	member->row->wanted = member->row->counters;
-	if (member->row->wanted)
-		counters_walk(summary, take_counter, &filling);
-	member->row->wanted = false;
+	if (member->row->counters)
+		counters_walk_row(summary, member->row, take_counter, &filling);
 	return summary->sql.status;
 }
 

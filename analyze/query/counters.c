@@ -279,16 +279,13 @@ static int add_sample(struct counter_walk *walk, sqlite3_stmt *row)
 	return 0;
 }
 
-int counters_walk(struct summary *summary, counter_fn *fn, void *context)
+/* Takes @ids, a JSON array of @wanted cgroup_ids that is not closed yet. */
+static int walk_cgroups(struct summary *summary, struct buf ids, size_t wanted, counter_fn *fn,
+			void *context)
 {
 	struct counter_walk walk = { .summary = summary, .fn = fn, .context = context };
 	struct sql *sql = &summary->sql;
-	struct buf ids = { 0 };
-	size_t wanted = 0;
 
-	intmap_for_each(entry, &summary->lives)
-		if (summary->event_count && ((struct row_path *)entry->ptr)->row->wanted)
-			say(&ids, "%c%" PRIu64, wanted++ ? ',' : '[', intmap_key(entry));
 	if (!wanted)
 		return sql->status;
 	say(&ids, "]");
@@ -310,6 +307,30 @@ int counters_walk(struct summary *summary, counter_fn *fn, void *context)
 	intmap_done(&walk.covered);
 	intmap_done(&walk.firsts);
 	return sql->status;
+}
+
+int counters_walk(struct summary *summary, counter_fn *fn, void *context)
+{
+	struct buf ids = { 0 };
+	size_t wanted = 0;
+
+	intmap_for_each(entry, &summary->lives)
+		if (summary->event_count && ((struct row_path *)entry->ptr)->row->wanted)
+			say(&ids, "%c%" PRIu64, wanted++ ? ',' : '[', intmap_key(entry));
+	return walk_cgroups(summary, ids, wanted, fn, context);
+}
+
+int counters_walk_row(struct summary *summary, const struct row *row, counter_fn *fn, void *context)
+{
+	struct buf ids = { 0 };
+	size_t wanted = 0;
+
+	for (const struct row_path *path = row->paths; path; path = path->next)
+		sql_for_each(life, &summary->sql, "SELECT id FROM t_cgroup WHERE path_id = ?",
+			     SQL_INT(path->id))
+			say(&ids, "%c%" PRIu64, wanted++ ? ',' : '[',
+			    sql_amount(&summary->sql, life, 0));
+	return walk_cgroups(summary, ids, wanted, fn, context);
 }
 
 void counter_add(struct counter *sum, const struct counter *more)

@@ -64,6 +64,9 @@ int counters_find(const struct summary *summary, const char *name);
 
 /* Calls @fn for each event of each wanted row, window by window in the order of their starts. */
 int counters_walk(struct summary *summary, counter_fn *fn, void *context);
+/* The same for one row, at a cost that does not grow with the others. */
+int counters_walk_row(struct summary *summary, const struct row *row, counter_fn *fn,
+		      void *context);
 
 /* Sums the counters of each wanted row into row->counters, by calling counters_sum(summary). */
 int counters_load(struct summary *summary);

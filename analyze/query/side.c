@@ -73,7 +73,6 @@ static int load_database(struct side *side, struct side_database *database, sqli
 	for (size_t i = 0; i < summary->row_count && !summary->sql.status; i++) {
 		struct row *row = summary->rows[i];
 
-		row->wanted = false;
 		side->has_selected |= row->selected;
 		if (row->selected && (row_is_traced(row) || row->counters))
 			sql_check(&summary->sql, join_row(side, database, row));

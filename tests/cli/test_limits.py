@@ -142,7 +142,7 @@ class WithinTheLimits(LimitCase):
         self.assertIn('"r0"', self.perfreel("report", "--html", "-", db).stdout)
         rows = "".join(f"1,,r{n % 2000},c{n},1000,100.00,,\n" for n in range(20000))
         db = self.analyze("-q", self.file(rows), "--duration", "1s")
-        for args in ["report", db], ["diff", db, db]:
+        for args in ["report", db], ["diff", db, db], ["diff", db, db, "--significant"]:
             said = self.perfreel(*args, "--top", 0).stdout
             self.assertEqual(len(re.findall(r" r\d+ .* 1(\.0+)?/s", said)), 20000)
 
