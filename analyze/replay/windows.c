@@ -207,7 +207,7 @@ static void restart_window(struct core *core, struct window *window, bool warm)
 	window->result.events = window->result.switches = 0;
 	if (!warm && now_ns > core->clock.started_ns)
 		window->start_ns = now_ns;
-	window->result.skipped_ns = warm ? now_ns - window->start_ns : 0;
+	window->result.skipped_ns = warm && window->open ? now_ns - window->start_ns : 0;
 	/* The rest of a window adds its traced time to the first part, even if nothing happens. */
 	if (window->result.skipped_ns && (core->clock.tracing || core->clock.blind))
 		core_begin_window(core, window);

@@ -60,6 +60,8 @@ END_TEST
 START_TEST(a_wakeup_of_a_running_or_waiting_thread_starts_nothing)
 {
 	host();
+	/* Before its first switch a CPU may be untraced, and have run the thread unseen. */
+	script_switch(&s, 90, 0, 0, SWITCH_RUNNABLE, 0);
 	script_wakeup(&s, 100, 0, 1, 0, WAKEUP_PLAIN);
 	script_wakeup(&s, 105, 0, 1, 0, WAKEUP_PLAIN);
 	script_switch(&s, 110, 0, 0, SWITCH_RUNNABLE, 1);
