@@ -139,6 +139,9 @@ int wal_vacuum(sqlite3 *db, struct error *err)
 			code = sqlite3_exec(db, "PRAGMA journal_mode = DELETE", NULL, NULL, NULL);
 		}
 		sqlite3_busy_timeout(db, SQL_BUSY_TIMEOUT_MS);
+		if (code != SQLITE_OK)
+			message("another program has the database open, so it stays in WAL mode; before "
+				"you put it on read-only media, run 'PRAGMA journal_mode = DELETE' on it");
 	}
 	return sql_done(&sql);
 }

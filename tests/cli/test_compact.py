@@ -1,8 +1,11 @@
 # SPDX-License-Identifier: Apache-2.0
 """perfreel compact: what stays exact, what goes, and that nothing comes back."""
 
+import contextlib
 import os
+import re
 import shutil
+import sqlite3
 
 import harness
 import views
@@ -49,6 +52,16 @@ class Merging(CompactCase):
         self.assertLess(small.stat().st_size, db.stat().st_size * 0.8)
         self.assertEqual(scalar(small, "PRAGMA journal_mode"), "delete")
         self.perfreel("report", small)
+
+    def test_a_file_that_is_open_elsewhere_says_how_to_make_it_plain_again(self):
+        db = self.simulate()
+        with contextlib.closing(sqlite3.connect(db)) as other:
+            db.with_name(f"{db.name}-wal").write_bytes(b"\0")  # as a writer leaves it
+            other.execute("SELECT * FROM windows").fetchall()
+            said = self.perfreel("compact", db, "--older-than", "0s").stderr
+        self.assertEqual(scalar(db, "PRAGMA journal_mode"), "wal")
+        alter(db, re.search("'(PRAGMA.*)'", said)[1])
+        self.assertEqual(scalar(db, "PRAGMA journal_mode"), "delete")
 
     def test_each_cgroup_keeps_its_longest_wait_and_the_run_that_followed(self):
         db = self.simulate()
