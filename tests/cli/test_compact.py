@@ -80,7 +80,7 @@ class Merging(CompactCase):
             self.assertEqual(*(views.rows(one, view, f"start_ns >= {edge}") for one in (db, small)))
 
     def test_real_recordings_keep_their_totals(self):
-        for name in "6.12/both", "2.6.32-el6/both", "4.19/cgroups":
+        for name in "6.12/both", "2.6.32-el6/both", "4.19/cgroups", "format-2/6.1":
             for flags in [], ["--interval", "300ms"]:
                 with self.subTest(name, flags=flags):
                     db = self.analyze(FIXTURES / f"{name}.reel", *flags)
@@ -88,6 +88,23 @@ class Merging(CompactCase):
                     small = self.compacted(db, "--older-than", "0s", "--interval", "1h")
                     self.assertGreater(scalar(small, "SELECT max(merged) FROM windows"), 1)
                     self.assert_same(views.totals(small), views.totals(db))
+
+    def test_a_merged_window_has_a_gauge_s_mean_and_is_as_whole_as_its_least_part(self):
+        script = Script()
+        script.counter("level", gauge=True)
+        script.counter("cycles")
+        for second, status in enumerate(("ok", "partial", "ok", "ok")):
+            script.open()
+            script.at(second + 1).count("/", "level", 10 * second)
+            script.count("/", "cycles", 100, status)
+            script.close()
+        db = self.analyze(script.write(self.tmp / "a.reel"))
+        alter(db, "UPDATE t_window SET complete = 0 WHERE id = 2")
+        small = self.compacted(db, "--older-than", "0s")
+        self.assertEqual(query(small, "SELECT event, value, status, complete FROM counter_samples"
+                                      " JOIN windows USING (window_id) WHERE merged ORDER BY 1"),
+                         [{"event": "cycles", "value": 300, "status": "partial", "complete": 0},
+                          {"event": "level", "value": 10, "status": "ok", "complete": 0}])
 
     def test_many_steps_give_what_one_does(self):
         db = self.simulate()

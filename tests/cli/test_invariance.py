@@ -112,6 +112,14 @@ class Invariance(harness.TestCase):
 
 
 class Corrections(harness.TestCase):
+    def test_an_interval_leaves_the_time_traced_and_an_append_the_worst_waits(self):
+        reel = FIXTURES / "6.12/neighbor.reel"
+        whole, db = self.analyze(reel), self.analyze(reel, "--interval", "500ms", "--to", "1s")
+        self.perfreel("analyze", "-q", reel, "--interval", "500ms", "--append", "-o", db)
+        for sql in "SELECT sum(traced_ns) FROM windows", "SELECT count(*) FROM worst_waits":
+            with self.subTest(sql):
+                self.assertEqual(scalar(db, sql), scalar(whole, sql))
+
     def test_sources_tells_of_the_range(self):
         views.simulate(self.tmp / "sim", *HOST)
         whole, part = self.analyze("sim"), self.analyze("sim", "--from", "6.5s", "--to", "8.5s")
@@ -123,6 +131,15 @@ class Corrections(harness.TestCase):
                     for ns in (row["start_ns"], row["start_ns"] + row["run_ns"])
                     if start_ns <= ns < start_ns + 2 * S}
         self.assertEqual(source["switches"], len(instants))
+
+    def test_a_window_that_the_range_divides_has_no_pressure(self):
+        reel = FIXTURES / "format-2/6.1.reel"
+        whole = self.analyze(reel)
+        first_ns = scalar(whole, "SELECT min(start_ns) FROM pressure")
+        from_ns = first_ns + 100 * MS
+        part = self.analyze(reel, "--from", f"@{from_ns // S}.{from_ns % S:09}")
+        self.assertEqual(views.rows(part, "pressure"),
+                         views.rows(whole, "pressure", f"start_ns > {first_ns}"))
 
     def test_a_pause_after_a_window_leaves_its_counts_from_the_trace_whole(self):
         script = Script()

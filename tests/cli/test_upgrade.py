@@ -53,6 +53,22 @@ class Upgrade(harness.TestCase):
         self.assertEqual(scalar(db, "SELECT sum(wait_ns) FROM task_blame"), scalar(
             db, "SELECT sum(wait_ns) FROM blame WHERE cause IN ('neighbor', 'self')"))
 
+    def test_what_schema_1_counted_twice_is_counted_once(self):
+        """As --interval left the traced time, and an append the worst waits."""
+        db, before = self.old(), self.old("before.db")
+        alter(db, """
+            CREATE TEMP TABLE own AS SELECT * FROM t_window WHERE kind = 'recorded';
+            UPDATE t_window SET kind = 'interval'; UPDATE own SET id = id + 1000;
+            INSERT INTO t_window SELECT * FROM own;
+            CREATE TEMP TABLE more AS SELECT * FROM t_worst WHERE cgroup_id IN
+                (SELECT cgroup_id FROM t_worst GROUP BY 1 HAVING count(*) = 10);
+            UPDATE more SET id = id + 1000, wait_ns = 0; INSERT INTO t_worst SELECT * FROM more""")
+        self.assertNotEqual(views.rows(db, "worst_waits"), views.rows(before, "worst_waits"))
+        self.perfreel("compact", db)
+        self.assertEqual(views.rows(db, "worst_waits"), views.rows(before, "worst_waits"))
+        traced = "SELECT sum(traced_ns) FROM windows"
+        self.assertEqual(scalar(db, traced), scalar(before, traced))
+
     def test_it_is_compacted(self):
         db, before = self.old(), self.old("before.db")
         self.perfreel("compact", db, "--older-than", "0s", "--interval", "1h")

@@ -134,6 +134,17 @@ START_TEST(a_frozen_task_that_is_shown_as_runnable_did_not_wait)
 }
 END_TEST
 
+START_TEST(a_wakeup_shows_no_freeze_where_a_switch_was_omitted)
+{
+	host();
+	cycle(0, 1, WAKER_UNKNOWN, SWITCH_RUNNABLE);
+	script_switch(&s, 100 * MS, 0, 2, SWITCH_ASLEEP, 0);
+	cycle(250 * MS, 1, 2, SWITCH_DEAD);
+	assert_rows(&s, OFF_CPU, "");
+	script_done(&s);
+}
+END_TEST
+
 START_TEST(what_is_learnt_late_reaches_earlier_windows)
 {
 	for (uint64_t interval_ns = 100; interval_ns <= 1000; interval_ns *= 10) {
@@ -293,6 +304,7 @@ TEST_MAIN(a_name_that_shows_only_at_the_last_switch_is_kept,
 	  a_pause_is_no_part_of_a_life_and_a_loss_is_unknown,
 	  a_sleeper_in_a_frozen_cgroup_is_stopped,
 	  a_frozen_task_that_is_shown_as_runnable_did_not_wait,
+	  a_wakeup_shows_no_freeze_where_a_switch_was_omitted,
 	  what_is_learnt_late_reaches_earlier_windows,
 	  a_late_wakeup_counts_across_the_edge_of_a_window,
 	  blame_names_the_process_and_what_decides_the_remedy,
