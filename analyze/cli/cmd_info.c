@@ -200,8 +200,7 @@ static void print_label(const char *indent, const char *name)
 
 static void print_listing(const struct info_listing *listing)
 {
-	for (const struct info_entry *at = listing->entries; at < listing->entries + listing->count;
-	     at++) {
+	array_for_each(at, listing->entries, listing->count) {
 		print_label("    ", at->name);
 		if (at->count)
 			printf("%" PRIu64, at->count);

@@ -236,7 +236,7 @@ static int urn_fill(struct urn *urn, const struct blocks *blocks)
 	urn->min_ns = waits.min_ns;
 	histogram_done(&waits);
 	for (const struct block *block = blocks->items;
-	     !ret && block < blocks->items + blocks->count; block++) {
+	     !ret && block && block < blocks->items + blocks->count; block++) {
 		struct urn_block *own = &urn->blocks[urn->count];
 
 		own->amounts = amounts_of(&urn->estimator, block);

@@ -75,8 +75,7 @@ static bool is_culprit(const struct chooser *chooser, const struct row *row)
 {
 	const struct incidents *incidents = &chooser->findings->incidents;
 
-	for (const struct incident *incident = incidents->list;
-	     incident < incidents->list + incidents->count; incident++)
+	array_for_each(incident, incidents->list, incidents->count)
 		if (incident->symptom == SYMPTOM_WAITING && incident->culprit &&
 		    incident->culprit->row == row && incident->path->row != row &&
 		    row_interest(incident->path->row) >= row_interest(row))

@@ -127,7 +127,7 @@ static bool drop_leaves(struct sql *sql, const struct intmap *culprits)
 
 	sql_for_each(row, sql, UNUSED_LIVES)
 		list_add(sql, &lives, sql_amount(sql, row, 0), sql_amount(sql, row, 1));
-	for (const struct pair *life = lives.items; life < lives.items + lives.count; life++) {
+	array_for_each(life, lives.items, lives.count) {
 		struct value id = SQL_INT(life->key), path = SQL_INT(life->value);
 		bool is_last = !sql_exists(sql_run(
 			sql, "SELECT 1 FROM t_cgroup WHERE path_id = ? AND id != ?", path, id));

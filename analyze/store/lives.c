@@ -83,8 +83,7 @@ void lives_release(struct lives *lives, uint32_t cgroup)
 
 void lives_mark_seen(struct lives *lives, int64_t label_ns)
 {
-	for (const struct life *life = lives->by_cgroup; life < lives->by_cgroup + lives->capacity;
-	     life++)
+	array_for_each(life, lives->by_cgroup, lives->capacity)
 		if (life->id && life->path && !life->removed)
 			mark_seen(lives, life, label_ns);
 }

@@ -206,8 +206,7 @@ void quota_rows_close_window(struct quota_rows *quotas, struct window_target tar
 static void fill_histogram(struct sql *sql, struct histogram *histogram, struct pairs *buckets)
 {
 	list_tidy(sql, buckets);
-	for (const struct pair *pair = buckets->items; pair < buckets->items + buckets->count;
-	     pair++)
+	array_for_each(pair, buckets->items, buckets->count)
 		if (pair->key < HISTOGRAM_BUCKETS)
 			sql_check(sql, histogram_add_bucket(histogram, (uint32_t)pair->key,
 							    pair->value));

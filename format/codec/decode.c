@@ -337,7 +337,7 @@ static flattened bool read_items(struct trace_chunk *chunk, struct trace_item *i
 		.cpu = decoder->cpus[decoder->run_cpu],
 	};
 
-	for (struct trace_item *item = items; item < items + count; item++) {
+	array_for_each(item, items, count) {
 		uint64_t number = cursor_varint(&decoder->columns[COLUMN_RECORDS]);
 		const struct form *form;
 

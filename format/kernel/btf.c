@@ -75,7 +75,7 @@ int btf_find_percpu(const void *data, size_t size, struct btf_variable *variable
 	if (!section)
 		return -EBADMSG;
 	places = (const void *)(section + 1);
-	for (struct btf_variable *variable = variables; variable < variables + count; variable++) {
+	array_for_each(variable, variables, count) {
 		if (!find_type(&btf, BTF_KIND_VAR, variable->name, &id))
 			continue;
 		for (size_t i = 0; i < BTF_INFO_VLEN(section->info); i++)

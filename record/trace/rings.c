@@ -31,7 +31,7 @@ int rings_init(struct rings *rings, struct trace_source *source, struct error *e
 
 static void detach_all(struct rings *rings)
 {
-	for (struct trace_ring *ring = rings->all; ring < rings->all + rings->count; ring++)
+	array_for_each(ring, rings->all, rings->count)
 		if (ring->fd >= 0)
 			rings->source->ops->detach(rings->source, ring);
 }
@@ -79,7 +79,7 @@ static int attach_missing(struct rings *rings, struct error *err)
 	rings->armed = result == 0;
 	if (result < 0)
 		return error_from_code(err, result, "cannot enable the sched tracepoints");
-	for (struct trace_ring *ring = rings->all; ring < rings->all + rings->count; ring++) {
+	array_for_each(ring, rings->all, rings->count) {
 		struct error later;
 		int ret;
 

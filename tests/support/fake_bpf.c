@@ -46,7 +46,7 @@ static struct {
 #define bpf_probe_read_kernel_str(to, size, from) \
 	((long)min_u64(snprintf(to, size, "%s", from) + 1, size))
 #define bpf_snprintf(to, size, format, frame, frame_size) \
-	((void)(format), snprintf(to, size, "%s", (const char *)*(frame)))
+	((void)(format), snprintf(to, size, "%.*s", (int)(size)-1, (const char *)*(frame)))
 #define bpf_kallsyms_lookup_name(name, size, flags, out) \
 	(*(out) = (uintptr_t)bpf.sched_text + !!strstr(name, "end"), 0)
 #define bpf_ringbuf_output(map, data, size, flags) (bpf.bell_position += SLOT_BELL_BYTES, 0)

@@ -195,8 +195,8 @@ START_TEST(what_the_command_prints_between_intervals_is_skipped)
 		"0.500000000,3,,cycles,5,100.00\n%s\n1.250000000,4,,cycles,5,100.00\n",
 		"0.500000000 3  cycles 5 100.00\n%s\n1.250000000 4  cycles 5 100.00\n",
 		"#  time  counts unit events\n  0.500000000  3  cycles\n%s\n  1.250000000  4  cycles\n",
-		"{\"interval\":5e-1,\"counter-value\":3,\"event\":\"cycles\"}\n%s\n"
-		"{\"interval\":1.25,\"counter-value\":4,\"event\":\"cycles\"}\n",
+		("{\"interval\":5e-1,\"counter-value\":3,\"event\":\"cycles\"}\n%s\n"
+		 "{\"interval\":1.25,\"counter-value\":4,\"event\":\"cycles\"}\n"),
 	};
 	static const char *const strays[] = {
 		"listening on port 8080",

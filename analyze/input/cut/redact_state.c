@@ -188,8 +188,7 @@ static void redact_fields(struct standins *standins, struct redacted *out)
 	const struct record_layout *layout = record_layout(record->type);
 	size_t used = 0;
 
-	for (const struct record_field *field = layout->fields;
-	     field < layout->fields + layout->count; field++) {
+	array_for_each(field, layout->fields, layout->count) {
 		void *place = (char *)record + field->offset;
 		const char **at = place;
 

@@ -56,7 +56,7 @@ int agenda_add(struct merge *agenda, const struct agenda_item *items, size_t cou
 	copy->block = (struct merge_block){ release_items, .bytes = count * sizeof(*items) };
 	memcpy(copy->items, items, count * sizeof(*items));
 	agenda_sort(copy->items, count);
-	for (struct agenda_item *item = copy->items; item < copy->items + count; item++) {
+	array_for_each(item, copy->items, count) {
 		if ((item == copy->items || item->type != item[-1].type) &&
 		    merge_block_cut(&copy->block, &item->time_ns, item->type) < 0) {
 			release_items(&copy->block);

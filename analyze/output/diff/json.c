@@ -95,8 +95,7 @@ static void print_rule(struct json_writer *json, const struct comparison *compar
 	for (int outcome = 0; outcome < OUTCOMES; outcome++)
 		json_uint(json, outcome_names[outcome], comparison->outcomes[index][outcome]);
 	json_array(json, "cgroups");
-	for (const struct compared_row *row = comparison->rows;
-	     row < comparison->rows + comparison->row_count; row++)
+	array_for_each(row, comparison->rows, comparison->row_count)
 		if (row->judgements)
 			print_judgement(json, row, &row->judgements[index], rule->count);
 	json_end(json);

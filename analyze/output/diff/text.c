@@ -225,7 +225,7 @@ static int print_outcomes(struct diff_printer *printer, size_t index, enum rule_
 	int ret = 0;
 
 	for (const struct compared_row *row = comparison->rows;
-	     !ret && row < comparison->rows + comparison->row_count; row++) {
+	     !ret && row && row < comparison->rows + comparison->row_count; row++) {
 		if (!row->judgements || row->judgements[index].outcome != outcome)
 			continue;
 		say(&printer->text, "%s: ", row->sides[SIDE_B]->label);
@@ -247,8 +247,7 @@ static int print_unjudged(struct diff_printer *printer, size_t index)
 	const struct comparison *comparison = printer->comparison;
 	size_t count = 0;
 
-	for (const struct compared_row *row = comparison->rows;
-	     row < comparison->rows + comparison->row_count; row++)
+	array_for_each(row, comparison->rows, comparison->row_count)
 		if (row->judgements && row->judgements[index].obstacle && count++ < MAX_NAMED)
 			say(&printer->text, "%s%s (%s)", count > 1 ? ", " : "",
 			    row->sides[SIDE_B]->label, row->judgements[index].obstacle);

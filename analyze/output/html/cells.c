@@ -47,7 +47,7 @@ static uint64_t estimate_size(const struct cell *cells, size_t count, size_t det
 {
 	uint64_t size = 0;
 
-	for (const struct cell *cell = cells; cell < cells + count; cell++)
+	array_for_each(cell, cells, count)
 		if (!is_empty(cell->sums))
 			size += HEAD_BYTES +
 				min_u64(cell->blame.count, detail * cell->weight) * CULPRIT_BYTES +
@@ -134,7 +134,7 @@ size_t cells_put(struct cell *cells, size_t count, size_t bin, size_t room)
 	for (size_t step = MOST_DETAIL / 2; step; step /= 2)
 		if (estimate_size(cells, count, detail + step) <= room)
 			detail += step;
-	for (const struct cell *cell = cells; cell < cells + count; cell++) {
+	array_for_each(cell, cells, count) {
 		size_t before = cell->out->size;
 
 		if (!is_empty(cell->sums))

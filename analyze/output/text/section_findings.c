@@ -91,8 +91,7 @@ int section_findings(struct report *report, struct error *err)
 
 	(void)err;
 	layout_title(report->out, "Findings");
-	for (const struct finding *finding = findings->list;
-	     finding < findings->list + findings->count; finding++) {
+	array_for_each(finding, findings->list, findings->count) {
 		layout_wrap(report->out, "  * ", said(&finding->text));
 		if (finding->detail.size)
 			layout_wrap(report->out, "    ", said(&finding->detail));
@@ -118,8 +117,7 @@ int section_incidents(struct report *report, struct error *err)
 		return 0;
 	layout_title(report->out, "Incidents");
 	table_cells(&table, "CGROUP|FROM|FOR|EXTRA DELAY|CAUSE");
-	for (const struct incident *incident = incidents->list; incident < incidents->list + shown;
-	     incident++) {
+	array_for_each(incident, incidents->list, shown) {
 		labels_say(&table.cells, &report->summary, incident->path);
 		table_cells(&table, "");
 		table_cell(&table, "%s",

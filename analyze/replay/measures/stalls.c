@@ -336,14 +336,14 @@ static void judge_suspects(struct stalls *stalls)
 	size_t count = stalls->count - stalls->judged_count;
 	uint64_t phase = find_phase(stalls), longest_innocent_ns = 0, advanced_ns = 0;
 
-	for (struct stall *stall = suspects; stall < suspects + count; stall++) {
+	array_for_each(stall, suspects, count) {
 		stall->throttled_ns = before_boundary_ns(stalls, stall, phase);
 		if (!stall->throttled_ns && !stall->goes_on)
 			longest_innocent_ns =
 				max_u64(longest_innocent_ns, stall->end_ns - stall->start_ns);
 	}
 	qsort(suspects, count, sizeof(*suspects), compare_longest_first);
-	for (struct stall *stall = suspects; stall < suspects + count; stall++) {
+	array_for_each(stall, suspects, count) {
 		bool stands_out = stall->idle || (longest_innocent_ns &&
 						  stall->throttled_ns > 2 * longest_innocent_ns);
 

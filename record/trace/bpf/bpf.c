@@ -110,7 +110,7 @@ static int bpf_enable(struct trace_source *source, struct trace_ring *rings, siz
 	struct bpf_source *bpf = bpf_of(source);
 
 	bpf->epoch = bpf->epoch + 1 ?: 1;
-	for (struct trace_ring *ring = rings; ring < rings + count; ring++) {
+	array_for_each(ring, rings, count) {
 		struct slot_ring *shared = shared_ring(bpf, ring->stream.cpu);
 
 		if (ring->fd < 0)

@@ -140,7 +140,7 @@ static int perf_enable(struct trace_source *source, struct trace_ring *rings, si
 	unsigned long request = on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE;
 	int result = 0;
 
-	for (struct trace_ring *ring = rings; ring < rings + count; ring++) {
+	array_for_each(ring, rings, count) {
 		struct perf_cpu *state = ring->state;
 
 		if (!state)
