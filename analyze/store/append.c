@@ -130,7 +130,7 @@ static void clear_span(struct append *append, const struct result *result)
 		"INSERT INTO t_gap SELECT run_id, ?3, end_ns, cpu, reason, NULL FROM t_gap"
 		" WHERE run_id = ?1 AND start_ns < ?3 AND end_ns > ?3",
 		"DELETE FROM t_gap WHERE run_id = ?1 AND end_ns >= ?2 AND start_ns BETWEEN ?2 AND ?3 - 1"
-		" AND (end_ns > ?2 OR reason = 'damaged')",
+		" AND (end_ns > ?2 OR reason IN ('damaged', 'unfinished'))",
 		"UPDATE t_gap SET end_ns = ?2 WHERE run_id = ?1 AND start_ns < min(?2, ?3)"
 		" AND end_ns > ?2",
 	};

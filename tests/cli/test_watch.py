@@ -202,6 +202,28 @@ class Publishing(WatchTestCase):
         del in_file["perfreel_watch_lag_seconds"]
         self.assertEqual(in_file, metrics)
 
+    def test_a_gap_between_two_windows_counts_once(self):
+        self.copy(self.record(9, rotate=3)[::2])
+        with self.watch("--listen", 0, "--metrics", self.tmp / "m.prom") as watcher:
+            watcher.wait(lambda: WEB in watcher.get("/metrics"), "the totals")
+        gaps = query(self.db, "SELECT reason, count(*) AS gaps FROM gaps GROUP BY 1")
+        self.assertIn({"reason": "missing", "gaps": 1}, gaps)
+        self.assertEqual(
+            {series: value for series, value in
+             parse_metrics((self.tmp / "m.prom").read_text()).items() if "gaps_total" in series},
+            {f'perfreel_gaps_total{{host="synthetic",reason="{row["reason"]}"}}': row["gaps"]
+             for row in gaps})
+
+    def test_a_run_that_is_first_seen_without_its_trace_has_no_gap(self):
+        writing = relay(self.record(3), self.folder)
+        next(writing), next(writing)
+        with self.watch("--listen", 0) as watcher:
+            watcher.wait(lambda: watcher.value("SELECT count(*) FROM gaps"), "an unfinished run")
+            list(writing)
+            watcher.wait_for_time(EPOCH + 3 * S)
+            watcher.wait(lambda: WEB in watcher.get("/metrics"), "the totals")
+            self.assertNotIn("gaps_total", watcher.get("/metrics"))
+
     def test_a_failure_shows_in_the_metrics_while_it_lasts(self):
         with self.watch("--listen", 0) as watcher:
             watcher.port()

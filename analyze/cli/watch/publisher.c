@@ -136,6 +136,8 @@ int publisher_add(struct publisher *publisher, sqlite3 *db, const struct scope *
 	if (!publisher->options->listens && !publisher->options->metrics_path)
 		return 0;
 	if (!selection_load(&selection)) {
+		/* A gap may begin between the last window that was added and the first of these. */
+		selection.range.start_ns = selection.range.from_ns;
 		pthread_mutex_lock(&publisher->lock);
 		scrape_add(publisher->scrape, &selection);
 		pthread_mutex_unlock(&publisher->lock);
