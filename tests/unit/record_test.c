@@ -18,7 +18,7 @@ static const struct record samples[] = {
 	{ RECORD_CGROUP_GONE, 901, .gone = { 5 } },
 	{ RECORD_MEMBERS, 902, .members = { 5, MEMBERS_SCAN_END, 890, 4, tids, 0 } },
 	{ RECORD_SIGHTING, 903, .sighting = { 11, 10, 5, 1ULL << 40 } },
-	{ RECORD_CPU_STAT, 904, .cpu_stat = { 5, 50, 100, 8, 3, 77, 25 } },
+	{ RECORD_CPU_STAT, 904, .cpu_stat = { 5, 50, 100, 8, 3, 77, 0 } },
 	{ RECORD_WINDOW_OPEN, 905, .window = { 905, false } },
 	{ RECORD_WINDOW_CLOSE, 999, .window = { 905, true } },
 	{ RECORD_COUNTS, 999,
