@@ -124,7 +124,7 @@ static void store_episode(struct detector *detector, struct suspect *suspect, en
 	struct incident_row row;
 
 	if (!usual_is_far_exceeded(&suspect->life, symptom, episode->row.delay_ns,
-				   episode->repeated_ns))
+				   episode->repeated_ns, episode->surprise))
 		return;
 	if (episode_explain(episode, &detector->sql, &suspect->life, &row))
 		incident_rows_put(&detector->sql, &row);
@@ -168,6 +168,7 @@ static void add_excess(struct detector *detector, struct suspect *suspect, enum 
 	episode->row.delay_ns += excess_ns;
 	episode->row.usual_delay_ns += sub_or_zero(level->delay_ns[symptom], excess_ns);
 	episode->repeated_ns += sub_or_zero(excess_ns, level->max_ns);
+	episode->surprise += usual_surprise(usual, level);
 	episode->last_start_ns = level->start_ns;
 	episode->last_excess_ns = excess_ns;
 	episode->measured_ns += level->measured_ns;

@@ -13,6 +13,7 @@ struct episode {
 	int64_t first_end_ns, last_start_ns; /* of its first window, and of its last */
 	uint64_t first_excess_ns, last_excess_ns;
 	uint64_t repeated_ns; /* the excess without each window's longest wait */
+	double surprise;      /* see usual_surprise() */
 	uint64_t measured_ns, run_ns;
 };
 

@@ -15,6 +15,13 @@
 #define RECURRING_BURSTS 4
 #define IDLE_CPUS 0.005
 #define BUSY_CPUS 0.2
+/*
+ * Waits in a queue scatter about exponentially. The chance that a run of them, however long, passes
+ * 2.5 times their mean by this many means in all is below exp(-0.89 * 20), or one in fifty million.
+ */
+#define CHANCE_WAITS 20
+#define FEW_WAITS 16   /* in a window */
+#define FEWEST_WAITS 4 /* or nothing could surprise a cgroup that hardly ever waits */
 
 /* The bar is @factor times the lower quartile plus @floor. LEVELS_ABOVE_FLOOR follows from these.
  */
@@ -120,10 +127,56 @@ static double find_bar(const struct window_level *samples, size_t count, enum sy
 	return bar;
 }
 
+/* A mean of n waits may itself be low by chance, which turns the tail into (1 + x / n)^-n. */
+double usual_surprise(const struct usual_level *usual, const struct window_level *level)
+{
+	double n = fmax(usual->waits, FEWEST_WAITS);
+	double beyond = (double)level->delay_ns[SYMPTOM_WAITING] / fmax(usual->wait_ns, 1) -
+			rules[SYMPTOM_WAITING].factor * (double)level->waits;
+
+	return fmax(beyond, 0) / (n * expm1(CHANCE_WAITS / n));
+}
+
+/* Whether the sample at @at lies in a run above the bar that chance explains. */
+static bool is_by_chance(const struct usual_level *usual, const struct window_level *samples,
+			 size_t count, size_t at)
+{
+	double surprise = 0;
+
+	while (at && level_of(&samples[at - 1], SYMPTOM_WAITING) > usual->bar)
+		at--;
+	for (; at < count && level_of(&samples[at], SYMPTOM_WAITING) > usual->bar; at++)
+		surprise += usual_surprise(usual, &samples[at]);
+	return surprise < 1;
+}
+
+/*
+ * Where waits are few, the calm windows are just those that drew short ones. So their mean wait
+ * also takes in such windows as chance explains. It grows from below, as the bar does.
+ */
+static void learn_wait(struct usual_level *usual, const struct window_level *samples, size_t count)
+{
+	for (bool first = true;; first = false) {
+		double delay_ns = 0, waits = 0;
+
+		for (size_t i = 0; i < count; i++)
+			if (level_of(&samples[i], SYMPTOM_WAITING) <= usual->bar ||
+			    (!first && samples[i].waits <= FEW_WAITS &&
+			     is_by_chance(usual, samples, count, i))) {
+				delay_ns += (double)samples[i].delay_ns[SYMPTOM_WAITING];
+				waits += (double)samples[i].waits;
+			}
+		if (!first && delay_ns / fmax(waits, 1) <= usual->wait_ns)
+			return;
+		usual->wait_ns = delay_ns / fmax(waits, 1);
+		usual->waits = waits;
+	}
+}
+
 static void learn_level(struct usual_level *usual, const struct window_level *samples, size_t count,
 			enum symptom symptom)
 {
-	double p99s[USUAL_SAMPLES], measured_ns = 0, waits = 0;
+	double p99s[USUAL_SAMPLES], measured_ns = 0;
 	size_t calm = 0, waited = 0;
 
 	if (count < MIN_SAMPLES)
@@ -133,7 +186,6 @@ static void learn_level(struct usual_level *usual, const struct window_level *sa
 		if (level_of(sample, symptom) > usual->bar)
 			continue;
 		measured_ns += (double)sample->measured_ns;
-		waits += (double)sample->waits;
 		usual->mean += level_of(sample, symptom) * (double)sample->measured_ns;
 		usual->cpus += (double)sample->run_ns;
 		if (sample->waits)
@@ -143,7 +195,8 @@ static void learn_level(struct usual_level *usual, const struct window_level *sa
 		usual->windows[usual->window_count++] = sample->window_id;
 		usual->windows_ns += sample->measured_ns;
 	}
-	usual->wait_ns = usual->mean / fmax(waits, 1);
+	if (symptom == SYMPTOM_WAITING)
+		learn_wait(usual, samples, count);
 	usual->mean /= fmax(measured_ns, 1);
 	usual->cpus /= fmax(measured_ns, 1);
 	usual->p99_ns = waited ? (uint64_t)nth_smallest(p99s, waited, (waited - 1) / 2) : 0;
@@ -170,9 +223,12 @@ static size_t keep_active(struct window_level *samples, size_t count)
 	return kept;
 }
 
-/* Evenly by count, not by time, so that pauses cost no samples. */
+/*
+ * Evenly by count, not by time, so that pauses cost no samples. With an @active_id, only those in
+ * which that path ran or waited, and @windows must be zeroed.
+ */
 static void choose_windows(struct usual_windows *windows, struct sql *sql, const char *host,
-			   const struct usual *usual, bool of_ipc)
+			   const struct usual *usual, bool of_ipc, uint64_t active_id)
 {
 	uint64_t *ids = NULL;
 	size_t count = 0, capacity = 0;
@@ -182,12 +238,14 @@ static void choose_windows(struct usual_windows *windows, struct sql *sql, const
 		return;
 	sql_for_each(
 		row, sql,
-		"SELECT window_id FROM windows WHERE host = ?1 AND start_ns < ?2 AND start_ns > ?3 - ?5 "
+		"SELECT window_id FROM windows w WHERE host = ?1 AND start_ns < ?2 AND start_ns > ?3 - ?5 "
 		"AND start_ns + duration_ns / 2 >= ?3 "
 		"AND CASE WHEN ?4 THEN kind = 'recorded' ELSE traced_ns > duration_ns / 2 END "
+		"AND (NOT ?6 OR EXISTS (SELECT 1 FROM v_own l WHERE l.window_id = w.window_id "
+		"	AND path_id = ?6 AND (run_ns OR " DELAY_WAITING "))) "
 		"ORDER BY start_ns + 0",
 		SQL_TEXT(host), SQL_INT(usual->to_ns), SQL_INT(usual->from_ns), SQL_INT(of_ipc),
-		SQL_INT(RELEARN_NS)) {
+		SQL_INT(RELEARN_NS), SQL_INT(active_id)) {
 		sql_check(sql, array_reserve(&ids, &capacity, count + 1));
 		if (!sql->status)
 			ids[count++] = sql_amount(sql, row, 0);
@@ -199,13 +257,11 @@ static void choose_windows(struct usual_windows *windows, struct sql *sql, const
 	free(ids);
 }
 
-/* A cgroup that has no threads shows nothing of how long they are usually blocked. */
-static void learn_trace(struct usual *usual, struct sql *sql, const struct usual_windows *windows,
-			const struct life *life)
+/* Gives a sample for each of @windows, which is zeroed where the cgroup had no threads. */
+static void read_samples(struct window_level *samples, struct sql *sql,
+			 const struct usual_windows *windows, const struct life *life)
 {
-	struct window_level samples[USUAL_SAMPLES] = { 0 }, populated[USUAL_SAMPLES];
-	size_t count = 0;
-
+	memset(samples, 0, windows->count * sizeof(*samples));
 	for (size_t i = 0; i < windows->count; i++)
 		sql_for_each(
 			row, sql,
@@ -213,11 +269,31 @@ static void learn_trace(struct usual *usual, struct sql *sql, const struct usual
 			"AND w.window_id = ? AND path_id = ? AND (run_ns OR total_ns OR "
 			"running_ns OR waiting_ns OR sleeping_ns OR blocked_ns OR stopped_ns OR unseen_ns) LIMIT 1",
 			SQL_INT(windows->ids[i]), SQL_INT(life->path_id))
-			populated[count++] = samples[i] = window_level_read(sql, row);
+			samples[i] = window_level_read(sql, row);
+}
+
+static void learn_trace(struct usual *usual, struct sql *sql, const struct usual_windows *windows,
+			const struct life *life)
+{
+	struct window_level samples[USUAL_SAMPLES], populated[USUAL_SAMPLES];
+	struct usual_windows own = { 0 };
+	size_t count = 0;
+
+	read_samples(samples, sql, windows, life);
+	/* A cgroup that has no threads shows nothing of how long they are usually blocked. */
+	for (size_t i = 0; i < windows->count; i++)
+		if (samples[i].measured_ns)
+			populated[count++] = samples[i];
 	learn_level(&usual->levels[SYMPTOM_BLOCKED], populated, count, SYMPTOM_BLOCKED);
 	learn_level(&usual->levels[SYMPTOM_STOPPED], populated, count, SYMPTOM_STOPPED);
-	learn_level(&usual->levels[SYMPTOM_WAITING], samples, keep_active(samples, windows->count),
-		    SYMPTOM_WAITING);
+	count = keep_active(samples, windows->count);
+	/* The host's samples miss most of what a cgroup that is seldom active has to show. */
+	if (windows->count == USUAL_SAMPLES && count >= MIN_SAMPLES && count < USUAL_SAMPLES / 2) {
+		choose_windows(&own, sql, life->host, usual, false, life->path_id);
+		read_samples(samples, sql, &own, life);
+		count = own.count;
+	}
+	learn_level(&usual->levels[SYMPTOM_WAITING], samples, count, SYMPTOM_WAITING);
 }
 
 static void learn_ipc(struct usual *usual, struct sql *sql, const struct usual_windows *windows,
@@ -259,7 +335,7 @@ void usual_learn(struct usual *usual, struct sql *sql, struct usual_windows *win
 	if (usual->from_ns == from_ns && usual->to_ns == to_ns)
 		return;
 	*usual = (struct usual){ .from_ns = from_ns, .to_ns = to_ns };
-	choose_windows(windows, sql, life->host, usual, of_ipc);
+	choose_windows(windows, sql, life->host, usual, of_ipc, 0);
 	(of_ipc ? learn_ipc : learn_trace)(usual, sql, windows, life);
 }
 
@@ -297,11 +373,13 @@ uint64_t usual_excess_ns(const struct usual *usual, const struct window_level *l
 }
 
 bool usual_is_far_exceeded(const struct life *life, enum symptom symptom, uint64_t excess_ns,
-			   uint64_t repeated_ns)
+			   uint64_t repeated_ns, double surprise)
 {
 	/* The root has all the kernel's threads, whose work is to wait for devices. */
 	uint64_t least_ns = rules[symptom].least_ns * (life->is_root ? 5 : 1);
 
+	if (symptom != SYMPTOM_WAITING)
+		return excess_ns >= least_ns;
 	/* Half is enough if it is not just a wait or two, which any host has now and then. */
-	return excess_ns >= least_ns || (symptom == SYMPTOM_WAITING && repeated_ns >= least_ns / 2);
+	return surprise >= 1 && (excess_ns >= least_ns || repeated_ns >= least_ns / 2);
 }

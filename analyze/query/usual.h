@@ -65,9 +65,10 @@ struct window_level window_level_read(struct sql *sql, sqlite3_stmt *row);
 
 /* Levels are the delay for each second measured, or cycles for each instruction. */
 struct usual_level {
-	double bar;  /* above which a window is not calm; 0 if there is too little to tell */
-	double mean; /* of the calm windows, as is all below */
-	double cpus, wait_ns;
+	double bar; /* above which a window is not calm; 0 if there is too little to tell */
+	double wait_ns, waits; /* the mean wait, and of how many */
+	double mean;	       /* of the calm windows, as is all below */
+	double cpus;
 	uint64_t p99_ns;
 	uint64_t windows[USUAL_CALM_WINDOWS]; /* a few of them */
 	size_t window_count;
@@ -100,9 +101,14 @@ void usual_learn(struct usual *usual, struct sql *sql, struct usual_windows *win
 uint64_t usual_excess_ns(const struct usual *usual, const struct window_level *level,
 			 enum symptom symptom);
 
-/* Whether an excess makes an incident. @repeated_ns is what is left without each window's longest
- * wait. */
+/* How far a window's waits were too long, where 1 is the most that chance explains. */
+double usual_surprise(const struct usual_level *usual, const struct window_level *level);
+
+/*
+ * Whether an excess makes an incident. @repeated_ns is what is left without each window's longest
+ * wait, and @surprise the sum of theirs. Both count only for waiting.
+ */
 bool usual_is_far_exceeded(const struct life *life, enum symptom symptom, uint64_t excess_ns,
-			   uint64_t repeated_ns);
+			   uint64_t repeated_ns, double surprise);
 
 #endif

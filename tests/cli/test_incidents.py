@@ -5,6 +5,7 @@ import json
 import random
 import re
 
+import views
 from cli import test_watch
 from cli.test_report import ReportCase
 from harness import FIXTURES, query
@@ -134,6 +135,21 @@ class DetectionTest(IncidentCase):
         for i in range(1000):
             scene.wait(5 * S + i * 2 * MS, "/web", 500 * US, run=100 * US, cpu=1)
         self.assertEqual(self.found(scene), [])
+
+    def test_a_few_waits_that_are_long_by_chance_are_no_incident(self):
+        # The queues are alike throughout, and a cgroup has a few waits a second, of about 12 ms.
+        views.simulate(self.tmp / "sim", 4, 200, 200, "1m", 750)
+        self.assertEqual(self.incidents(self.analyze("sim")), [])
+
+    def test_nor_are_those_of_cgroups_that_soon_fall_silent(self):
+        # Half of them lose their threads within minutes, so the host's samples hold few of theirs.
+        views.simulate(self.tmp / "sim", 8, 150, 1000, "10m", 1500, 3)
+        self.assertEqual(self.incidents(self.analyze("sim")), [])
+
+    def test_rare_waits_stand_out_together_where_one_does_not(self):
+        for end, expected in (31, []), (36, [(30, 35.1, "neighbor", "/batch")]):
+            scene = server(60, spike(30, end, length=100 * MS), usual=(10 * MS, "/batch"), rate=1)
+            self.assertEqual(self.found(scene), expected)
 
     def test_a_lone_hiccup_is_no_incident_but_the_same_delay_in_many_waits_is(self):
         self.assertEqual(self.found(server(20, spike(5, 5.05, length=40 * MS), rate=10)), [])
