@@ -268,7 +268,7 @@ static void start_over(struct detector *detector, int64_t from_ns)
 		     SQL_INT(SYMPTOMS))
 		sql_check(sql, pairs_add(&open, sql_amount(sql, row, 0),
 					 (uint64_t)sql_time(sql, row, 1)));
-	for (const struct pair *pair = open.items; pair < open.items + open.count; pair++) {
+	array_for_each(pair, open.items, open.count) {
 		const struct suspect *suspect = obtain_suspect(detector, pair->key / SYMPTOMS);
 
 		if (suspect)

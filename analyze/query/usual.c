@@ -182,7 +182,7 @@ static void learn_level(struct usual_level *usual, const struct window_level *sa
 	if (count < MIN_SAMPLES)
 		return;
 	usual->bar = find_bar(samples, count, symptom);
-	for (const struct window_level *sample = samples; sample < samples + count; sample++) {
+	array_for_each(sample, samples, count) {
 		if (level_of(sample, symptom) > usual->bar)
 			continue;
 		measured_ns += (double)sample->measured_ns;
