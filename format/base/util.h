@@ -61,7 +61,7 @@ int array_grow(void *array, size_t *capacity, size_t count, size_t element_size)
 
 /* @items may be NULL if @count is 0, and C does not allow even 0 to be added to that. */
 #define array_for_each(item, items, count) \
-	for (typeof(*(items)) *item = (items); (item) && (item) < (items) + (count); (item)++)
+	for (typeof(*(items)) *(item) = (items); (item) && (item) < (items) + (count); (item)++)
 
 /* Writes all of @data, through short writes and signals. Returns 0 or -errno. */
 int write_all(int fd, const void *data, size_t size);

@@ -116,8 +116,10 @@ def spike(folder: Path, rounds: int) -> Iterator[Row]:
             left_on(folder / "spike", keep="30s"):
         box.favour()
         time.sleep(at_s)
-        began_ns = time.time_ns()
-        with workloads.make_cgroup(box, "batch", *pinned, "timeout", "1", "sha256sum", "/dev/zero"):
+        began_ns = time.time_ns() + 2 * 10**8
+        # It forks only once it has been moved.
+        with workloads.make_cgroup(box, "batch", *pinned, "sh", "-c",
+                                   "sleep 0.2; timeout 1 sha256sum /dev/zero"):
             box.favour("batch")
         time.sleep(length_s - at_s - 1)
     right = [row for row in explanations(folder / "spike/saved", f"{box.path}/0")

@@ -4,7 +4,6 @@
 import time
 
 import harness
-from cli.exports import hostile_names
 from fleet.servers import LOOPBACK, listening, program, prometheus
 from harness import query
 from scene import incident
@@ -15,8 +14,7 @@ class ScrapeTest(harness.TestCase):
     def test_it_gets_the_totals_of_the_database(self):
         folder, db = self.tmp / "reels", self.tmp / "w.db"
         folder.mkdir()
-        hostile_names().write(folder / "a.reel")
-        incident().write(folder / "b.reel")
+        incident(web='/shop/w"e\\b\n{é}').write(folder / "a.reel")
         with Watcher(folder, db, "--listen", 0, "--metrics", self.tmp / "m.prom") as watcher, \
                 prometheus(self.tmp, watcher.port()) as server:
             self.assertEqual(listening(watcher.child.pid), {(LOOPBACK, watcher.port())})
