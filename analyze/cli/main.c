@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 /* perfreel: dispatches to a subcommand. */
 #include <getopt.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -75,6 +76,8 @@ int main(int argc, char **argv)
 	signal(SIGXFSZ, SIG_IGN);
 	/* Counting its allocations would cost SQLite a lock for each. */
 	sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
+	/* Left to itself, glibc raises this, and then keeps the large blocks that are freed. */
+	mallopt(M_MMAP_THRESHOLD, 128 << 10);
 	opterr = 0;
 	status = dispatch(argc - 1, argv + 1, &err);
 	if (status != STATUS_FAILURE && (fflush(stdout) || ferror(stdout)))

@@ -7,8 +7,8 @@
 #include "format/base/intmap.h"
 
 #define MIN_ROOM 32
-#define SLOTS_PER_PAIR 4   /* in a table this empty, the processor foresees most branches */
-#define MAX_IDLE_ROOM 2048 /* more is given back after a window, for other cgroups to use */
+#define SLOTS_PER_PAIR 4  /* in a table this empty, the processor foresees most branches */
+#define MAX_IDLE_ROOM 128 /* more is given back after a window, for other cgroups to use */
 
 const char *cause_name(enum cause cause)
 {

@@ -12,7 +12,7 @@
 
 #include "analyze/store/db.h"
 
-#define BATCH_LEAVES 256
+#define BATCH_LEAVES 64
 #define MAX_LEVELS 8
 #define MAX_CELL_BYTES (2 + 9 * BULK_MAX_COLUMNS) /* two sizes, the types and the values */
 #define CHILD_BYTES 4
