@@ -122,7 +122,7 @@ static inline int64_t waker_of(const struct stints *stints, uint32_t tid, uint32
 
 void stints_put_waits(struct stints *stints, const struct result_waits *waits)
 {
-	for (const struct wait_row *row = waits->rows; row < waits->rows + waits->count; row++) {
+	array_for_each(row, waits->rows, waits->count) {
 		int64_t id = id_of(stints, row->stint), run_start_ns = row->start_ns;
 
 		if (row->wait_ns != NOT_SEEN) {
@@ -145,8 +145,7 @@ void stints_put_waits(struct stints *stints, const struct result_waits *waits)
 
 void stints_put_off_cpu(struct stints *stints, const struct result_off_cpu *off_cpu)
 {
-	for (const struct off_cpu_row *row = off_cpu->rows; row < off_cpu->rows + off_cpu->count;
-	     row++)
+	array_for_each(row, off_cpu->rows, off_cpu->count)
 		sql_run(stints->sql, "REPLACE INTO t_off_cpu VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
 			SQL_INT(row->start_ns), SQL_INT(id_of(stints, row->stint)),
 			SQL_INT(row->duration_ns), SQL_INT(row->state == THREAD_STOPPED),

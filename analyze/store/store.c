@@ -163,8 +163,7 @@ static void put_figures(struct store *store, const struct result_figures *given)
 
 static void put_states(struct store *store, const struct result_states *states)
 {
-	for (const struct state_row *row = states->rows; row < states->rows + states->count;
-	     row++) {
+	array_for_each(row, states->rows, states->count) {
 		struct row_figures *figures = figures_of(store, row->cgroup);
 
 		for (size_t i = 0; figures && i < THREAD_STATES; i++)
