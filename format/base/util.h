@@ -8,7 +8,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define PERFREEL_VERSION "1.0.0"
+#define PERFREEL_VERSION "1.1.0"
 
 #define NS_PER_US 1000ULL
 #define NS_PER_MS 1000000ULL
