@@ -4,8 +4,7 @@
 
 bench-programs:
 	@tests/install-packages build test bench
-	@$(MAKE) --no-print-directory -j$$(nproc) all \
-		$(addprefix $(O)/tests/,sim_reel schedload plantload pingpong ticker)
+	@$(MAKE) --no-print-directory -j$$(nproc) all $(O)/tests/sim_reel $(WORKLOADS)
 
 # perf mounts tracefs where it finds none, and leaves it there. So root gets mounts of its own.
 BENCH_PYTHON = PERFREEL_BUILD=$(O) PYTHONPATH=tests \

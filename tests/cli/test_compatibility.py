@@ -80,6 +80,8 @@ FLAGS = {
     "diff": f"{ROWS} --fail-on= --min-waits= --ignore-ids --significant --vs --json",
     "cut": "-o= --output= -f --force --from= --to= --redact -q --quiet",
     "compact": "--older-than= --interval= --keep= -q --quiet",
+    "watch": "-o= --output= --keep= --older-than= --min-wait= --save= --trigger= --save-max= "
+             "--metrics= --listen= --time= -q --quiet",
     "info": "",
     "verify": "",
     "dump": "--json --chunks",
