@@ -88,7 +88,7 @@ def watch(folder: Path, rounds: int) -> Iterator[Row]:
     workloads.require_live()
     yield from busy_host(folder / "plain", min(rounds, 3))
     yield from busy_host(folder / "scraped", min(rounds, 3), "--listen", "0")
-    yield throughput(folder, rounds + 2)
+    yield throughput(folder, 3 * rounds)
 
 
 def watch_soak(folder: Path, rounds: int) -> Iterator[Row]:
