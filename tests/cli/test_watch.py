@@ -92,6 +92,15 @@ class Following(WatchTestCase):
         self.catch_up(40)
         self.assertEqual(figures(self.db), figures(self.analyze(self.folder)))
 
+    def test_a_stop_leaves_a_backlog_to_the_next_start(self):
+        self.copy(self.record(1000, rotate=1000))
+        with self.watch() as watcher:
+            watcher.wait_for_time(EPOCH + S)
+        self.assertLess(scalar(self.db, "SELECT count(*) FROM windows"), 1000)
+        self.assertNotIn("stopped", watcher.said)
+        self.perfreel("analyze", "-q", "--append", "-o", self.db, self.folder)
+        self.assertEqual(figures(self.db), figures(self.analyze(self.folder)))
+
     def test_a_recorder_that_is_killed_and_started_again(self):
         first, second = self.record(4), self.record(4, run=2, start=10)
         data = first[0].read_bytes()

@@ -13,6 +13,8 @@
 
 #define IDLE_POLL_US 250000
 #define RETRY_POLLS 20
+/* Once told to stop, it finishes what is at hand, but leaves a backlog to its next start. */
+#define MAX_LAST_WINDOWS 20
 
 struct watch {
 	const struct watch_options *options;
@@ -21,6 +23,7 @@ struct watch {
 	int lock_fd;
 	struct backlog backlog;
 	int64_t compacted_ns; /* the end of the latest window when it last was */
+	unsigned int last_windows;
 };
 
 /* A second watch would count nothing twice, but the two would keep undoing each other's work. */
@@ -68,9 +71,11 @@ static int take_window(void *context, sqlite3 *db, struct error *err)
 {
 	struct watch *watch = context;
 
-	(void)err;
 	monitor_take_windows(watch->monitor, db);
-	compact_if_due(watch);
+	if (!*watch->options->stop)
+		compact_if_due(watch);
+	else if (++watch->last_windows > MAX_LAST_WINDOWS)
+		return error_set(err, -ECANCELED, "stopped");
 	return 0;
 }
 
@@ -128,7 +133,7 @@ static void follow_folder(struct watch *watch)
 		/* Somebody else wrote to the database, or --keep took a file: look again. */
 		if (ret == -EAGAIN || (ret == -ENOENT && watch->backlog.path_count)) {
 			rest(watch, 1);
-		} else if (ret < 0) {
+		} else if (ret < 0 && ret != -ECANCELED) {
 			monitor_fail(watch->monitor, &err);
 			monitor_publish(watch->monitor, true);
 			rest(watch, is_lasting(ret) ? 0 : RETRY_POLLS);
