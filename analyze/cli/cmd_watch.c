@@ -12,7 +12,7 @@
 #define DEFAULT_KEEP_NS (NS_PER_S * 7 * 24 * 3600)
 #define DEFAULT_OLDER_THAN_NS (NS_PER_S * 15 * 60)
 #define DEFAULT_SAVE_BYTES (1ULL << 30)
-/* A tenth of a CPU that is contended, which is twice what it needs to keep up. */
+/* That leaves it a tenth of a contended CPU, so that it is slowed but not starved. */
 #define NICENESS 10
 
 static const char usage[] =
