@@ -215,7 +215,9 @@ class FaultTest(RecordTestCase):
     def test_kill_leaves_a_recording_and_nothing_loaded(self):
         self.require("bpf")
         victim = self.start()
-        infos = "".join(path.read_text() for path in Path(f"/proc/{victim.pid}/fdinfo").iterdir())
+        # It opens and closes other files all the while.
+        infos = self.command("cat", *Path(f"/proc/{victim.pid}/fdinfo").iterdir(),
+                             status=None).stdout
         objects = set(re.findall(r"^(prog|map|link)_id:\s+(\d+)", infos, re.MULTILINE))
         self.assertEqual({kind for kind, _ in objects}, {"prog", "map", "link"})
 
