@@ -117,13 +117,36 @@ class TraceDat(harness.TestCase):
         db = self.analyze(TRACE_DAT, "later.dat", self.version_7("zstd"))
         self.assertEqual(answer(db, WAITS), "4|1600000|0")
 
-    def test_a_chunk_that_cannot_be_unpacked_is_damage(self):
-        """The one page is repeated a second apart, and an empty one ends the CPU."""
-        source = self.with_clock("local")
-        head, page = bytearray(source.read_bytes()[:4096]), source.read_bytes()[4096:]
-        pages = [struct.pack("<Q", (600 + i) * 10**9) + page[8:] for i in range(30)] + [bytes(4096)]
+    def repeated(self, count):
+        """The one page, a second apart from 600 s on. A page with only a time ends the CPU."""
+        path = self.with_clock("local")
+        head, page = bytearray(path.read_bytes()[:4096]), path.read_bytes()[4096:]
+        pages = [struct.pack("<Q", (600 + i) * 10**9) + (page[8:] if i < count else bytes(4088))
+                 for i in range(count + 1)]
         struct.pack_into("<Q", head, head.index(b"flyrecord") + 18, 4096 * len(pages))
-        source.write_bytes(head + b"".join(pages))
+        path.write_bytes(head + b"".join(pages))
+        return path
+
+    def test_zeros_in_place_of_events_are_a_gap(self):
+        source = self.repeated(5)
+        whole = source.read_bytes()
+        self.assertEqual(answer(self.analyze(source), "SELECT count(*) FROM gaps"), "0")
+        for page, offset, size, seconds in ((0, 0, 4096, "601|601"), (2, 0, 4096, "601|603"),
+                                            (1, 0, 8192, "600|603"), (2, 0, 512, "601|603"),
+                                            (2, 84, 512, "602|603"), (4, 0, 4096, "603|603"),
+                                            (5, 0, 4096, "604|604")):
+            at = 4096 * (page + 1) + offset
+            source.write_bytes(whole[:at] + bytes(size) + whole[at + size:])
+            for path in [source] + [self.version_7("zstd", source)] * (page == 1):
+                with self.subTest(page=page, offset=offset, size=size, path=path.name):
+                    result = self.perfreel("analyze", "-f", path, "-o", "x.db", status=3)
+                    self.assertIn("blank or corrupt", result.stderr)
+                    self.assertEqual(answer(self.tmp / "x.db", """
+                        SELECT reason, start_ns / 1000000000, end_ns / 1000000000 FROM gaps"""),
+                                     f"damaged|{seconds}")
+
+    def test_a_chunk_that_cannot_be_unpacked_is_damage(self):
+        source = self.repeated(30)
         data = self.version_7("zstd", source).read_bytes()
         whole = answer(self.analyze(source), WAITS)
         self.assertEqual(answer(self.analyze("zstd.dat"), WAITS), whole)

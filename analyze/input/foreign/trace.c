@@ -59,10 +59,11 @@ static int close_loss(struct trace *trace, uint32_t cpu, uint64_t now_ns)
 {
 	struct hole loss = trace->cpus[cpu].loss;
 
-	trace->cpus[cpu].loss = (struct hole){ 0 };
 	if (!loss.open)
 		return 0;
-	return add_gap(trace, GAP_LOST, cpu, trace->cpus[cpu].last_ns, now_ns, loss.lost_events);
+	trace->cpus[cpu].loss = (struct hole){ 0 };
+	return add_gap(trace, loss.is_damage ? GAP_DAMAGED : GAP_LOST, cpu,
+		       trace->cpus[cpu].last_ns, now_ns, loss.lost_events);
 }
 
 static int close_damage(struct trace *trace, uint64_t now_ns)
@@ -141,6 +142,12 @@ void trace_lose(struct trace *trace, uint32_t cpu, uint64_t lost_events)
 void trace_break(struct trace *trace)
 {
 	trace->damage.open = true;
+}
+
+void trace_break_cpu(struct trace *trace, uint32_t cpu)
+{
+	trace_lose(trace, cpu, 0);
+	trace->cpus[cpu].loss.is_damage = true;
 }
 
 int trace_lose_head(struct trace *trace, uint64_t lost_events)

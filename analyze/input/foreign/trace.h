@@ -20,6 +20,7 @@
 /* Events that are missing, up to the next one that is seen. */
 struct hole {
 	bool open;
+	bool is_damage; /* of the file, rather than a loss in the kernel */
 	uint64_t lost_events;
 };
 
@@ -69,6 +70,8 @@ int trace_saw(struct trace *trace, uint32_t cpu, uint64_t time_ns);
 void trace_lose(struct trace *trace, uint32_t cpu, uint64_t lost_events);
 /* Something between the last event and the next could not be read. */
 void trace_break(struct trace *trace);
+/* The same, between the last event of @cpu and its next. */
+void trace_break_cpu(struct trace *trace, uint32_t cpu);
 /* Once all is read: the rings were overwritten, so the CPUs begin at different times. */
 int trace_lose_head(struct trace *trace, uint64_t lost_events);
 /* Likewise: events are missing from @whole_ns on. */

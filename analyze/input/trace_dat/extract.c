@@ -16,6 +16,12 @@
 const char *tracecmd_get_trace_clock(struct tracecmd_input *handle);
 const char *tracecmd_get_uname(struct tracecmd_input *handle);
 struct tep_record *tracecmd_read_cpu_last(struct tracecmd_input *handle, int cpu);
+unsigned long long tracecmd_get_cursor(struct tracecmd_input *handle, int cpu);
+long long tracecmd_get_cpu_file_size(struct tracecmd_input *handle, int cpu);
+int tracecmd_get_file_compress_proto(struct tracecmd_input *handle, const char **name,
+				     const char **version);
+int tracecmd_page_size(struct tracecmd_input *handle);
+int tracecmd_cpus(struct tracecmd_input *handle);
 
 enum dat_interest {
 	INTEREST_UNKNOWN,
@@ -23,11 +29,20 @@ enum dat_interest {
 	INTEREST_SCHED
 };
 
+/* How far a CPU of one buffer has been read. Pages are numbered by their offset. */
+struct dat_cpu {
+	uint64_t last_ns;
+	uint64_t next_page, end_page;
+	bool is_corrupt; /* the rest of the page before @next_page */
+};
+
 struct extraction {
 	int out_fd;
 	struct buf out;
 	uint8_t interest[UINT16_MAX + 1]; /* by an event's id */
-	uint64_t last_ns[LIMIT_CPUS];	  /* in this buffer */
+	uint64_t page_bytes;
+	uint32_t cpu_count;
+	struct dat_cpu cpus[LIMIT_CPUS];
 };
 
 static void flush(struct extraction *extraction)
@@ -86,6 +101,36 @@ static void put_format(struct extraction *extraction, const struct tep_event *ev
 	put_text(extraction, (struct dat_message){ .kind = DAT_FORMAT }, text);
 }
 
+static void put_broken(struct extraction *extraction, uint32_t cpu, uint64_t pages)
+{
+	if (pages)
+		put(extraction, (struct dat_message){ DAT_BROKEN, .cpu = cpu, .value = pages }, NULL,
+		    0);
+}
+
+/*
+ * The library passes over a blank page in silence, and takes zeros within one for records. No event
+ * has the id 0, and times are differences, so those of the rest of such a page would be wrong.
+ */
+static bool is_sound(struct extraction *extraction, const struct tep_record *record, uint32_t cpu,
+		     uint16_t id)
+{
+	uint64_t page = record->offset / extraction->page_bytes;
+	struct dat_cpu *state = &extraction->cpus[cpu];
+
+	if (page >= state->next_page) {
+		put_broken(extraction, cpu, page - state->next_page);
+		state->next_page = page + 1;
+		state->is_corrupt = false;
+	}
+	if (!state->is_corrupt && (!id || record->size <= 0)) {
+		put_broken(extraction, cpu, 1);
+		state->is_corrupt = true;
+	}
+	state->last_ns = record->ts;
+	return !state->is_corrupt;
+}
+
 static int put_record(struct tracecmd_input *handle, struct tep_record *record, int cpu, void *data)
 {
 	struct extraction *extraction = data;
@@ -93,6 +138,8 @@ static int put_record(struct tracecmd_input *handle, struct tep_record *record, 
 	uint16_t id = (uint16_t)tep_data_type(tep, record);
 	struct dat_message message = { .kind = DAT_LOST, .cpu = (uint32_t)cpu };
 
+	if (cpu < LIMIT_CPUS && !is_sound(extraction, record, (uint32_t)cpu, id))
+		return 0;
 	if (record->missed_events) {
 		message.value = record->missed_events > 0 ? (uint64_t)record->missed_events : 0;
 		put(extraction, message, NULL, 0);
@@ -105,8 +152,6 @@ static int put_record(struct tracecmd_input *handle, struct tep_record *record, 
 		if (is_sched)
 			put_format(extraction, event);
 	}
-	if (cpu < LIMIT_CPUS)
-		extraction->last_ns[cpu] = record->ts;
 	message.kind = DAT_RECORD;
 	message.value = record->ts;
 	put(extraction, message, record->data,
@@ -114,30 +159,62 @@ static int put_record(struct tracecmd_input *handle, struct tep_record *record, 
 	return 0;
 }
 
-/* The library takes a chunk that it cannot unpack for the end of that CPU's records. */
-static void put_cuts(struct extraction *extraction, struct tracecmd_input *handle)
+/* A last page may rightly hold only padding. Then it has a time, which a blank one lacks. */
+static bool may_be_padding(const struct extraction *extraction, struct tracecmd_input *handle,
+			   uint64_t page)
 {
-	for (uint32_t cpu = 0; cpu < LIMIT_CPUS; cpu++) {
-		struct dat_message cut = { DAT_CUT, .cpu = cpu, .value = extraction->last_ns[cpu] };
-		struct tep_record *last;
+	const char *compression = NULL;
+	uint64_t time = 0;
 
-		if (!cut.value)
-			continue;
-		extraction->last_ns[cpu] = 0;
-		last = tracecmd_read_cpu_last(handle, (int)cpu);
-		if (!last || last->ts > cut.value)
-			put(extraction, cut, NULL, 0);
-		tracecmd_free_record(last);
+	tracecmd_get_file_compress_proto(handle, &compression, NULL);
+	if (compression && strcmp(compression, "none"))
+		return true;
+	return pread(STDIN_FILENO, &time, sizeof(time), (off_t)(page * extraction->page_bytes)) > 0 &&
+	       time;
+}
+
+/* The library takes a chunk that it cannot unpack for the end of that CPU's records. */
+static void put_tail(struct extraction *extraction, struct tracecmd_input *handle, uint32_t cpu)
+{
+	const struct dat_cpu *state = &extraction->cpus[cpu];
+	uint64_t pages = sub_or_zero(state->end_page, state->next_page);
+	struct tep_record *last = state->last_ns ? tracecmd_read_cpu_last(handle, (int)cpu) : NULL;
+
+	if (state->last_ns && (!last || last->ts > state->last_ns))
+		put(extraction, (struct dat_message){ DAT_CUT, .cpu = cpu, .value = state->last_ns },
+		    NULL, 0);
+	else if (pages != 1 || !may_be_padding(extraction, handle, state->next_page))
+		put_broken(extraction, cpu, pages);
+	tracecmd_free_record(last);
+}
+
+static bool find_pages(struct extraction *extraction, struct tracecmd_input *handle)
+{
+	if (tracecmd_page_size(handle) <= 0)
+		return false;
+	extraction->page_bytes = (uint64_t)tracecmd_page_size(handle);
+	extraction->cpu_count = (uint32_t)min_u64((uint64_t)tracecmd_cpus(handle), LIMIT_CPUS);
+	for (uint32_t cpu = 0; cpu < extraction->cpu_count; cpu++) {
+		long long size = tracecmd_get_cpu_file_size(handle, (int)cpu);
+		uint64_t first = size > 0 ? tracecmd_get_cursor(handle, (int)cpu) : 0;
+
+		extraction->cpus[cpu] = (struct dat_cpu){
+			.next_page = first / extraction->page_bytes,
+			.end_page = size > 0 ? (first + (uint64_t)size) / extraction->page_bytes : 0,
+		};
 	}
+	return true;
 }
 
 static bool put_buffer(struct extraction *extraction, struct tracecmd_input *handle)
 {
 	put(extraction, (struct dat_message){ .kind = DAT_BUFFER }, NULL, 0);
-	if (!handle || tracecmd_iterate_events(handle, NULL, 0, put_record, extraction) < 0)
+	if (!handle || !find_pages(extraction, handle) ||
+	    tracecmd_iterate_events(handle, NULL, 0, put_record, extraction) < 0)
 		return false;
 	flush(extraction);
-	put_cuts(extraction, handle);
+	for (uint32_t cpu = 0; cpu < extraction->cpu_count; cpu++)
+		put_tail(extraction, handle, cpu);
 	return true;
 }
 

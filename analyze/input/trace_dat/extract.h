@@ -18,6 +18,7 @@ enum dat_kind {
 	DAT_FORMAT, /* of a sched event, before its first record; it has no print fmt */
 	DAT_RECORD, /* of @cpu, at the time @value; only a sched event has its payload */
 	DAT_LOST,   /* @cpu lost @value events, or 0 if uncounted, before its next record */
+	DAT_BROKEN, /* @cpu has @value pages that are blank or corrupt, before its next record */
 	DAT_CUT,    /* @cpu has more in the file than could be read, which ends at @value */
 	DAT_END,
 };

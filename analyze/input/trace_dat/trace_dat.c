@@ -24,7 +24,7 @@ struct dat_file {
 struct reading_dat {
 	struct trace *trace;
 	struct tracepoints *tracepoints;
-	uint64_t bad_records;
+	uint64_t bad_records, bad_pages;
 	uint64_t whole_ns; /* up to when every CPU could be read */
 	struct dat_child child;
 };
@@ -116,10 +116,18 @@ static int dat_open(struct foreign *foreign, struct cursor *head, struct error *
 	return ret;
 }
 
+static void break_cpu(struct reading_dat *reading)
+{
+	if (reading->child.message.cpu < LIMIT_CPUS)
+		trace_break_cpu(reading->trace, reading->child.message.cpu);
+	else
+		trace_break(reading->trace);
+}
+
 static int skip_bad_record(struct reading_dat *reading)
 {
 	reading->bad_records++;
-	trace_break(reading->trace);
+	break_cpu(reading);
 	return 0;
 }
 
@@ -183,6 +191,10 @@ static int read_message(struct reading_dat *reading)
 		if (message->cpu < LIMIT_CPUS)
 			trace_lose(trace, message->cpu, message->value);
 		return 0;
+	case DAT_BROKEN:
+		reading->bad_pages += message->value;
+		break_cpu(reading);
+		return 0;
 	case DAT_CUT:
 		foreign_damage(trace->foreign, 0, "the later events of CPU %u cannot be read",
 			       message->cpu);
@@ -218,6 +230,9 @@ static int read_messages(struct reading_dat *reading)
 	if (reading->bad_records)
 		foreign_damage(trace->foreign, 0, "%" PRIu64 " corrupt records were skipped",
 			       reading->bad_records);
+	if (reading->bad_pages)
+		foreign_damage(trace->foreign, 0, "%" PRIu64 " of its pages %s blank or corrupt",
+			       reading->bad_pages, reading->bad_pages == 1 ? "is" : "are");
 	if (ret == 0 && reading->whole_ns < trace->source.end_ns)
 		ret = trace_lose_tail(trace, GAP_DAMAGED, reading->whole_ns, 0);
 	return ret;
