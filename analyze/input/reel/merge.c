@@ -28,7 +28,7 @@ static void push(struct merge *merge, struct merge_run *run)
 	merge->heap[merge->count] = sentinel;
 }
 
-int merge_add(struct merge *merge, struct merge_block *block, struct error *err)
+static int add_block(struct merge *merge, struct merge_block *block, struct error *err)
 {
 	int ret = 0;
 
@@ -48,6 +48,26 @@ int merge_add(struct merge *merge, struct merge_block *block, struct error *err)
 	for (size_t i = 0; i < block->run_count; i++)
 		push(merge, &block->runs[i]);
 	return 0;
+}
+
+void merge_blocks_release(struct merge_block *blocks)
+{
+	for (struct merge_block *next; blocks; blocks = next) {
+		next = blocks->next;
+		blocks->release(blocks);
+	}
+}
+
+int merge_add(struct merge *merge, struct merge_block *blocks, struct error *err)
+{
+	int ret = 0;
+
+	for (struct merge_block *next; blocks && !ret; blocks = next) {
+		next = blocks->next;
+		ret = add_block(merge, blocks, err);
+	}
+	merge_blocks_release(blocks);
+	return ret;
 }
 
 void merge_end_run(struct merge *merge)

@@ -26,6 +26,7 @@ struct merge_block {
 	/* Called once all is merged. Frees @runs too. */
 	void (*release)(struct merge_block *block);
 	size_t bytes; /* of memory, roughly */
+	struct merge_block *next; /* of those that are added together */
 	struct merge_run *runs;
 	size_t run_count;
 	size_t run_capacity;
@@ -56,8 +57,11 @@ static inline void merge_block_extend(struct merge_block *block, size_t count)
 	block->runs[block->run_count - 1].left += count;
 }
 
-/* Takes @block, even on failure. Returns 0, -ENOMEM or -E2BIG. */
-int merge_add(struct merge *merge, struct merge_block *block, struct error *err);
+/* Releases a list of blocks that will not be added. */
+void merge_blocks_release(struct merge_block *blocks);
+
+/* Takes a list of @blocks, even on failure. Returns 0, -ENOMEM or -E2BIG. */
+int merge_add(struct merge *merge, struct merge_block *blocks, struct error *err);
 void merge_done(struct merge *merge);
 
 static inline uint64_t merge_next_ns(const struct merge *merge)

@@ -6,15 +6,25 @@
 #include "format/base/limits.h"
 
 #define KNOWN_NAMES (1 << 16)
+/* A chunk's steps lie in small blocks, so that the next chunk can reuse those that are played. */
+#define BLOCK_STEPS 2048
 
 struct step_block {
 	struct merge_block block;
-	struct reel_trace *trace;
 	struct step_note *notes;
-	uint32_t last_cpu;
 	size_t count;
 	size_t capacity;
 	union step steps[];
+};
+
+/* The steps of the chunk that is being decoded. */
+struct step_list {
+	struct merge_block *first;
+	struct step_block *last;
+	const union step *latest; /* or NULL */
+	uint32_t latest_cpu;
+	size_t unread; /* records */
+	size_t note_bytes;
 };
 
 struct step_task {
@@ -38,30 +48,27 @@ static void release_steps(struct merge_block *block)
 		free(steps->notes);
 	}
 	free(block->runs);
-	free(steps->trace->spare);
-	steps->trace->spare = steps;
+	free(steps);
 }
 
-static struct step_block *obtain_steps(struct reel_trace *trace, size_t count)
+/* Makes room in the last block for the steps of the next @count records. */
+static int reserve_steps(struct step_list *list, size_t count)
 {
-	struct step_block *steps = trace->spare;
-	size_t capacity = count + count / 8;
+	size_t capacity = min_u64(list->unread, BLOCK_STEPS);
+	size_t bytes = sizeof(struct step_block) + capacity * sizeof(union step);
+	struct step_block *steps;
 
-	trace->spare = NULL;
-	if (steps && steps->capacity >= count && steps->capacity / 4 <= count) {
-		capacity = steps->capacity;
-	} else {
-		free(steps);
-		steps = malloc(sizeof(*steps) + capacity * sizeof(union step));
-	}
-	if (steps)
-		*steps = (struct step_block){
-			.block = { release_steps,
-				   .bytes = sizeof(*steps) + capacity * sizeof(union step) },
-			.trace = trace,
-			.capacity = capacity,
-		};
-	return steps;
+	assert(count <= capacity);
+	list->unread -= count;
+	if (list->last && list->last->count + count <= list->last->capacity)
+		return 0;
+	steps = malloc(bytes);
+	if (!steps)
+		return -ENOMEM;
+	*steps = (struct step_block){ .block = { .release = release_steps, .bytes = bytes }, .capacity = capacity };
+	*(list->last ? &list->last->block.next : &list->first) = &steps->block;
+	list->last = steps;
+	return 0;
 }
 
 int steps_open(struct reel_stream *stream)
@@ -129,14 +136,16 @@ static int interpret_tables(struct reel_stream *stream)
 	return 0;
 }
 
-static int keep_note(struct step_block *steps, enum tracepoint_result type,
+static int keep_note(struct step_list *list, enum tracepoint_result type,
 		     const struct tracepoint_note *note, union step *step, struct error *err)
 {
 	size_t size = note->path ? strlen(note->path) + 1 : 0;
+	struct step_block *steps = list->last;
 	struct step_note *copy;
 
 	steps->block.bytes += sizeof(*copy) + size;
-	if (steps->block.bytes > MERGE_MAX_BYTES / 2)
+	list->note_bytes += sizeof(*copy) + size;
+	if (list->note_bytes > MERGE_MAX_BYTES / 2)
 		return error_set(err, -EBADMSG, "it has more moves than any host makes");
 	copy = malloc(sizeof(*copy) + size);
 	if (!copy)
@@ -156,7 +165,7 @@ static int bad_record(struct error *err)
 }
 
 /* This and decode_item() return 1 with @step filled, 0 for a record of no use, or -errno. */
-static int decode_record(struct reel_stream *stream, struct step_block *steps,
+static int decode_record(struct reel_stream *stream, struct step_list *list,
 			 const struct trace_item *item, union step *step)
 {
 	struct trace_chunk *chunk = &stream->trace->chunk;
@@ -169,7 +178,7 @@ static int decode_record(struct reel_stream *stream, struct step_block *steps,
 	if (ret < 0)
 		return bad_record(stream->err);
 	if (ret != TRACEPOINT_IGNORED && ret != TRACEPOINT_EVENT)
-		return keep_note(steps, ret, &note, step, stream->err);
+		return keep_note(list, ret, &note, step, stream->err);
 	return ret == TRACEPOINT_EVENT;
 }
 
@@ -203,7 +212,7 @@ static inline bool decode_slots(const struct tracepoints *tracepoints,
 	return true;
 }
 
-static int decode_item(struct reel_stream *stream, struct step_block *steps,
+static int decode_item(struct reel_stream *stream, struct step_list *list,
 		       const struct trace_item *item, union step *step)
 {
 	const struct reel_trace *trace = stream->trace;
@@ -214,7 +223,7 @@ static int decode_item(struct reel_stream *stream, struct step_block *steps,
 				    step) ?
 			       1 :
 			       bad_record(stream->err);
-	return plan == PLAN_IGNORE ? 0 : decode_record(stream, steps, item, step);
+	return plan == PLAN_IGNORE ? 0 : decode_record(stream, list, item, step);
 }
 
 /*
@@ -230,42 +239,45 @@ static bool keeps_ring_order(const union step *step)
 
 /* Adds any item, and starts a run if need be. */
 static int add_item(struct reel_stream *stream, const struct reel_chunk *chunk,
-		    struct step_block *steps, const struct trace_item *item)
+		    struct step_list *list, const struct trace_item *item)
 {
+	struct step_block *steps = list->last;
 	union step *step = steps->steps + steps->count;
-	bool follows = steps->count && steps->last_cpu == item->cpu;
+	const union step *before = list->latest_cpu == item->cpu ? list->latest : NULL;
 	int ret;
 
 	if (item->time_ns < chunk->first_ns)
 		return error_set(stream->err, -EBADMSG, "a record is older than its header allows");
 	if (item->time_ns < stream->trace_start_ns || item->time_ns >= stream->trace_end_ns)
 		return 0;
-	ret = decode_item(stream, steps, item, step);
+	ret = decode_item(stream, list, item, step);
 	if (ret <= 0)
 		return ret;
-	if (follows && keeps_ring_order(step))
-		step->time_ns = max_u64(step->time_ns, step[-1].time_ns);
-	if ((!follows || step->time_ns < step[-1].time_ns) &&
+	if (before && keeps_ring_order(step))
+		step->time_ns = max_u64(step->time_ns, before->time_ns);
+	if ((!steps->count || !before || step->time_ns < before->time_ns) &&
 	    merge_block_cut(&steps->block, &step->time_ns, item->cpu) < 0)
 		return error_nomem(stream->err);
 	merge_block_extend(&steps->block, 1);
 	steps->count++;
-	steps->last_cpu = item->cpu;
+	list->latest = step;
+	list->latest_cpu = item->cpu;
 	stream->trace->switches += step->type == EVENT_SWITCH;
 	return 0;
 }
 
 /* Adds the items that simply continue the last run, as nearly all do. Returns the first other. */
-static const struct trace_item *add_run(const struct reel_stream *stream, struct step_block *steps,
+static const struct trace_item *add_run(const struct reel_stream *stream, struct step_list *list,
 					const struct trace_item *item, const struct trace_item *end)
 {
 	struct reel_trace *trace = stream->trace;
 	const struct shape_plan *plans = trace->plans;
 	const struct step_task *tasks = trace->tasks;
+	struct step_block *steps = list->last;
 	union step *first = steps->steps + steps->count, *step = first;
 	uint64_t end_ns = stream->trace_end_ns, switches = 0;
 
-	if (!steps->count || steps->last_cpu != item->cpu)
+	if (!steps->count || list->latest_cpu != item->cpu)
 		return item;
 	for (; item < end && item->time_ns >= step[-1].time_ns && item->time_ns < end_ns &&
 	       decode_slots(stream->setup.tracepoints, plans, tasks, item, step);
@@ -273,12 +285,13 @@ static const struct trace_item *add_run(const struct reel_stream *stream, struct
 		switches += step++->type == EVENT_SWITCH;
 	merge_block_extend(&steps->block, (size_t)(step - first));
 	steps->count += (size_t)(step - first);
+	list->latest = step - 1;
 	trace->switches += switches;
 	return item;
 }
 
 static int decode_items(struct reel_stream *stream, const struct reel_chunk *chunk,
-			struct step_block *steps)
+			struct step_list *list)
 {
 	int count;
 
@@ -286,8 +299,10 @@ static int decode_items(struct reel_stream *stream, const struct reel_chunk *chu
 	while ((count = steps_read(stream)) > 0) {
 		const struct trace_item *item = stream->trace->items, *end = item + count;
 
-		while (item < end && (item = add_run(stream, steps, item, end)) < end) {
-			int ret = add_item(stream, chunk, steps, item++);
+		if (reserve_steps(list, (size_t)count) < 0)
+			return error_nomem(stream->err);
+		while (item < end && (item = add_run(stream, list, item, end)) < end) {
+			int ret = add_item(stream, chunk, list, item++);
 
 			if (ret < 0)
 				return ret;
@@ -321,18 +336,12 @@ int steps_interpret(struct reel_stream *stream)
 int steps_decode(struct reel_stream *stream, const struct reel_chunk *chunk,
 		 struct merge_block **out)
 {
-	struct step_block *steps;
-	int ret = steps_interpret(stream);
+	struct step_list list = { .unread = stream->trace->chunk.record_count };
+	int ret = steps_interpret(stream) ?: decode_items(stream, chunk, &list) ?: check_names(stream);
 
 	if (ret < 0)
-		return ret;
-	steps = obtain_steps(stream->trace, stream->trace->chunk.record_count);
-	if (!steps)
-		return error_nomem(stream->err);
-	ret = decode_items(stream, chunk, steps) ?: check_names(stream);
-	if (ret < 0)
-		release_steps(&steps->block);
+		merge_blocks_release(list.first);
 	else
-		*out = &steps->block;
+		*out = list.first;
 	return ret;
 }

@@ -29,7 +29,6 @@ struct reel_trace {
 	size_t foreseen; /* likewise, for membership */
 	struct reel_loader loader;
 	struct merge steps;
-	struct step_block *spare;	/* so that each chunk does not fault in its memory anew */
 	struct known_name *known_names; /* by the low bits of the tid */
 
 	/* Of the chunk being decoded. */
@@ -52,7 +51,7 @@ int steps_open(struct reel_stream *stream);
 int steps_read(struct reel_stream *stream);
 /* Fills the plans and the tasks of a payload that was just opened. */
 int steps_interpret(struct reel_stream *stream);
-/* Gives all of such a payload as runs of union step. */
+/* Gives all of such a payload as a list of blocks of union step, which may be empty. */
 int steps_decode(struct reel_stream *stream, const struct reel_chunk *chunk,
 		 struct merge_block **out);
 

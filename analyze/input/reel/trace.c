@@ -16,7 +16,6 @@ void reel_trace_free(struct reel_trace *trace)
 	merge_done(&trace->steps);
 	reel_loader_done(&trace->loader);
 	trace_chunk_done(&trace->chunk);
-	free(trace->spare);
 	free(trace->known_names);
 	free(trace->plans);
 	free(trace->tasks);
@@ -62,19 +61,19 @@ static int plan_losses(struct reel_stream *stream, struct reel_chunk *chunk)
 static int decode_chunk(struct reel_stream *stream, struct reel_chunk *chunk)
 {
 	struct reel_trace *trace = stream->trace;
-	struct merge_block *block;
-	int ret = steps_decode(stream, chunk, &block);
+	struct merge_block *blocks;
+	int ret = steps_decode(stream, chunk, &blocks);
 
 	if (ret < 0)
 		return ret;
 	ret = plan_losses(stream, chunk);
 	if (ret < 0) {
-		block->release(block);
+		merge_blocks_release(blocks);
 		return ret;
 	}
 	chunk->part->source.events += trace->chunk.record_count;
 	chunk->part->source.switches += trace->switches;
-	return merge_add(&trace->steps, block, stream->err);
+	return merge_add(&trace->steps, blocks, stream->err);
 }
 
 /*
