@@ -8,6 +8,25 @@ uint64_t histogram_lo_ns(uint32_t bucket)
 	return (uint64_t)(bucket - shift * HISTOGRAM_ROW) << shift;
 }
 
+int histogram_carry(struct histogram_row *row, uint32_t at, uint64_t count)
+{
+	if (!row->carried && !(row->carried = calloc(HISTOGRAM_ROW, sizeof(*row->carried))))
+		return -ENOMEM;
+	row->carried[at] += row->counts[at] + count;
+	row->counts[at] = 0;
+	return 0;
+}
+
+int histogram_negate(struct histogram *histogram)
+{
+	histogram_for_each(bucket, histogram)
+		if (histogram_add_bucket(histogram, bucket, -(2 * histogram_at(histogram, bucket))))
+			return -ENOMEM;
+	histogram->count = -histogram->count;
+	histogram->total_ns = -histogram->total_ns;
+	return 0;
+}
+
 int histogram_merge(struct histogram *histogram, const struct histogram *other)
 {
 	histogram_for_each(bucket, other)
@@ -61,14 +80,15 @@ void histogram_clear(struct histogram *histogram)
 	for (; histogram->used; histogram->used &= histogram->used - 1) {
 		struct histogram_row *row = histogram->rows[__builtin_ctzll(histogram->used)];
 
-		for (; row->used; row->used &= row->used - 1)
-			row->counts[__builtin_ctzll(row->used)] = 0;
+		free(row->carried);
+		*row = (struct histogram_row){ 0 };
 	}
 	histogram->count = histogram->total_ns = histogram->min_ns = histogram->max_ns = 0;
 }
 
 void histogram_done(struct histogram *histogram)
 {
+	histogram_clear(histogram);
 	for (size_t i = 0; i < HISTOGRAM_ROWS; i++)
 		free(histogram->rows[i]);
 	*histogram = (struct histogram){ 0 };

@@ -15,9 +15,11 @@
 #define HISTOGRAM_ROWS 58 /* enough for any value below 2^63 */
 #define HISTOGRAM_BUCKETS (HISTOGRAM_ROWS * HISTOGRAM_ROW)
 
+/* A wide host has a million buckets in use, and few of them ever count past 16 bits. */
 struct histogram_row {
-	uint64_t used; /* a bit for each count that is not 0 */
-	uint64_t counts[HISTOGRAM_ROW];
+	uint64_t used;	   /* a bit for each count that is not 0 */
+	uint64_t *carried; /* the rest of each count, or NULL if none has any */
+	uint16_t counts[HISTOGRAM_ROW];
 };
 
 /* Starts zeroed. */
@@ -65,22 +67,31 @@ static inline uint32_t histogram_next(const struct histogram *histogram, uint32_
 /* The count of a bucket that is not empty. */
 static inline uint64_t histogram_at(const struct histogram *histogram, uint32_t bucket)
 {
-	return histogram->rows[bucket / HISTOGRAM_ROW]->counts[bucket % HISTOGRAM_ROW];
+	const struct histogram_row *row = histogram->rows[bucket / HISTOGRAM_ROW];
+	uint32_t at = bucket % HISTOGRAM_ROW;
+
+	return row->counts[at] + (row->carried ? row->carried[at] : 0);
 }
 
 /* These return 0 or -ENOMEM. */
 int histogram_merge(struct histogram *histogram, const struct histogram *other);
+/* Turns each count, and the total, into what cancels it when added. */
+int histogram_negate(struct histogram *histogram);
+int histogram_carry(struct histogram_row *row, uint32_t at, uint64_t count);
 
 /* Adds to one bucket only. The caller then accounts for the values with histogram_add_totals(). */
 static inline int histogram_add_bucket(struct histogram *histogram, uint32_t bucket, uint64_t count)
 {
 	struct histogram_row **slot = &histogram->rows[bucket / HISTOGRAM_ROW], *row = *slot;
+	uint32_t at = bucket % HISTOGRAM_ROW;
 
 	if (unlikely(!row) && !(row = *slot = calloc(1, sizeof(*row))))
 		return -ENOMEM;
 	histogram->used |= 1ULL << bucket / HISTOGRAM_ROW;
-	row->used |= 1ULL << bucket % HISTOGRAM_ROW;
-	row->counts[bucket % HISTOGRAM_ROW] += count;
+	row->used |= 1ULL << at;
+	if (unlikely(count > (uint64_t)UINT16_MAX - row->counts[at]))
+		return histogram_carry(row, at, count);
+	row->counts[at] += count;
 	return 0;
 }
 

@@ -203,15 +203,11 @@ void figure_rows_put_window(struct figure_rows *rows, int64_t window_id, bool st
 }
 
 /* Turns the scratch figures into their opposite. Extremes have none, and are left to be found. */
-static void negate(struct row_figures *scratch)
+static void negate(struct sql *sql, struct row_figures *scratch)
 {
 	struct wait_totals *totals = &scratch->figures.totals;
-	struct histogram *waits = &scratch->figures.waits;
 
-	histogram_for_each(bucket, waits)
-		waits->rows[bucket / HISTOGRAM_ROW]->counts[bucket % HISTOGRAM_ROW] *= UINT64_MAX;
-	waits->count = -waits->count;
-	waits->total_ns = -waits->total_ns;
+	sql_check(sql, histogram_negate(&scratch->figures.waits));
 	totals->unmeasured = -totals->unmeasured;
 	totals->censored = -totals->censored;
 	totals->run_ns = -totals->run_ns;
@@ -264,7 +260,7 @@ static void put_total(struct figure_rows *rows, struct row_key key,
 	taken[1] = figures->waits.max_ns;
 	taken[2] = figures->totals.max_censored_ns;
 	if (sign == LIST_TAKE)
-		negate(&rows->scratch);
+		negate(rows->sql, &rows->scratch);
 	row = sql_run(rows->sql,
 		      "SELECT " ROW_COLUMNS
 		      ", cgroup_id FROM t_latency WHERE path_id = ? AND subtree = ?",

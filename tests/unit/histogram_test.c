@@ -55,4 +55,31 @@ START_TEST(merged_percentiles_are_within_one_percent)
 }
 END_TEST
 
-TEST_MAIN(buckets_tile_the_range, merged_percentiles_are_within_one_percent)
+START_TEST(large_counts_are_exact_and_cancel)
+{
+	static const uint64_t amounts[] = { UINT16_MAX - 1, 1, 1, UINT16_MAX, 1ULL << 40, 3 };
+	struct histogram all = { 0 }, taken = { 0 };
+	uint64_t sum = 0;
+
+	ck_assert_int_eq(histogram_add_bucket(&all, 701, 5), 0);
+	array_for_each(amount, amounts, ARRAY_SIZE(amounts)) {
+		ck_assert_int_eq(histogram_add_bucket(&all, 700, *amount), 0);
+		sum += *amount;
+		ck_assert_uint_eq(histogram_at(&all, 700), sum);
+	}
+	ck_assert_int_eq(histogram_add_bucket(&taken, 700, sum - 2), 0);
+	ck_assert_int_eq(histogram_add_bucket(&taken, 701, 1), 0);
+	ck_assert_int_eq(histogram_negate(&taken), 0);
+	ck_assert_int_eq(histogram_merge(&all, &taken), 0);
+	ck_assert_uint_eq(histogram_at(&all, 700), 2);
+	ck_assert_uint_eq(histogram_at(&all, 701), 4);
+	histogram_clear(&all);
+	ck_assert_int_eq(histogram_add_bucket(&all, 700, 1), 0);
+	ck_assert_uint_eq(histogram_at(&all, 700), 1);
+	histogram_done(&all);
+	histogram_done(&taken);
+}
+END_TEST
+
+TEST_MAIN(buckets_tile_the_range, merged_percentiles_are_within_one_percent,
+	  large_counts_are_exact_and_cancel)
