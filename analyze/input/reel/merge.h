@@ -25,7 +25,7 @@ struct merge_run {
 struct merge_block {
 	/* Called once all is merged. Frees @runs too. */
 	void (*release)(struct merge_block *block);
-	size_t bytes; /* of memory, roughly */
+	size_t bytes;		  /* of memory, roughly */
 	struct merge_block *next; /* of those that are added together */
 	struct merge_run *runs;
 	size_t run_count;

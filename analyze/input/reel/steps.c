@@ -65,7 +65,8 @@ static int reserve_steps(struct step_list *list, size_t count)
 	steps = malloc(bytes);
 	if (!steps)
 		return -ENOMEM;
-	*steps = (struct step_block){ .block = { .release = release_steps, .bytes = bytes }, .capacity = capacity };
+	*steps = (struct step_block){ .block = { .release = release_steps, .bytes = bytes },
+				      .capacity = capacity };
 	*(list->last ? &list->last->block.next : &list->first) = &steps->block;
 	list->last = steps;
 	return 0;
@@ -337,7 +338,9 @@ int steps_decode(struct reel_stream *stream, const struct reel_chunk *chunk,
 		 struct merge_block **out)
 {
 	struct step_list list = { .unread = stream->trace->chunk.record_count };
-	int ret = steps_interpret(stream) ?: decode_items(stream, chunk, &list) ?: check_names(stream);
+	int ret = steps_interpret(stream)		     ?:
+			  decode_items(stream, chunk, &list) ?:
+							       check_names(stream);
 
 	if (ret < 0)
 		merge_blocks_release(list.first);

@@ -2,34 +2,34 @@
 /* Who ends the sleeps of each cgroup's threads, and how long those were. */
 #include "analyze/replay/measure.h"
 
-#define WAKER_SLOT_BITS 18
+#define MAX_WAKER_ROWS UINT16_MAX
+#define WAKER_SLOT_BITS 17
 #define WAKER_SLOTS (1 << WAKER_SLOT_BITS)
-#define MAX_WAKER_PROBES 8
+#define MAX_WAKER_PROBES 24
 
-/* A hash table that is sent and emptied whenever a row finds no place in it. */
+/* The rows are sent whenever a new one finds no place. */
 struct wakers {
 	struct measure m;
 	size_t count;
-	uint32_t used[WAKER_SLOTS];
-	struct waker_row slots[WAKER_SLOTS]; /* one with no wakeups is free */
+	uint16_t slots[WAKER_SLOTS]; /* a hash table of the rows' positions, plus one */
+	struct waker_row rows[MAX_WAKER_ROWS];
 };
 
 static rarely_called void wakers_flush(struct measure *m)
 {
 	struct wakers *wakers = container_of(m, struct wakers, m);
-	size_t size = wakers->count * sizeof(*wakers->slots);
-	struct result *result = size ? results_new(&m->core->results, RESULT_WAKERS, size) : NULL;
-	struct waker_row *rows = result ? (struct waker_row *)(result + 1) : NULL;
+	size_t size = wakers->count * sizeof(*wakers->rows);
+	struct result *result;
 
-	for (size_t i = 0; i < wakers->count; i++) {
-		if (rows)
-			rows[i] = wakers->slots[wakers->used[i]];
-		wakers->slots[wakers->used[i]].wakeups = 0;
-	}
+	if (!size)
+		return;
+	result = results_new(&m->core->results, RESULT_WAKERS, size);
 	if (result) {
-		result->wakers = (struct result_wakers){ wakers->count, rows };
+		result->wakers.count = wakers->count;
+		result->wakers.rows = memcpy(result + 1, wakers->rows, size);
 		results_send(&m->core->results, result);
 	}
+	memset(wakers->slots, 0, sizeof(wakers->slots));
 	wakers->count = 0;
 }
 
@@ -39,31 +39,51 @@ static inline bool same_wakers(const struct waker_row *a, const struct waker_row
 	       a->waker_name == b->waker_name && a->by_thread == b->by_thread;
 }
 
+/* The slot that has the row for @key, or the free one where that belongs. NULL if it is crowded. */
+static inline uint16_t *find_waker_slot(struct wakers *wakers, const struct waker_row *key)
+{
+	uint32_t at =
+		((key->cgroup * 0x9e3779b1U + key->waker_cgroup) * 0x85ebca6bU + key->waker_name) *
+			0xc2b2ae35U >>
+		(32 - WAKER_SLOT_BITS);
+
+	for (uint32_t probe = 1; probe <= MAX_WAKER_PROBES; at = (at + probe++) % WAKER_SLOTS)
+		if (!wakers->slots[at] || same_wakers(&wakers->rows[wakers->slots[at] - 1], key))
+			return &wakers->slots[at];
+	return NULL;
+}
+
+static out_of_line uint16_t *add_waker_row(struct measure *m, struct group *group,
+					   struct waker_row key, uint16_t *slot)
+{
+	struct wakers *wakers = container_of(m, struct wakers, m);
+
+	if (!slot || wakers->count == MAX_WAKER_ROWS) {
+		wakers_flush(m);
+		slot = find_waker_slot(wakers, &key);
+	}
+	if (!group->announced)
+		groups_announce(&m->core->groups, group);
+	wakers->rows[wakers->count++] = key;
+	*slot = (uint16_t)wakers->count;
+	return slot;
+}
+
 static inline void wakers_wake(struct measure *m, struct thread *thread, enum thread_state state)
 {
 	struct wakers *wakers = container_of(m, struct wakers, m);
 	const struct waker *waker = &thread->waker;
 	struct waker_row key = { thread->stint.cgroup, waker->cgroup, waker->name,
 				 .by_thread = waker->tid != WAKER_INTERRUPT };
-	uint32_t home =
-		((key.cgroup * 0x9e3779b1U + key.waker_cgroup) * 0x85ebca6bU + key.waker_name) *
-			0xc2b2ae35U >>
-		(32 - WAKER_SLOT_BITS);
-	struct waker_row *row = &wakers->slots[home];
+	struct waker_row *row;
+	uint16_t *slot;
 
 	if (waker->tid == WAKER_UNKNOWN)
 		return;
-	for (uint32_t probe = 1; row->wakeups && !same_wakers(row, &key); probe++) {
-		if (probe == MAX_WAKER_PROBES)
-			wakers_flush(m);
-		row = &wakers->slots[(home + probe * (probe + 1) / 2) % WAKER_SLOTS];
-	}
-	if (unlikely(!row->wakeups)) {
-		if (!thread_group(thread)->announced)
-			groups_announce(&m->core->groups, thread_group(thread));
-		wakers->used[wakers->count++] = (uint32_t)(row - wakers->slots);
-		*row = key;
-	}
+	slot = find_waker_slot(wakers, &key);
+	if (unlikely(!slot || !*slot))
+		slot = add_waker_row(m, thread_group(thread), key, slot);
+	row = &wakers->rows[*slot - 1];
 	row->wakeups++;
 	if (state != THREAD_UNKNOWN)
 		row->slept_ns += m->core->clock.now_ns - thread->since_ns;
