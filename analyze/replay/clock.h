@@ -18,23 +18,21 @@ struct replay_clock {
 	uint64_t counting_since_ns;
 	uint64_t blind_until_ns; /* the end of the latest gap */
 	uint64_t dark_until_ns;	 /* and of the latest on all CPUs */
-	/* See clock_traced_ns(). */
-	uint64_t traced_since_ns, traced_until_ns, untraced_ns;
+	/* A clock that runs only in time that counts and in which some CPU is traced. */
+	uint64_t traced_ns;
+	uint64_t traced_since_ns; /* by now_ns, or NEVER while it stands */
 };
 
-/* A clock that runs only in time that counts and in which some CPU is traced. */
-static inline uint64_t clock_traced_ns(const struct replay_clock *clock)
+static inline void clock_set(struct replay_clock *clock, uint64_t now_ns)
 {
-	return min_u64(clock->now_ns, clock->traced_until_ns) - clock->untraced_ns;
+	if (likely(clock->traced_since_ns != NEVER))
+		clock->traced_ns += now_ns - clock->now_ns;
+	clock->now_ns = now_ns;
 }
 
 static inline void clock_set_traced(struct replay_clock *clock, bool traced)
 {
-	if (traced == (clock->traced_until_ns == NEVER))
-		return;
-	clock->untraced_ns = clock->now_ns - clock_traced_ns(clock);
-	clock->traced_since_ns = traced ? clock->now_ns : NEVER;
-	clock->traced_until_ns = traced ? NEVER : clock->now_ns;
+	clock->traced_since_ns = traced ? min_u64(clock->traced_since_ns, clock->now_ns) : NEVER;
 }
 
 static inline int64_t clock_label(const struct replay_clock *clock, uint64_t ns)

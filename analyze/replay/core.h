@@ -8,7 +8,6 @@
 
 #include "analyze/replay/groups.h"
 
-#define MAX_MEASURES 8
 #define RECENT_THREADS 512
 /* How far back what is learnt later corrects what was counted. */
 #define HINDSIGHT_NS (600 * NS_PER_S)
@@ -84,21 +83,20 @@ struct past_window {
 	uint32_t number;
 };
 
+/* The measures' parts follow it in memory. */
 struct core {
 	struct replay_clock clock;
 	struct results results;
-	struct measure *measures[MAX_MEASURES];
 	uint64_t min_wait_ns;
 
 	struct intmap threads;
-	size_t thread_size;
 	/* All whose state is known, and a few more: those that a gap has to visit. */
 	struct thread **known;
 	size_t known_count, known_capacity;
 	uint64_t stints;
 
 	struct cpu **cpus; /* by id; NULL for one that was never seen */
-	size_t cpu_size, cpu_capacity;
+	size_t cpu_capacity;
 	uint32_t cpu_count, idle_cpus;
 	bool lacks_cpus; /* so a thread may leave a queue unseen */
 	uint64_t events, switches, omitted_switches;

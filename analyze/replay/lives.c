@@ -98,7 +98,7 @@ static void take_member(struct core *core, const struct event *event)
 	if (!thread || thread->groups[event->state] == group)
 		return;
 	if (thread->state == THREAD_RUNNING) {
-		measures_call(core, end_turn, core->cpus[thread->cpu]);
+		measures_call(end_turn, core, core->cpus[thread->cpu]);
 		cpu_credit(core, core->cpus[thread->cpu]);
 	}
 	thread_set_group(core, thread, event->state, group);

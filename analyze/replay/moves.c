@@ -5,7 +5,7 @@
 
 rarely_called struct cpu *core_add_cpu(struct core *core, uint32_t id)
 {
-	struct cpu *cpu = calloc(1, core->cpu_size);
+	struct cpu *cpu = calloc(1, CPU_BYTES);
 
 	if (!cpu || array_reserve(&core->cpus, &core->cpu_capacity, id + 1)) {
 		free(cpu);
@@ -43,7 +43,7 @@ rarely_called void move_lose_run(struct core *core, struct cpu *cpu, bool certai
 
 	move_end_run(core, cpu, certain);
 	if (thread && !certain)
-		measures_call(core, revise, thread, THREAD_UNKNOWN, thread->since_ns, false);
+		measures_call(revise, core, thread, THREAD_UNKNOWN, thread->since_ns, false);
 	if (thread)
 		move_lose_track(core, thread);
 }
@@ -53,7 +53,7 @@ rarely_called void move_forget(struct core *core, struct thread *thread)
 	if (thread->state == THREAD_RUNNING) {
 		move_lose_run(core, core->cpus[thread->cpu], false);
 	} else if (thread->state != THREAD_UNKNOWN) {
-		measures_call(core, revise, thread, THREAD_UNKNOWN, thread->since_ns, false);
+		measures_call(revise, core, thread, THREAD_UNKNOWN, thread->since_ns, false);
 		move_lose_track(core, thread);
 	}
 }
@@ -71,13 +71,13 @@ rarely_called void move_censor(struct core *core, struct thread *thread, uint64_
 	uint64_t ns = waited_ns(core, thread, seen_ns);
 
 	assert(thread->state == THREAD_WAITING);
-	measures_call(core, revise, thread, THREAD_UNKNOWN, thread->since_ns + ns, false);
+	measures_call(revise, core, thread, THREAD_UNKNOWN, thread->since_ns + ns, false);
 	move_lose_track(core, thread);
 	if (thread->flags & THREAD_DOUBTFUL)
 		return;
 	thread->flags |= THREAD_CENSORED;
 	if (core->clock.counting)
-		measures_call(core, censor, thread, ns, false);
+		measures_call(censor, core, thread, ns, false);
 }
 
 rarely_called void move_freeze(struct core *core, struct thread *thread)
@@ -92,7 +92,7 @@ void moves_count_open(struct core *core)
 		struct thread *thread = core->known[i];
 
 		if (thread->state == THREAD_WAITING && !(thread->flags & THREAD_DOUBTFUL))
-			measures_call(core, censor, thread,
+			measures_call(censor, core, thread,
 				      waited_ns(core, thread, core->clock.now_ns), true);
 	}
 }

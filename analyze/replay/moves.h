@@ -32,7 +32,7 @@ static inline void cpu_credit(struct core *core, struct cpu *cpu)
 
 	cpu->credited_ns = core->clock.now_ns;
 	if (cpu->current && ns)
-		measures_call(core, ran, cpu->current, ns);
+		measures_call(ran, core, cpu->current, ns);
 }
 
 /* In these three, @from is the thread's state. */
@@ -75,7 +75,7 @@ static inline void move_end_run(struct core *core, struct cpu *cpu, bool certain
 {
 	if (certain)
 		cpu_credit(core, cpu);
-	measures_call(core, end_run, cpu, certain);
+	measures_call(end_run, core, cpu, certain);
 	if (!cpu->current && cpu->known) {
 		cpu->idle_ns += certain ? core->clock.now_ns - cpu->since_ns : 0;
 		core->idle_cpus--;

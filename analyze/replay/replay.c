@@ -14,9 +14,9 @@
 #define HOT_GROUP_LINES 4 /* the measures keep what every wait touches at the front */
 
 struct replay {
-	struct core core;
 	uint64_t quiet_until_ns;
 	struct timeline timeline;
+	struct core core; /* last, for the measures' parts */
 };
 
 /* What little is seen of a time that is not covered must not count, or it would count again. */
@@ -90,7 +90,7 @@ static void dispatch(struct replay *replay, const struct event *event)
 		if (event_is_sched(event))
 			return take_sched(replay, event);
 	}
-	measures_call(core, take, event);
+	measures_call(take, core, event);
 }
 
 /* What only describes the host may come before the stream's start, at any time. */
@@ -129,7 +129,7 @@ static inline void prefetch(const struct core *core, const struct event *event)
 	__builtin_prefetch(
 		&threads->slots[intmap_home(threads, tid_needed(event + PREFETCH_EVENTS))]);
 	at = intmap_get(threads, tid_needed(event + PREFETCH_EVENTS * 2 / 3));
-	for (size_t offset = 0; at && offset < core->thread_size; offset += CACHE_LINE_BYTES)
+	for (size_t offset = 0; at && offset < THREAD_BYTES; offset += CACHE_LINE_BYTES)
 		__builtin_prefetch(at + offset);
 	at = intmap_get(threads, tid_needed(event + PREFETCH_EVENTS / 3));
 	if (!at)
@@ -151,7 +151,7 @@ flattened int replay_feed(struct replay *replay, const struct event *events, siz
 			take_slowly(replay, event);
 			continue;
 		}
-		core->clock.now_ns = max_u64(core->clock.now_ns, event->time_ns);
+		clock_set(&core->clock, max_u64(core->clock.now_ns, event->time_ns));
 		sched_take(core, event);
 	}
 	results_spend(&core->results, 0); /* the run logs only count their steps */
@@ -167,7 +167,7 @@ int replay_finish(struct replay *replay)
 int replay_new(const struct replay_options *options, struct result_sink *sink, struct error *err,
 	       struct replay **out)
 {
-	struct replay *replay = calloc(1, sizeof(*replay));
+	struct replay *replay = calloc(1, offsetof(struct replay, core) + CORE_BYTES);
 	struct core *core;
 
 	if (!replay)
@@ -175,10 +175,11 @@ int replay_new(const struct replay_options *options, struct result_sink *sink, s
 	core = &replay->core;
 	core->results = (struct results){ .clock = &core->clock, .sink = sink, .err = err };
 	core->groups.results = &core->results;
+	core->groups.group_size = GROUP_BYTES;
 	core->clock.traced_since_ns = NEVER;
 	core->min_wait_ns = options->min_wait_ns;
 	replay->timeline = (struct timeline){ .core = core, .options = *options };
-	if (measures_init(core) < 0 || groups_init(&core->groups) < 0) {
+	if (groups_init(&core->groups) < 0) {
 		replay_free(replay);
 		return error_nomem(err);
 	}

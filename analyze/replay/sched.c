@@ -40,7 +40,7 @@ static rarely_called struct thread *correct_cpu(struct core *core, struct cpu *c
 	if (thread && thread->state == THREAD_RUNNING)
 		move_forget(core, thread);
 	if (thread) {
-		measures_call(core, revise, thread, THREAD_RUNNING, since_ns, fresh);
+		measures_call(revise, core, thread, THREAD_RUNNING, since_ns, fresh);
 		move_lose_track(core, thread);
 	}
 	move_start_run(core, cpu, thread, THREAD_UNKNOWN);
@@ -82,7 +82,7 @@ static inline void switch_out(struct core *core, struct cpu *cpu, struct thread 
 	enum thread_state left_as = meanings[state].left_as;
 	bool queued = meanings[state].queued;
 
-	measures_call(core, switch_out, thread);
+	measures_call(switch_out, core, thread);
 	thread->left_as = left_as;
 	if (unlikely(state == SWITCH_DEAD)) {
 		bury(core, cpu, thread);
@@ -110,7 +110,7 @@ static rarely_called void switch_in_unmeasured(struct core *core, struct cpu *cp
 	if (thread && !(thread->flags & THREAD_CENSORED))
 		thread->flags |= THREAD_UNMEASURED;
 	if (thread && core->clock.counting)
-		measures_call(core, switch_in, thread, cpu, NOT_SEEN);
+		measures_call(switch_in, core, thread, cpu, NOT_SEEN);
 	if (cpu->since_ns <= core->clock.now_ns) {
 		move_start_run(core, cpu, thread, THREAD_UNKNOWN);
 	} else {
@@ -141,7 +141,7 @@ static inline void switch_in(struct core *core, struct cpu *cpu, struct thread *
 		return;
 	thread->flags |= THREAD_WAITED;
 	if (core->clock.counting)
-		measures_call(core, switch_in, thread, cpu, wait_ns);
+		measures_call(switch_in, core, thread, cpu, wait_ns);
 }
 
 static inline void end_switched_run(struct core *core, struct cpu *cpu, struct thread *thread,
@@ -208,7 +208,7 @@ static rarely_called void wake_running(struct core *core, struct thread *thread,
 		return;
 	thread->flags |= THREAD_WAITED;
 	if (core->clock.counting)
-		measures_call(core, wake_late, thread, late ? WAIT_WAKEUP : WAIT_NEW);
+		measures_call(wake_late, core, thread, late ? WAIT_WAKEUP : WAIT_NEW);
 }
 
 /* Where clocks are skewed, a brief thread's whole life can be stamped before its first wakeup. */
@@ -246,7 +246,7 @@ static rarely_called void wake_queued(struct core *core, struct thread *thread)
 	if (thread->state == THREAD_WAITING) {
 		move_forget(core, thread);
 	} else if (thread_is_off_queue(thread)) {
-		measures_call(core, revise, thread, THREAD_WAITING, since_ns, false);
+		measures_call(revise, core, thread, THREAD_WAITING, since_ns, false);
 		move_start_wait(core, thread, thread->state, WAIT_PREEMPT, thread->cpu);
 		thread->since_ns = since_ns;
 		thread->flags |= THREAD_PREEMPTED;
@@ -306,9 +306,9 @@ static inline void wake(struct core *core, struct thread *thread, const struct e
 	uint16_t cpu;
 
 	if (unlikely(waited))
-		measures_call(core, revise, thread, thread->left_as, thread->since_ns, false);
+		measures_call(revise, core, thread, thread->left_as, thread->since_ns, false);
 	if (core->clock.counting && event->state != WAKEUP_NEW)
-		measures_call(core, wake, thread, waited ? thread->left_as : thread->state);
+		measures_call(wake, core, thread, waited ? thread->left_as : thread->state);
 	if (unlikely(waited))
 		move_lose_track(core, thread);
 	cpu = core_queue(core, event->target_cpu);
@@ -357,7 +357,7 @@ static inline void take_migration(struct core *core, const struct event *event)
 	    (unlikely(core->lacks_cpus) && leaves_sight(core, thread, event)) ||
 	    thread->cpu == event->target_cpu)
 		return;
-	measures_call(core, migrate, thread);
+	measures_call(migrate, core, thread);
 	if (thread->state == THREAD_WAITING)
 		thread_move(core, thread, THREAD_WAITING, THREAD_WAITING,
 			    core_queue(core, event->target_cpu));
@@ -377,7 +377,7 @@ inline void sched_take(struct core *core, const struct event *event)
 	else if (event->type == EVENT_WAKING)
 		take_waking(core, event);
 	else if (event->type == EVENT_BLOCKED)
-		measures_call(core, take, event);
+		measures_call(take, core, event);
 	else
 		lives_take(core, event);
 }

@@ -14,7 +14,7 @@ rarely_called struct thread *threads_add(struct core *core, uint32_t tid)
 		results_over_limit(&core->results, "threads alive at once", LIMIT_LIVE_THREADS);
 		return NULL;
 	}
-	thread = calloc(1, core->thread_size);
+	thread = calloc(1, THREAD_BYTES);
 	if (!thread ||
 	    array_reserve(&core->known, &core->known_capacity, core->threads.count + 1) ||
 	    intmap_set(&core->threads, tid, thread) < 0) {
@@ -26,7 +26,7 @@ rarely_called struct thread *threads_add(struct core *core, uint32_t tid)
 	thread->stint.tid = tid;
 	for (int role = 0; role < TREE_ROLES; role++)
 		thread->groups[role] = group_get(core->groups.unknown);
-	measures_call(core, enter, thread, thread->state);
+	measures_call(enter, core, thread, thread->state);
 	return thread;
 }
 
@@ -57,7 +57,7 @@ static void send_stint(struct core *core, struct thread *thread, bool last)
 {
 	struct stint *stint = &thread->stint;
 
-	measures_call(core, flush_thread, thread, last);
+	measures_call(flush_thread, core, thread, last);
 	if (!stint->id)
 		return;
 	stint->last = last;
@@ -73,16 +73,16 @@ static void forget_tid(struct core *core, uint32_t tid)
 	core->recent[tid % RECENT_THREADS].tid = 0;
 }
 
-static void thread_free(struct core *core, struct thread *thread)
+static void thread_free(struct thread *thread)
 {
-	measures_call(core, free_thread, thread);
+	measures_call(free_thread, thread);
 	free(thread);
 }
 
 rarely_called void threads_remove(struct core *core, struct thread *thread)
 {
 	assert(thread->state != THREAD_RUNNING || core->cpus[thread->cpu]->current != thread);
-	measures_call(core, leave, thread, thread->state, THREAD_UNKNOWN);
+	measures_call(leave, core, thread, thread->state, THREAD_UNKNOWN);
 	thread->stint.exited = true;
 	send_stint(core, thread, true);
 	if (thread->known_slot)
@@ -90,7 +90,7 @@ rarely_called void threads_remove(struct core *core, struct thread *thread)
 	forget_tid(core, thread->stint.tid);
 	for (int role = 0; role < TREE_ROLES; role++)
 		group_put(&core->groups, thread->groups[role]);
-	thread_free(core, thread);
+	thread_free(thread);
 }
 
 void threads_renumber(struct core *core, struct thread *thread, uint32_t tid)
@@ -124,14 +124,14 @@ void thread_set_group(struct core *core, struct thread *thread, enum tree_role r
 {
 	struct group *old = thread->groups[role];
 
-	measures_call(core, leave, thread, thread->state, thread->state);
+	measures_call(leave, core, thread, thread->state, thread->state);
 	if (role == TREE_NAMES) {
 		send_stint(core, thread, true);
 		thread->stint.cgroup = group->id;
 	}
 	thread->groups[role] = group_get(group);
 	group_put(&core->groups, old);
-	measures_call(core, enter, thread, thread->state);
+	measures_call(enter, core, thread, thread->state);
 }
 
 void threads_flush(struct core *core, bool last)
@@ -143,7 +143,7 @@ void threads_flush(struct core *core, bool last)
 void threads_done(struct core *core)
 {
 	intmap_for_each(entry, &core->threads)
-		thread_free(core, entry->ptr);
+		thread_free(entry->ptr);
 	intmap_done(&core->threads);
 	free(core->known);
 }

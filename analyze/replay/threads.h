@@ -49,12 +49,12 @@ static inline struct thread *threads_obtain(struct core *core, uint32_t tid, uin
 static inline void thread_move(struct core *core, struct thread *thread, enum thread_state from,
 			       enum thread_state to, uint16_t cpu)
 {
-	measures_call(core, leave, thread, from, to);
+	measures_call(leave, core, thread, from, to);
 	if (unlikely(from == THREAD_UNKNOWN && to != THREAD_UNKNOWN && !thread->known_slot))
 		threads_add_known(core, thread);
 	thread->state = to;
 	thread->cpu = cpu;
-	measures_call(core, enter, thread, to);
+	measures_call(enter, core, thread, to);
 }
 
 #endif

@@ -87,7 +87,7 @@ static void start_counting(struct timeline *timeline)
 	groups_announce_all(&core->groups);
 	windows_start_counting(&timeline->windows, warm);
 	if (warm)
-		measures_call(core, resume);
+		measures_call(resume, core);
 	if (clock->blind)
 		send_gap(timeline, timeline->last_gap);
 }
@@ -100,7 +100,7 @@ static void stop_counting(struct timeline *timeline, uint64_t to_ns)
 	 */
 	if (span_after(timeline, core->clock.counting_since_ns).to_ns != to_ns)
 		moves_count_open(core);
-	measures_call(core, settle, true);
+	measures_call(settle, core, true);
 	windows_stop_counting(&timeline->windows);
 	send_span(core, RESULT_COVERED, core->window->number,
 		  (struct time_span){ timeline->covered_since_ns, to_ns });
@@ -117,7 +117,7 @@ void timeline_lack_trace(struct timeline *timeline, uint64_t end_ns)
 	if (counting && timeline->covered_since_ns < now_ns) {
 		moves_credit_cpus(core);
 		moves_count_open(core);
-		measures_call(core, settle, true);
+		measures_call(settle, core, true);
 		core_window_number(core, core->window);
 		send_span(core, RESULT_COVERED, core->window->number,
 			  (struct time_span){ timeline->covered_since_ns, now_ns });
@@ -136,10 +136,10 @@ static void flush_all(struct timeline *timeline, enum result_type type)
 	struct result *result;
 
 	measures_release_groups(core);
-	measures_call(core, flush);
+	measures_call(flush, core);
 	threads_flush(core, type == RESULT_END);
 	for (struct group *group = core->groups.all; group; group = group->next)
-		measures_call(core, flush_group, group);
+		measures_call(flush_group, core, group);
 	result = results_new(&core->results, type, 0);
 	if (!result)
 		return;
@@ -249,10 +249,10 @@ void timeline_advance(struct timeline *timeline, const struct event *event)
 		start_timeline(timeline, time_ns);
 	while (!core->results.status &&
 	       (edge_ns = next_edge_ns(timeline)) < time_ns + event_is_sched(event)) {
-		clock->now_ns = max_u64(clock->now_ns, edge_ns);
+		clock_set(clock, max_u64(clock->now_ns, edge_ns));
 		cross_edge(timeline, time_ns);
 	}
-	clock->now_ns = time_ns;
+	clock_set(clock, time_ns);
 	if (event_is_sched(event) && !clock->tracing_is_stated) {
 		windows_clock(&timeline->windows);
 		clock->tracing = true;

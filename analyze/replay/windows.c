@@ -63,7 +63,7 @@ static void send_busy_groups(struct core *core)
 		core_window_number(core, core->window);
 	for (struct group *group = core->groups.busy; group; group = group->next_busy) {
 		results_spend(&core->results, FIGURES_STEPS);
-		measures_call(core, send_group, group);
+		measures_call(send_group, core, group);
 	}
 	groups_clear_busy(&core->groups);
 }
@@ -79,7 +79,7 @@ static void send_window(struct windows *windows, struct window *window)
 	if (window == &windows->recorded && core->clock.now_ns > window->start_ns)
 		core_window_number(core, window);
 	if (window == core->window) {
-		measures_call(core, end_window);
+		measures_call(end_window, core);
 		send_busy_groups(core);
 		core_remember_window(core);
 	}
@@ -99,7 +99,7 @@ static void close_window(struct windows *windows, struct window *window)
 		      core->clock.now_ns - window->start_ns >= MIN_SYNCED_BETWEEN_NS);
 
 	if (syncs) {
-		measures_call(core, settle, false);
+		measures_call(settle, core, false);
 		moves_count_open(core);
 	}
 	send_window(windows, window);
@@ -149,7 +149,7 @@ void windows_start(struct windows *windows, struct core *core, const struct repl
 static void close_recorded(struct windows *windows)
 {
 	moves_credit_cpus(windows->core);
-	measures_call(windows->core, cross_recorded, false);
+	measures_call(cross_recorded, windows->core, false);
 	close_window(windows, &windows->recorded);
 	if (!windows->interval_ns)
 		open_slice(windows, windows->core->clock.now_ns);
@@ -165,7 +165,7 @@ void windows_open(struct windows *windows, uint64_t start_ns)
 	if (recorded->open)
 		close_recorded(windows);
 	moves_credit_cpus(windows->core);
-	measures_call(windows->core, cross_recorded, true);
+	measures_call(cross_recorded, windows->core, true);
 	if (!windows->interval_ns)
 		close_window(windows, &windows->slice);
 	open_window(windows, recorded, WINDOW_RECORDED, start_ns, NEVER);

@@ -19,8 +19,6 @@ struct deferred_wait {
 };
 
 struct blame {
-	struct measure m;
-	struct measure *quotas;
 	const struct runlog *brief; /* has all of the wait that has just ended, or is NULL */
 	struct runners runners;
 	struct deferred_wait *deferred;
@@ -40,104 +38,100 @@ struct group_blame {
 	struct shares late; /* for a window that has been sent */
 };
 
-static inline struct blame *blame_of(struct measure *m)
+static inline struct blame *blame_of(struct core *core)
 {
-	return container_of(m, struct blame, m);
+	return measure_state(blame, core);
 }
 
 /* Who held the CPU. */
 
-static inline void charge(struct measure *m, struct cpu *cpu, bool certain)
+static inline void charge(struct core *core, struct cpu *cpu, bool certain)
 {
-	struct runlog *log = measure_cpu(m, cpu);
-	struct core *core = m->core;
+	struct runlog *log = measure_cpu(blame, cpu);
 	uint64_t runner = runner_key(cpu->known && certain ? OWNER_IDLE : OWNER_UNKNOWN, 0);
 
 	if (!log->waiters)
 		return;
 	if (cpu->current && certain) {
-		struct thread_blame *own = measure_thread(m, cpu->current);
+		struct thread_blame *own = measure_thread(blame, cpu->current);
 
-		runner = runner_of(&blame_of(m)->runners, core, cpu->current, &own->runner);
+		runner = runner_of(&blame_of(core)->runners, core, cpu->current, &own->runner);
 	}
 	results_check(&core->results, runlog_charge(log, core->clock.now_ns, runner));
 }
 
-static void blame_end_turn(struct measure *m, struct cpu *cpu)
+static void blame_end_turn(struct core *core, struct cpu *cpu)
 {
-	charge(m, cpu, true);
+	charge(core, cpu, true);
 }
 
-static inline void blame_enter(struct measure *m, struct thread *thread, enum thread_state state)
+static inline void blame_enter(struct core *core, struct thread *thread, enum thread_state state)
 {
-	struct thread_blame *own = measure_thread(m, thread);
-	struct core *core = m->core;
+	struct thread_blame *own = measure_thread(blame, thread);
 	struct runlog *log;
 
 	if (state != THREAD_WAITING || unlikely(thread->cpu == CPU_UNKNOWN))
 		return;
-	log = measure_cpu(m, core->cpus[thread->cpu]);
+	log = measure_cpu(blame, core->cpus[thread->cpu]);
 	log->effort = &core->results.effort;
 	results_check(&core->results, runlog_join(log, &own->waiter, core->clock.now_ns));
 }
 
-static inline void end_wait(struct measure *m, struct thread_blame *own)
+static inline void end_wait(struct core *core, struct thread_blame *own)
 {
 	own->longest_ns = 0;
-	waiter_clear(&own->waiter, &m->core->results.effort);
+	waiter_clear(&own->waiter, &core->results.effort);
 }
 
-static out_of_line void dequeue(struct measure *m, struct thread *thread, enum thread_state next)
+static out_of_line void dequeue(struct core *core, struct thread *thread, enum thread_state next)
 {
-	struct thread_blame *own = measure_thread(m, thread);
-	struct core *core = m->core;
+	struct thread_blame *own = measure_thread(blame, thread);
 	uint64_t queued_ns = core->clock.now_ns - own->waiter.since_ns;
 
 	/* After a failure, it may never have joined the log. */
 	if (thread->cpu != CPU_UNKNOWN && !core->results.status) {
 		struct cpu *cpu = core->cpus[thread->cpu];
 
-		charge(m, cpu, true);
-		results_check(&core->results, runlog_leave(measure_cpu(m, cpu), &own->waiter));
+		charge(core, cpu, true);
+		results_check(&core->results, runlog_leave(measure_cpu(blame, cpu), &own->waiter));
 		if (queued_ns >= own->longest_ns) {
 			own->longest_ns = queued_ns;
 			own->longest_cpu = thread->cpu;
 		}
 	}
 	if (next != THREAD_WAITING && (next != THREAD_RUNNING || !core->clock.counting))
-		end_wait(m, own);
+		end_wait(core, own);
 }
 
-static inline void blame_leave(struct measure *m, struct thread *thread, enum thread_state state,
+static inline void blame_leave(struct core *core, struct thread *thread, enum thread_state state,
 			       enum thread_state next)
 {
-	struct thread_blame *own = measure_thread(m, thread);
-	struct core *core = m->core;
+	struct thread_blame *own = measure_thread(blame, thread);
 	struct runlog *log;
 
 	if (state != THREAD_WAITING)
 		return;
 	log = next == THREAD_RUNNING && thread->cpu != CPU_UNKNOWN ?
-		      measure_cpu(m, core->cpus[thread->cpu]) :
+		      measure_cpu(blame, core->cpus[thread->cpu]) :
 		      NULL;
 	if (likely(log && log->charged_ns == core->clock.now_ns && !core->results.status &&
 		   own->waiter.since_ns == thread->since_ns && waiter_is_brief(&own->waiter))) {
 		runlog_leave_brief(log, &own->waiter);
 		own->longest_cpu = thread->cpu;
-		blame_of(m)->brief = log;
+		blame_of(core)->brief = log;
 	} else {
-		dequeue(m, thread, next);
-		blame_of(m)->brief = NULL;
+		dequeue(core, thread, next);
+		blame_of(core)->brief = NULL;
 	}
 }
 
-static inline void account(struct measure *m, struct wait *wait, bool late)
+static inline void account(struct core *core, struct wait *wait, bool late)
 {
-	struct group_blame *own = measure_group(m, wait->group);
+	struct group_blame *own = measure_group(blame, wait->group);
 
-	shares_add(late ? &own->late : &own->shares, wait, &m->core->results);
+	shares_add(late ? &own->late : &own->shares, wait, &core->results);
 	if (unlikely(wait->wait_ns > own->worst.floor_ns))
-		worst_waits_add(&own->worst, wait, &blame_of(m)->runners, &m->core->results);
+		worst_waits_add(&own->worst, wait, &blame_of(core)->runners, &core->results);
 }
 
 /* Throttling. */
@@ -167,22 +161,12 @@ static uint64_t carve(struct wait *wait, unsigned int causes, uint64_t wanted_ns
 	return taken_ns;
 }
 
-static struct measure *quotas_beside(struct measure *m)
-{
-	struct blame *blame = blame_of(m);
-
-	if (unlikely(!blame->quotas))
-		blame->quotas = measure_find(m, &quota_measure);
-	return blame->quotas;
-}
-
 /* While a thread is throttled its CPU is idle, or runs others, and least likely its own kind. */
-static void carve_throttled(struct measure *m, struct deferred_wait *deferred)
+static void carve_throttled(struct deferred_wait *deferred)
 {
 	struct wait *wait = &deferred->wait;
 	struct time_span span = { deferred->start_ns, deferred->start_ns + wait->wait_ns };
-	uint64_t ns =
-		quota_throttled_ns(quotas_beside(m), deferred->quota, deferred->longest_cpu, span);
+	uint64_t ns = quota_throttled_ns(deferred->quota, deferred->longest_cpu, span);
 	uint64_t taken_ns = carve(wait, 1 << CAUSE_IDLE, ns);
 
 	taken_ns += carve(wait, 1 << CAUSE_NEIGHBOR | 1 << CAUSE_UNKNOWN, ns - taken_ns);
@@ -190,21 +174,20 @@ static void carve_throttled(struct measure *m, struct deferred_wait *deferred)
 }
 
 /* Takes the deferred waits of one window, and gives the first of the next. */
-static struct deferred_wait *settle_window(struct measure *m, struct deferred_wait *first,
+static struct deferred_wait *settle_window(struct core *core, struct deferred_wait *first,
 					   const struct deferred_wait *end)
 {
-	struct core *core = m->core;
 	bool late = first->window != core->window->number;
 	struct deferred_wait *next = first;
 
 	for (; next < end && next->window == first->window; next++) {
-		carve_throttled(m, next);
-		account(m, &next->wait, late);
+		carve_throttled(next);
+		account(core, &next->wait, late);
 	}
 	for (struct deferred_wait *each = first; each < next; each++) {
-		struct group_blame *own = measure_group(m, each->wait.group);
+		struct group_blame *own = measure_group(blame, each->wait.group);
 
-		shares_send(&own->late, each->wait.group, &blame_of(m)->runners, &core->results);
+		shares_send(&own->late, each->wait.group, &blame_of(core)->runners, &core->results);
 		group_put(&core->groups, each->wait.group);
 		group_put(&core->groups, each->quota);
 		free(each->wait.parts.items);
@@ -215,38 +198,38 @@ static struct deferred_wait *settle_window(struct measure *m, struct deferred_wa
 }
 
 /* When this is called does not depend on the length of the windows, so neither does the verdict. */
-static void blame_settle(struct measure *m, bool unused)
+static void blame_settle(struct core *core, bool unused)
 {
-	struct blame *blame = blame_of(m);
+	struct blame *blame = blame_of(core);
 	struct deferred_wait *next = blame->deferred;
 
 	(void)unused;
-	quota_judge(quotas_beside(m));
+	quota_judge(core);
 	while (next && next < blame->deferred + blame->deferred_count)
-		next = settle_window(m, next, blame->deferred + blame->deferred_count);
+		next = settle_window(core, next, blame->deferred + blame->deferred_count);
 	blame->deferred_count = blame->deferred_parts = 0;
 }
 
-static out_of_line void defer(struct measure *m, struct deferred_wait deferred)
+static out_of_line void defer(struct core *core, struct deferred_wait deferred)
 {
-	struct blame *blame = blame_of(m);
+	struct blame *blame = blame_of(core);
 	struct parts *parts = &deferred.wait.parts;
 	struct part *items = malloc(parts->count * sizeof(*items));
 
 	if (!items ||
 	    array_reserve(&blame->deferred, &blame->deferred_capacity, blame->deferred_count + 1)) {
 		free(items);
-		results_fail(&m->core->results, -ENOMEM);
+		results_fail(&core->results, -ENOMEM);
 		return;
 	}
 	parts->items = memcpy(items, parts->items, parts->count * sizeof(*items));
-	deferred.window = core_window_number(m->core, m->core->window);
+	deferred.window = core_window_number(core, core->window);
 	group_get(deferred.wait.group);
 	group_get(deferred.quota);
 	blame->deferred[blame->deferred_count++] = deferred;
 	blame->deferred_parts += parts->count;
 	if (blame->deferred_count == MAX_DEFERRED || blame->deferred_parts >= MAX_DEFERRED_PARTS)
-		blame_settle(m, false);
+		blame_settle(core, false);
 }
 
 /* Gives the waiter the parts of the wait that has just ended, which sum to @wait_ns. */
@@ -265,16 +248,15 @@ static int complete_parts(const struct runlog *brief, struct parts *parts, uint6
 }
 
 /* A wait that is long, migrated, is among the worst, or has a @quota that is suspect. */
-static out_of_line void blame_in_full(struct measure *m, struct thread *thread, uint64_t wait_ns,
+static out_of_line void blame_in_full(struct core *core, struct thread *thread, uint64_t wait_ns,
 				      bool pinned, struct group *quota)
 {
-	struct thread_blame *own = measure_thread(m, thread);
-	struct core *core = m->core;
+	struct thread_blame *own = measure_thread(blame, thread);
 	uint64_t start_ns = core->clock.now_ns - wait_ns;
 	struct wait wait;
 
 	results_check(&core->results,
-		      complete_parts(blame_of(m)->brief, &own->waiter.parts, wait_ns));
+		      complete_parts(blame_of(core)->brief, &own->waiter.parts, wait_ns));
 	wait = (struct wait){
 		.group = thread_group(thread),
 		.wait_ns = wait_ns,
@@ -287,17 +269,16 @@ static out_of_line void blame_in_full(struct measure *m, struct thread *thread, 
 		.parts = own->waiter.parts,
 	};
 	if (quota && wait.parts.count)
-		defer(m, (struct deferred_wait){ wait, quota, start_ns, 0, own->longest_cpu });
+		defer(core, (struct deferred_wait){ wait, quota, start_ns, 0, own->longest_cpu });
 	else
-		account(m, &wait, false);
-	end_wait(m, own);
+		account(core, &wait, false);
+	end_wait(core, own);
 }
 
-static inline void blame_switch_in(struct measure *m, struct thread *thread, struct cpu *cpu,
+static inline void blame_switch_in(struct core *core, struct thread *thread, struct cpu *cpu,
 				   uint64_t wait_ns)
 {
-	struct core *core = m->core;
-	const struct runlog *brief = blame_of(m)->brief;
+	const struct runlog *brief = blame_of(core)->brief;
 	bool pinned = core->idle_cpus && thread_is_pinned(core, thread);
 	struct group *group, *quota;
 	struct group_blame *own;
@@ -306,10 +287,10 @@ static inline void blame_switch_in(struct measure *m, struct thread *thread, str
 	if (unlikely(wait_ns == NOT_SEEN))
 		return;
 	group = group_make_busy(&core->groups, thread_group(thread));
-	own = measure_group(m, group);
-	quota = quota_suspect(quotas_beside(m), thread, core->clock.now_ns - wait_ns);
+	own = measure_group(blame, group);
+	quota = quota_suspect(core, thread, core->clock.now_ns - wait_ns);
 	if (unlikely(!brief || quota || wait_ns > own->worst.floor_ns)) {
-		blame_in_full(m, thread, wait_ns, pinned, quota);
+		blame_in_full(core, thread, wait_ns, pinned, quota);
 		return;
 	}
 	for (uint32_t i = 0; wait_ns; i++)
@@ -317,48 +298,47 @@ static inline void blame_switch_in(struct measure *m, struct thread *thread, str
 				&core->results);
 }
 
-static void blame_end_window(struct measure *m)
+static void blame_end_window(struct core *core)
 {
-	results_check(&m->core->results,
-		      runners_sweep(&blame_of(m)->runners, m->core->clock.now_ns));
+	results_check(&core->results, runners_sweep(&blame_of(core)->runners, core->clock.now_ns));
 }
 
-static void blame_send_group(struct measure *m, struct group *group)
+static void blame_send_group(struct core *core, struct group *group)
 {
-	struct group_blame *own = measure_group(m, group);
+	struct group_blame *own = measure_group(blame, group);
 
-	shares_send(&own->shares, group, &blame_of(m)->runners, &m->core->results);
+	shares_send(&own->shares, group, &blame_of(core)->runners, &core->results);
 }
 
-static void blame_flush_group(struct measure *m, struct group *group)
+static void blame_flush_group(struct core *core, struct group *group)
 {
-	struct group_blame *own = measure_group(m, group);
+	struct group_blame *own = measure_group(blame, group);
 
-	worst_waits_send(&own->worst, &m->core->results);
+	worst_waits_send(&own->worst, &core->results);
 }
 
-static void blame_free_thread(struct measure *m, struct thread *thread)
+static void blame_free_thread(struct thread *thread)
 {
-	struct thread_blame *own = measure_thread(m, thread);
+	struct thread_blame *own = measure_thread(blame, thread);
 
 	free(own->waiter.parts.items);
 }
 
-static void blame_free_group(struct measure *m, struct group *group)
+static void blame_free_group(struct group *group)
 {
-	struct group_blame *own = measure_group(m, group);
+	struct group_blame *own = measure_group(blame, group);
 
 	pairs_done(&own->shares.runners);
 	pairs_done(&own->late.runners);
 	free(own->worst.list);
 }
 
-static void blame_done(struct measure *m)
+static void blame_done(struct core *core)
 {
-	struct blame *blame = blame_of(m);
+	struct blame *blame = blame_of(core);
 
-	core_for_each_cpu(cpu, m->core)
-		runlog_done(measure_cpu(m, cpu));
+	core_for_each_cpu(cpu, core)
+		runlog_done(measure_cpu(blame, cpu));
 	for (size_t i = 0; i < blame->deferred_count; i++)
 		free(blame->deferred[i].wait.parts.items);
 	free(blame->deferred);

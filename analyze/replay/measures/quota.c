@@ -7,7 +7,6 @@
 #include "analyze/replay/measures/stalls.h"
 
 struct quotas {
-	struct measure m;
 	uint64_t serial; /* how many there have been */
 	struct group *to_judge;
 };
@@ -26,29 +25,29 @@ struct quota {
 	struct group *next_to_judge;
 };
 
-static inline struct quotas *quotas_of(struct measure *m)
+static inline struct quotas *quotas_of(struct core *core)
 {
-	return container_of(m, struct quotas, m);
+	return measure_state(quota, core);
 }
 
 /* NULL for a cgroup without one. */
-static inline struct quota *quota_of(struct measure *m, const struct group *group)
+static inline struct quota *quota_of(const struct group *group)
 {
-	return *(struct quota **)measure_group(m, group);
+	return *(struct quota **)measure_group(quota, group);
 }
 
-static out_of_line void count_thread(struct measure *m, struct thread *thread, enum stall_move move,
+static out_of_line void count_thread(struct core *core, struct thread *thread, enum stall_move move,
 				     int change)
 {
-	const struct thread_quota *own = measure_thread(m, thread);
-	const struct cpu *cpu = m->core->cpus[thread->cpu];
-	struct stall_place place = { cpu->id, m->core->clock.now_ns, cpu->idle_ns };
-	struct results *results = &m->core->results;
+	const struct thread_quota *own = measure_thread(quota, thread);
+	const struct cpu *cpu = core->cpus[thread->cpu];
+	struct stall_place place = { cpu->id, core->clock.now_ns, cpu->idle_ns };
+	struct results *results = &core->results;
 
 	if (cpu->known && !cpu->current)
 		place.idle_ns += place.now_ns - cpu->since_ns;
 	for (const struct group *group = thread->groups[own->role]; group; group = group->parent) {
-		struct quota *quota = quota_of(m, group);
+		struct quota *quota = quota_of(group);
 		struct periods *periods;
 
 		if (!quota || quota->serial > own->serial)
@@ -62,55 +61,55 @@ static out_of_line void count_thread(struct measure *m, struct thread *thread, e
 	}
 }
 
-static inline void quota_enter(struct measure *m, struct thread *thread, enum thread_state state)
+static inline void quota_enter(struct core *core, struct thread *thread, enum thread_state state)
 {
-	struct thread_quota *own = measure_thread(m, thread);
+	struct thread_quota *own = measure_thread(quota, thread);
 
-	if (likely(!quotas_of(m)->serial) || thread->cpu == CPU_UNKNOWN ||
+	if (likely(!quotas_of(core)->serial) || thread->cpu == CPU_UNKNOWN ||
 	    (state != THREAD_RUNNING && state != THREAD_WAITING))
 		return;
-	*own = (struct thread_quota){ quotas_of(m)->serial, m->core->groups.quota_role };
+	*own = (struct thread_quota){ quotas_of(core)->serial, core->groups.quota_role };
 	if (state == THREAD_WAITING)
-		count_thread(m, thread, STALL_ENQUEUE, 1);
+		count_thread(core, thread, STALL_ENQUEUE, 1);
 	else
-		count_thread(m, thread, thread->kind == WAIT_PREEMPT ? STALL_RUN : STALL_RUN_WOKEN,
-			     1);
+		count_thread(core, thread,
+			     thread->kind == WAIT_PREEMPT ? STALL_RUN : STALL_RUN_WOKEN, 1);
 }
 
-static inline void quota_leave(struct measure *m, struct thread *thread, enum thread_state state,
+static inline void quota_leave(struct core *core, struct thread *thread, enum thread_state state,
 			       enum thread_state next)
 {
-	struct thread_quota *own = measure_thread(m, thread);
+	struct thread_quota *own = measure_thread(quota, thread);
 
-	if (likely(!quotas_of(m)->serial) || !own->serial)
+	if (likely(!quotas_of(core)->serial) || !own->serial)
 		return;
 	if (state == THREAD_WAITING)
-		count_thread(m, thread, STALL_DEQUEUE, -1);
+		count_thread(core, thread, STALL_DEQUEUE, -1);
 	else
-		count_thread(m, thread, next == THREAD_WAITING ? STALL_PREEMPT : STALL_SLEEP, -1);
+		count_thread(core, thread, next == THREAD_WAITING ? STALL_PREEMPT : STALL_SLEEP,
+			     -1);
 	own->serial = 0;
 }
 
-static void judge_later(struct measure *m, struct group *group)
+static void judge_later(struct core *core, struct group *group)
 {
-	struct quota *quota = quota_of(m, group);
+	struct quota *quota = quota_of(group);
 
 	if (quota->to_judge)
 		return;
 	quota->to_judge = true;
-	quota->next_to_judge = quotas_of(m)->to_judge;
-	quotas_of(m)->to_judge = group_get(group);
+	quota->next_to_judge = quotas_of(core)->to_judge;
+	quotas_of(core)->to_judge = group_get(group);
 }
 
-void quota_judge(struct measure *m)
+void quota_judge(struct core *core)
 {
-	struct core *core = m->core;
 	struct group *group;
 
-	while ((group = quotas_of(m)->to_judge)) {
-		struct quota *quota = quota_of(m, group);
+	while ((group = quotas_of(core)->to_judge)) {
+		struct quota *quota = quota_of(group);
 
-		quotas_of(m)->to_judge = quota->next_to_judge;
+		quotas_of(core)->to_judge = quota->next_to_judge;
 		quota->to_judge = false;
 		results_check(&core->results, stalls_judge(quota->stalls, core->clock.now_ns,
 							   &core->results.effort.steps));
@@ -118,63 +117,61 @@ void quota_judge(struct measure *m)
 	}
 }
 
-static out_of_line struct group *find_suspect(struct measure *m, struct group *group,
+static out_of_line struct group *find_suspect(struct core *core, struct group *group,
 					      uint64_t start_ns)
 {
 	struct group *innermost = NULL;
 	bool suspect = false;
 
 	for (; group; group = group->parent) {
-		struct quota *quota = quota_of(m, group);
+		struct quota *quota = quota_of(group);
 
 		if (!quota)
 			continue;
 		innermost = innermost ?: group;
-		if (stalls_is_suspect(quota->stalls, start_ns, m->core->clock.now_ns)) {
-			judge_later(m, group);
+		if (stalls_is_suspect(quota->stalls, start_ns, core->clock.now_ns)) {
+			judge_later(core, group);
 			suspect = true;
 		}
 	}
 	return suspect ? innermost : NULL;
 }
 
-struct group *quota_suspect(struct measure *m, const struct thread *thread, uint64_t start_ns)
+struct group *quota_suspect(struct core *core, const struct thread *thread, uint64_t start_ns)
 {
-	if (likely(!quotas_of(m)->serial))
+	if (likely(!quotas_of(core)->serial))
 		return NULL;
-	return find_suspect(m, thread->groups[m->core->groups.quota_role], start_ns);
+	return find_suspect(core, thread->groups[core->groups.quota_role], start_ns);
 }
 
-uint64_t quota_throttled_ns(struct measure *m, const struct group *group, uint32_t cpu,
-			    struct time_span wait)
+uint64_t quota_throttled_ns(const struct group *group, uint32_t cpu, struct time_span wait)
 {
 	uint64_t ns = 0;
 
 	for (; group; group = group->parent)
-		if (quota_of(m, group))
-			ns = max_u64(ns, stalls_throttled_ns(quota_of(m, group)->stalls, cpu,
+		if (quota_of(group))
+			ns = max_u64(ns, stalls_throttled_ns(quota_of(group)->stalls, cpu,
 							     wait.from_ns, wait.to_ns));
 	return ns;
 }
 
-static int add_quota(struct measure *m, struct group *group, const struct record_cpu_stat *stat)
+static int add_quota(struct core *core, struct group *group, const struct record_cpu_stat *stat)
 {
 	struct quota *quota = calloc(1, sizeof(*quota));
 
-	if (!quota || !(quota->stalls = stalls_new(stat, m->core->clock.now_ns))) {
+	if (!quota || !(quota->stalls = stalls_new(stat, core->clock.now_ns))) {
 		free(quota);
 		return -ENOMEM;
 	}
-	periods_advance(&quota->periods, &m->core->results);
+	periods_advance(&quota->periods, &core->results);
 	periods_set_limit(&quota->periods, stat);
-	quota->serial = ++quotas_of(m)->serial;
-	*(struct quota **)measure_group(m, group) = quota;
+	quota->serial = ++quotas_of(core)->serial;
+	*(struct quota **)measure_group(quota, group) = quota;
 	return 0;
 }
 
-static out_of_line void read_cpu_stat(struct measure *m, const struct record_cpu_stat *stat)
+static out_of_line void read_cpu_stat(struct core *core, const struct record_cpu_stat *stat)
 {
-	struct core *core = m->core;
 	const struct replay_clock *clock = &core->clock;
 	struct group *group = groups_find(&core->groups, stat->cgroup);
 	bool traced = clock->tracing && clock->now_ns > clock->dark_until_ns;
@@ -184,14 +181,14 @@ static out_of_line void read_cpu_stat(struct measure *m, const struct record_cpu
 
 	if (group == core->groups.unknown)
 		return;
-	if (!quota_of(m, group)) {
-		results_check(&core->results, add_quota(m, group, stat));
+	if (!quota_of(group)) {
+		results_check(&core->results, add_quota(core, group, stat));
 		return;
 	}
-	last_ns = stalls_read(quota_of(m, group)->stalls, stat, clock->now_ns, traced, &gain);
-	periods_advance(&quota_of(m, group)->periods, &core->results);
-	periods_set_limit(&quota_of(m, group)->periods, stat);
-	judge_later(m, group);
+	last_ns = stalls_read(quota_of(group)->stalls, stat, clock->now_ns, traced, &gain);
+	periods_advance(&quota_of(group)->periods, &core->results);
+	periods_set_limit(&quota_of(group)->periods, stat);
+	judge_later(core, group);
 	if (!clock->counting || !core->recorded->open || last_ns < core->recorded->start_ns)
 		return;
 	core_window_number(core, core->recorded);
@@ -203,19 +200,17 @@ static out_of_line void read_cpu_stat(struct measure *m, const struct record_cpu
 	results_send(&core->results, result);
 }
 
-static void quota_take(struct measure *m, const struct event *event)
+static void quota_take(struct core *core, const struct event *event)
 {
 	if (event->type == EVENT_CPU_STAT)
-		read_cpu_stat(m, event->cpu_stat);
+		read_cpu_stat(core, event->cpu_stat);
 }
 
-static void quota_end_window(struct measure *m)
+static void quota_end_window(struct core *core)
 {
-	struct core *core = m->core;
-
-	for (struct group *group = core->groups.all; quotas_of(m)->serial && group;
+	for (struct group *group = core->groups.all; quotas_of(core)->serial && group;
 	     group = group->next) {
-		struct quota *quota = quota_of(m, group);
+		struct quota *quota = quota_of(group);
 
 		if (!quota)
 			continue;
@@ -224,12 +219,12 @@ static void quota_end_window(struct measure *m)
 			core_window_number(core, core->window);
 		periods_send(&quota->periods, group->id, &core->results);
 	}
-	results_spend(&core->results, quotas_of(m)->serial ? core->groups.by_id.count : 0);
+	results_spend(&core->results, quotas_of(core)->serial ? core->groups.by_id.count : 0);
 }
 
-static void quota_free_group(struct measure *m, struct group *group)
+static void quota_free_group(struct group *group)
 {
-	struct quota *quota = quota_of(m, group);
+	struct quota *quota = quota_of(group);
 
 	if (!quota)
 		return;

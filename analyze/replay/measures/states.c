@@ -2,11 +2,11 @@
 /*
  * The time of every thread in each state, and so run time too, for each stint and for each cgroup
  * and window. A cgroup keeps how many threads are in each state, so that ending a window takes no
- * step for a thread. Times are on the clock of clock_traced_ns(), unless they are the core's.
+ * step for a thread. Times are on the clock's traced_ns, unless they are the core's.
  */
 #include <stdlib.h>
 
-#include "analyze/replay/measure.h"
+#include "analyze/replay/measures.h"
 
 /* What a row costs, in the steps of results_spend(). */
 #define STATE_ROW_STEPS 16
@@ -22,7 +22,6 @@ struct correction {
 };
 
 struct states {
-	struct measure m;
 	uint64_t window_ns; /* when the window began */
 	struct correction *corrections;
 	size_t correction_count, correction_capacity;
@@ -41,28 +40,28 @@ struct group_times {
 	uint32_t threads[THREAD_STATES];
 };
 
-static inline struct states *states_of(struct measure *m)
+static inline struct states *states_of(struct core *core)
 {
-	return container_of(m, struct states, m);
+	return measure_state(states, core);
 }
 
-static inline void states_enter(struct measure *m, struct thread *thread, enum thread_state state)
+static inline void states_enter(struct core *core, struct thread *thread, enum thread_state state)
 {
-	struct group_times *times = measure_group(m, thread_group(thread));
-	struct thread_times *own = measure_thread(m, thread);
-	uint64_t now_ns = clock_traced_ns(&m->core->clock);
+	struct group_times *times = measure_group(states, thread_group(thread));
+	struct thread_times *own = measure_thread(states, thread);
+	uint64_t now_ns = core->clock.traced_ns;
 
 	own->entered_ns = own->credited_ns = now_ns;
 	times->ns[state] -= now_ns;
 	times->threads[state]++;
 }
 
-static inline void states_leave(struct measure *m, struct thread *thread, enum thread_state state,
+static inline void states_leave(struct core *core, struct thread *thread, enum thread_state state,
 				enum thread_state next)
 {
-	struct group_times *times = measure_group(m, thread_group(thread));
-	struct thread_times *own = measure_thread(m, thread);
-	uint64_t now_ns = clock_traced_ns(&m->core->clock);
+	struct group_times *times = measure_group(states, thread_group(thread));
+	struct thread_times *own = measure_thread(states, thread);
+	uint64_t now_ns = core->clock.traced_ns;
 
 	(void)next;
 	thread->stint.figures.state_ns[state] += now_ns - own->credited_ns;
@@ -71,11 +70,11 @@ static inline void states_leave(struct measure *m, struct thread *thread, enum t
 	times->threads[state]--;
 }
 
-static void states_flush_thread(struct measure *m, struct thread *thread, bool last)
+static void states_flush_thread(struct core *core, struct thread *thread, bool last)
 {
 	struct stint_figures *figures = &thread->stint.figures;
-	struct thread_times *own = measure_thread(m, thread);
-	uint64_t now_ns = clock_traced_ns(&m->core->clock), any_ns = 0;
+	struct thread_times *own = measure_thread(states, thread);
+	uint64_t now_ns = core->clock.traced_ns, any_ns = 0;
 
 	figures->state_ns[thread->state] += now_ns - own->credited_ns;
 	figures->run_ns = figures->state_ns[THREAD_RUNNING];
@@ -84,26 +83,26 @@ static void states_flush_thread(struct measure *m, struct thread *thread, bool l
 	for (int state = 0; state < THREAD_STATES; state++)
 		any_ns |= figures->state_ns[state];
 	if (any_ns)
-		core_stint(m->core, thread);
+		core_stint(core, thread);
 }
 
-static struct state_row *add_state_row(struct measure *m, struct group *group)
+static struct state_row *add_state_row(struct core *core, struct group *group)
 {
-	struct states *states = states_of(m);
+	struct states *states = states_of(core);
 
-	if (!results_check(&m->core->results, array_reserve(&states->rows, &states->row_capacity,
-							    states->row_count + 1)))
+	if (!results_check(&core->results, array_reserve(&states->rows, &states->row_capacity,
+							 states->row_count + 1)))
 		return NULL;
-	groups_announce(&m->core->groups, group);
-	results_spend(&m->core->results, STATE_ROW_STEPS);
+	groups_announce(&core->groups, group);
+	results_spend(&core->results, STATE_ROW_STEPS);
 	states->rows[states->row_count] = (struct state_row){ .cgroup = group->id };
 	return &states->rows[states->row_count++];
 }
 
-static void send_state_rows(struct measure *m)
+static void send_state_rows(struct core *core)
 {
-	struct states *states = states_of(m);
-	struct results *results = &m->core->results;
+	struct states *states = states_of(core);
+	struct results *results = &core->results;
 	size_t size = states->row_count * sizeof(*states->rows);
 	struct result *result = results_new(results, RESULT_STATES, size);
 
@@ -132,9 +131,9 @@ static int compare_corrections(const void *left, const void *right)
 	return (a->group->id > b->group->id) - (a->group->id < b->group->id);
 }
 
-static void send_corrections(struct measure *m)
+static void send_corrections(struct core *core)
 {
-	struct states *states = states_of(m);
+	struct states *states = states_of(core);
 	struct correction *first = states->corrections, *end;
 	struct state_row *row = NULL;
 
@@ -144,16 +143,16 @@ static void send_corrections(struct measure *m)
 	qsort(first, states->correction_count, sizeof(*first), compare_corrections);
 	for (const struct correction *each = first; each < end; each++) {
 		if (!row || row->cgroup != each->group->id)
-			row = add_state_row(m, each->group);
+			row = add_state_row(core, each->group);
 		if (!row)
 			break;
 		row->ns[each->to] += each->ns;
 		if (each->from != THREAD_STATES)
 			row->ns[each->from] -= each->ns;
-		group_put(&m->core->groups, each->group);
+		group_put(&core->groups, each->group);
 		if (each + 1 == end || each[1].window != each->window) {
-			send_state_rows(m);
-			core_amend_window(m->core, each->window);
+			send_state_rows(core);
+			core_amend_window(core, each->window);
 			row = NULL;
 		}
 	}
@@ -161,16 +160,15 @@ static void send_corrections(struct measure *m)
 }
 
 /* Notes @correction for each past window's share of the core's time from @since_ns on. */
-static void correct_past(struct measure *m, struct correction correction, uint64_t since_ns)
+static void correct_past(struct core *core, struct correction correction, uint64_t since_ns)
 {
-	struct states *states = states_of(m);
-	struct core *core = m->core;
+	struct states *states = states_of(core);
 
 	for (size_t i = core->past_count; i-- && core->past[i].span.to_ns > since_ns;) {
 		const struct past_window *past = &core->past[i];
 
 		if (states->correction_count == MAX_CORRECTIONS)
-			send_corrections(m);
+			send_corrections(core);
 		if (!results_check(&core->results,
 				   array_reserve(&states->corrections, &states->correction_capacity,
 						 states->correction_count + 1)))
@@ -183,12 +181,12 @@ static void correct_past(struct measure *m, struct correction correction, uint64
 	}
 }
 
-static rarely_called void states_revise(struct measure *m, struct thread *thread,
+static rarely_called void states_revise(struct core *core, struct thread *thread,
 					enum thread_state state, uint64_t since_ns, bool fresh)
 {
-	const struct replay_clock *clock = &m->core->clock;
-	struct group_times *times = measure_group(m, thread_group(thread));
-	const struct thread_times *own = measure_thread(m, thread);
+	const struct replay_clock *clock = &core->clock;
+	struct group_times *times = measure_group(states, thread_group(thread));
+	const struct thread_times *own = measure_thread(states, thread);
 	uint64_t ns = sub_or_zero(clock->now_ns, max_u64(since_ns, clock->traced_since_ns));
 	struct correction correction = { .from = fresh ? THREAD_STATES : thread->state,
 					 .to = state,
@@ -197,17 +195,17 @@ static rarely_called void states_revise(struct measure *m, struct thread *thread
 
 	ns = min_u64(ns, HINDSIGHT_NS);
 	if (!fresh)
-		ns = min_u64(ns, clock_traced_ns(clock) - own->entered_ns);
+		ns = min_u64(ns, clock->traced_ns - own->entered_ns);
 	if (!ns || correction.from == state)
 		return;
-	recent_ns = min_u64(ns, clock->now_ns - m->core->sent_ns);
+	recent_ns = min_u64(ns, clock->now_ns - core->sent_ns);
 	thread->stint.figures.state_ns[state] += ns;
 	times->ns[state] += recent_ns;
 	if (!fresh) {
 		thread->stint.figures.state_ns[thread->state] -= ns;
 		times->ns[thread->state] -= recent_ns;
 	}
-	correct_past(m, correction, clock->now_ns - ns);
+	correct_past(core, correction, clock->now_ns - ns);
 }
 
 /* Gives whether @times had any, and starts them afresh. */
@@ -223,35 +221,34 @@ static bool take_times(struct group_times *times, uint64_t now_ns, uint64_t *out
 	return any_ns;
 }
 
-static void states_end_window(struct measure *m)
+static void states_end_window(struct core *core)
 {
-	struct core *core = m->core;
-	uint64_t now_ns = clock_traced_ns(&core->clock), ns[THREAD_STATES];
-	bool traced = now_ns > states_of(m)->window_ns;
+	uint64_t now_ns = core->clock.traced_ns, ns[THREAD_STATES];
+	bool traced = now_ns > states_of(core)->window_ns;
 
-	send_corrections(m);
-	states_of(m)->window_ns = now_ns;
+	send_corrections(core);
+	states_of(core)->window_ns = now_ns;
 	if (!traced)
 		return;
 	/* Even with no thread known, a correction may come for it. */
 	core_window_number(core, core->window);
 	for (struct group *group = core->groups.all; group; group = group->next) {
-		struct state_row *row = take_times(measure_group(m, group), now_ns, ns) ?
-						add_state_row(m, group) :
+		struct state_row *row = take_times(measure_group(states, group), now_ns, ns) ?
+						add_state_row(core, group) :
 						NULL;
 
 		results_spend(&core->results, 1);
 		if (row)
 			memcpy(row->ns, ns, sizeof(ns));
 	}
-	if (states_of(m)->row_count)
-		send_state_rows(m);
+	if (states_of(core)->row_count)
+		send_state_rows(core);
 }
 
-static void states_done(struct measure *m)
+static void states_done(struct core *core)
 {
-	free(states_of(m)->corrections);
-	free(states_of(m)->rows);
+	free(states_of(core)->corrections);
+	free(states_of(core)->rows);
 }
 
 const struct measure_ops states_measure = {

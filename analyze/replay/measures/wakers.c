@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: Apache-2.0
 /* Who ends the sleeps of each cgroup's threads, and how long those were. */
-#include "analyze/replay/measure.h"
+#include "analyze/replay/measures.h"
 
 #define MAX_WAKER_ROWS UINT16_MAX
 #define WAKER_SLOT_BITS 17
@@ -9,25 +9,24 @@
 
 /* The rows are sent whenever a new one finds no place. */
 struct wakers {
-	struct measure m;
 	size_t count;
 	uint16_t slots[WAKER_SLOTS]; /* a hash table of the rows' positions, plus one */
 	struct waker_row rows[MAX_WAKER_ROWS];
 };
 
-static rarely_called void wakers_flush(struct measure *m)
+static rarely_called void wakers_flush(struct core *core)
 {
-	struct wakers *wakers = container_of(m, struct wakers, m);
+	struct wakers *wakers = measure_state(wakers, core);
 	size_t size = wakers->count * sizeof(*wakers->rows);
 	struct result *result;
 
 	if (!size)
 		return;
-	result = results_new(&m->core->results, RESULT_WAKERS, size);
+	result = results_new(&core->results, RESULT_WAKERS, size);
 	if (result) {
 		result->wakers.count = wakers->count;
 		result->wakers.rows = memcpy(result + 1, wakers->rows, size);
-		results_send(&m->core->results, result);
+		results_send(&core->results, result);
 	}
 	memset(wakers->slots, 0, sizeof(wakers->slots));
 	wakers->count = 0;
@@ -53,25 +52,25 @@ static inline uint16_t *find_waker_slot(struct wakers *wakers, const struct wake
 	return NULL;
 }
 
-static out_of_line uint16_t *add_waker_row(struct measure *m, struct group *group,
+static out_of_line uint16_t *add_waker_row(struct core *core, struct group *group,
 					   struct waker_row key, uint16_t *slot)
 {
-	struct wakers *wakers = container_of(m, struct wakers, m);
+	struct wakers *wakers = measure_state(wakers, core);
 
 	if (!slot || wakers->count == MAX_WAKER_ROWS) {
-		wakers_flush(m);
+		wakers_flush(core);
 		slot = find_waker_slot(wakers, &key);
 	}
 	if (!group->announced)
-		groups_announce(&m->core->groups, group);
+		groups_announce(&core->groups, group);
 	wakers->rows[wakers->count++] = key;
 	*slot = (uint16_t)wakers->count;
 	return slot;
 }
 
-static inline void wakers_wake(struct measure *m, struct thread *thread, enum thread_state state)
+static inline void wakers_wake(struct core *core, struct thread *thread, enum thread_state state)
 {
-	struct wakers *wakers = container_of(m, struct wakers, m);
+	struct wakers *wakers = measure_state(wakers, core);
 	const struct waker *waker = &thread->waker;
 	struct waker_row key = { thread->stint.cgroup, waker->cgroup, waker->name,
 				 .by_thread = waker->tid != WAKER_INTERRUPT };
@@ -82,11 +81,11 @@ static inline void wakers_wake(struct measure *m, struct thread *thread, enum th
 		return;
 	slot = find_waker_slot(wakers, &key);
 	if (unlikely(!slot || !*slot))
-		slot = add_waker_row(m, thread_group(thread), key, slot);
+		slot = add_waker_row(core, thread_group(thread), key, slot);
 	row = &wakers->rows[*slot - 1];
 	row->wakeups++;
 	if (state != THREAD_UNKNOWN)
-		row->slept_ns += m->core->clock.now_ns - thread->since_ns;
+		row->slept_ns += core->clock.now_ns - thread->since_ns;
 }
 
 const struct measure_ops wakers_measure = {
