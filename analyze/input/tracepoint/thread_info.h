@@ -18,8 +18,19 @@ struct thread_facts {
 	} cgroups[THREAD_INFO_CGROUPS]; /* of the perf_event controller, and of cpu */
 };
 
+#define THREAD_INFO_FIELDS 6
+
+struct thread_info_layout {
+	const struct tracepoint_format *format;
+	const struct tracepoint_field *fields[THREAD_INFO_FIELDS]; /* NULL for one that it lacks */
+};
+
+/* Borrows @format. */
+void thread_info_layout_init(struct thread_info_layout *layout,
+			     const struct tracepoint_format *format);
+
 /* Returns 0, or -EBADMSG if the untrusted @record is too short or out of range. */
-int thread_info_read(const struct tracepoint_format *format, const void *record, size_t size,
+int thread_info_read(const struct thread_info_layout *layout, const void *record, size_t size,
 		     struct thread_facts *out);
 
 #endif

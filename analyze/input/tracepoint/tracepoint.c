@@ -101,6 +101,7 @@ struct tracepoint {
 	uint8_t wake_context; /* what all its records share */
 	uint32_t min_size;    /* holds every field below */
 	const struct tracepoint_field *fields[ROLES];
+	struct thread_info_layout thread_info; /* for KIND_THREAD */
 };
 
 struct tracepoints {
@@ -215,6 +216,8 @@ int tracepoints_add(struct tracepoints *tracepoints, const char *text, size_t si
 
 	tracepoint->wake_context = shared_context(tracepoint);
 	tracepoints->by_kind[tracepoint->kind] = tracepoint;
+	if (tracepoint->kind == KIND_THREAD)
+		thread_info_layout_init(&tracepoint->thread_info, tracepoint->format);
 	if (tracepoint->kind == KIND_SWITCH) {
 		state_rule_init(&tracepoints->rule, tracepoint->format->print_fmt);
 		suspect_shift(tracepoints);
@@ -438,7 +441,7 @@ int tracepoints_decode(struct tracepoints *tracepoints, const void *data, size_t
 
 	if (tracepoint->kind == KIND_THREAD) {
 		*note = (struct tracepoint_note){ .tid = tid };
-		if (thread_info_read(tracepoint->format, data, size, &note->thread) < 0 ||
+		if (thread_info_read(&tracepoint->thread_info, data, size, &note->thread) < 0 ||
 		    !read_name(tracepoints, tracepoint, ROLE_NAME, data, size, &note->thread.name))
 			return -EBADMSG;
 		return TRACEPOINT_THREAD;
