@@ -7,7 +7,8 @@
 #include "format/base/intmap.h"
 
 #define MIN_ROOM 32
-#define SLOTS_PER_PAIR 4  /* in a table this empty, the processor foresees most branches */
+#define SLOTS_PER_PAIR 4 /* in a table this empty, the processor foresees most branches */
+#define FEW_PAIRS 64 /* their table fits on the stack, and is too small for crowding to matter */
 #define MAX_IDLE_ROOM 128 /* more is given back after a window, for other cgroups to use */
 
 const char *cause_name(enum cause cause)
@@ -45,26 +46,17 @@ void wait_totals_merge(struct wait_totals *totals, const struct wait_totals *oth
 	totals->max_open_ns = max_u64(totals->max_open_ns, other->max_open_ns);
 }
 
-int pairs_compact(struct pairs *pairs)
+/* @slots is an empty hash table of @shape, for the positions of those kept, plus one. */
+static void sum_repeats(struct pairs *pairs, const struct intmap *shape, uint32_t *slots)
 {
-	struct intmap shape = { .capacity = 2 };
 	struct pair *items = pairs->items;
-	uint32_t *slots; /* a hash table of the positions of those kept, plus one */
 	uint32_t kept = 0;
 
-	if (pairs->count < 2)
-		return 0;
-	while (shape.capacity < SLOTS_PER_PAIR * pairs->count)
-		shape.capacity *= 2;
-	shape.salt = (uint32_t)hash_secretly("pairs", 5);
-	slots = calloc(shape.capacity, sizeof(*slots));
-	if (!slots)
-		return -ENOMEM;
 	for (const struct pair *pair = items, *end = items + pairs->count; pair < end; pair++) {
-		uint32_t at = intmap_home(&shape, pair->key);
+		uint32_t at = intmap_home(shape, pair->key);
 
 		while (slots[at] && items[slots[at] - 1].key != pair->key)
-			at = (at + 1) & (shape.capacity - 1);
+			at = (at + 1) & (shape->capacity - 1);
 		if (slots[at]) {
 			items[slots[at] - 1].value += pair->value;
 		} else {
@@ -73,6 +65,26 @@ int pairs_compact(struct pairs *pairs)
 		}
 	}
 	pairs->count = kept;
+}
+
+int pairs_compact(struct pairs *pairs)
+{
+	struct intmap shape = { .capacity = FEW_PAIRS * SLOTS_PER_PAIR };
+	uint32_t *slots;
+
+	if (pairs->count < 2)
+		return 0;
+	if (pairs->count <= FEW_PAIRS) {
+		sum_repeats(pairs, &shape, (uint32_t[FEW_PAIRS * SLOTS_PER_PAIR]){ 0 });
+		return 0;
+	}
+	while (shape.capacity < SLOTS_PER_PAIR * pairs->count)
+		shape.capacity *= 2;
+	shape.salt = (uint32_t)hash_secretly("pairs", 5);
+	slots = calloc(shape.capacity, sizeof(*slots));
+	if (!slots)
+		return -ENOMEM;
+	sum_repeats(pairs, &shape, slots);
 	free(slots);
 	return 0;
 }
