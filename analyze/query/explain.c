@@ -57,16 +57,16 @@ static void add_blame(struct sql *sql, sqlite3_stmt *row, double *cause_ns, stru
 					      CAUSE_UNKNOWN };
 	double weight = sqlite3_column_double(row, 0);
 	int column = 1;
-	uint64_t id, ns;
 
 	for (size_t i = 0; i < ARRAY_SIZE(columns); i++)
 		cause_ns[columns[i]] += weight * (double)sql_amount(sql, row, column++);
-	for (size_t at = 0; sql_next_culprit(sql, row, column, &at, &id, &ns);) {
-		struct intmap_entry *entry = intmap_obtain(culprits, id);
+	sql_for_each_pair(share, sql, row, column) {
+		struct intmap_entry *entry = intmap_obtain(culprits, share.key);
+		double ns = weight * (double)share.value;
 
-		cause_ns[CAUSE_NEIGHBOR] += weight * (double)ns;
+		cause_ns[CAUSE_NEIGHBOR] += ns;
 		if (entry) /* a signed sum */
-			entry->value += (uint64_t)llround(weight * (double)ns);
+			entry->value += (uint64_t)llround(ns);
 		sql_check(sql, entry ? 0 : -ENOMEM);
 	}
 }

@@ -52,12 +52,12 @@ static void add_blame(struct sums *sums, struct summary *summary, const struct r
 	static const enum cause columns[] = { CAUSE_SELF, CAUSE_THROTTLED, CAUSE_IDLE,
 					      CAUSE_UNKNOWN };
 	struct sql *sql = &summary->sql;
-	uint64_t id, wait_ns;
 
 	for (size_t i = 0; i < ARRAY_SIZE(columns); i++)
 		add_ns(&sums->cause_ns[columns[i]], sql_amount(sql, row, column++));
-	for (size_t at = 0; sql_next_culprit(sql, row, column, &at, &id, &wait_ns);) {
-		const struct row_path *culprit = intmap_get(&summary->paths, id);
+	sql_for_each_pair(share, sql, row, column) {
+		const struct row_path *culprit = intmap_get(&summary->paths, share.key);
+		uint64_t wait_ns = share.value;
 
 		if (!culprit) {
 			sql_damaged(sql, row, column);

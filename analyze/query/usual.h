@@ -48,13 +48,13 @@ struct window_level {
 #define LEVELS_OF_IPC                                                                     \
 	"SELECT w.window_id, l.cgroup_id, w.start_ns, w.duration_ns, w.duration_ns, "     \
 	"	CAST(cpus_used * w.duration_ns AS INTEGER), 0, 0, 0, 0, 0, 0, ipc, 0 "          \
-	"FROM windows w CROSS JOIN t_window_latency o ON o.window_id = w.window_id "      \
+	"FROM windows w CROSS JOIN v_row o ON o.window_id = w.window_id "                 \
 	"	AND (subtree OR leaf) AND (run_ns >= w.traced_ns / 10 OR EXISTS (SELECT 1 "     \
 	"	FROM t_sample s WHERE s.window_id = w.window_id AND s.cgroup_id = o.cgroup_id " \
 	"	AND event_id = (SELECT id FROM t_event WHERE generic = 'task-clock') "          \
 	"	AND value >= w.duration_ns / 10)) "                                             \
-	"	CROSS JOIN v_path p ON p.id = path_id CROSS JOIN cgroup_metrics l "             \
-	"	ON l.window_id = w.window_id AND l.host = p.host AND l.cgroup = p.cgroup "      \
+	"	CROSS JOIN cgroup_metrics l "                                                   \
+	"	ON l.window_id = w.window_id AND l.host = o.host AND l.cgroup = o.cgroup "      \
 	"WHERE ipc > 0 AND cpus_used BETWEEN 0.1 AND 1e4 AND w.duration_ns > 0 "
 /* Spares most rows: those that are calm whatever is usual. */
 #define LEVELS_ABOVE_FLOOR                           \

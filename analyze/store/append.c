@@ -6,6 +6,8 @@
 
 #include "analyze/store/quota_rows.h"
 
+#define MAX_ORIGIN_S ((1 << 27) - 1)
+
 static const char *const kinds[] = {
 	[WINDOW_RECORDED] = "recorded", [WINDOW_BETWEEN] = "between", [WINDOW_INTERVAL] = "interval"
 };
@@ -62,13 +64,14 @@ static void censor_open_waits(struct append *append, struct value window)
 {
 	sql_run(append->sql,
 		"UPDATE t_latency AS l SET censored = l.censored + w.open,"
-		" max_censored_ns = max(l.max_censored_ns, w.max_open_ns) FROM t_window_latency w"
+		" max_censored_ns = max(l.max_censored_ns, w.max_open_ns) FROM v_row w"
 		" WHERE w.window_id = ? AND w.open > 0 AND w.path_id = l.path_id"
 		" AND (w.subtree = l.subtree OR w.leaf)",
 		window);
 	sql_run(append->sql,
 		"UPDATE t_window_latency SET censored = censored + open,"
-		" max_censored_ns = max(max_censored_ns, max_open_ns) WHERE window_id = ? AND open > 0",
+		" max_censored_ns = max(max_censored_ns, max_open_ns)"
+		" WHERE open AND " ROWS_OF("?1"),
 		window);
 }
 
@@ -85,7 +88,8 @@ static void resume(struct append *append, const struct result *result)
 	if (result->counting.waits_were_cut)
 		censor_open_waits(append, window);
 	sql_run(append->sql,
-		"UPDATE t_window_latency SET open = 0, max_open_ns = 0 WHERE window_id = ? AND open > 0",
+		"UPDATE t_window_latency SET open = 0, max_open_ns = 0 WHERE open AND " ROWS_OF(
+			"?1"),
 		window);
 	sql_run(append->sql,
 		"DELETE FROM t_gap WHERE run_id = ?1 AND reason = 'unfinished' AND start_ns <= ?2",
@@ -112,15 +116,18 @@ static void clear_span(struct append *append, const struct result *result)
 #define NEAR "+run_id = ?1 AND start_ns BETWEEN ?4 AND ?3"
 #define WINDOWS "(SELECT id FROM t_window WHERE " NEAR " AND " ENDS_WITHIN ")"
 	static const char *const steps[] = {
-		"DELETE FROM t_sample WHERE window_id IN " WINDOWS " AND +" ENDS_WITHIN,
+		"DELETE FROM t_reading WHERE window_id IN " WINDOWS " AND +" ENDS_WITHIN,
+		"DELETE FROM t_sample AS s WHERE window_id IN " WINDOWS
+		" AND NOT EXISTS (SELECT 1 FROM t_reading WHERE window_id = s.window_id AND nth = s.nth)",
 		"DELETE FROM t_pressure WHERE window_id IN " WINDOWS,
-		"DELETE FROM t_window_latency WHERE window_id IN " WINDOWS " AND subtree"
-		" AND NOT EXISTS (SELECT 1 FROM t_sample s WHERE s.window_id = t_window_latency.window_id)"
-		" AND NOT EXISTS (SELECT 1 FROM t_window_latency l"
-		"  WHERE l.window_id = t_window_latency.window_id AND NOT l.subtree)",
+		"DELETE FROM t_window_latency WHERE row_id IN (SELECT row_id FROM " WINDOWS " w"
+		" CROSS JOIN t_window_latency ON " ROWS_OF(
+			"w.id") " WHERE NOT EXISTS (SELECT 1 FROM t_sample WHERE window_id = w.id)"
+				" AND NOT EXISTS (SELECT 1 FROM v_own WHERE window_id = w.id))",
 		"DELETE FROM t_window WHERE " NEAR " AND start_ns >= ?2 AND " ENDS_WITHIN
-		" AND NOT EXISTS (SELECT 1 FROM t_window_latency WHERE window_id = id)"
-		" AND NOT EXISTS (SELECT 1 FROM t_sample WHERE window_id = id)",
+		" AND NOT EXISTS (SELECT 1 FROM t_window_latency WHERE " ROWS_OF(
+			"id") ")"
+			      " AND NOT EXISTS (SELECT 1 FROM t_sample WHERE window_id = id)",
 		"UPDATE t_window SET gap_ns = max(0, min(gap_ns, ?2 - start_ns - traced_ns),"
 		" gap_ns - (min(start_ns + duration_ns, ?3) - max(start_ns, ?2)))"
 		" WHERE " NEAR " AND start_ns < ?3 AND start_ns + duration_ns > ?2",
@@ -203,6 +210,29 @@ int64_t append_window_id(const struct append *append, uint32_t number)
 		       0;
 }
 
+/* Puts the origin so far back that the run's first window has as many seconds as its id. */
+static void find_origin(struct append *append, const struct result *result, int64_t id)
+{
+	sqlite3_stmt *row;
+
+	if (!append->has_earlier)
+		sql_run(append->sql, "UPDATE t_run SET origin_ns = ? WHERE id = ?",
+			SQL_INT(result->label_ns - (id & MAX_ORIGIN_S) * (int64_t)NS_PER_S),
+			SQL_INT(append->run_id));
+	row = sql_run(append->sql,
+		      "SELECT origin_ns FROM t_run WHERE id = ? AND origin_ns NOT NULL",
+		      SQL_INT(append->run_id));
+	append->origin_ns = row ? sqlite3_column_int64(row, 0) : 0;
+	append->has_origin = sql_exists(row);
+}
+
+int64_t append_window_offset(const struct append *append, uint32_t number, int64_t end_ns)
+{
+	int64_t since_ns = (int64_t)((uint64_t)end_ns - (uint64_t)append->origin_ns);
+
+	return append_window_id(append, number) - append->has_origin * since_ns / (int64_t)NS_PER_S;
+}
+
 void append_begin_window(struct append *append, const struct result *result)
 {
 	int64_t id = 0;
@@ -218,6 +248,8 @@ void append_begin_window(struct append *append, const struct result *result)
 	if (!id)
 		id = ++append->last_window_id;
 	assert(result->window);
+	if (!append->count)
+		find_origin(append, result, id);
 	if (id == append_window_id(append, result->window))
 		return;
 	if (array_reserve(&append->numbers, &append->capacity, append->count + 1))

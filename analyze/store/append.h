@@ -20,6 +20,8 @@ struct append {
 	int64_t run_id;
 	bool has_earlier; /* an earlier replay has stored some of the run */
 	bool has_stored;  /* or an earlier span of this one has */
+	bool has_origin;  /* as all runs have, but those of schema 1 */
+	int64_t origin_ns;
 	int64_t last_window_id;
 	struct window_numbers *numbers;
 	size_t count;
@@ -40,6 +42,8 @@ void append_put_covered(struct append *append, const struct result *result);
 void append_begin_window(struct append *append, const struct result *result);
 /* The t_window.id of a window that has begun, or 0 for number 0. */
 int64_t append_window_id(const struct append *append, uint32_t number);
+/* The same as t_wait.place has it, for a wait that ends at @end_ns. */
+int64_t append_window_offset(const struct append *append, uint32_t number, int64_t end_ns);
 /* Writes the window's row, and says where its figures belong: nowhere, if it has been dropped. */
 struct window_target append_close_window(struct append *append, const struct result *result);
 

@@ -6,6 +6,7 @@ static int64_t drop_windows(const struct old_run *run, int64_t edge_ns, uint64_t
 {
 	static const char *const steps[] = {
 		"DELETE FROM t_sample WHERE window_id = ?1",
+		"DELETE FROM t_reading WHERE window_id = ?1",
 		"DELETE FROM t_pressure WHERE window_id = ?1",
 		"DELETE FROM t_window WHERE id = ?1",
 		"UPDATE t_span SET last_window_id = NULL WHERE run_id = ?2 AND last_window_id = ?1",
@@ -56,8 +57,8 @@ uint64_t expire_run(const struct old_run *run, int64_t edge_ns)
 #define OLD_WORST "FROM t_worst WHERE cgroup_id IN " LIVES " AND start_ns + wait_ns < ?3"
 #define STINT_OF_RUN "(SELECT run_id FROM t_cgroup WHERE id = cgroup_id) = ?1"
 	static const char *const steps[] = {
-		"DELETE FROM t_wait WHERE start_ns <= ?3 AND " OF_RUN
-		" AND NOT EXISTS (SELECT 1 FROM t_window WHERE id = place >> 15)",
+		"DELETE FROM t_wait WHERE start_ns <= ?3 AND " OF_RUN " AND " WAIT_WINDOW
+		" NOT IN (SELECT id FROM t_window)",
 		"DELETE FROM t_turn WHERE start_ns < ?3 AND start_ns + run_ns <= ?3 AND " OF_RUN,
 		"DELETE FROM t_off_cpu WHERE start_ns < ?3 AND start_ns + duration_ns <= ?3 AND " OF_RUN,
 		"DELETE FROM t_stint WHERE ended AND last_ns < ?3 + ?4 AND " STINT_OF_RUN,
@@ -109,11 +110,9 @@ uint64_t expire_run(const struct old_run *run, int64_t edge_ns)
 /* A long wait can blame a cgroup that was gone before its window. */
 static void find_culprits(struct sql *sql, struct intmap *culprits)
 {
-	uint64_t id, ns;
-
 	sql_for_each(row, sql, "SELECT culprits FROM t_blame")
-		for (size_t at = 0; sql_next_culprit(sql, row, 0, &at, &id, &ns);)
-			sql_check(sql, intmap_obtain(culprits, id) ? 0 : -ENOMEM);
+		sql_for_each_pair(culprit, sql, row, 0)
+			sql_check(sql, intmap_obtain(culprits, culprit.key) ? 0 : -ENOMEM);
 	sql_for_each(row, sql,
 		     "SELECT culprit_id FROM t_worst_part UNION SELECT culprit_id FROM t_incident")
 		sql_check(sql, intmap_obtain(culprits, sql_amount(sql, row, 0)) ? 0 : -ENOMEM);

@@ -3,11 +3,9 @@
 
 #include <assert.h>
 
-#include "analyze/store/packed.h"
-
-/* The columns that t_latency and t_window_latency share, from path_id to max_open_ns. */
-#define SHARED_COLUMNS 27
-#define SHARED_PLACES "?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?"
+/* The columns that t_latency and t_window_latency share, from cgroup_id to leaf. */
+#define SHARED_COLUMNS 26
+#define SHARED_PLACES "?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?"
 
 /* In the order of their columns. */
 static const enum cause plain_causes[] = { CAUSE_SELF, CAUSE_IDLE, CAUSE_UNKNOWN, CAUSE_THROTTLED };
@@ -48,15 +46,11 @@ void figure_rows_done(struct figure_rows *rows)
 	buf_done(&rows->names);
 }
 
-/* Also takes a row of only ROW_COLUMNS, or NULL. */
-void figure_rows_read(struct sql *sql, sqlite3_stmt *row, struct row_figures *figures)
+static void read_all_but_waits(struct sql *sql, sqlite3_stmt *row, struct row_figures *figures)
 {
 	struct wait_totals totals = { 0 };
 	int column = 5;
 
-	if (!row)
-		return;
-	sql_histogram(sql, row, 0, &figures->figures.waits);
 	totals.unmeasured = sql_amount(sql, row, column++);
 	totals.censored = sql_amount(sql, row, column++);
 	totals.max_censored_ns = sql_amount(sql, row, column++);
@@ -77,28 +71,51 @@ void figure_rows_read(struct sql *sql, sqlite3_stmt *row, struct row_figures *fi
 	wait_totals_merge(&figures->figures.totals, &totals);
 }
 
-/* Fills the shared columns from the scratch figures. Gives the value after them. */
-static struct value *fill_shared(struct figure_rows *rows, struct value *value, struct row_key key,
-				 bool subtree)
+/* Also takes a row of only ROW_COLUMNS, or NULL. */
+void figure_rows_read(struct sql *sql, sqlite3_stmt *row, struct row_figures *figures)
 {
-	static const uint32_t permilles[] = { 500, 900, 950, 990, 999 };
+	if (!row)
+		return;
+	sql_histogram(sql, row, 0, &figures->figures.waits);
+	read_all_but_waits(sql, row, figures);
+}
+
+static void find_percentiles(struct figure_rows *rows)
+{
+	static const uint32_t permilles[ROW_PERCENTILES] = { 500, 900, 950, 990, 999 };
+
+	histogram_percentiles(&rows->scratch.figures.waits, permilles, ROW_PERCENTILES,
+			      rows->percentiles_ns);
+}
+
+static struct value pack_buckets(struct figure_rows *rows)
+{
+	const struct histogram *waits = &rows->scratch.figures.waits;
+	struct packed_writer writer = { .room = &rows->buckets };
+
+	histogram_for_each(bucket, waits)
+		packed_put(&writer, bucket, histogram_at(waits, bucket));
+	return list_end(rows->sql, &writer);
+}
+
+/* Fills the shared columns from the scratch figures. Gives the value after them. */
+static struct value *fill_shared(const struct figure_rows *rows, struct value *value,
+				 int64_t cgroup_id, struct value buckets, bool leaf)
+{
 	const struct wait_totals *totals = &rows->scratch.figures.totals;
 	const struct histogram *waits = &rows->scratch.figures.waits;
-	uint64_t percentiles_ns[ARRAY_SIZE(permilles)];
+	const uint64_t like_ns[THREAD_STATES] = {
+		[THREAD_RUNNING] = totals->run_ns, [THREAD_WAITING] = waits->total_ns
+	};
 
-	histogram_percentiles(waits, permilles, ARRAY_SIZE(permilles), percentiles_ns);
-	histogram_for_each(bucket, waits)
-		packed_put(&rows->buckets, bucket, histogram_at(waits, bucket));
-	*value++ = SQL_INT(key.path_id);
-	*value++ = SQL_INT(subtree);
-	*value++ = SQL_INT(key.cgroup_id);
+	*value++ = SQL_INT(cgroup_id);
 	*value++ = SQL_INT(waits->count);
 	*value++ = SQL_INT(waits->total_ns);
 	*value++ = SQL_INT_IF(waits->count, waits->min_ns);
 	*value++ = SQL_INT_IF(waits->count, waits->max_ns);
-	*value++ = list_end(rows->sql, &rows->buckets);
-	for (size_t i = 0; i < ARRAY_SIZE(permilles); i++)
-		*value++ = SQL_INT_IF(percentiles_ns[i] != waits->max_ns, percentiles_ns[i]);
+	*value++ = buckets;
+	array_for_each(ns, rows->percentiles_ns, ROW_PERCENTILES)
+		*value++ = SQL_INT_IF(*ns != waits->max_ns, *ns);
 	*value++ = SQL_INT(totals->unmeasured);
 	*value++ = SQL_INT(totals->censored);
 	*value++ = SQL_INT(totals->max_censored_ns);
@@ -106,9 +123,10 @@ static struct value *fill_shared(struct figure_rows *rows, struct value *value, 
 	*value++ = SQL_INT(totals->pinned_ns);
 	*value++ = SQL_INT(rows->scratch.blank);
 	for (size_t i = 0; i < ARRAY_SIZE(states); i++)
-		*value++ = SQL_INT(rows->scratch.state_ns[states[i]]);
+		*value++ = SQL_INT(rows->scratch.state_ns[states[i]] - like_ns[states[i]]);
 	*value++ = SQL_INT(totals->open);
 	*value++ = SQL_INT(totals->max_open_ns);
+	*value++ = SQL_INT(leaf);
 	return value;
 }
 
@@ -140,43 +158,66 @@ static struct value pack_processes(struct figure_rows *rows)
 		      compare_largest_first);
 		processes->count = WINDOW_PROCESSES;
 	}
-	for (size_t i = 0; i < processes->count; i++)
-		packed_put(&rows->names, processes->items[i].key, processes->items[i].value);
-	return list_end(rows->sql, &rows->names);
+	return list_pack(rows->sql, processes, &rows->names);
+}
+
+static struct value row_id(int64_t window_id, int64_t path_id, bool subtree)
+{
+	return SQL_INT(((uint64_t)window_id << ROW_WINDOW_SHIFT) + 2 * (uint64_t)path_id +
+		       !subtree);
 }
 
 static void write_window_row(struct figure_rows *rows, int64_t window_id, struct row_key key,
 			     bool subtree, bool leaf)
 {
-	struct value row[1 + SHARED_COLUMNS + 7] = { SQL_INT(window_id) };
-	struct value *value = fill_shared(rows, row + 1, key, subtree);
+	struct value row[1 + SHARED_COLUMNS + 6] = { row_id(window_id, key.path_id, subtree) };
+	struct value *value = fill_shared(rows, row + 1, key.cgroup_id,
+					  subtree ? SQL_NULL : pack_buckets(rows), leaf);
 	struct figures *figures = &rows->scratch.figures;
 
-	*value++ = SQL_INT(leaf);
 	for (size_t i = 0; i < ARRAY_SIZE(plain_causes); i++)
 		*value++ = SQL_INT_IF(!subtree, figures->totals.blame_ns[plain_causes[i]]);
 	*value++ = subtree ? SQL_NULL : list_pack(rows->sql, &figures->culprits, &rows->culprits);
 	*value++ = subtree ? SQL_NULL : pack_processes(rows);
 	assert(value == row + ARRAY_SIZE(row));
 	sql_step(rows->sql,
-		 "REPLACE INTO t_window_latency VALUES (" SHARED_PLACES ",?,?,?,?,?,?,?,?)", row,
+		 "REPLACE INTO t_window_latency VALUES (" SHARED_PLACES ",?,?,?,?,?,?,?)", row,
 		 ARRAY_SIZE(row));
 }
 
-/* Adds the stored row to the scratch figures. Gives whether there is one that is not a leaf's. */
-static bool read_window_row(struct figure_rows *rows, int64_t window_id, int64_t path_id,
-			    bool subtree)
+/* Adds a subtree's stored row to the scratch figures. Gives whether that is not a leaf's. */
+static bool read_subtree_row(struct figure_rows *rows, int64_t window_id, int64_t path_id)
 {
-	sqlite3_stmt *row =
-		sql_run(rows->sql,
-			"SELECT " WINDOW_ROW_COLUMNS ", leaf FROM t_window_latency"
-			" WHERE window_id = ? AND path_id = ? AND (subtree = ? OR leaf)",
-			SQL_INT(window_id), SQL_INT(path_id), SQL_INT(subtree));
-	bool branches = row && !sqlite3_column_int(row, WINDOW_ROW_COLUMN_COUNT);
+	struct sql *sql = rows->sql;
+	sqlite3_stmt *row = sql_run(sql,
+				    "SELECT " WINDOW_ROW_COLUMNS
+				    ", leaf, p50_ns, p90_ns, p95_ns, p99_ns, p999_ns"
+				    " FROM t_window_latency WHERE row_id BETWEEN ?1 AND ?1 + 1"
+				    " AND (row_id = ?1 OR leaf)",
+				    row_id(window_id, path_id, true));
+	int column = WINDOW_ROW_COLUMN_COUNT;
+	bool leaf;
 
-	figure_rows_read(rows->sql, row, &rows->scratch);
+	if (!row)
+		return false;
+	histogram_add_totals(&rows->scratch.figures.waits, sql_amount(sql, row, 0),
+			     sql_amount(sql, row, 1), sql_amount(sql, row, 2),
+			     sql_amount(sql, row, 3));
+	read_all_but_waits(sql, row, &rows->scratch);
+	leaf = sqlite3_column_int(row, column++);
+	for (size_t i = 0; i < ROW_PERCENTILES; i++, column++)
+		rows->percentiles_ns[i] =
+			sql_amount(sql, row, sql_is_null(row, column) ? 3 : column);
 	sqlite3_reset(row);
-	return branches;
+	return !leaf;
+}
+
+static void read_own_row(struct figure_rows *rows, int64_t window_id, int64_t path_id)
+{
+	sql_for_each(row, rows->sql,
+		     "SELECT " WINDOW_ROW_COLUMNS " FROM t_window_latency WHERE row_id = ?",
+		     row_id(window_id, path_id, false))
+		figure_rows_read(rows->sql, row, &rows->scratch);
 }
 
 void figure_rows_put_window(struct figure_rows *rows, int64_t window_id, bool stored,
@@ -186,19 +227,20 @@ void figure_rows_put_window(struct figure_rows *rows, int64_t window_id, bool st
 
 	if (stored || branches) {
 		start_row(rows, given, true, false);
-		branches |= stored && read_window_row(rows, window_id, key.path_id, true);
+		find_percentiles(rows);
+		branches |= stored && read_subtree_row(rows, window_id, key.path_id);
 	}
 	if (branches)
 		write_window_row(rows, window_id, key, true, false);
 	if (given->has_own) {
 		start_row(rows, given, false, true);
 		if (stored)
-			read_window_row(rows, window_id, key.path_id, false);
+			read_own_row(rows, window_id, key.path_id);
+		find_percentiles(rows);
 		write_window_row(rows, window_id, key, false, !branches);
 	} else if (stored) {
-		sql_run(rows->sql,
-			"UPDATE t_window_latency SET leaf = 0 WHERE window_id = ? AND path_id = ? AND leaf",
-			SQL_INT(window_id), SQL_INT(key.path_id));
+		sql_run(rows->sql, "UPDATE t_window_latency SET leaf = 0 WHERE row_id = ? AND leaf",
+			row_id(window_id, key.path_id, false));
 	}
 }
 
@@ -233,8 +275,7 @@ static void find_extremes(struct figure_rows *rows, int64_t path_id, bool subtre
 	while (*least_ns != before[0] || *most_ns != before[1] || *censored_ns != before[2]) {
 		row = row ? sql_next(rows->sql, row) :
 			    sql_run(rows->sql,
-				    "SELECT min_ns, max_ns, max_censored_ns FROM t_window w"
-				    " CROSS JOIN t_window_latency ON window_id = w.id"
+				    "SELECT min_ns, max_ns, max_censored_ns FROM v_row"
 				    " WHERE path_id = ? AND (subtree = ? OR leaf)",
 				    SQL_INT(path_id), SQL_INT(subtree));
 		if (!row)
@@ -248,10 +289,11 @@ static void find_extremes(struct figure_rows *rows, int64_t path_id, bool subtre
 }
 
 static void put_total(struct figure_rows *rows, struct row_key key,
-		      const struct tree_figures *given, bool subtree, enum list_sign sign)
+		      const struct tree_figures *given, bool subtree, bool leaf,
+		      enum list_sign sign)
 {
 	struct figures *figures = &rows->scratch.figures;
-	struct value values[SHARED_COLUMNS];
+	struct value values[2 + SHARED_COLUMNS] = { SQL_INT(key.path_id), SQL_INT(subtree) };
 	uint64_t taken[3];
 	sqlite3_stmt *row;
 
@@ -263,7 +305,7 @@ static void put_total(struct figure_rows *rows, struct row_key key,
 		negate(rows->sql, &rows->scratch);
 	row = sql_run(rows->sql,
 		      "SELECT " ROW_COLUMNS
-		      ", cgroup_id FROM t_latency WHERE path_id = ? AND subtree = ?",
+		      ", cgroup_id FROM t_latency WHERE path_id = ? AND (subtree = ? OR leaf)",
 		      SQL_INT(key.path_id), SQL_INT(subtree));
 	figure_rows_read(rows->sql, row, &rows->scratch);
 	if (row && sign == LIST_TAKE)
@@ -272,18 +314,30 @@ static void put_total(struct figure_rows *rows, struct row_key key,
 	if (sign == LIST_TAKE)
 		find_extremes(rows, key.path_id, subtree, taken);
 	figures->totals.open = figures->totals.max_open_ns = 0;
-	fill_shared(rows, values, key, subtree);
-	sql_step(rows->sql, "REPLACE INTO t_latency VALUES (" SHARED_PLACES ")", values,
+	find_percentiles(rows);
+	fill_shared(rows, values + 2, key.cgroup_id, pack_buckets(rows), leaf);
+	sql_step(rows->sql, "REPLACE INTO t_latency VALUES (?,?," SHARED_PLACES ")", values,
 		 ARRAY_SIZE(values));
 }
 
 void figure_rows_put_latency(struct figure_rows *rows, struct row_key key,
 			     const struct tree_figures *given, enum list_sign sign)
 {
+	struct value path = SQL_INT(key.path_id);
+	bool branches =
+		given->has_below ||
+		(given->has_own &&
+		 sql_exists(sql_run(rows->sql,
+				    "SELECT 1 FROM t_latency WHERE path_id = ? AND subtree = 1",
+				    path)));
+
+	if (branches)
+		put_total(rows, key, given, true, false, sign);
 	if (given->has_own)
-		put_total(rows, key, given, false, sign);
-	if (given->has_own || given->has_below)
-		put_total(rows, key, given, true, sign);
+		put_total(rows, key, given, false, !branches, sign);
+	else if (branches)
+		sql_run(rows->sql, "UPDATE t_latency SET leaf = 0 WHERE path_id = ? AND leaf",
+			path);
 }
 
 static void sign_list(struct pairs *pairs, enum list_sign sign)
@@ -341,11 +395,10 @@ void figure_rows_put_blame(struct figure_rows *rows, int64_t path_id, struct row
 void figure_rows_sum_open(struct sql *sql)
 {
 	sql_run(sql, "UPDATE t_latency SET open = 0, max_open_ns = 0 WHERE open > 0");
-	sql_run(sql,
-		"UPDATE t_latency SET open = o.open, max_open_ns = o.max_open_ns"
-		" FROM (SELECT path_id, s.subtree, sum(open) AS open,"
-		"  max(max_open_ns) AS max_open_ns"
-		"  FROM t_window_latency l INDEXED BY t_window_latency_open CROSS JOIN v_both s"
-		"  WHERE open > 0 AND (l.subtree = s.subtree OR leaf) GROUP BY 1, 2) o"
-		" WHERE t_latency.path_id = o.path_id AND t_latency.subtree = o.subtree");
+	sql_run(sql, "UPDATE t_latency SET open = o.open, max_open_ns = o.max_open_ns"
+		     " FROM (SELECT " ROW_PATH " AS path_id, subtree, sum(open) AS open,"
+		     "  max(max_open_ns) AS max_open_ns"
+		     "  FROM t_window_latency INDEXED BY t_window_latency_open CROSS JOIN v_both"
+		     "  WHERE open > 0 AND (subtree = " ROW_SUBTREE " OR leaf) GROUP BY 1, 2) o"
+		     " WHERE t_latency.path_id = o.path_id AND t_latency.subtree = o.subtree");
 }

@@ -8,6 +8,13 @@
 
 /* How many processes a window names among a cgroup's culprits. */
 #define WINDOW_PROCESSES 3
+#define ROW_PERCENTILES 5
+
+/* Of t_window_latency.row_id: the condition that takes a window's rows, and the parts of one. */
+#define ROW_WINDOW_SHIFT 28
+#define ROWS_OF(window) "row_id >= " window " << 28 AND row_id < " window " + 1 << 28"
+#define ROW_PATH "(row_id >> 1 & (1 << 27) - 1)"
+#define ROW_SUBTREE "(~row_id & 1)"
 
 /* What a row holds. Starts zeroed. */
 struct row_figures {
@@ -35,6 +42,7 @@ struct figure_rows {
 	struct sql *sql;
 	struct processes *processes;
 	struct row_figures scratch;
+	uint64_t percentiles_ns[ROW_PERCENTILES]; /* of the scratch figures */
 	struct buf buckets;
 	struct buf culprits;
 	struct buf names;
@@ -59,7 +67,10 @@ void row_figures_done(struct row_figures *figures);
 #define WINDOW_ROW_COLUMN_COUNT 25
 void figure_rows_read(struct sql *sql, sqlite3_stmt *row, struct row_figures *figures);
 
-/* Writes a path's rows for a window. If that is @stored, they add to those that it has. */
+/*
+ * Writes a path's rows for a window. If that is @stored, they add to those that it has; but a
+ * subtree's row has no buckets, so it keeps its percentiles.
+ */
 void figure_rows_put_window(struct figure_rows *rows, int64_t window_id, bool stored,
 			    struct row_key key, const struct tree_figures *given);
 

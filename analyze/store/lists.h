@@ -29,12 +29,12 @@ void list_merge(struct sql *sql, struct pairs *pairs, const struct pairs *other)
 void list_read(struct sql *sql, struct pairs *pairs, sqlite3_stmt *row, int column,
 	       enum list_sign sign);
 
-/* Leaves each key once, and only those whose sum is above 0. */
+/* Leaves each key once, in ascending order, and only those whose sum is above 0. */
 void list_tidy(struct sql *sql, struct pairs *pairs);
 
 /* Tidies @pairs, and gives them as a blob that is valid until @room is next written, or NULL. */
 struct value list_pack(struct sql *sql, struct pairs *pairs, struct buf *room);
-/* The same for what packed_put() has put into @room. */
-struct value list_end(struct sql *sql, struct buf *room);
+/* The same for what @writer was given. */
+struct value list_end(struct sql *sql, struct packed_writer *writer);
 
 #endif

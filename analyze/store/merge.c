@@ -94,19 +94,34 @@ static void load_windows(struct merger *merger, int64_t from_ns)
 	}
 }
 
-/* The steps take the windows' ids, the one that stays, the interval, the run and where they lie. */
-static void merge_rows(struct merger *merger, const char *ids, int64_t id, struct label_span span)
+/* Keeps each cgroup's longest wait of the windows, for the window @id, and notes its run. */
+static void thin_waits(struct merger *merger, const char *ids, int64_t id, struct label_span span)
 {
+#define MERGED_WAITS                                  \
+	"start_ns BETWEEN ?5 AND ?6 AND " WAIT_WINDOW \
+	" IN (SELECT value FROM json_each(?3)) AND " OF_RUN
 	static const char *const steps[] = {
 		"DELETE FROM temp.kept_wait",
-		"INSERT INTO temp.kept_wait"
-		" SELECT start_ns, stint_id, max(wait_ns), nth, ?2 << 15 | (place & 32767), waker"
-		" FROM t_wait CROSS JOIN t_stint s ON s.id = stint_id"
-		" WHERE start_ns BETWEEN ?5 AND ?6 AND place >> 15 IN " IDS " GROUP BY cgroup_id",
-		"DELETE FROM t_wait WHERE start_ns BETWEEN ?5 AND ?6 AND place >> 15 IN " IDS,
-		"INSERT INTO t_wait SELECT * FROM temp.kept_wait",
-		"INSERT OR IGNORE INTO temp.kept_turn SELECT start_ns + wait_ns, stint_id FROM temp.kept_wait",
+		"INSERT INTO temp.kept_wait SELECT start_ns, stint, max(wait_ns), place, waker"
+		" FROM t_wait CROSS JOIN t_stint t ON t.id = stint_id"
+		" WHERE " MERGED_WAITS " GROUP BY cgroup_id",
+		"DELETE FROM t_wait WHERE " MERGED_WAITS,
+		"INSERT INTO t_wait SELECT start_ns, stint, wait_ns,"
+		" ?4 - " WAIT_SECONDS " << 15 | (place & 32767), waker FROM temp.kept_wait",
+		"INSERT OR IGNORE INTO temp.kept_turn"
+		" SELECT start_ns + wait_ns, stint & (1 << 40) - 1 FROM temp.kept_wait",
+	};
 
+	for (size_t i = 0; i < ARRAY_SIZE(steps); i++)
+		sql_run(merger->sql, steps[i], SQL_INT(merger->run->id),
+			SQL_INT(merger->run->is_alone), SQL_TEXT(ids), SQL_INT(id),
+			SQL_INT(span.from_ns), SQL_INT(span.to_ns));
+}
+
+/* The steps take the windows' ids, the one that stays, the interval, the run and their end. */
+static void merge_rows(struct merger *merger, const char *ids, int64_t id, int64_t end_ns)
+{
+	static const char *const steps[] = {
 		"REPLACE INTO t_cpu_stat SELECT ?2, path_id, quota_ns, period_ns, sum(periods),"
 		" sum(throttled_periods), sum(throttled_ns), burst_ns FROM t_cpu_stat"
 		" WHERE window_id IN " IDS " GROUP BY path_id HAVING max(window_id)",
@@ -121,7 +136,7 @@ static void merge_rows(struct merger *merger, const char *ids, int64_t id, struc
 		"  iif(count(events) = count(*), sum(events), NULL),"
 		"  iif(count(events) = count(*), sum(switches), NULL), sum(max(merged, 1))"
 		"  FROM t_window WHERE id IN " IDS "), compacted_ns = max(compacted_ns, ?3),"
-		" merged_end_ns = ?6 WHERE id = ?2",
+		" merged_end_ns = ?5 WHERE id = ?2",
 		"DELETE FROM t_window WHERE id IN " IDS " AND id != ?2",
 		"UPDATE t_run SET last_window_id = ?2 WHERE id = ?4 AND last_window_id IN " IDS,
 		"UPDATE t_cgroup SET counted_window_id = ?2 WHERE counted_window_id IN " IDS
@@ -130,8 +145,7 @@ static void merge_rows(struct merger *merger, const char *ids, int64_t id, struc
 
 	for (size_t i = 0; i < ARRAY_SIZE(steps); i++)
 		sql_run(merger->sql, steps[i], SQL_TEXT(ids), SQL_INT(id),
-			SQL_INT(merger->interval_ns), SQL_INT(merger->run->id),
-			SQL_INT(span.from_ns), SQL_INT(span.to_ns));
+			SQL_INT(merger->interval_ns), SQL_INT(merger->run->id), SQL_INT(end_ns));
 }
 
 /* Lists the windows of the kind of @first, up to @end. Gives NULL if none of them is new. */
@@ -167,10 +181,10 @@ static void merge_kind(struct merger *merger, const struct old_window *first,
 		return;
 	/* A wait is in the window where it ends. A second more allows for a step of the clock. */
 	span.from_ns -= (int64_t)NS_PER_S +
-			(sql_integer(sql_run(
-				 merger->sql,
-				 "SELECT max(max_ns) FROM t_window_latency WHERE window_id IN " IDS,
-				 SQL_TEXT(ids))) &
+			(sql_integer(sql_run(merger->sql,
+					     "SELECT max(max_ns) FROM json_each(?) w"
+					     " CROSS JOIN t_window_latency ON " ROWS_OF("w.value"),
+					     SQL_TEXT(ids))) &
 			 INT64_MAX >> 2);
 	for (const struct old_window *window = first; window < end; window++) {
 		if (window->kind != first->kind)
@@ -182,7 +196,8 @@ static void merge_kind(struct merger *merger, const struct old_window *first,
 	paths_close_window(&merger->paths, target);
 	quota_rows_close_window(&merger->quotas, target);
 	samples_merge(merger->sql, ids, first->id);
-	merge_rows(merger, ids, first->id, span);
+	thin_waits(merger, ids, first->id, span);
+	merge_rows(merger, ids, first->id, span.to_ns);
 	samples_index_window(merger->sql, first->id);
 	merger->counts->made++;
 }
@@ -281,7 +296,7 @@ void merge_run(const struct old_run *run, int64_t edge_ns, int64_t interval_ns,
 	if (starts.count) {
 		sql_script(
 			run->sql,
-			"CREATE TEMP TABLE IF NOT EXISTS kept_wait AS SELECT * FROM t_wait LIMIT 0;"
+			"CREATE TEMP TABLE IF NOT EXISTS kept_wait (start_ns, stint, wait_ns, place, waker);"
 			"CREATE TEMP TABLE IF NOT EXISTS kept_turn"
 			" (start_ns INTEGER, stint_id INTEGER, PRIMARY KEY (start_ns, stint_id))");
 		load_incidents(&merger, (int64_t)starts.items[0].key);

@@ -14,6 +14,11 @@
 	"(?2 OR (SELECT run_id FROM t_stint s CROSS JOIN t_cgroup c ON c.id = s.cgroup_id" \
 	" WHERE s.id = stint_id) = ?1)"
 
+/* What the id of its window has more than the place of a wait of the run ?1 says. */
+#define WAIT_SECONDS \
+	"coalesce((start_ns + wait_ns - (SELECT origin_ns FROM t_run WHERE id = ?1)) / 1000000000, 0)"
+#define WAIT_WINDOW "(place >> 15) + " WAIT_SECONDS
+
 struct old_run {
 	struct sql *sql;
 	struct processes *processes;

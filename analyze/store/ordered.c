@@ -8,6 +8,7 @@
 #define BUFFER_ROWS 32768
 #define BLOCK_ROWS 16 /* so few are sorted by insertion */
 #define INSERT_ROWS 16
+#define MAX_NTH (INT64_MAX >> STINT_NTH_SHIFT)
 #define FOUR(rows) rows "," rows "," rows "," rows
 #define INSERTS(table, places)                                                       \
 	{                                                                            \
@@ -20,14 +21,17 @@ _Static_assert(!((LIMIT_TID - 1) >> WAKER_CGROUP_SHIFT), "a tid must fit its bit
 
 static const struct ordered_shape {
 	const char *name;
+	const char *names; /* of its columns, but for the one that is computed */
 	size_t columns;
 	const char *insert[2]; /* one row, and INSERT_ROWS */
 	const char *insert_late[2];
 } shapes[] = {
-	[ORDERED_WAITS] = { "t_wait", 6, INSERTS("t_wait", "(?,?,?,?,?,?)"),
-			    INSERTS("temp.late_t_wait", "(?,?,?,?,?,?)") },
-	[ORDERED_TURNS] = { "t_turn", 5, INSERTS("t_turn", "(?,?,?,?,?)"),
-			    INSERTS("temp.late_t_turn", "(?,?,?,?,?)") },
+	[ORDERED_WAITS] = { "t_wait", "start_ns, stint, wait_ns, place, waker", 5,
+			    INSERTS("t_wait", "(?,?,?,?,?)"),
+			    INSERTS("temp.late_t_wait", "(?,?,?,?,?)") },
+	[ORDERED_TURNS] = { "t_turn", "start_ns, stint, run_ns, cpu", 4,
+			    INSERTS("t_turn", "(?,?,?,?)"),
+			    INSERTS("temp.late_t_turn", "(?,?,?,?)") },
 };
 
 union ordered_slot {
@@ -40,7 +44,7 @@ struct ordered {
 	const struct ordered_shape *shape;
 	struct bulk *bulk;
 	int64_t written_ns; /* the latest start that has gone out */
-	int64_t late_rows;  /* that came only after that */
+	uint32_t strays;    /* how many rows came only after that, or were like another */
 	size_t count;
 	size_t sorted; /* the first so many */
 	union ordered_slot slots[BUFFER_ROWS];
@@ -91,9 +95,9 @@ static void sort(struct ordered *ordered)
 	merge(ordered->slots, first, first + count, ordered->spare);
 }
 
-static void insert(struct ordered *ordered, const char *const texts[2], size_t from, size_t to)
+static void insert(struct ordered *ordered, const char *const texts[2], size_t to)
 {
-	while (from < to) {
+	for (size_t from = 0; from < to;) {
 		size_t end = from + (to - from >= INSERT_ROWS ? INSERT_ROWS : 1);
 		sqlite3_stmt *stmt = sql_prepare(ordered->sql, texts[end - from > 1]);
 		int index = 0;
@@ -114,27 +118,30 @@ static void insert(struct ordered *ordered, const char *const texts[2], size_t f
 	}
 }
 
-/* Writes the first @count rows. A late one may be like one that has gone, so its nth is new. */
+/* Writes the first @count rows. A stray gets a number of its own, and so cannot go in bulk. */
 static void write_sorted(struct ordered *ordered, size_t count)
 {
-	union ordered_slot *slots = ordered->slots;
-	size_t late = 0;
+	union ordered_slot *slots = ordered->slots, before = { .row.start_ns = INT64_MIN };
+	int64_t written_ns = ordered->written_ns;
+	size_t inserts = 0;
 
-	for (; late < count && slots[late].row.start_ns <= ordered->written_ns; late++)
-		slots[late].row.nth = -++ordered->late_rows;
-	for (size_t i = late; i < count; i++) {
-		slots[i].row.nth = i > late && !precedes(&slots[i - 1], &slots[i]) ?
-					   slots[i - 1].row.nth + 1 :
-					   0;
-		if (ordered->bulk)
-			bulk_add(ordered->bulk, slots[i].columns);
+	for (size_t i = 0; i < count; i++) {
+		union ordered_slot slot = slots[i];
+		bool is_stray = slot.row.start_ns <= written_ns || !precedes(&before, &slot);
+
+		before = slot;
+		if (unlikely(is_stray))
+			slot.row.stint_id |= (int64_t)(ordered->strays++ % MAX_NTH + 1)
+					     << STINT_NTH_SHIFT;
+		if (ordered->bulk && !is_stray)
+			bulk_add(ordered->bulk, slot.columns);
+		else
+			slots[inserts++] = slot;
 	}
-	if (ordered->bulk)
-		insert(ordered, ordered->shape->insert_late, 0, late);
-	else
-		insert(ordered, ordered->shape->insert, 0, count);
-	if (late < count)
-		ordered->written_ns = slots[count - 1].row.start_ns;
+	insert(ordered, ordered->bulk ? ordered->shape->insert_late : ordered->shape->insert,
+	       inserts);
+	if (before.row.start_ns > written_ns)
+		ordered->written_ns = before.row.start_ns;
 	ordered->sorted = ordered->count -= count;
 	memmove(slots, slots + count, ordered->count * sizeof(*slots));
 }
@@ -176,8 +183,8 @@ struct ordered *ordered_new(struct sql *sql, enum ordered_table table, bool in_b
 	ordered->written_ns = INT64_MIN;
 	if (in_bulk) {
 		ordered->bulk = bulk_new(sql, shapes[table].name, shapes[table].columns);
-		sql_runf(sql, "CREATE TEMP TABLE late_%s AS SELECT * FROM %s", shapes[table].name,
-			 shapes[table].name);
+		sql_runf(sql, "CREATE TEMP TABLE late_%s (%s)", shapes[table].name,
+			 shapes[table].names);
 	}
 	return ordered;
 }

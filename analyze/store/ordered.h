@@ -18,12 +18,12 @@ struct ordered_row {
 	int64_t start_ns;
 	int64_t stint_id;
 	int64_t length_ns;
-	int64_t nth;   /* filled here */
 	int64_t place; /* or a turn's CPU */
 	int64_t waker; /* or BULK_NULL */
 };
 
-/* Of t_wait.place and t_wait.waker. */
+/* Of t_wait.stint, t_wait.place and t_wait.waker. */
+#define STINT_NTH_SHIFT 40
 #define PLACE_CPU_SHIFT 2
 #define PLACE_WINDOW_SHIFT 15
 #define WAKER_CGROUP_SHIFT 22

@@ -5,12 +5,16 @@
 
 #define MAX_PAIR_BYTES 64 /* with what put_digits() writes past its end */
 #define EIGHT_DIGITS 100000000
+#define MAX_STEP 15 /* a longer one takes as much room as a new series */
 
 enum mark {
 	MARK_END = 0xa,
 	MARK_VALUE = 0xb,
 	MARK_ONE = 0xc,
-	MARK_FILLER = 0xf,
+	MARK_STEP_1 = 0xd,
+	MARK_STEP_2 = 0xe,
+	MARK_STEP_5 = 0xf,
+	MARK_NONE, /* past the end of a blob */
 };
 
 /*
@@ -45,74 +49,114 @@ static inline uint8_t *put_number(uint8_t *at, uint64_t value)
 	return put_digits(at, value % EIGHT_DIGITS, true);
 }
 
-/* Until packed_end(), each digit and mark has a whole byte. */
-void packed_put(struct buf *list, uint64_t key, uint64_t value)
+static inline uint8_t *put_step(uint8_t *at, uint64_t step)
 {
-	uint8_t *at;
-
-	if (!value || !buf_reserve(list, MAX_PAIR_BYTES))
-		return;
-	at = put_number(list->data + list->size, key);
-	if (value == 1) {
-		*at++ = MARK_ONE;
-	} else {
-		*at++ = MARK_VALUE;
-		at = put_number(at, value);
-		*at++ = MARK_END;
-	}
-	list->size = (size_t)(at - list->data);
+	for (; step >= 5; step -= 5)
+		*at++ = MARK_STEP_5;
+	for (; step >= 2; step -= 2)
+		*at++ = MARK_STEP_2;
+	*at = MARK_STEP_1;
+	return at + step;
 }
 
-const void *packed_end(struct buf *list, size_t *out_size)
+/* A series has at least three places before @at. */
+static inline uint8_t *end_series(uint8_t *at)
 {
-	uint8_t *data;
-	size_t size;
+	if (at[-2] == MARK_VALUE && at[-1] == 1) {
+		at[-2] = MARK_ONE;
+		return at - 1;
+	}
+	*at = MARK_END;
+	return at + 1;
+}
 
-	buf_put_u8(list, MARK_FILLER);
-	data = list->failed ? NULL : list->data;
-	size = data ? list->size / 2 : 0;
+/* Until packed_end(), each digit and mark has a whole byte. */
+void packed_put(struct packed_writer *writer, uint64_t key, uint64_t value)
+{
+	struct buf *room = writer->room;
+	uint8_t *at;
+
+	if (!value || !buf_reserve(room, MAX_PAIR_BYTES))
+		return;
+	at = room->data + room->size;
+	if (room->size && key - writer->key - 1 < MAX_STEP) {
+		at = put_step(at, key - writer->key);
+	} else {
+		at = put_number(room->size ? end_series(at) : at, key);
+		*at++ = MARK_VALUE;
+	}
+	room->size = (size_t)(put_number(at, value) - room->data);
+	writer->key = key;
+}
+
+const void *packed_end(struct packed_writer *writer, size_t *out_size)
+{
+	struct buf *room = writer->room;
+	uint8_t *data = buf_reserve(room, 2) && !room->failed ? room->data : NULL;
+	size_t size = 0;
+
+	if (data && room->size) {
+		uint8_t *end = end_series(data + room->size);
+
+		*end++ = 0;
+		size = (size_t)(end - data) / 2;
+	}
 	for (size_t i = 0; i < size; i++)
 		data[i] = (uint8_t)(data[2 * i] << 4 | data[2 * i + 1]);
-	buf_clear(list);
+	buf_clear(room);
 	*out_size = size;
 	return data;
 }
 
 static inline unsigned int half_at(const uint8_t *blob, size_t size, size_t at)
 {
-	return at / 2 >= size ? MARK_FILLER : at % 2 ? blob[at / 2] & 0xfU : blob[at / 2] >> 4;
+	return at / 2 >= size ? MARK_NONE : at % 2 ? blob[at / 2] & 0xfU : blob[at / 2] >> 4;
 }
 
-/* Returns the mark that follows the number, or 0 if there is no number below 2^63. */
+/* Gives the mark that follows the number, or MARK_NONE if there is no number below 2^63. */
 static inline unsigned int take_number(const uint8_t *blob, size_t size, size_t *at, uint64_t *out)
 {
 	size_t next = *at;
 	uint64_t number = 0;
 	unsigned int half;
 
-	while ((half = half_at(blob, size, next++)) < MARK_END) {
+	for (; (half = half_at(blob, size, next)) < MARK_END; next++) {
 		if (number > INT64_MAX / 10)
-			return 0;
+			return MARK_NONE;
 		number = number * 10 + half;
 	}
-	if (next == *at + 1 || number > INT64_MAX)
-		return 0;
+	if (next == *at || number > INT64_MAX)
+		return MARK_NONE;
 	*at = next;
 	*out = number;
 	return half;
 }
 
-int packed_next(const uint8_t *blob, size_t size, size_t *at, uint64_t *out_key,
-		uint64_t *out_value)
+static inline bool is_step(unsigned int mark)
 {
+	return mark >= MARK_STEP_1 && mark <= MARK_STEP_5;
+}
+
+int packed_next(struct packed_reader *reader, const uint8_t *blob, size_t size)
+{
+	static const uint8_t steps[] = { [MARK_STEP_1] = 1, [MARK_STEP_2] = 2, [MARK_STEP_5] = 5 };
+	size_t *at = &reader->at;
 	unsigned int mark;
 
-	if (*at + 1 >= 2 * size && half_at(blob, size, *at) == MARK_FILLER)
+	if (reader->in_series) {
+		for (; is_step(mark = half_at(blob, size, *at)); ++*at)
+			reader->key += steps[mark];
+	} else if (*at == 2 * size || (*at + 1 == 2 * size && !half_at(blob, size, *at))) {
 		return 0;
-	mark = take_number(blob, size, at, out_key);
-	*out_value = 1;
-	if (mark == MARK_ONE ||
-	    (mark == MARK_VALUE && take_number(blob, size, at, out_value) == MARK_END))
-		return 1;
-	return -EBADMSG;
+	} else {
+		mark = take_number(blob, size, at, &reader->key);
+		++*at;
+		reader->value = 1;
+		if (mark != MARK_VALUE)
+			return mark == MARK_ONE ? 1 : -EBADMSG;
+	}
+	mark = take_number(blob, size, at, &reader->value);
+	reader->in_series = is_step(mark);
+	*at += mark == MARK_END;
+	return reader->in_series || mark == MARK_END ? 1 : -EBADMSG;
 }

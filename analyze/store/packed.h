@@ -2,24 +2,39 @@
 /*
  * The blob in which a row holds many numbers by key, such as the counts of a histogram. It is
  * decimal, with a digit in each half byte, so that plain SQL reads it: hex() gives the digits, and
- * replace() makes JSON of them. That takes half the room of the JSON.
+ * the replace() calls of views.sed make JSON of them.
  *
- * A pair is KEY 'B' VALUE 'A', or KEY 'C' for a value of 1. An 'F' fills the last byte. A value of
- * 0 is left out. So {12: 34, 5: 1} is x'12B34A5C'.
+ * Keys that lie close together share a series: KEY 'B' VALUE, then for each further value its step
+ * from the key before and VALUE, and at last 'A'. A step is a sum of 'D' (1), 'E' (2) and 'F' (5).
+ * KEY 'C' is short for KEY 'B' 1 'A'. A value of 0 is left out, and a 0 fills the last byte. So
+ * {12: 34, 15: 6, 70: 1} is x'12B34ED6A70C'.
  */
 #ifndef PERFREEL_ANALYZE_STORE_PACKED_H
 #define PERFREEL_ANALYZE_STORE_PACKED_H
 
 #include "format/base/buf.h"
 
-/* Adds a pair to @list, which starts empty. */
-void packed_put(struct buf *list, uint64_t key, uint64_t value);
+/* Starts zeroed but for the first, which it borrows and which must be empty. */
+struct packed_writer {
+	struct buf *room;
+	uint64_t key; /* the latest */
+};
 
-/* Gives the blob, valid until @list is next written, or NULL if memory ran out. Empties @list. */
-const void *packed_end(struct buf *list, size_t *out_size);
+/* Keys must differ, and take the least room when they ascend. */
+void packed_put(struct packed_writer *writer, uint64_t key, uint64_t value);
 
-/* Steps through an untrusted blob, from a *@at of 0. Returns 1, 0 at the end, or -EBADMSG. */
-int packed_next(const uint8_t *blob, size_t size, size_t *at, uint64_t *out_key,
-		uint64_t *out_value);
+/* Gives the blob, valid until the room is next written, or NULL if memory ran out. */
+const void *packed_end(struct packed_writer *writer, size_t *out_size);
+
+/* Starts zeroed. */
+struct packed_reader {
+	size_t at;
+	uint64_t key;
+	uint64_t value;
+	bool in_series;
+};
+
+/* Steps to the next key and value of an untrusted blob. Returns 1, 0 at the end, or -EBADMSG. */
+int packed_next(struct packed_reader *reader, const uint8_t *blob, size_t size);
 
 #endif

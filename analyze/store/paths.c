@@ -91,6 +91,9 @@ int64_t paths_id(struct paths *paths, struct path *path)
 			"INSERT INTO t_path VALUES (NULL, ?, ?, ?, ?)",
 			SQL_VALUES(SQL_INT(paths->host_id), SQL_TEXT(top->name),
 				   SQL_INT_IF(top->parent, top->parent->id), SQL_INT(top->depth)));
+		if (top->id >> (ROW_WINDOW_SHIFT - 1))
+			sql_fail(paths->sql, -EFBIG,
+				 "the database has had too many cgroup paths; start a new one");
 	}
 	return path->id;
 }
@@ -200,11 +203,12 @@ static void load_row(struct paths *paths, sqlite3_stmt *row)
 void paths_load_window(struct paths *paths, int64_t window_id)
 {
 	sql_for_each(row, paths->sql,
-		     "SELECT " WINDOW_ROW_COLUMNS ", path_id, cgroup_id, subtree"
-		     " FROM t_window_latency WHERE window_id = ?",
+		     "SELECT " WINDOW_ROW_COLUMNS ", " ROW_PATH ", cgroup_id, " ROW_SUBTREE
+		     " FROM t_window_latency WHERE " ROWS_OF("?1"),
 		     SQL_INT(window_id))
 		load_row(paths, row);
-	sql_run(paths->sql, "DELETE FROM t_window_latency WHERE window_id = ?", SQL_INT(window_id));
+	sql_run(paths->sql, "DELETE FROM t_window_latency WHERE " ROWS_OF("?1"),
+		SQL_INT(window_id));
 }
 
 /* A stored window knows no more of its names than those of its largest processes. */
@@ -245,20 +249,43 @@ static void add_to_parent(struct paths *paths, const struct path *path)
 		row_figures_merge(paths->sql, &above->below, &path->window.below, false);
 }
 
+static int compare_ids(const void *left, const void *right)
+{
+	const struct path *a = *(struct path *const *)left, *b = *(struct path *const *)right;
+
+	return (a->id > b->id) - (a->id < b->id);
+}
+
 static int compare_deepest_first(const void *left, const void *right)
 {
 	const struct path *a = *(struct path *const *)left, *b = *(struct path *const *)right;
 
-	if (a->depth != b->depth)
-		return a->depth > b->depth ? -1 : 1;
-	return (a->id > b->id) - (a->id < b->id);
+	return (a->depth < b->depth) - (a->depth > b->depth);
+}
+
+/* Leaves the paths in the order of their rows. */
+static void sum_up(struct paths *paths)
+{
+	if (!paths->dirty_count)
+		return;
+	qsort(paths->dirty, paths->dirty_count, sizeof(*paths->dirty), compare_deepest_first);
+	for (size_t i = 0; i < paths->dirty_count; i++)
+		if (paths->dirty[i]->parent)
+			add_to_parent(paths, paths->dirty[i]);
+	qsort(paths->dirty, paths->dirty_count, sizeof(*paths->dirty), compare_ids);
+}
+
+bool paths_have_waits(const struct paths *paths)
+{
+	for (size_t i = 0; i < paths->dirty_count; i++)
+		if (paths->dirty[i]->window.own.figures.waits.count)
+			return true;
+	return false;
 }
 
 void paths_close_window(struct paths *paths, struct window_target target)
 {
-	if (paths->dirty_count)
-		qsort(paths->dirty, paths->dirty_count, sizeof(*paths->dirty),
-		      compare_deepest_first);
+	sum_up(paths);
 	for (size_t i = 0; i < paths->dirty_count; i++) {
 		struct path *path = paths->dirty[i];
 
@@ -266,8 +293,6 @@ void paths_close_window(struct paths *paths, struct window_target target)
 			figure_rows_put_window(&paths->rows, target.id, target.stored,
 					       (struct row_key){ path->id, path->cgroup_id },
 					       &path->window);
-		if (path->parent)
-			add_to_parent(paths, path);
 		if (target.totals)
 			add_to_totals(paths, path);
 		tree_figures_clear(&path->window);
@@ -279,6 +304,16 @@ void paths_close_window(struct paths *paths, struct window_target target)
 	if (paths->blame_pairs > MAX_BLAME_PAIRS)
 		for (struct path *path = paths->by_name; path; path = path->hh.next)
 			write_blame(paths, path);
+}
+
+void paths_rewrite_window(const struct paths *paths, int64_t window_id)
+{
+	struct paths stored;
+
+	paths_init(&stored, paths->rows.processes, paths->host_id, LIST_ADD);
+	paths_load_window(&stored, window_id);
+	paths_close_window(&stored, (struct window_target){ .id = window_id });
+	paths_done(&stored);
 }
 
 void paths_flush(struct paths *paths)

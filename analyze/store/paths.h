@@ -54,7 +54,11 @@ struct window_target {
 	bool totals;
 };
 
+bool paths_have_waits(const struct paths *paths); /* in the open window */
 void paths_close_window(struct paths *paths, struct window_target target);
+
+/* Sums a stored window up the tree afresh, as its percentiles need once it has gained waits. */
+void paths_rewrite_window(const struct paths *paths, int64_t window_id);
 
 /* Writes what the totals have gained. */
 void paths_flush(struct paths *paths);

@@ -44,7 +44,7 @@ static int64_t add_event(struct samples *samples, const struct event_sample *sam
 }
 
 /* Samples come by event or by cgroup, so the event is the last one's or the one after it. */
-static int64_t event_id(struct samples *samples, const struct event_sample *sample)
+static int64_t find_event(struct samples *samples, const struct event_sample *sample)
 {
 	bool gauge = sample->flags & SAMPLE_GAUGE;
 
@@ -59,6 +59,66 @@ static int64_t event_id(struct samples *samples, const struct event_sample *samp
 	return add_event(samples, sample, gauge);
 }
 
+void samples_forget_readings(struct samples *samples)
+{
+	memset(samples->readings, 0, sizeof(samples->readings));
+}
+
+/* Gives the nth of a reading that has the @shared part and takes in the cgroup. */
+static int64_t reading_for(struct samples *samples, const struct shared_part *shared,
+			   int64_t cgroup_id)
+{
+	struct stored_reading *recent = samples->readings, reading;
+	size_t at = 0;
+
+	while (at < RECENT_READINGS - 1 && memcmp(&recent[at].shared, shared, sizeof(*shared)) != 0)
+		at++;
+	reading = recent[at];
+	if (memcmp(&reading.shared, shared, sizeof(*shared)) != 0)
+		reading = (struct stored_reading){
+			*shared,
+			sql_integer(
+				sql_run(samples->sql,
+					"SELECT max(nth) + 1 FROM t_reading WHERE window_id = ?",
+					SQL_INT(shared->window_id))),
+			INT64_MAX, INT64_MIN
+		};
+	if (cgroup_id < reading.first_id || cgroup_id > reading.last_id) {
+		reading.first_id = cgroup_id < reading.first_id ? cgroup_id : reading.first_id;
+		reading.last_id = cgroup_id > reading.last_id ? cgroup_id : reading.last_id;
+		sql_run(samples->sql,
+			"INSERT INTO t_reading VALUES (?, ?, ?, nullif(?, 0), ?, ?, ?, ?, ?)"
+			" ON CONFLICT DO UPDATE SET first_id = ?8, last_id = ?9",
+			SQL_INT(shared->window_id), SQL_INT(reading.nth), SQL_INT(shared->start_ns),
+			SQL_INT(shared->duration_ns), SQL_INT(shared->status),
+			SQL_INT(shared->self_only), SQL_INT(shared->origin),
+			SQL_INT(reading.first_id), SQL_INT(reading.last_id));
+	}
+	memmove(recent + 1, recent, at * sizeof(*recent));
+	*recent = reading;
+	return reading.nth;
+}
+
+static struct value unless_same(struct value value, struct value before)
+{
+	bool is_same = value.type == VALUE_INT && before.type == VALUE_INT &&
+		       value.integer == before.integer;
+
+	return is_same ? SQL_TEXT("") : value;
+}
+
+/* The @counts are value, raw, enabled_ns and running_ns. */
+static void write_sample(struct samples *samples, const struct shared_part *shared,
+			 int64_t cgroup_id, int64_t event_id, const struct value counts[4])
+{
+	int64_t nth = reading_for(samples, shared, cgroup_id);
+
+	sql_run(samples->sql, "REPLACE INTO t_sample VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+		SQL_INT(shared->window_id), SQL_INT(cgroup_id), SQL_INT(event_id), SQL_INT(nth),
+		counts[0], unless_same(counts[1], counts[0]), counts[2],
+		unless_same(counts[3], counts[2]));
+}
+
 void samples_put(struct samples *samples, int64_t window_id, int64_t cgroup_id,
 		 const struct result *result)
 {
@@ -67,24 +127,53 @@ void samples_put(struct samples *samples, int64_t window_id, int64_t cgroup_id,
 	bool real = sample->flags & SAMPLE_REAL,
 	     failed = has_value && real && !isfinite(sample->real);
 	struct value value = real ? SQL_REAL(sample->real) : sql_count(sample->count);
-	int64_t id = event_id(samples, sample);
-
-	sql_run(samples->sql, "REPLACE INTO t_sample VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-		SQL_INT(window_id), SQL_INT(cgroup_id), SQL_INT(id),
-		SQL_INT(sample->start_ns + (uint64_t)result->wall_offset_ns),
-		SQL_INT_IF(sample->duration_ns, sample->duration_ns),
+	struct shared_part shared = { window_id,
+				      (int64_t)(sample->start_ns +
+						(uint64_t)result->wall_offset_ns),
+				      (int64_t)sample->duration_ns,
+				      failed ? SAMPLE_FAILED : sample->status,
+				      !!(sample->flags & SAMPLE_SELF_ONLY),
+				      sample->origin };
+	const struct value counts[] = {
 		has_value && !failed ? value : SQL_NULL,
 		sample->flags & SAMPLE_HAS_RAW ? sql_count(sample->raw) : SQL_NULL,
 		sample->flags & SAMPLE_HAS_ENABLED ? sql_count(sample->enabled_ns) : SQL_NULL,
 		sample->flags & SAMPLE_HAS_RUNNING ? sql_count(sample->running_ns) : SQL_NULL,
-		SQL_INT(failed ? SAMPLE_FAILED : sample->status),
-		SQL_INT(!!(sample->flags & SAMPLE_SELF_ONLY)), SQL_INT(sample->origin));
+	};
+
+	write_sample(samples, &shared, cgroup_id, find_event(samples, sample), counts);
+}
+
+static struct value number_at(struct sql *sql, sqlite3_stmt *row, int column)
+{
+	if (sqlite3_column_type(row, column) == SQLITE_FLOAT)
+		return SQL_REAL(sqlite3_column_double(row, column));
+	return SQL_INT_IF(!sql_is_null(row, column), sql_amount(sql, row, column));
+}
+
+void samples_copy(struct sql *sql, const char *text)
+{
+	struct samples samples = { .sql = sql };
+
+	sql_for_each(row, sql, text, SQL_NULL) {
+		struct shared_part shared = {
+			sqlite3_column_int64(row, 0),  sqlite3_column_int64(row, 3),
+			sqlite3_column_int64(row, 4),  sqlite3_column_int64(row, 9),
+			sqlite3_column_int64(row, 10), sqlite3_column_int64(row, 11)
+		};
+		struct value counts[4];
+
+		for (int i = 0; i < 4; i++)
+			counts[i] = number_at(sql, row, 5 + i);
+		write_sample(&samples, &shared, sqlite3_column_int64(row, 1),
+			     sqlite3_column_int64(row, 2), counts);
+	}
 }
 
 void samples_index_window(struct sql *sql, int64_t window_id)
 {
 #define SAMPLED \
-	"(SELECT cgroup_id, min(status) = 0 AS ok FROM t_sample WHERE window_id = ?1 GROUP BY 1)"
+	"(SELECT cgroup_id, min(status) = 0 AS ok FROM v_count WHERE window_id = ?1 GROUP BY 1)"
 	if (!sql_exists(
 		    sql_run(sql, "SELECT 1 FROM t_sample WHERE window_id = ?", SQL_INT(window_id))))
 		return;
@@ -103,37 +192,37 @@ void samples_index_window(struct sql *sql, int64_t window_id)
 			"   WHERE id = counted_window_id AND key_ns > w.key_ns)), counted_window_id)"
 			" WHERE id = ?2",
 			values, ARRAY_SIZE(values));
-		if (!sql_exists(sql_step(sql,
-					 "SELECT 1 FROM t_cgroup c CROSS JOIN t_window_latency l"
-					 " ON l.window_id = ?1 AND l.path_id = c.path_id"
-					 " WHERE c.id = ?2 AND (subtree OR leaf)",
-					 values, ARRAY_SIZE(values))))
-			sql_step(
-				sql,
-				"INSERT INTO t_window_latency (window_id, path_id, subtree, cgroup_id)"
-				" SELECT ?1, path_id, 1, id FROM t_cgroup WHERE id = ?2",
-				values, ARRAY_SIZE(values));
+		sql_step(
+			sql,
+			"INSERT OR IGNORE INTO t_window_latency (row_id, cgroup_id)"
+			" SELECT (?1 << 28) + 2 * path_id AS wanted, id FROM t_cgroup WHERE id = ?2"
+			" AND (SELECT leaf FROM t_window_latency WHERE row_id = wanted + 1) IS NOT 1",
+			values, ARRAY_SIZE(values));
 	}
 }
 
 /* The merged sample covers only the time that has a value, and a gauge's level is its mean. */
 void samples_merge(struct sql *sql, const char *ids, int64_t id)
 {
+/* clang-format off */
 #define WINDOWS "window_id IN (SELECT value FROM json_each(?1))"
 #define WITH_VALUE(sum) "coalesce(" sum " FILTER (WHERE value NOT NULL), " sum ")"
-	sql_run(sql,
-		"REPLACE INTO t_sample SELECT ?2, cgroup_id, event_id, min(start_ns),"
-		" " WITH_VALUE(
-			"sum(duration_ns)") ","
-					    " CASE WHEN gauge THEN avg(value) ELSE sum(value) END,"
-					    " CASE WHEN gauge THEN avg(raw) ELSE sum(raw) END,"
-					    " " WITH_VALUE("sum(enabled_ns)") ", " WITH_VALUE(
-						    "sum(running_ns)") ","
-								       " CASE WHEN count(value) THEN max(status) != 0 ELSE max(status) END,"
-								       " max(self_only), max(origin)"
-								       " FROM t_sample CROSS JOIN t_event e ON e.id = event_id WHERE " WINDOWS
-								       " GROUP BY cgroup_id, event_id",
-		SQL_TEXT(ids), SQL_INT(id));
-	sql_run(sql, "DELETE FROM t_sample WHERE " WINDOWS " AND window_id != ?2", SQL_TEXT(ids),
-		SQL_INT(id));
+	static const char *const steps[] = {
+		"CREATE TEMP TABLE IF NOT EXISTS merged_sample AS SELECT * FROM v_count LIMIT 0",
+		"DELETE FROM temp.merged_sample",
+		"INSERT INTO temp.merged_sample"
+		" SELECT ?2, cgroup_id, event_id, min(start_ns), " WITH_VALUE("sum(duration_ns)") ","
+		" iif(gauge, avg(value), sum(value)), iif(gauge, avg(raw), sum(raw)),"
+		" " WITH_VALUE("sum(enabled_ns)") ", " WITH_VALUE("sum(running_ns)") ","
+		" iif(count(value), max(status) != 0, max(status)), max(self_only), max(origin)"
+		" FROM v_count CROSS JOIN t_event e ON e.id = event_id WHERE " WINDOWS
+		" GROUP BY cgroup_id, event_id",
+		"DELETE FROM t_sample WHERE " WINDOWS,
+		"DELETE FROM t_reading WHERE " WINDOWS,
+	};
+	/* clang-format on */
+
+	for (size_t i = 0; i < ARRAY_SIZE(steps); i++)
+		sql_run(sql, steps[i], SQL_TEXT(ids), SQL_INT(id));
+	samples_copy(sql, "SELECT * FROM temp.merged_sample");
 }

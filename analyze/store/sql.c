@@ -4,7 +4,6 @@
 #include <stdarg.h>
 #include <stdlib.h>
 
-#include "analyze/store/packed.h"
 #include "format/base/limits.h"
 #include "format/base/text.h"
 
@@ -206,7 +205,7 @@ int64_t sql_find_or_add(struct sql *sql, const char *find, const char *add,
 
 int64_t sql_last_id(struct sql *sql, const char *text)
 {
-	return sql_integer(sql_step(sql, text, NULL, 0)) & (INT64_MAX >> 17);
+	return sql_integer(sql_step(sql, text, NULL, 0)) & (INT64_MAX >> 29);
 }
 
 void sql_damaged(struct sql *sql, sqlite3_stmt *row, int column)
@@ -256,12 +255,10 @@ const char *sql_clean(struct sql *sql, sqlite3_stmt *row, int column, char **tex
 	return *text ?: "";
 }
 
-bool sql_next_culprit(struct sql *sql, sqlite3_stmt *row, int column, size_t *at, uint64_t *out_key,
-		      uint64_t *out_value)
+bool sql_next_pair(struct sql *sql, sqlite3_stmt *row, int column, struct packed_reader *pair)
 {
 	const uint8_t *blob = sqlite3_column_blob(row, column);
-	int ret = packed_next(blob, blob ? (size_t)sqlite3_column_bytes(row, column) : 0, at,
-			      out_key, out_value);
+	int ret = packed_next(pair, blob, blob ? (size_t)sqlite3_column_bytes(row, column) : 0);
 
 	if (ret < 0)
 		sql_damaged(sql, row, column);
@@ -274,14 +271,14 @@ void sql_histogram(struct sql *sql, sqlite3_stmt *row, int column, struct histog
 	uint64_t min_ns = sql_amount(sql, row, column + 2),
 		 max_ns = sql_amount(sql, row, column + 3);
 	const uint8_t *blob = sqlite3_column_blob(row, column + 4);
-	size_t size = blob ? (size_t)sqlite3_column_bytes(row, column + 4) : 0, at = 0;
-	uint64_t bucket, count, seen = 0;
+	size_t size = blob ? (size_t)sqlite3_column_bytes(row, column + 4) : 0;
+	struct packed_reader bucket = { 0 };
+	uint64_t seen = 0;
 	int ret;
 
-	while ((ret = packed_next(blob, size, &at, &bucket, &count)) > 0 &&
-	       bucket < HISTOGRAM_BUCKETS) {
-		sql_check(sql, histogram_add_bucket(histogram, (uint32_t)bucket, count));
-		seen += count;
+	while ((ret = packed_next(&bucket, blob, size)) > 0 && bucket.key < HISTOGRAM_BUCKETS) {
+		sql_check(sql, histogram_add_bucket(histogram, (uint32_t)bucket.key, bucket.value));
+		seen += bucket.value;
 	}
 	if (ret || seen != waits || max_ns < min_ns)
 		sql_damaged(sql, row, column + 4);

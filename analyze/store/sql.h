@@ -15,6 +15,7 @@
 #include <sqlite3.h>
 
 #include "analyze/model/histogram.h"
+#include "analyze/store/packed.h"
 #include "format/base/error.h"
 #include "format/base/intmap.h"
 
@@ -134,11 +135,13 @@ const char *sql_clean(struct sql *sql, sqlite3_stmt *row, int column, char **tex
 void sql_histogram(struct sql *sql, sqlite3_stmt *row, int column, struct histogram *histogram);
 
 /*
- * Steps through a packed column, such as the path ids and nanoseconds of `culprits`, from a *@at of
- * 0. Gives false at the end, or once @sql has failed.
+ * Steps @pair through a packed column, such as the path ids and nanoseconds of `culprits`. Gives
+ * false at the end, or once @sql has failed.
  */
-bool sql_next_culprit(struct sql *sql, sqlite3_stmt *row, int column, size_t *at, uint64_t *out_key,
-		      uint64_t *out_value);
+bool sql_next_pair(struct sql *sql, sqlite3_stmt *row, int column, struct packed_reader *pair);
+
+#define sql_for_each_pair(pair, sql, row, column) \
+	for (struct packed_reader pair = { 0 }; sql_next_pair(sql, row, column, &(pair));)
 
 /* Ends the statements that were left at a row. No table can be dropped before. */
 void sql_end_rows(struct sql *sql);

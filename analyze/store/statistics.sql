@@ -2,12 +2,12 @@
 --
 -- Tells SQLite's planner the shape of a typical database, an hour of ten hosts, as ANALYZE would
 -- after reading all of one. Without this it takes every table to be as large as any other.
--- It says that a window has few samples, so that a range of time beats trying every window.
 
 ANALYZE sqlite_master;
 DELETE FROM sqlite_stat1
 	WHERE tbl IN ('t_host', 't_run', 't_path', 't_cgroup', 't_window', 't_window_latency',
-		't_latency', 't_sample', 't_cpu_stat', 't_pressure', 't_event', 't_stint', 't_worst');
+		't_latency', 't_reading', 't_sample', 't_cpu_stat', 't_pressure', 't_event', 't_stint',
+		't_worst');
 INSERT INTO sqlite_stat1 VALUES
 	('t_host', 'sqlite_autoindex_t_host_1', '10 1'),
 	('t_run', 'sqlite_autoindex_t_run_1', '20 2 1'),
@@ -19,11 +19,12 @@ INSERT INTO sqlite_stat1 VALUES
 	('t_window', 't_window_run', '36000 3600 1'),
 	('t_window', 't_window_key', '36000 3600 1'),
 	('t_window', 't_window_compacted', '36000 3600 3600 1'),
-	('t_window_latency', 'sqlite_autoindex_t_window_latency_1', '10800000 300 1 1'),
-	('t_window_latency', 't_window_latency_open', '300 1 1'),
+	('t_window_latency', NULL, '10800000'),
+	('t_window_latency', 't_window_latency_open', '300 100'),
 	('t_latency', 'sqlite_autoindex_t_latency_1', '6000 2 1'),
-	('t_sample', 't_sample', '64800000 30 6 1'),
-	('t_sample', 't_sample_start', '64800000 6'),
+	('t_reading', 't_reading', '360000 10 1'),
+	('t_reading', 't_reading_start', '360000 1'),
+	('t_sample', 't_sample', '64800000 1800 6 1'),
 	('t_cpu_stat', 't_cpu_stat', '10800000 300 1'),
 	('t_pressure', 't_pressure', '32400000 900 3 1'),
 	('t_event', 'sqlite_autoindex_t_event_1', '6 1 1 1'),

@@ -93,8 +93,8 @@ void stints_put(struct stints *stints, const struct result *result)
 		" waits = waits + ?6, unmeasured = unmeasured + ?7, total_ns = total_ns + ?8,"
 		" max_ns = coalesce(max(max_ns, ?9), max_ns, ?9), run_ns = run_ns + ?10,"
 		" switch_ins = switch_ins + ?11, pid = coalesce(?12, pid), prio = coalesce(?13, prio),"
-		" unseen_ns = unseen_ns + ?14, running_ns = running_ns + ?15,"
-		" waiting_ns = waiting_ns + ?16, sleeping_ns = sleeping_ns + ?17,"
+		" unseen_ns = unseen_ns + ?14, more_running_ns = more_running_ns + ?15,"
+		" more_waiting_ns = more_waiting_ns + ?16, sleeping_ns = sleeping_ns + ?17,"
 		" blocked_ns = blocked_ns + ?18, stopped_ns = stopped_ns + ?19,"
 		" ended = max(ended, ?20), last_ns = max(last_ns, ?21)",
 		SQL_INT(id),
@@ -106,9 +106,11 @@ void stints_put(struct stints *stints, const struct result *result)
 		SQL_INT_IF(gain->waits, gain->max_ns), SQL_INT(gain->run_ns),
 		SQL_INT(gain->switch_ins), SQL_INT_IF(stint->pid, stint->pid),
 		SQL_INT_IF(stint->prio != PRIO_UNKNOWN, prio_to_kernel(stint->prio)),
-		SQL_INT(gain->state_ns[THREAD_UNKNOWN]), SQL_INT(gain->state_ns[THREAD_RUNNING]),
-		SQL_INT(gain->state_ns[THREAD_WAITING]), SQL_INT(gain->state_ns[THREAD_SLEEPING]),
-		SQL_INT(gain->state_ns[THREAD_BLOCKED]), SQL_INT(gain->state_ns[THREAD_STOPPED]),
+		SQL_INT(gain->state_ns[THREAD_UNKNOWN]),
+		SQL_INT(gain->state_ns[THREAD_RUNNING] - gain->run_ns),
+		SQL_INT(gain->state_ns[THREAD_WAITING] - gain->total_ns),
+		SQL_INT(gain->state_ns[THREAD_SLEEPING]), SQL_INT(gain->state_ns[THREAD_BLOCKED]),
+		SQL_INT(gain->state_ns[THREAD_STOPPED]),
 		SQL_INT(stint->exited || id != get(&stints->latest, stint->task)),
 		SQL_INT(result->label_ns));
 	if (stint->exited)
@@ -120,21 +122,26 @@ static inline int64_t waker_of(const struct stints *stints, uint32_t tid, uint32
 	return tid ? lives_at(stints->lives, cgroup)->id << WAKER_CGROUP_SHIFT | tid : BULK_NULL;
 }
 
+static inline int64_t place_of(const struct stints *stints, const struct wait_row *row,
+			       int64_t end_ns)
+{
+	return append_window_offset(stints->append, row->window, end_ns) *
+		       (1 << PLACE_WINDOW_SHIFT) +
+	       (row->cpu << PLACE_CPU_SHIFT | row->kind);
+}
+
 void stints_put_waits(struct stints *stints, const struct result_waits *waits)
 {
 	array_for_each(row, waits->rows, waits->count) {
 		int64_t id = id_of(stints, row->stint), run_start_ns = row->start_ns;
 
 		if (row->wait_ns != NOT_SEEN) {
+			run_start_ns += (int64_t)row->wait_ns;
 			ordered_add(stints->waits,
 				    &(struct ordered_row){
 					    row->start_ns, id, (int64_t)row->wait_ns,
-					    .place = append_window_id(stints->append, row->window)
-							     << PLACE_WINDOW_SHIFT |
-						     row->cpu << PLACE_CPU_SHIFT | row->kind,
-					    .waker = waker_of(stints, row->waker_tid,
-							      row->waker_cgroup) });
-			run_start_ns += (int64_t)row->wait_ns;
+					    place_of(stints, row, run_start_ns),
+					    waker_of(stints, row->waker_tid, row->waker_cgroup) });
 		}
 		if (row->run_ns != NOT_SEEN)
 			ordered_add(stints->turns,
@@ -198,7 +205,8 @@ void stints_put_worst(struct stints *stints, const struct worst_wait *worst)
 			cause = lives_cause(stints->lives, worst->cgroup, part->culprit);
 		sql_run(stints->sql,
 			"INSERT INTO t_worst_part VALUES (?, ?, ?, ?, nullif(?, ''), ?)",
-			SQL_INT(id), SQL_INT(rank), SQL_TEXT(cause_name(cause)),
+			SQL_INT(id), SQL_INT(rank),
+			SQL_TEXT(cause == CAUSE_NEIGHBOR ? NULL : cause_name(cause)),
 			SQL_INT(cause == CAUSE_NEIGHBOR ?
 					lives_at(stints->lives, part->culprit)->path_id :
 					0),

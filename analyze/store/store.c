@@ -208,10 +208,13 @@ static void put_quota(struct store *store, const struct result *result)
 static void put_window(struct store *store, const struct result *result)
 {
 	struct window_target target = append_close_window(&store->append, result);
+	bool gains_waits = target.stored && paths_have_waits(&store->paths);
 
 	paths_close_window(&store->paths, target);
+	if (gains_waits)
+		paths_rewrite_window(&store->paths, target.id);
 	quota_rows_close_window(&store->quotas, target);
-	if (!result->closed.amends)
+	if (gains_waits || !result->closed.amends)
 		samples_index_window(&store->sql, target.id);
 	if (result->label_ns < store->changed_from_ns)
 		store->changed_from_ns = result->label_ns;
@@ -220,6 +223,7 @@ static void put_window(struct store *store, const struct result *result)
 static void put_end(struct store *store, const struct result_end *end)
 {
 	stints_flush(&store->stints);
+	samples_forget_readings(&store->samples);
 	paths_flush(&store->paths);
 	quota_rows_flush(&store->quotas);
 	figure_rows_sum_open(&store->sql);
@@ -235,6 +239,7 @@ static void put_result(struct store *store, const struct result *result)
 	case RESULT_EVENT:
 		return put_event(store, result);
 	case RESULT_COUNTING:
+		samples_forget_readings(&store->samples);
 		return append_put_counting(&store->append, result);
 	case RESULT_TRACE_START:
 		return append_put_trace_start(&store->append, result);

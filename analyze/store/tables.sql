@@ -16,7 +16,7 @@ CREATE TABLE t_host (
 -- counts the times that a CPU's prev_pid was not its last next_pid. interval_ns is 0 where latency
 -- follows the input's own windows, and NULL if schema 1 had not completed one of --interval. dropped
 -- says that --keep has moved stored_from_ns. last_window_id is the last complete window, of the
--- input's own if it has any.
+-- input's own if it has any. origin_ns is for t_wait.place, and never changes.
 CREATE TABLE t_run (
 	id INTEGER PRIMARY KEY,
 	host_id INTEGER NOT NULL,
@@ -31,6 +31,7 @@ CREATE TABLE t_run (
 	stored_to_ns INTEGER,
 	dropped INTEGER NOT NULL DEFAULT 0,
 	last_window_id INTEGER,
+	origin_ns INTEGER,
 	UNIQUE (host_id, uid)
 );
 
@@ -143,19 +144,21 @@ CREATE INDEX t_window_run ON t_window (run_id, start_ns);
 CREATE INDEX t_window_key ON t_window (run_id, key_ns);
 CREATE INDEX t_window_compacted ON t_window (run_id, compacted_ns, start_ns);
 
--- A path's figures for a window: with subtree 0 of the threads directly in it, with 1 of its
--- descendants too. Where the two would be the same there is only the first, and leaf is 1. A path
--- that has only samples has an empty row, for cgroup_metrics.
+-- A path's figures for a window, in two rows: its own, of the threads directly in it, and its
+-- subtree's. Where the two would be the same there is only the first, and leaf is 1. A path that has
+-- only samples has an empty subtree's row, for cgroup_metrics.
+--
+-- row_id holds 1 for an own row in its lowest bit, the path's id in the next 27, and the window's in
+-- the rest. So the table needs no index, and rows written in that order fill their pages.
 --
 -- buckets holds a count by bucket, culprits nanoseconds by t_path.id, and processes the largest
--- shares by t_process.id. A percentile is NULL where it equals max_ns. blank counts the times that
--- a thread ran and left no other figure. The six columns after it are the states. Blame is kept only
--- where subtree is 0. Waits that were under way where the data ends are in open and max_open_ns,
--- not in censored, so that --append can take them back.
+-- shares by t_process.id; those and the rest of the blame are only in own rows. A percentile is NULL
+-- where it equals max_ns. blank counts the times that a thread ran and left no other figure. The six
+-- columns after it are the states, two of which are kept as what they have more than a figure that
+-- they mostly equal. Waits that were under way where the data ends are in open and max_open_ns, not
+-- in censored, so that --append can take them back.
 CREATE TABLE t_window_latency (
-	window_id INTEGER NOT NULL,
-	path_id INTEGER NOT NULL,
-	subtree INTEGER NOT NULL,
+	row_id INTEGER PRIMARY KEY,
 	cgroup_id INTEGER NOT NULL,
 	waits INTEGER NOT NULL DEFAULT 0,
 	total_ns INTEGER NOT NULL DEFAULT 0,
@@ -174,8 +177,8 @@ CREATE TABLE t_window_latency (
 	pinned_ns INTEGER NOT NULL DEFAULT 0,
 	blank INTEGER NOT NULL DEFAULT 0,
 	unseen_ns INTEGER NOT NULL DEFAULT 0,
-	running_ns INTEGER NOT NULL DEFAULT 0,
-	waiting_ns INTEGER NOT NULL DEFAULT 0,
+	more_running_ns INTEGER NOT NULL DEFAULT 0,
+	more_waiting_ns INTEGER NOT NULL DEFAULT 0,
 	sleeping_ns INTEGER NOT NULL DEFAULT 0,
 	blocked_ns INTEGER NOT NULL DEFAULT 0,
 	stopped_ns INTEGER NOT NULL DEFAULT 0,
@@ -188,11 +191,12 @@ CREATE TABLE t_window_latency (
 	throttled_ns INTEGER,
 	culprits BLOB,
 	processes BLOB,
-	UNIQUE (window_id, path_id, subtree)
+	running_ns INTEGER AS (run_ns + more_running_ns),
+	waiting_ns INTEGER AS (total_ns + more_waiting_ns)
 );
-CREATE INDEX t_window_latency_open ON t_window_latency (path_id, subtree) WHERE open > 0;
+CREATE INDEX t_window_latency_open ON t_window_latency (open) WHERE open > 0;
 
--- The same over all windows. Here a leaf has both rows.
+-- The same over all windows. Here a subtree's row has buckets too.
 CREATE TABLE t_latency (
 	path_id INTEGER NOT NULL,
 	subtree INTEGER NOT NULL,
@@ -214,13 +218,16 @@ CREATE TABLE t_latency (
 	pinned_ns INTEGER NOT NULL DEFAULT 0,
 	blank INTEGER NOT NULL DEFAULT 0,
 	unseen_ns INTEGER NOT NULL DEFAULT 0,
-	running_ns INTEGER NOT NULL DEFAULT 0,
-	waiting_ns INTEGER NOT NULL DEFAULT 0,
+	more_running_ns INTEGER NOT NULL DEFAULT 0,
+	more_waiting_ns INTEGER NOT NULL DEFAULT 0,
 	sleeping_ns INTEGER NOT NULL DEFAULT 0,
 	blocked_ns INTEGER NOT NULL DEFAULT 0,
 	stopped_ns INTEGER NOT NULL DEFAULT 0,
 	open INTEGER NOT NULL DEFAULT 0,
 	max_open_ns INTEGER NOT NULL DEFAULT 0,
+	leaf INTEGER NOT NULL DEFAULT 0,
+	running_ns INTEGER AS (run_ns + more_running_ns),
+	waiting_ns INTEGER AS (total_ns + more_waiting_ns),
 	UNIQUE (path_id, subtree)
 );
 
@@ -262,41 +269,44 @@ CREATE TABLE t_stint (
 	pid INTEGER,
 	prio INTEGER,
 	unseen_ns INTEGER NOT NULL DEFAULT 0,
-	running_ns INTEGER NOT NULL DEFAULT 0,
-	waiting_ns INTEGER NOT NULL DEFAULT 0,
+	more_running_ns INTEGER NOT NULL DEFAULT 0,
+	more_waiting_ns INTEGER NOT NULL DEFAULT 0,
 	sleeping_ns INTEGER NOT NULL DEFAULT 0,
 	blocked_ns INTEGER NOT NULL DEFAULT 0,
 	stopped_ns INTEGER NOT NULL DEFAULT 0,
 	ended INTEGER NOT NULL DEFAULT 0,
-	last_ns INTEGER NOT NULL
+	last_ns INTEGER NOT NULL,
+	running_ns INTEGER AS (run_ns + more_running_ns),
+	waiting_ns INTEGER AS (total_ns + more_waiting_ns)
 );
 CREATE INDEX t_stint_task ON t_stint (cgroup_id, task_id);
 CREATE INDEX t_stint_alive ON t_stint (tid) WHERE NOT ended;
 CREATE INDEX t_stint_ended ON t_stint (last_ns) WHERE ended;
 
--- The next two have the most rows by far, so they have few columns. nth tells apart what a coarse
--- clock makes alike.
+-- The next two have the most rows by far, so they have few columns. stint holds a t_stint.id in its
+-- lowest 40 bits, and the rest tell apart what a coarse clock makes alike.
 --
--- place holds the kind in its lowest 2 bits, the CPU in the next 13, and the window's id in the
--- rest. waker holds a tid in its lowest 22 bits, and a t_cgroup.id in the rest.
+-- place holds the kind in its lowest 2 bits and the CPU in the next 13. The rest is the window's id,
+-- less the seconds from t_run.origin_ns to the wait's end, which leaves 0 while each window lasts a
+-- second. waker holds a tid in its lowest 22 bits, and a t_cgroup.id in the rest.
 CREATE TABLE t_wait (
 	start_ns INTEGER,
-	stint_id INTEGER,
+	stint INTEGER,
 	wait_ns INTEGER,
-	nth INTEGER,
 	place INTEGER,
 	waker INTEGER,
-	PRIMARY KEY (start_ns, stint_id, wait_ns, nth)
+	stint_id INTEGER AS (stint & (1 << 40) - 1),
+	PRIMARY KEY (start_ns, stint, wait_ns)
 ) WITHOUT ROWID;
 
 -- A turn on a CPU. It stops at a gap.
 CREATE TABLE t_turn (
 	start_ns INTEGER,
-	stint_id INTEGER,
+	stint INTEGER,
 	run_ns INTEGER,
-	nth INTEGER,
 	cpu INTEGER,
-	PRIMARY KEY (start_ns, stint_id, run_ns, nth)
+	stint_id INTEGER AS (stint & (1 << 40) - 1),
+	PRIMARY KEY (start_ns, stint, run_ns)
 ) WITHOUT ROWID;
 
 -- A blocked or stopped stretch. function_id is of t_name, and waker is as in t_wait.
@@ -328,10 +338,11 @@ CREATE INDEX t_worst_cgroup ON t_worst (cgroup_id, wait_ns);
 CREATE TABLE t_worst_part (
 	worst_id INTEGER NOT NULL,
 	rank INTEGER NOT NULL,
-	cause TEXT NOT NULL,
+	other_cause TEXT,
 	culprit_id INTEGER NOT NULL,
 	comm TEXT,
 	wait_ns INTEGER NOT NULL,
+	cause TEXT AS (coalesce(other_cause, 'neighbor')),
 	PRIMARY KEY (worst_id, rank)
 ) WITHOUT ROWID;
 
@@ -347,23 +358,36 @@ CREATE TABLE t_event (
 	UNIQUE (name, unit, gauge)
 );
 
+-- What some samples of a window have in common. Their cgroups have ids from first_id to last_id.
 -- status is an enum sample_status, and origin an enum counts_origin.
+CREATE TABLE t_reading (
+	window_id INTEGER NOT NULL,
+	nth INTEGER NOT NULL,
+	start_ns INTEGER NOT NULL,
+	duration_ns INTEGER,
+	status INTEGER NOT NULL,
+	self_only INTEGER NOT NULL,
+	origin INTEGER NOT NULL,
+	first_id INTEGER NOT NULL,
+	last_id INTEGER NOT NULL,
+	PRIMARY KEY (window_id, nth)
+) WITHOUT ROWID;
+CREATE INDEX t_reading_start ON t_reading (start_ns);
+
+-- An empty text, which takes no room, stands for the same as in the column before it.
 CREATE TABLE t_sample (
 	window_id INTEGER NOT NULL,
 	cgroup_id INTEGER NOT NULL,
 	event_id INTEGER NOT NULL,
-	start_ns INTEGER NOT NULL,
-	duration_ns INTEGER,
+	nth INTEGER NOT NULL,
 	value,
-	raw,
+	other_raw,
 	enabled_ns,
-	running_ns,
-	status INTEGER NOT NULL,
-	self_only INTEGER NOT NULL,
-	origin INTEGER NOT NULL,
+	other_running_ns,
+	raw AS (iif(other_raw = '', value, other_raw)),
+	running_ns AS (iif(other_running_ns = '', enabled_ns, other_running_ns)),
 	PRIMARY KEY (window_id, cgroup_id, event_id)
 ) WITHOUT ROWID;
-CREATE INDEX t_sample_start ON t_sample (start_ns);
 
 -- What a path's cpu.stat gained in a window. The path is one of the cpu hierarchy.
 CREATE TABLE t_cpu_stat (

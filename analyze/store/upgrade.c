@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "analyze/model/event_scope.h"
-#include "analyze/store/packed.h"
+#include "analyze/store/lists.h"
 #include "analyze/store/samples.h"
 #include "analyze/store/schema.h"
 #include "format/base/text.h"
@@ -172,30 +172,27 @@ static void restore_users(struct sql *sql, const struct entries *entries)
 	}
 }
 
-/* The aggregate pack(KEY, VALUE), whose keys must differ. */
+/* The aggregate pack(KEY, VALUE). */
 static void pack_step(sqlite3_context *context, int argc, sqlite3_value **argv)
 {
-	struct buf *list = sqlite3_aggregate_context(context, sizeof(*list));
+	struct pairs *list = sqlite3_aggregate_context(context, sizeof(*list));
 
 	(void)argc;
-	if (list)
-		packed_put(list, (uint64_t)sqlite3_value_int64(argv[0]),
-			   (uint64_t)sqlite3_value_int64(argv[1]));
-	else
+	if (!list || pairs_add(list, (uint64_t)sqlite3_value_int64(argv[0]),
+			       (uint64_t)sqlite3_value_int64(argv[1])) < 0)
 		sqlite3_result_error_nomem(context);
 }
 
 static void pack_final(sqlite3_context *context)
 {
-	struct buf empty = { 0 }, *list = sqlite3_aggregate_context(context, 0) ?: &empty;
-	size_t size;
-	const void *blob = packed_end(list, &size);
+	struct pairs empty = { 0 }, *list = sqlite3_aggregate_context(context, 0) ?: &empty;
+	struct buf room = { 0 };
+	struct value packed = list_pack(sqlite3_user_data(context), list, &room);
 
-	if (blob)
-		sqlite3_result_blob(context, blob, (int)size, SQLITE_TRANSIENT);
-	else
-		sqlite3_result_error_nomem(context);
-	buf_done(list);
+	if (packed.size)
+		sqlite3_result_blob(context, packed.blob, (int)packed.size, SQLITE_TRANSIENT);
+	buf_done(&room);
+	pairs_done(list);
 }
 
 static void add_scopes(struct sql *sql)
@@ -214,7 +211,7 @@ void upgrade_run(struct sql *sql, bool keep_users)
 	struct entries entries = { 0 };
 
 	if (!sql->status &&
-	    sqlite3_create_function(sql->db, "pack", 2, SQLITE_UTF8 | SQLITE_DIRECTONLY, NULL, NULL,
+	    sqlite3_create_function(sql->db, "pack", 2, SQLITE_UTF8 | SQLITE_DIRECTONLY, sql, NULL,
 				    pack_step, pack_final))
 		sql_check(sql, sql_error(sql->db, sql->err));
 	free_names(sql, keep_users);
@@ -223,6 +220,7 @@ void upgrade_run(struct sql *sql, bool keep_users)
 	schema_create(sql);
 	sql_script(sql, (const char *)script);
 	add_scopes(sql);
+	samples_copy(sql, "SELECT * FROM \"t_sample 1\"");
 	sql_for_each(row, sql, "SELECT id FROM t_window")
 		samples_index_window(sql, sqlite3_column_int64(row, 0));
 	drop_set_aside(sql, &entries);

@@ -34,15 +34,15 @@ UPDATE t_run AS r SET
 		ORDER BY kind = 'recorded' DESC, key_ns DESC);
 
 -- A subtree that holds no more than its root is a leaf.
-INSERT INTO t_window_latency (window_id, path_id, subtree, cgroup_id, waits, total_ns, min_ns, max_ns,
-	buckets, p50_ns, p90_ns, p95_ns, p99_ns, p999_ns, unmeasured, censored, max_censored_ns, run_ns,
-	open, max_open_ns, self_ns, idle_ns, unknown_ns, throttled_ns, culprits, blank, leaf)
-SELECT window_id, path_id, subtree, cgroup_id, waits, total_ns, min_ns, max_ns,
-	(SELECT pack(key, value) FROM json_each(buckets)), nullif(p50_ns, max_ns),
+INSERT INTO t_window_latency (row_id, cgroup_id, waits, total_ns, min_ns, max_ns, buckets, p50_ns,
+	p90_ns, p95_ns, p99_ns, p999_ns, unmeasured, censored, max_censored_ns, run_ns, open, max_open_ns,
+	self_ns, idle_ns, unknown_ns, throttled_ns, culprits, blank, more_running_ns, more_waiting_ns, leaf)
+SELECT (window_id << 28) + 2 * path_id + (NOT subtree), cgroup_id, waits, total_ns, min_ns, max_ns,
+	(SELECT pack(key, value) FROM json_each(buckets) WHERE NOT subtree), nullif(p50_ns, max_ns),
 	nullif(p90_ns, max_ns), nullif(p95_ns, max_ns), nullif(p99_ns, max_ns),
 	nullif(p999_ns, max_ns), unmeasured, censored, max_censored_ns, run_ns, open, max_open_ns,
 	self_ns, idle_ns, unknown_ns, throttled_ns, (SELECT pack(key, value) FROM json_each(culprits)),
-	NOT (waits OR unmeasured OR censored OR open OR run_ns),
+	NOT (waits OR unmeasured OR censored OR open OR run_ns), -run_ns, -total_ns,
 	EXISTS (SELECT 1 FROM "t_window_latency 1" o
 		WHERE (o.window_id, o.path_id, o.subtree) = (l.window_id, l.path_id, 1 - l.subtree)
 		AND (o.waits, o.unmeasured, o.censored, o.run_ns, o.open)
@@ -51,11 +51,11 @@ FROM "t_window_latency 1" l WHERE NOT (subtree AND leaf);
 
 INSERT INTO t_latency (path_id, subtree, cgroup_id, waits, total_ns, min_ns, max_ns, buckets, p50_ns,
 	p90_ns, p95_ns, p99_ns, p999_ns, unmeasured, censored, max_censored_ns, run_ns, open, max_open_ns,
-	blank)
+	blank, more_running_ns, more_waiting_ns)
 SELECT path_id, subtree, cgroup_id, waits, total_ns, min_ns, max_ns,
 	(SELECT pack(key, value) FROM json_each(buckets)), p50_ns, p90_ns, p95_ns, p99_ns, p999_ns,
 	unmeasured, censored, max_censored_ns, run_ns, open, max_open_ns,
-	NOT (waits OR unmeasured OR censored OR open OR run_ns)
+	NOT (waits OR unmeasured OR censored OR open OR run_ns), -run_ns, -total_ns
 FROM "t_latency 1";
 
 -- No process is known, so all of a culprit's share goes to its empty name.
@@ -76,23 +76,25 @@ FROM (SELECT path_id, pack(culprit_id, wait_ns) FILTER (WHERE culprit_id != path
 WHERE t_blame.path_id = s.path_id;
 
 INSERT INTO t_stint (id, task_id, tid, comm, cgroup_id, waits, unmeasured, total_ns, max_ns, run_ns,
-	switch_ins, ended, last_ns)
-SELECT s.*, 1, coalesce((SELECT last_ns FROM t_cgroup WHERE id = cgroup_id), 0) FROM "t_stint 1" s;
+	switch_ins, more_running_ns, more_waiting_ns, ended, last_ns)
+SELECT s.*, -run_ns, -total_ns, 1, coalesce((SELECT last_ns FROM t_cgroup WHERE id = cgroup_id), 0)
+FROM "t_stint 1" s;
 
--- Rows that are alike in all of the key are told apart by their old rowid.
+-- Rows with no length may be alike, and are told apart by their old rowid.
 INSERT OR IGNORE INTO t_wait
-SELECT start_ns, stint_id, wait_ns, iif(wait_ns, 0, rowid), place, NULL
+SELECT start_ns, stint_id | iif(wait_ns, 0, rowid % (1 << 23) << 40), wait_ns, place, NULL
 FROM "t_wait 1" WHERE wait_ns NOT NULL ORDER BY 1;
 
 INSERT OR IGNORE INTO t_turn
-SELECT start_ns + coalesce(wait_ns, 0), stint_id, run_ns, iif(run_ns, 0, rowid), place >> 2 & 8191
+SELECT start_ns + coalesce(wait_ns, 0), stint_id | iif(run_ns, 0, rowid % (1 << 23) << 40), run_ns,
+	place >> 2 & 8191
 FROM "t_wait 1" WHERE run_ns NOT NULL ORDER BY 1;
 
 -- Each --append had added ten more.
 DELETE FROM t_worst WHERE id IN (SELECT id FROM (SELECT id,
 	row_number() OVER (PARTITION BY cgroup_id ORDER BY wait_ns DESC, start_ns) AS rank FROM t_worst)
 	WHERE rank > 10);
-DELETE FROM t_worst_part WHERE worst_id NOT IN (SELECT id FROM t_worst);
+INSERT INTO t_worst_part SELECT * FROM "t_worst_part 1" WHERE worst_id IN (SELECT id FROM t_worst);
 
 INSERT INTO t_cpu_stat SELECT *, NULL FROM "t_cpu_stat 1";
 

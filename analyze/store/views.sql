@@ -7,8 +7,7 @@
 -- the tables through plain joins, and into a GROUP BY only if that stands directly on them and
 -- names the column. So views keep to those two shapes, and compute the rest in subqueries.
 --
--- A CAST lets a column be compared with a number that is bound as text. The three replace() calls
--- turn a blob of packed.h into JSON, which ends with a pair whose value is 0.
+-- A CAST lets a column be compared with a number that is bound as text. views.sed defines UNPACK.
 
 CREATE VIEW v_path AS
 SELECT p.id, h.name AS host, p.path AS cgroup, p.parent_id, p.depth
@@ -28,23 +27,37 @@ CREATE VIEW v_state AS
 SELECT value AS state
 FROM json_each('["running","waiting","sleeping","blocked","stopped","unknown"]');
 
--- A row is active if a thread ran or waited.
+-- A leaf's row comes twice. A row is active if a thread ran or waited.
 CREATE VIEW v_latency AS
-SELECT l.subtree, l.path_id, l.cgroup_id, p.host, p.cgroup, p.depth, waits, total_ns, min_ns, max_ns, buckets,
-	coalesce(p50_ns, max_ns) AS p50_ns, coalesce(p90_ns, max_ns) AS p90_ns,
+SELECT s.subtree, l.path_id, l.cgroup_id, p.host, p.cgroup, p.depth, waits, total_ns, min_ns, max_ns,
+	buckets, coalesce(p50_ns, max_ns) AS p50_ns, coalesce(p90_ns, max_ns) AS p90_ns,
 	coalesce(p95_ns, max_ns) AS p95_ns, coalesce(p99_ns, max_ns) AS p99_ns,
 	coalesce(p999_ns, max_ns) AS p999_ns, unmeasured, censored, max_censored_ns, run_ns, open,
 	max_open_ns, pinned_ns, running_ns, waiting_ns, sleeping_ns, blocked_ns, stopped_ns, unseen_ns,
 	censored + open AS all_censored,
 	CASE WHEN censored + open THEN max(max_censored_ns, max_open_ns) END AS longest_censored_ns,
 	total_ns / waits AS mean_ns, waits OR unmeasured OR censored OR open OR run_ns OR blank AS active
-FROM t_latency l JOIN v_path p ON p.id = l.path_id;
+FROM t_latency l JOIN v_path p ON p.id = l.path_id
+	CROSS JOIN v_both s ON l.subtree = s.subtree OR l.leaf;
 
--- A leaf's row comes twice. There is a row wherever a thread was, if only asleep.
+-- The conditions say one thing three times, so that SQLite can go from a row to its window and path,
+-- from a window to its rows, or from both to theirs. The likelihoods tell it how many those are.
+CREATE VIEW v_row AS
+SELECT w.id AS window_id, p.id AS path_id, ~row_id & 1 AS subtree, l.*, p.host, p.cgroup, p.depth,
+	w.run_id, w.kind, w.start_ns, w.duration_ns, w.traced_ns, w.gap_ns, w.merged
+FROM t_window_latency l JOIN t_window w JOIN v_path p
+WHERE w.id = row_id >> 28 AND p.id = row_id >> 1 & (1 << 27) - 1
+	AND likelihood(row_id >= w.id << 28, 0.005) AND likelihood(row_id < w.id + 1 << 28, 0.005)
+	AND likelihood(row_id >= (w.id << 28) + 2 * p.id, 0.0003)
+	AND likelihood(row_id <= (w.id << 28) + 2 * p.id + 1, 0.0003);
+
+CREATE VIEW v_own AS SELECT * FROM v_row WHERE NOT subtree;
+
+-- As v_latency. There is a row wherever a thread was, if only asleep.
 CREATE VIEW v_window_latency AS
-SELECT l.window_id, w.run_id, w.kind, w.start_ns, w.duration_ns, w.traced_ns, w.gap_ns, w.merged,
+SELECT window_id, run_id, kind, start_ns, duration_ns, traced_ns, gap_ns, merged,
 	s.subtree, self_ns, idle_ns, unknown_ns, throttled_ns, culprits,
-	l.path_id, l.cgroup_id, p.host, p.cgroup, p.depth, waits, total_ns, min_ns, max_ns, buckets,
+	path_id, cgroup_id, host, cgroup, depth, waits, total_ns, min_ns, max_ns, buckets,
 	coalesce(p50_ns, max_ns) AS p50_ns, coalesce(p90_ns, max_ns) AS p90_ns,
 	coalesce(p95_ns, max_ns) AS p95_ns, coalesce(p99_ns, max_ns) AS p99_ns,
 	coalesce(p999_ns, max_ns) AS p999_ns, unmeasured, censored, max_censored_ns, run_ns, open,
@@ -52,15 +65,8 @@ SELECT l.window_id, w.run_id, w.kind, w.start_ns, w.duration_ns, w.traced_ns, w.
 	censored + open AS all_censored,
 	CASE WHEN censored + open THEN max(max_censored_ns, max_open_ns) END AS longest_censored_ns,
 	total_ns / waits AS mean_ns, waits OR unmeasured OR censored OR open OR run_ns OR blank AS active
-FROM t_window_latency l JOIN t_window w ON w.id = l.window_id JOIN v_path p ON p.id = l.path_id
-	CROSS JOIN v_both s ON l.subtree = s.subtree OR l.leaf
+FROM v_row l CROSS JOIN v_both s ON l.subtree = s.subtree OR l.leaf
 WHERE active OR running_ns OR waiting_ns OR sleeping_ns OR blocked_ns OR stopped_ns OR unseen_ns;
-
--- Only the rows of the threads directly in a path.
-CREATE VIEW v_own AS
-SELECT l.*, p.host, p.cgroup, w.kind, w.start_ns, w.duration_ns
-FROM t_window_latency l JOIN t_window w ON w.id = l.window_id JOIN v_path p ON p.id = l.path_id
-WHERE l.subtree = 0;
 
 CREATE VIEW v_blame AS
 SELECT b.*, p.host, l.cgroup_id, p.cgroup
@@ -69,13 +75,13 @@ FROM t_blame b JOIN v_path p ON p.id = b.path_id
 
 CREATE VIEW v_window_blame AS
 SELECT l.window_id, l.path_id, l.cgroup_id, l.host, l.cgroup, l.kind, l.start_ns, l.duration_ns,
-	CASE WHEN j.key + 0 THEN 'neighbor' ELSE j.key END AS cause,
-	CAST(j.key AS INTEGER) AS culprit_id, CAST(j.value AS INTEGER) AS wait_ns
+	iif(series.key + 0, 'neighbor', series.key) AS cause,
+	series.key + j.key AS culprit_id, CAST(j.value AS INTEGER) AS wait_ns
 FROM v_own l CROSS JOIN json_each(
-		printf('{"self":%d,"idle":%d,"unknown":%d,"throttled":%d,"',
-			self_ns, idle_ns, unknown_ns, throttled_ns) ||
-		replace(replace(replace(hex(culprits), 'C', 'B1A'), 'B', '":'), 'A', ',"') || '":0}') j
-WHERE j.value > 0;
+		printf('{"self":[%d],"idle":[%d],"unknown":[%d],"throttled":[%d],',
+			self_ns, idle_ns, unknown_ns, throttled_ns) || UNPACK(culprits)) series
+	CROSS JOIN json_each(series.value) j
+WHERE j.value + 0;
 
 CREATE VIEW v_window_time AS
 SELECT window_id, path_id, cgroup_id, host, cgroup, kind, start_ns, duration_ns, state,
@@ -89,9 +95,9 @@ SELECT l.window_id, l.path_id, l.cgroup_id, l.host, l.cgroup, l.kind, l.start_ns
 	n.path_id AS culprit_id, n.text AS comm, nullif(r.pid, 0) AS pid,
 	nullif(r.prio, 0) - 2 AS prio, r.pinned,
 	CAST(j.value AS INTEGER) AS wait_ns
-FROM v_own l CROSS JOIN json_each('{"' ||
-		replace(replace(replace(hex(processes), 'C', 'B1A'), 'B', '":'), 'A', ',"') || '":0}') j
-	CROSS JOIN t_process r ON r.id = j.key + 0 CROSS JOIN t_name n ON n.id = r.name_id;
+FROM v_own l CROSS JOIN json_each('{' || UNPACK(processes)) series
+	CROSS JOIN json_each(series.value) j ON j.value + 0
+	CROSS JOIN t_process r ON r.id = series.key + j.key CROSS JOIN t_name n ON n.id = r.name_id;
 
 -- What the named processes leave of a culprit's share has a row with no name.
 CREATE VIEW v_window_task_blame AS
@@ -104,9 +110,15 @@ SELECT window_id, path_id, cgroup_id, host, cgroup, kind, start_ns, duration_ns,
 			AND x.culprit_id = coalesce(nullif(b.culprit_id, 0), b.path_id)) AS INTEGER) AS rest_ns
 FROM v_window_blame b WHERE cause IN ('neighbor', 'self') AND rest_ns > 0;
 
+CREATE VIEW v_count AS
+SELECT s.window_id, cgroup_id, event_id, start_ns, duration_ns, value, raw, enabled_ns, running_ns,
+	status, self_only, origin
+FROM t_sample s JOIN t_reading r ON r.window_id = s.window_id AND r.nth = s.nth
+	AND cgroup_id BETWEEN first_id AND last_id;
+
 CREATE VIEW v_sample AS
 SELECT s.*, c.path_id, e.name, e.generic, e.pmu, e.modes
-FROM t_cgroup c CROSS JOIN t_sample s ON s.cgroup_id = c.id CROSS JOIN t_event e ON e.id = s.event_id
+FROM t_cgroup c CROSS JOIN v_count s ON s.cgroup_id = c.id CROSS JOIN t_event e ON e.id = s.event_id
 WHERE s.window_id BETWEEN c.sampled_from AND c.sampled_to;
 
 -- Two counts of one scope, with the first scaled to the time that the second covers.
@@ -116,7 +128,7 @@ SELECT a.window_id, a.path_id, a.generic || '/' || e.generic AS name, a.pmu, a.m
 FROM v_sample a CROSS JOIN t_event e ON e.pmu = a.pmu AND e.modes = a.modes
 		AND e.generic = CASE a.generic WHEN 'instructions' THEN 'cycles'
 			WHEN 'cache-misses' THEN 'instructions' WHEN 'branch-misses' THEN 'branches' END
-	CROSS JOIN t_sample b ON b.window_id = a.window_id AND b.cgroup_id = a.cgroup_id
+	CROSS JOIN v_count b ON b.window_id = a.window_id AND b.cgroup_id = a.cgroup_id
 		AND b.event_id = e.id
 WHERE a.value NOT NULL AND b.value NOT NULL AND a.self_only = b.self_only;
 
@@ -125,7 +137,7 @@ SELECT c.path_id, s.cgroup_id, e.name, e.gauge, s.value,
 	CASE WHEN e.gauge THEN s.value * 1.0 ELSE s.value * 1e9 / s.duration_ns END AS rate
 FROM t_cgroup c CROSS JOIN t_event e
 	CROSS JOIN t_window w ON w.id BETWEEN c.sampled_from AND c.sampled_to AND +w.run_id = c.run_id
-	CROSS JOIN t_sample s ON s.window_id = w.id AND s.cgroup_id = c.id AND s.event_id = e.id;
+	CROSS JOIN v_count s ON s.window_id = w.id AND s.cgroup_id = c.id AND s.event_id = e.id;
 
 CREATE VIEW v_source AS
 SELECT s.*, CASE WHEN partial THEN max(s.start_ns, stored_from_ns) ELSE s.start_ns END AS from_ns,
@@ -179,21 +191,21 @@ FROM v_window_latency WHERE subtree = 1 AND active AND kind != 'between';
 CREATE VIEW latency_histogram AS
 SELECT host, cgroup_id, cgroup, CAST((bucket - 64 * shift) << shift AS INTEGER) AS lo_ns,
 	CAST((bucket - 64 * shift + 1) << shift AS INTEGER) AS hi_ns, count
-FROM (SELECT l.*, j.key + 0 AS bucket, max(j.key / 64 - 1, 0) AS shift,
+FROM (SELECT l.*, series.key + j.key AS bucket, max((series.key + j.key) / 64 - 1, 0) AS shift,
 		CAST(j.value AS INTEGER) AS count
-	FROM v_latency l CROSS JOIN json_each('{"' ||
-		replace(replace(replace(hex(buckets), 'C', 'B1A'), 'B', '":'), 'A', ',"') || '":0}') j
-	WHERE l.subtree = 0 AND j.value > 0);
+	FROM v_latency l CROSS JOIN json_each('{' || UNPACK(buckets)) series
+	CROSS JOIN json_each(series.value) j
+	WHERE l.subtree = 0 AND j.value + 0);
 
 CREATE VIEW window_histogram AS
 SELECT host, cgroup_id, window_id, cgroup, start_ns, duration_ns,
 	CAST((bucket - 64 * shift) << shift AS INTEGER) AS lo_ns,
 	CAST((bucket - 64 * shift + 1) << shift AS INTEGER) AS hi_ns, count
-FROM (SELECT l.*, j.key + 0 AS bucket, max(j.key / 64 - 1, 0) AS shift,
+FROM (SELECT l.*, series.key + j.key AS bucket, max((series.key + j.key) / 64 - 1, 0) AS shift,
 		CAST(j.value AS INTEGER) AS count
-	FROM v_own l CROSS JOIN json_each('{"' ||
-		replace(replace(replace(hex(buckets), 'C', 'B1A'), 'B', '":'), 'A', ',"') || '":0}') j
-	WHERE j.value > 0);
+	FROM v_own l CROSS JOIN json_each('{' || UNPACK(buckets)) series
+	CROSS JOIN json_each(series.value) j
+	WHERE j.value + 0);
 
 -- With one max(), SQLite takes the bare columns from the row that has it. A thread that was only
 -- seen off the queue is left out.
@@ -209,8 +221,11 @@ HAVING max(s.id) AND (sum(s.switch_ins OR s.run_ns OR s.waiting_ns)
 	OR NOT sum(s.sleeping_ns OR s.blocked_ns OR s.stopped_ns OR s.unseen_ns));
 
 CREATE VIEW waits AS
-SELECT c.host, s.cgroup_id, s.task_id, CAST(w.place >> 15 AS INTEGER) AS window_id, w.start_ns,
-	w.wait_ns, s.tid, s.comm, c.cgroup, CAST(w.place >> 2 & 8191 AS INTEGER) AS cpu,
+SELECT c.host, s.cgroup_id, s.task_id,
+	CAST((w.place >> 15) + coalesce((w.start_ns + w.wait_ns - (SELECT origin_ns FROM t_cgroup l
+		JOIN t_run r ON r.id = l.run_id WHERE l.id = s.cgroup_id)) / 1000000000, 0) AS INTEGER)
+		AS window_id,
+	w.start_ns, w.wait_ns, s.tid, s.comm, c.cgroup, CAST(w.place >> 2 & 8191 AS INTEGER) AS cpu,
 	CASE w.place & 3 WHEN 0 THEN 'wakeup' WHEN 1 THEN 'new' ELSE 'preempt' END AS kind,
 	CAST(w.waker & 4194303 AS INTEGER) AS waker_tid,
 	(SELECT cgroup FROM cgroups WHERE cgroup_id = w.waker >> 22) AS waker_cgroup
@@ -233,13 +248,13 @@ FROM worst_waits w JOIN t_worst_part b ON b.worst_id = w.wait_id
 	LEFT JOIN t_path p ON p.id = b.culprit_id;
 
 CREATE VIEW blame AS
-SELECT host, cgroup_id, cgroup, CASE WHEN j.key + 0 THEN 'neighbor' ELSE j.key END AS cause,
-	(SELECT path FROM t_path WHERE id = j.key + 0) AS culprit, CAST(j.value AS INTEGER) AS wait_ns
+SELECT host, cgroup_id, cgroup, iif(series.key + 0, 'neighbor', series.key) AS cause,
+	(SELECT path FROM t_path WHERE id = series.key + j.key) AS culprit, CAST(j.value AS INTEGER) AS wait_ns
 FROM v_blame CROSS JOIN json_each(
-		printf('{"self":%d,"idle":%d,"unknown":%d,"throttled":%d,"',
-			self_ns, idle_ns, unknown_ns, throttled_ns) ||
-		replace(replace(replace(hex(culprits), 'C', 'B1A'), 'B', '":'), 'A', ',"') || '":0}') j
-WHERE j.value > 0;
+		printf('{"self":[%d],"idle":[%d],"unknown":[%d],"throttled":[%d],',
+			self_ns, idle_ns, unknown_ns, throttled_ns) || UNPACK(culprits)) series
+	CROSS JOIN json_each(series.value) j
+WHERE j.value + 0;
 
 CREATE VIEW window_blame AS
 SELECT host, cgroup_id, window_id, cgroup, start_ns, duration_ns, cause,
@@ -251,9 +266,9 @@ CREATE VIEW task_blame AS
 SELECT host, cgroup_id, cgroup, c.path AS culprit, nullif(n.text, '') AS culprit_comm,
 	CAST(j.value AS INTEGER) AS wait_ns,
 	CASE WHEN c.id = b.path_id THEN 'self' ELSE 'neighbor' END AS cause
-FROM v_blame b CROSS JOIN json_each('{"' ||
-		replace(replace(replace(hex(names), 'C', 'B1A'), 'B', '":'), 'A', ',"') || '":0}') j
-	CROSS JOIN t_name n ON n.id = j.key + 0 CROSS JOIN t_path c ON c.id = n.path_id;
+FROM v_blame b CROSS JOIN json_each('{' || UNPACK(names)) series
+	CROSS JOIN json_each(series.value) j ON j.value + 0
+	CROSS JOIN t_name n ON n.id = series.key + j.key CROSS JOIN t_path c ON c.id = n.path_id;
 
 CREATE VIEW window_task_blame AS
 SELECT host, cgroup_id, window_id, cgroup, start_ns, duration_ns,
@@ -294,14 +309,13 @@ FROM t_off_cpu o CROSS JOIN t_stint s ON s.id = o.stint_id
 
 CREATE VIEW wakers AS
 SELECT p.host, l.cgroup_id, p.cgroup, c.path AS waker_cgroup, nullif(n.text, '') AS waker_comm,
-	coalesce(sum(j.value) FILTER (WHERE NOT s.subtree), 0) AS wakeups,
-	coalesce(sum(j.value) FILTER (WHERE s.subtree), 0) AS slept_ns
+	coalesce(sum(j.value + 0) FILTER (WHERE NOT s.subtree), 0) AS wakeups,
+	coalesce(sum(j.value + 0) FILTER (WHERE s.subtree), 0) AS slept_ns
 FROM v_path p JOIN t_wakers w ON w.path_id = p.id
 	JOIN t_latency l ON l.path_id = p.id AND l.subtree = 0 CROSS JOIN v_both s
-	CROSS JOIN json_each('{"' ||
-		replace(replace(replace(hex(CASE WHEN s.subtree THEN w.slept ELSE w.wakeups END),
-			'C', 'B1A'), 'B', '":'), 'A', ',"') || '":0}') j
-	CROSS JOIN t_name n ON n.id = j.key + 0 LEFT JOIN t_path c ON c.id = n.path_id
+	CROSS JOIN json_each('{' || UNPACK(CASE WHEN s.subtree THEN w.slept ELSE w.wakeups END)) series
+	CROSS JOIN json_each(series.value) j ON j.value + 0
+	CROSS JOIN t_name n ON n.id = series.key + j.key LEFT JOIN t_path c ON c.id = n.path_id
 GROUP BY p.id, n.id, p.host, p.cgroup, l.cgroup_id;
 
 CREATE VIEW incidents AS
@@ -318,7 +332,7 @@ SELECT c.host, s.cgroup_id, s.window_id, c.cgroup, e.name AS event, s.start_ns, 
 	CASE WHEN s.self_only THEN 'self' ELSE 'subtree' END AS scope,
 	CASE s.origin WHEN 0 THEN 'cgroup' WHEN 1 THEN 'threads' ELSE 'trace' END AS origin,
 	e.gauge
-FROM t_sample s JOIN t_event e ON e.id = s.event_id JOIN cgroups c ON c.cgroup_id = s.cgroup_id;
+FROM v_count s JOIN t_event e ON e.id = s.event_id JOIN cgroups c ON c.cgroup_id = s.cgroup_id;
 
 -- json_each() names the result of the subquery, so that it runs once for a row, and takes it apart
 -- again. SQLite 3.40 allows no other JSON function in a view of a database that it does not trust.
@@ -362,32 +376,36 @@ FROM t_pressure s JOIN t_window w ON w.id = s.window_id JOIN v_path p ON p.id = 
 
 -- A ratio prefers the counts of all modes, and of all kinds of core.
 CREATE VIEW cgroup_metrics AS
-SELECT p.host, l.cgroup_id, l.window_id, p.cgroup, w.start_ns, w.duration_ns,
+SELECT l.host, l.cgroup_id, l.window_id, l.cgroup, l.start_ns, l.duration_ns,
 	(SELECT coalesce(
-			CASE WHEN sum(status) = 0 AND p.depth THEN sum(value) * 1.0 / sum(duration_ns) END,
-			CASE WHEN w.gap_ns = 0 AND (l.waits OR l.unmeasured OR l.censored OR l.open
-				OR l.run_ns OR l.blank) THEN l.run_ns * 1.0 / w.traced_ns END,
-			CASE WHEN p.depth OR r.kind != 'reel'
+			CASE WHEN sum(status) = 0 AND l.depth THEN sum(value) * 1.0 / sum(duration_ns) END,
+			CASE WHEN l.gap_ns = 0 AND (l.waits OR l.unmeasured OR l.censored OR l.open
+				OR l.run_ns OR l.blank) THEN l.run_ns * 1.0 / l.traced_ns END,
+			CASE WHEN l.depth OR r.kind != 'reel'
 				THEN sum(value) * 1.0 / sum(duration_ns) FILTER (WHERE value NOT NULL) END)
-		FROM v_sample x WHERE x.window_id = w.id AND x.path_id = p.id
+		FROM v_sample x WHERE x.window_id = l.window_id AND x.path_id = l.path_id
 			AND x.generic = 'task-clock' AND x.name = (SELECT min(name) FROM v_sample y
-				WHERE y.window_id = w.id AND y.path_id = p.id AND y.generic = 'task-clock'))
+				WHERE y.window_id = l.window_id AND y.path_id = l.path_id
+					AND y.generic = 'task-clock'))
 		AS cpus_used,
 	(SELECT sum(above) / sum(below) FROM v_ratio x
-		WHERE x.window_id = w.id AND x.path_id = p.id AND x.name = 'instructions/cycles'
+		WHERE x.window_id = l.window_id AND x.path_id = l.path_id
+			AND x.name = 'instructions/cycles'
 		GROUP BY modes, pmu != '' ORDER BY modes, pmu != '') AS ipc,
 	(SELECT sum(above) * 1000 / sum(below) FROM v_ratio x
-		WHERE x.window_id = w.id AND x.path_id = p.id AND x.name = 'cache-misses/instructions'
+		WHERE x.window_id = l.window_id AND x.path_id = l.path_id
+			AND x.name = 'cache-misses/instructions'
 		GROUP BY modes, pmu != '' ORDER BY modes, pmu != '') AS cache_mpki,
 	(SELECT sum(above) / sum(below) FROM v_ratio x
-		WHERE x.window_id = w.id AND x.path_id = p.id AND x.name = 'branch-misses/branches'
+		WHERE x.window_id = l.window_id AND x.path_id = l.path_id
+			AND x.name = 'branch-misses/branches'
 		GROUP BY modes, pmu != '' ORDER BY modes, pmu != '') AS branch_miss_ratio,
-	(SELECT throttled_ns FROM t_cpu_stat WHERE window_id = w.id AND path_id = p.id) AS throttled_ns
-FROM t_window_latency l JOIN t_window w ON w.id = l.window_id JOIN v_path p ON p.id = l.path_id
-	JOIN t_run r ON r.id = w.run_id
-WHERE w.kind != 'between' AND (l.subtree OR l.leaf)
+	(SELECT throttled_ns FROM t_cpu_stat WHERE window_id = l.window_id AND path_id = l.path_id)
+		AS throttled_ns
+FROM v_row l JOIN t_run r ON r.id = l.run_id
+WHERE l.kind != 'between' AND (l.subtree OR l.leaf)
 	AND (l.waits OR l.unmeasured OR l.censored OR l.open OR l.run_ns OR l.blank
-		OR EXISTS (SELECT 1 FROM v_sample x WHERE x.window_id = w.id AND x.path_id = p.id));
+		OR EXISTS (SELECT 1 FROM v_sample x WHERE x.window_id = l.window_id AND x.path_id = l.path_id));
 
 CREATE VIEW gaps AS
 SELECT r.host, g.start_ns, g.end_ns, g.cpu, g.reason, g.lost_events

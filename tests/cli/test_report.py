@@ -30,6 +30,13 @@ def contended() -> Scene:
     return scene
 
 
+def without_value(status, where):
+    """Statements that give some samples another status."""
+    return f"""INSERT INTO t_reading SELECT window_id, ~nth, start_ns, duration_ns, {status},
+        self_only, origin, first_id, last_id FROM t_reading;
+        UPDATE t_sample SET nth = ~nth, value = NULL WHERE {where}"""
+
+
 class ReportCase(TestCase):
     def load(self, *scenes):
         return self.analyze(*(scene.write(self.tmp / f"{i}.reel")
@@ -338,8 +345,8 @@ class CountersTest(ReportCase):
 
     def test_marks(self):
         db = self.counted(["/a"])
-        alter(db, """UPDATE t_sample SET status = 1, self_only = 1, origin = window_id;
-            UPDATE t_sample SET status = 3, value = NULL WHERE event_id = 1""")
+        alter(db, """UPDATE t_reading SET status = 1, self_only = 1, origin = window_id;"""
+              + without_value(3, "event_id = 1"))
         self.report(db)
         self.says("2000/s partial (counted for 2.00 s), self only, from threads, from the trace",
                   "Not supported: task-clock")
@@ -357,15 +364,15 @@ class CountersTest(ReportCase):
 
     def test_a_grid_of_many_cgroups_without_a_trace(self):
         db = self.counted([f"/c{i:02}" for i in range(70)])
-        alter(db, """UPDATE t_window SET traced_ns = 0;
-            UPDATE t_sample SET status = 4, value = NULL WHERE window_id = 2 AND event_id = 2""")
+        alter(db, """UPDATE t_window SET traced_ns = 0;"""
+              + without_value(4, "window_id = 2 AND event_id = 2"))
         self.report(db)
         self.says("no scheduler trace", "k: skipped", "55 more cgroups")
         self.assertEqual(self.table("Counters")[2], ["/c02", "0.25 CPUs", "3000/s k"])
 
     def test_no_rate_is_made_up_without_a_duration(self):
         db = self.counted(["/a"])
-        alter(db, "UPDATE t_sample SET duration_ns = NULL")
+        alter(db, "UPDATE t_reading SET duration_ns = NULL")
         self.report(db)
         self.assertEqual(self.table("Counters")[1], ["page-faults", "4000", "-", "no duration"])
 

@@ -278,15 +278,22 @@ void synth_window_close(struct synth *synth, uint64_t now_ns)
 	close_window(synth, now_ns, true);
 }
 
+void synth_reading(struct synth *synth, uint64_t now_ns, uint32_t cgroup, uint32_t counter,
+		   struct reading *reading)
+{
+	synth_record(synth,
+		     &(struct record){ RECORD_COUNTS, now_ns,
+				       .counts = { cgroup, counter, COUNTS_READ, ORIGIN_CGROUP,
+						   false, synth->window_ns, now_ns, 1, reading } });
+}
+
 void synth_count(struct synth *synth, uint64_t now_ns, uint32_t cgroup, uint32_t counter,
 		 uint64_t value)
 {
-	struct reading reading = { 0, value, now_ns - synth->window_ns, now_ns - synth->window_ns };
+	uint64_t window_ns = now_ns - synth->window_ns;
 
-	synth_record(synth, &(struct record){ RECORD_COUNTS, now_ns,
-					      .counts = { cgroup, counter, COUNTS_READ,
-							  ORIGIN_CGROUP, false, synth->window_ns,
-							  now_ns, 1, &reading } });
+	synth_reading(synth, now_ns, cgroup, counter,
+		      &(struct reading){ 0, value, window_ns, window_ns });
 }
 
 static void seal_chunk(struct synth *synth, uint64_t until_ns, uint8_t flags)

@@ -110,6 +110,9 @@ void synth_window_close(struct synth *synth, uint64_t now_ns);
 /* One reading, on CPU 0 and never multiplexed, from the start of the open window to @now_ns. */
 void synth_count(struct synth *synth, uint64_t now_ns, uint32_t cgroup, uint32_t counter,
 		 uint64_t value);
+/* The same with times of its own. */
+void synth_reading(struct synth *synth, uint64_t now_ns, uint32_t cgroup, uint32_t counter,
+		   struct reading *reading);
 
 /* Names a thread in later events. The defaults are "task-TID" and "swapper". */
 void synth_comm(struct synth *synth, uint32_t tid, const char *comm);

@@ -173,9 +173,12 @@ static void read_counters(struct host *host)
 	for (uint32_t i = 0; i < host->sim.cgroups; i++) {
 		for (size_t k = 0; k < ARRAY_SIZE(counters); k++) {
 			uint64_t count = host->run_ns[i + 1] * counters[k].per_us / 1000;
+			/* A cgroup's counter is enabled while the cgroup runs. */
+			struct reading reading = { 0, count, host->run_ns[i + 1],
+						   host->run_ns[i + 1] };
 
-			synth_count(host->synth, host->sim.now_ns, host->ids[i],
-				    host->counter_ids[k], count);
+			synth_reading(host->synth, host->sim.now_ns, host->ids[i],
+				      host->counter_ids[k], &reading);
 			host->cycles += strcmp(counters[k].name, "cycles") ? 0 : count;
 		}
 		host->run_ns[i + 1] = 0;
