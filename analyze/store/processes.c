@@ -11,6 +11,7 @@ void processes_done(struct processes *processes)
 	intmap_done(&processes->name_paths);
 	intmap_done(&processes->ids);
 	intmap_done(&processes->process_names);
+	intmap_done(&processes->places);
 }
 
 void processes_clock(struct processes *processes, int64_t label_ns)
@@ -87,55 +88,76 @@ static uint64_t path_of(struct processes *processes, uint64_t name_id)
 	       INT64_MAX;
 }
 
-static void sum_by_path(struct processes *processes, struct intmap *sums, uint64_t path_id,
-			uint64_t ns)
-{
-	struct intmap_entry *entry = intmap_obtain(sums, path_id);
+/* A culprit's path, as far as its names have been passed. */
+struct path_share {
+	uint64_t named_ns, due_ns;
+};
 
-	if (entry)
-		entry->value += ns;
-	else
-		sql_check(processes->sql, -ENOMEM);
+/* Gives each of @names the index of its path among @culprits, or else their count. */
+static void match_paths(struct processes *processes, const struct pairs *names,
+			const struct pairs *culprits, uint32_t *indices)
+{
+	struct intmap *places = &processes->places;
+
+	intmap_clear(places);
+	for (size_t i = 0; i < culprits->count; i++) {
+		struct intmap_entry *entry = intmap_obtain(places, culprits->items[i].key);
+
+		if (!entry)
+			return sql_check(processes->sql, -ENOMEM);
+		entry->value = i;
+	}
+	for (size_t i = 0; i < names->count; i++) {
+		const struct intmap_entry *entry =
+			intmap_find(places, path_of(processes, names->items[i].key));
+
+		indices[i] = (uint32_t)(entry ? entry->value : culprits->count);
+	}
+}
+
+/* Both sums shrink as the names are passed, so the last of a path takes the rounding. */
+static void scale_names(struct pairs *names, const uint32_t *indices, struct path_share *shares)
+{
+	for (size_t i = 0; i < names->count; i++)
+		shares[indices[i]].named_ns += names->items[i].value;
+	for (size_t i = 0; i < names->count; i++) {
+		struct path_share *left = &shares[indices[i]];
+		struct pair *name = &names->items[i];
+		uint64_t ns = name->value;
+
+		if (left->named_ns > left->due_ns)
+			name->value = min_u64(left->due_ns,
+					      (uint64_t)((double)ns / (double)left->named_ns *
+							 (double)left->due_ns));
+		left->named_ns -= ns;
+		left->due_ns -= name->value;
+	}
 }
 
 void processes_balance(struct processes *processes, struct pairs *names,
 		       const struct pairs *culprits)
 {
-	struct intmap has = { 0 }, due = { 0 };
-	size_t count;
+	struct path_share *shares = calloc(culprits->count + 1, sizeof(*shares));
+	uint32_t *indices = calloc(names->count + 1, sizeof(*indices));
+	struct sql *sql = processes->sql;
 
-	list_tidy(processes->sql, names);
-	count = names->count;
-	for (size_t i = 0; i < culprits->count; i++)
-		sum_by_path(processes, &due, culprits->items[i].key, culprits->items[i].value);
-	for (size_t i = 0; i < count; i++)
-		sum_by_path(processes, &has, path_of(processes, names->items[i].key),
-			    names->items[i].value);
-	/* Both sums shrink as the names are passed, so the last of a path takes the rounding. */
-	for (size_t i = 0; i < count && !processes->sql->status; i++) {
-		struct pair *name = &names->items[i];
-		uint64_t path_id = path_of(processes, name->key), ns = name->value;
-		struct intmap_entry *left = intmap_find(&has, path_id), none = { 0 };
-		struct intmap_entry *room = intmap_find(&due, path_id) ?: &none;
-
-		if (left && left->value > room->value)
-			name->value =
-				min_u64(room->value, (uint64_t)((double)ns / (double)left->value *
-								(double)room->value));
-		if (left)
-			left->value -= ns;
-		room->value -= name->value;
+	list_tidy(sql, names);
+	if (shares && indices) {
+		for (size_t i = 0; i < culprits->count; i++)
+			shares[i].due_ns = culprits->items[i].value;
+		match_paths(processes, names, culprits, indices);
+		scale_names(names, indices, shares);
+	} else {
+		sql_check(sql, -ENOMEM);
 	}
-	for (size_t i = 0; i < culprits->count && !processes->sql->status; i++) {
-		uint64_t path_id = culprits->items[i].key,
-			 rest_ns = intmap_find(&due, path_id)->value;
+	for (size_t i = 0; shares && i < culprits->count && !sql->status; i++) {
+		int64_t path_id = (int64_t)culprits->items[i].key;
 
-		if (rest_ns)
-			list_add(processes->sql, names,
-				 (uint64_t)processes_name_id(processes, (int64_t)path_id,
-							     NAME_UNKNOWN),
-				 rest_ns);
+		if (shares[i].due_ns)
+			list_add(sql, names,
+				 (uint64_t)processes_name_id(processes, path_id, NAME_UNKNOWN),
+				 shares[i].due_ns);
 	}
-	intmap_done(&has);
-	intmap_done(&due);
+	free(shares);
+	free(indices);
 }

@@ -18,6 +18,7 @@ struct processes {
 	struct intmap ids;	     /* by what t_process holds, for @hour */
 	struct intmap process_names; /* by t_process.id */
 	int64_t hour;
+	struct intmap places; /* room for processes_balance() */
 };
 
 /* Forgets the cache. It may be used again. */
@@ -33,8 +34,9 @@ int64_t processes_id(struct processes *processes, int64_t name_id,
 int64_t processes_name_of(struct processes *processes, int64_t process_id);
 
 /*
- * Makes the shares by t_name.id in @names sum, for each path, to its share in @culprits. What they
- * lack goes to the path's empty name, and what they have too much is taken from all in proportion.
+ * Makes the shares by t_name.id in @names sum, for each path, to its share in @culprits, which is
+ * tidy. What they lack goes to the path's empty name, and an excess is taken from all in
+ * proportion.
  */
 void processes_balance(struct processes *processes, struct pairs *names,
 		       const struct pairs *culprits);

@@ -14,6 +14,7 @@ struct store {
 	bool in_transaction;
 	bool is_new; /* and no run has been stored yet */
 	int64_t data_version;
+	int total_changes; /* of the connection, at the last commit */
 	int64_t changed_from_ns;
 
 	/* The run being stored. */
@@ -365,6 +366,7 @@ int store_commit(struct store *store)
 {
 	assert(store->in_transaction);
 	store->in_transaction = false;
+	store->total_changes = sqlite3_total_changes(store->sql.db);
 	return db_end(&store->sql);
 }
 
@@ -383,7 +385,8 @@ int store_go_on(struct store *store)
 {
 	assert(!store->in_transaction);
 	/* A compact on this connection may have dropped what the cache names. */
-	processes_done(&store->processes);
+	if (sqlite3_total_changes(store->sql.db) != store->total_changes)
+		processes_done(&store->processes);
 	if (begin(store))
 		sql_fail(&store->sql, -EAGAIN, "another program has written to the database");
 	return store->sql.status;

@@ -104,8 +104,8 @@ static void put_format(struct extraction *extraction, const struct tep_event *ev
 static void put_broken(struct extraction *extraction, uint32_t cpu, uint64_t pages)
 {
 	if (pages)
-		put(extraction, (struct dat_message){ DAT_BROKEN, .cpu = cpu, .value = pages }, NULL,
-		    0);
+		put(extraction, (struct dat_message){ DAT_BROKEN, .cpu = cpu, .value = pages },
+		    NULL, 0);
 }
 
 /*
@@ -169,7 +169,8 @@ static bool may_be_padding(const struct extraction *extraction, struct tracecmd_
 	tracecmd_get_file_compress_proto(handle, &compression, NULL);
 	if (compression && strcmp(compression, "none"))
 		return true;
-	return pread(STDIN_FILENO, &time, sizeof(time), (off_t)(page * extraction->page_bytes)) > 0 &&
+	return pread(STDIN_FILENO, &time, sizeof(time), (off_t)(page * extraction->page_bytes)) >
+		       0 &&
 	       time;
 }
 
@@ -181,8 +182,8 @@ static void put_tail(struct extraction *extraction, struct tracecmd_input *handl
 	struct tep_record *last = state->last_ns ? tracecmd_read_cpu_last(handle, (int)cpu) : NULL;
 
 	if (state->last_ns && (!last || last->ts > state->last_ns))
-		put(extraction, (struct dat_message){ DAT_CUT, .cpu = cpu, .value = state->last_ns },
-		    NULL, 0);
+		put(extraction,
+		    (struct dat_message){ DAT_CUT, .cpu = cpu, .value = state->last_ns }, NULL, 0);
 	else if (pages != 1 || !may_be_padding(extraction, handle, state->next_page))
 		put_broken(extraction, cpu, pages);
 	tracecmd_free_record(last);
@@ -200,7 +201,8 @@ static bool find_pages(struct extraction *extraction, struct tracecmd_input *han
 
 		extraction->cpus[cpu] = (struct dat_cpu){
 			.next_page = first / extraction->page_bytes,
-			.end_page = size > 0 ? (first + (uint64_t)size) / extraction->page_bytes : 0,
+			.end_page =
+				size > 0 ? (first + (uint64_t)size) / extraction->page_bytes : 0,
 		};
 	}
 	return true;
