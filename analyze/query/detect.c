@@ -13,6 +13,8 @@
 #define EARLIEST_NS (-(int64_t)LIMIT_TIME_NS)
 #define MARGIN_NS ((int64_t)(300 * NS_PER_S)) /* for a window's length, and a pause after it */
 #define FORGET_NS (2 * USUAL_YOUTH_NS)
+#define YOUTH_PARTS 64
+#define PART_NS (USUAL_YOUTH_NS / YOUTH_PARTS)
 
 enum level_source {
 	FROM_TRACE,
@@ -20,10 +22,18 @@ enum level_source {
 	LEVEL_SOURCES
 };
 
+/* Of the windows in a part of a life's youth, so that judging it again can pass over calm ones. */
+struct youth_part {
+	int64_t first_ns, last_ns; /* their starts */
+	double peaks[SYMPTOMS];
+	bool has_rows[LEVEL_SOURCES];
+};
+
 /* A cgroup that has been above the floor of some symptom. */
 struct suspect {
 	struct life life;
-	int64_t youth_end_ns; /* when it was judged */
+	int64_t youth_end_ns;	  /* when it was judged */
+	struct youth_part *parts; /* while it is young, and more windows may come */
 	int64_t seen_ns;
 	struct usual usual[LEVEL_SOURCES];
 	struct episode episodes[SYMPTOMS]; /* under way where row.delay_ns is set */
@@ -44,6 +54,7 @@ struct detector {
 	struct intmap hosts;	 /* by id */
 	struct host_watch *host; /* that is being judged */
 	bool has_ipc;
+	bool more;
 	int64_t stale_ns; /* what was marked as stale ends after this */
 };
 
@@ -52,10 +63,16 @@ struct detector *detector_new(void)
 	return calloc(1, sizeof(struct detector));
 }
 
+static void suspect_free(struct suspect *suspect)
+{
+	free(suspect->parts);
+	free(suspect);
+}
+
 static void forget_suspects(struct host_watch *host)
 {
 	intmap_for_each(entry, &host->suspects)
-		free(entry->ptr);
+		suspect_free(entry->ptr);
 	intmap_clear(&host->suspects);
 }
 
@@ -105,6 +122,11 @@ static void read_life(struct detector *detector, struct suspect *suspect)
 	life->host = detector->host->name;
 }
 
+static bool is_young(const struct suspect *suspect)
+{
+	return suspect->youth_end_ns - suspect->life.first_ns < USUAL_YOUTH_NS;
+}
+
 static struct suspect *obtain_suspect(struct detector *detector, uint64_t cgroup_id)
 {
 	struct suspect *suspect =
@@ -114,8 +136,25 @@ static struct suspect *obtain_suspect(struct detector *detector, uint64_t cgroup
 		suspect->life.cgroup_id = cgroup_id;
 		read_life(detector, suspect);
 		suspect->youth_end_ns = usual_youth_end(&suspect->life);
+		if (detector->more && is_young(suspect) &&
+		    !(suspect->parts = calloc(YOUTH_PARTS, sizeof(*suspect->parts))))
+			sql_check(&detector->sql, -ENOMEM);
 	}
 	return suspect;
+}
+
+static void note_peaks(struct suspect *suspect, const struct window_level *level,
+		       enum level_source source)
+{
+	int64_t index = (level->start_ns - suspect->life.first_ns) / PART_NS;
+	struct youth_part *part = &suspect->parts[MAX(MIN(index, YOUTH_PARTS - 1), 0)];
+	bool is_first = !part->has_rows[FROM_TRACE] && !part->has_rows[FROM_COUNTERS];
+
+	part->first_ns = is_first ? level->start_ns : MIN(part->first_ns, level->start_ns);
+	part->last_ns = is_first ? level->start_ns : MAX(part->last_ns, level->start_ns);
+	part->has_rows[source] = true;
+	for (enum symptom symptom = 0; symptom < SYMPTOMS; symptom++)
+		part->peaks[symptom] = MAX(part->peaks[symptom], window_level_of(level, symptom));
 }
 
 static void store_episode(struct detector *detector, struct suspect *suspect, enum symptom symptom)
@@ -185,7 +224,9 @@ static void judge_row(struct detector *detector, sqlite3_stmt *row, enum level_s
 
 	if (!usual)
 		return;
-	suspect->seen_ns = level.start_ns;
+	suspect->seen_ns = MAX(suspect->seen_ns, level.start_ns);
+	if (suspect->parts)
+		note_peaks(suspect, &level, source);
 	usual_learn(usual, &detector->sql, &detector->host->windows[source], &suspect->life,
 		    level.start_ns, source == FROM_COUNTERS);
 	for (enum symptom symptom = 0; symptom < SYMPTOMS; symptom++) {
@@ -278,12 +319,30 @@ static void start_over(struct detector *detector, int64_t from_ns)
 	pairs_done(&open);
 }
 
+/* Whether some window of @part is above the bar that holds at @at_ns. */
+static bool may_stand_out(struct detector *detector, struct suspect *suspect,
+			  const struct youth_part *part, int64_t at_ns)
+{
+	for (enum symptom symptom = 0; symptom < SYMPTOMS; symptom++) {
+		enum level_source source = symptom == SYMPTOM_IPC ? FROM_COUNTERS : FROM_TRACE;
+		struct usual *usual = &suspect->usual[source];
+
+		if (!part->has_rows[source])
+			continue;
+		usual_learn(usual, &detector->sql, &detector->host->windows[source], &suspect->life,
+			    at_ns, source == FROM_COUNTERS);
+		if (part->peaks[symptom] > usual->levels[symptom].bar)
+			return true;
+	}
+	return false;
+}
+
 /* A young cgroup's usual level changes with what comes later. */
-static void judge_youth_again(struct detector *detector, struct suspect *suspect, int64_t to_ns)
+static void judge_youth_again(struct detector *detector, struct suspect *suspect)
 {
 	const struct life *life = &suspect->life;
 
-	if (suspect->youth_end_ns - life->first_ns >= USUAL_YOUTH_NS)
+	if (!suspect->parts)
 		return;
 	read_life(detector, suspect);
 	if (suspect->youth_end_ns == usual_youth_end(life))
@@ -295,7 +354,14 @@ static void judge_youth_again(struct detector *detector, struct suspect *suspect
 	find_merged(detector, life->first_ns - MARGIN_NS);
 	incident_rows_mark_cgroup(&detector->sql, life->path_id, life->cgroup_id,
 				  detector->host->merged_ns);
-	judge(detector, life, UINT_MAX, life->first_ns - MARGIN_NS, to_ns);
+	array_for_each(part, suspect->parts, YOUTH_PARTS)
+		if (may_stand_out(detector, suspect, part, part->first_ns) ||
+		    may_stand_out(detector, suspect, part, part->last_ns))
+			judge(detector, life, UINT_MAX, part->first_ns, part->last_ns + 1);
+	if (!is_young(suspect)) {
+		free(suspect->parts);
+		suspect->parts = NULL;
+	}
 }
 
 /* Stores what is under way. Returns whether anything still is. */
@@ -334,7 +400,7 @@ static void settle_all(struct detector *detector, bool more)
 			idle[count++] = intmap_key(entry);
 	}
 	while (count--) {
-		free(intmap_get(&host->suspects, idle[count]));
+		suspect_free(intmap_get(&host->suspects, idle[count]));
 		intmap_remove(&host->suspects, idle[count]);
 	}
 }
@@ -354,9 +420,10 @@ static void judge_host(struct detector *detector, int64_t from_ns, bool more)
 		host->end_ns = sql_time(sql, row, 1);
 		host->judged = changed = true;
 	}
+	host->judged &= more;
 	if (changed && follows) {
 		intmap_for_each(entry, &host->suspects)
-			judge_youth_again(detector, entry->ptr, from_ns);
+			judge_youth_again(detector, entry->ptr);
 	} else if (changed) {
 		from_ns -= USUAL_YOUTH_NS + MARGIN_NS;
 		start_over(detector, from_ns);
@@ -374,6 +441,7 @@ int detector_update(struct detector *detector, sqlite3 *db, int64_t from_ns, boo
 	assert(!sqlite3_get_autocommit(db));
 	*sql = (struct sql){ .db = db, .err = err };
 	detector->stale_ns = INT64_MAX;
+	detector->more = more;
 	detector->has_ipc = sql_exists(
 		sql_run(sql, "SELECT 1 FROM t_event WHERE name LIKE '%instructions%'", SQL_NULL));
 	sql_for_each(row, sql, "SELECT id, name FROM t_host", SQL_NULL) {

@@ -21,8 +21,8 @@ void detector_free(struct detector *detector); /* accepts NULL */
 
 /*
  * Call before each commit. @from_ns is the earliest start of a window that was written since the
- * last update. If those windows only follow the ones seen, the cost is theirs; otherwise it is that
- * of all from a quarter of an hour before.
+ * last update. If that said @more, and these only follow the ones seen, the cost is theirs;
+ * otherwise it is that of all from a quarter of an hour before.
  *
  * With @more to come, an incident that goes on is explained anew only as it grows by an eighth.
  */

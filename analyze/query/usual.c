@@ -55,7 +55,7 @@ struct window_level window_level_read(struct sql *sql, sqlite3_stmt *row)
 	};
 }
 
-static double level_of(const struct window_level *level, enum symptom symptom)
+double window_level_of(const struct window_level *level, enum symptom symptom)
 {
 	if (symptom == SYMPTOM_IPC)
 		return level->ipc > 0 ? 1 / level->ipc : 0;
@@ -116,7 +116,7 @@ static double find_bar(const struct window_level *samples, size_t count, enum sy
 	double levels[USUAL_SAMPLES], sorted[USUAL_SAMPLES], bar = 0, next;
 
 	for (size_t i = 0; i < count; i++)
-		levels[i] = sorted[i] = level_of(&samples[i], symptom);
+		levels[i] = sorted[i] = window_level_of(&samples[i], symptom);
 	next = rule->factor *
 	       (nth_smallest(sorted, count, max_u64((count - 1) / 4, 1)) + rule->floor);
 	while (next > bar) {
@@ -143,9 +143,9 @@ static bool is_by_chance(const struct usual_level *usual, const struct window_le
 {
 	double surprise = 0;
 
-	while (at && level_of(&samples[at - 1], SYMPTOM_WAITING) > usual->bar)
+	while (at && window_level_of(&samples[at - 1], SYMPTOM_WAITING) > usual->bar)
 		at--;
-	for (; at < count && level_of(&samples[at], SYMPTOM_WAITING) > usual->bar; at++)
+	for (; at < count && window_level_of(&samples[at], SYMPTOM_WAITING) > usual->bar; at++)
 		surprise += usual_surprise(usual, &samples[at]);
 	return surprise < 1;
 }
@@ -160,7 +160,7 @@ static void learn_wait(struct usual_level *usual, const struct window_level *sam
 		double delay_ns = 0, waits = 0;
 
 		for (size_t i = 0; i < count; i++)
-			if (level_of(&samples[i], SYMPTOM_WAITING) <= usual->bar ||
+			if (window_level_of(&samples[i], SYMPTOM_WAITING) <= usual->bar ||
 			    (!first && samples[i].waits <= FEW_WAITS &&
 			     is_by_chance(usual, samples, count, i))) {
 				delay_ns += (double)samples[i].delay_ns[SYMPTOM_WAITING];
@@ -183,10 +183,10 @@ static void learn_level(struct usual_level *usual, const struct window_level *sa
 		return;
 	usual->bar = find_bar(samples, count, symptom);
 	array_for_each(sample, samples, count) {
-		if (level_of(sample, symptom) > usual->bar)
+		if (window_level_of(sample, symptom) > usual->bar)
 			continue;
 		measured_ns += (double)sample->measured_ns;
-		usual->mean += level_of(sample, symptom) * (double)sample->measured_ns;
+		usual->mean += window_level_of(sample, symptom) * (double)sample->measured_ns;
 		usual->cpus += (double)sample->run_ns;
 		if (sample->waits)
 			p99s[waited++] = (double)sample->p99_ns;
@@ -359,7 +359,7 @@ uint64_t usual_excess_ns(const struct usual *usual, const struct window_level *l
 			 enum symptom symptom)
 {
 	const struct usual_level *of = &usual->levels[symptom];
-	double now = level_of(level, symptom), ns;
+	double now = window_level_of(level, symptom), ns;
 
 	if (of->bar <= 0 || now <= of->bar)
 		return 0;

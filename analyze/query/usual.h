@@ -62,8 +62,9 @@ struct window_level {
 	"	OR max(blocked_ns, stopped_ns) > w.traced_ns / 20) "
 
 struct window_level window_level_read(struct sql *sql, sqlite3_stmt *row);
+/* The delay for each second measured, or cycles for each instruction. */
+double window_level_of(const struct window_level *level, enum symptom symptom);
 
-/* Levels are the delay for each second measured, or cycles for each instruction. */
 struct usual_level {
 	double bar; /* above which a window is not calm; 0 if there is too little to tell */
 	double wait_ns, waits; /* the mean wait, and of how many */
