@@ -7,6 +7,8 @@
 
 #include "format/base/util.h"
 
+#define SECONDS(count) ((count) * (int64_t)NS_PER_S)
+
 static inline int64_t now_ns(clockid_t clock)
 {
 	struct timespec now;

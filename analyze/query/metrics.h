@@ -25,6 +25,8 @@ struct metric_family {
 	const char *value;
 	const char *source; /* has start_ns and duration_ns, and ends in a WHERE */
 	const char *help;
+	/* If set, gains use these: a series for each pair of cgroups would swamp Prometheus. */
+	const char *coarse_labels, *coarse_source;
 };
 
 /* Ends with one that has no name. */
@@ -32,7 +34,7 @@ extern const struct metric_family metric_families[];
 
 struct metric_label {
 	const char *name;
-	const char *value; /* clean */
+	const char *value; /* clean, except from metric_gains_each() */
 };
 
 struct metric_point {
@@ -51,8 +53,12 @@ typedef bool metric_point_fn(const struct metric_family *family, const struct me
 /* Calls @fn for each point of one series after another. */
 void metric_points_each(struct selection *selection, const struct metric_family *family,
 			metric_point_fn *fn, void *context);
-/* The same in any order, with what each window adds to a series, or a gauge's level in it. */
+/*
+ * The same in any order, with what each window adds to a series, or a gauge's level in it. *@query
+ * starts as NULL, and lets the selection's struct sql keep the statement. Free it with
+ * sqlite3_free().
+ */
 void metric_gains_each(struct selection *selection, const struct metric_family *family,
-		       metric_point_fn *fn, void *context);
+		       char **query, metric_point_fn *fn, void *context);
 
 #endif

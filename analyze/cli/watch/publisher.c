@@ -11,12 +11,13 @@
 #include "analyze/output/export/scrape.h"
 #include "analyze/store/db.h"
 
-#define FILE_PERIOD_NS ((int64_t)(5 * NS_PER_S))
+#define FILE_PERIOD_NS SECONDS(5)
 
 struct publisher {
 	const struct publisher_options *options;
 	struct server *server;
 	int64_t file_due_ns;
+	struct selection selection; /* is kept for its statements, which are dear to prepare */
 
 	pthread_mutex_t lock; /* for what follows, against the server's thread */
 	struct scrape *scrape;
@@ -121,6 +122,7 @@ void publisher_free(struct publisher *publisher)
 	if (!publisher)
 		return;
 	server_free(publisher->server);
+	selection_done(&publisher->selection);
 	scrape_free(publisher->scrape);
 	pthread_mutex_destroy(&publisher->lock);
 	free(publisher);
@@ -129,20 +131,24 @@ void publisher_free(struct publisher *publisher)
 int publisher_add(struct publisher *publisher, sqlite3 *db, const struct scope *scope,
 		  struct error *err)
 {
-	struct selection selection = { .sql = { .db = db, .err = err },
-				       .from = scope->from,
-				       .to = scope->to };
+	struct selection *selection = &publisher->selection;
 
 	if (!publisher->options->listens && !publisher->options->metrics_path)
 		return 0;
-	if (!selection_load(&selection)) {
+	selection->sql.db = db;
+	selection->sql.err = err;
+	selection->sql.status = 0;
+	selection->from = scope->from;
+	selection->to = scope->to;
+	if (!selection_load(selection)) {
 		/* A gap may begin between the last window that was added and the first of these. */
-		selection.range.start_ns = selection.range.from_ns;
+		selection->range.start_ns = selection->range.from_ns;
 		pthread_mutex_lock(&publisher->lock);
-		scrape_add(publisher->scrape, &selection);
+		scrape_add(publisher->scrape, selection);
 		pthread_mutex_unlock(&publisher->lock);
 	}
-	return selection_done(&selection);
+	sql_end_rows(&selection->sql);
+	return selection->sql.status;
 }
 
 static int write_file(struct publisher *publisher, struct error *err)

@@ -29,7 +29,7 @@ int publisher_new(const struct publisher_options *options, struct publisher **ou
 		  struct error *err);
 void publisher_free(struct publisher *publisher); /* accepts NULL */
 
-/* Adds the windows of @scope, which follow those added before, to the totals. */
+/* Adds the windows of @scope, which follow those added before, to the totals. @db never changes. */
 int publisher_add(struct publisher *publisher, sqlite3 *db, const struct scope *scope,
 		  struct error *err);
 /* Takes @health, and replaces the file of metrics if that is due, or else if @now. */

@@ -14,13 +14,18 @@ struct scraped_series {
 	const char *cgroup;	   /* or NULL */
 	int64_t seen_ns;
 	UT_hash_handle hh;
-	char text[]; /* each label's name and value, with their NULs */
+	char text[]; /* the key, which is each value as stored; then each name and clean value */
+};
+
+struct scraped_family {
+	struct scraped_series *series;
+	char *query;
 };
 
 struct scrape {
 	struct selection *selection; /* being added */
 	struct buf text;
-	struct scraped_series *families[]; /* as metric_families[] */
+	struct scraped_family families[]; /* as metric_families[] */
 };
 
 struct scrape *scrape_new(void)
@@ -29,7 +34,7 @@ struct scrape *scrape_new(void)
 
 	while (metric_families[count].name)
 		count++;
-	return calloc(1, sizeof(struct scrape) + count * sizeof(struct scraped_series *));
+	return calloc(1, sizeof(struct scrape) + count * sizeof(struct scraped_family));
 }
 
 static void remove_series(struct scraped_series **table, struct scraped_series *series)
@@ -43,35 +48,41 @@ void scrape_free(struct scrape *scrape)
 {
 	if (!scrape)
 		return;
-	for (size_t i = 0; metric_families[i].name; i++)
-		while (scrape->families[i])
-			remove_series(&scrape->families[i], scrape->families[i]);
+	for (size_t i = 0; metric_families[i].name; i++) {
+		struct scraped_family *family = &scrape->families[i];
+
+		while (family->series)
+			remove_series(&family->series, family->series);
+		sqlite3_free(family->query);
+	}
 	buf_done(&scrape->text);
 	free(scrape);
 }
 
-/* A series for each pair of cgroups would swamp Prometheus, so blame is kept by cause alone. */
 static void spell_labels(struct buf *text, const struct metric_point *point)
 {
 	buf_clear(text);
-	for (size_t i = 0; i < point->label_count; i++) {
-		const struct metric_label *label = &point->labels[i];
-
-		if (!strcmp(label->name, "culprit"))
-			continue;
-		buf_put(text, label->name, strlen(label->name) + 1);
+	array_for_each(label, point->labels, point->label_count)
 		buf_put(text, label->value, strlen(label->value) + 1);
-	}
 }
 
-static struct scraped_series *add_series(struct scraped_series **table, const struct buf *text)
+/* @text holds the key. */
+static struct scraped_series *add_series(struct scraped_series **table, struct buf *text,
+					 const struct metric_point *point)
 {
-	struct scraped_series *series = calloc(1, sizeof(*series) + text->size);
+	size_t key_size = text->size;
+	struct scraped_series *series;
 
+	array_for_each(label, point->labels, point->label_count) {
+		buf_put(text, label->name, strlen(label->name) + 1);
+		say_clean(text, label->value);
+		buf_put_u8(text, 0);
+	}
+	series = text->failed ? NULL : calloc(1, sizeof(*series) + text->size);
 	if (!series)
 		return NULL;
 	memcpy(series->text, text->data, text->size);
-	for (const char *at = series->text; at < series->text + text->size;) {
+	for (const char *at = series->text + key_size; at < series->text + text->size;) {
 		struct metric_label *label = &series->point.labels[series->point.label_count++];
 
 		label->name = at;
@@ -80,7 +91,7 @@ static struct scraped_series *add_series(struct scraped_series **table, const st
 		if (!strcmp(label->name, "cgroup"))
 			series->cgroup = label->value;
 	}
-	HASH_ADD_KEYPTR(hh, *table, series->text, text->size, series);
+	HASH_ADD_KEYPTR(hh, *table, series->text, key_size, series);
 	if (series->hh.tbl)
 		return series;
 	free(series);
@@ -91,12 +102,13 @@ static bool add_point(const struct metric_family *family, const struct metric_po
 		      void *context)
 {
 	struct scrape *scrape = context;
-	struct scraped_series *series = NULL, **table = &scrape->families[family - metric_families];
+	struct scraped_series *series = NULL,
+			      **table = &scrape->families[family - metric_families].series;
 
 	spell_labels(&scrape->text, point);
 	if (!scrape->text.failed) {
 		HASH_FIND(hh, *table, scrape->text.data, scrape->text.size, series);
-		series = series ?: add_series(table, &scrape->text);
+		series = series ?: add_series(table, &scrape->text, point);
 	}
 	if (!series || histogram_merge(&series->point.histogram, &point->histogram) < 0) {
 		sql_check(&scrape->selection->sql, -ENOMEM);
@@ -131,20 +143,22 @@ void scrape_add(struct scrape *scrape, struct selection *selection)
 {
 	scrape->selection = selection;
 	for (size_t i = 0; metric_families[i].name; i++) {
+		struct scraped_family *family = &scrape->families[i];
 		struct scraped_series *series, *next;
 
-		HASH_ITER(hh, scrape->families[i], series, next)
+		HASH_ITER(hh, family->series, series, next)
 			if (metric_families[i].type == METRIC_GAUGE ||
 			    has_expired(series, selection))
-				remove_series(&scrape->families[i], series);
-		metric_gains_each(selection, &metric_families[i], add_point, scrape);
+				remove_series(&family->series, series);
+		metric_gains_each(selection, &metric_families[i], &family->query, add_point,
+				  scrape);
 	}
 }
 
 void scrape_print(const struct scrape *scrape, FILE *out)
 {
 	for (size_t i = 0; metric_families[i].name; i++) {
-		const struct scraped_series *series = scrape->families[i];
+		const struct scraped_series *series = scrape->families[i].series;
 
 		if (series)
 			exposition_print_family(out, EXPOSITION_PROMETHEUS, &metric_families[i]);
