@@ -29,18 +29,24 @@ int range_bound_parse(const char *text, struct range_bound *out, struct error *e
 	return 0;
 }
 
-void range_measure(struct range *range, struct sql *sql)
+static void measure_from(struct range *range, struct sql *sql, int64_t earliest_start_ns)
 {
-	sql_for_each(
-		row, sql,
-		"SELECT min(start_ns), max(start_ns + coalesce(duration_ns, 0)), count(*), "
-		"	(SELECT min(clock = 'epoch') FROM sources) FROM windows w WHERE" WINDOW_IN_RANGE,
-		SQL_INT(range->from_ns), SQL_INT(range->to_ns), SQL_INT(INT64_MIN)) {
+	sql_for_each(row, sql,
+		     "SELECT min(start_ns), max(start_ns + coalesce(duration_ns, 0)), count(*), "
+		     "	(SELECT min(clock = 'epoch') FROM t_run r "
+		     "		WHERE EXISTS (SELECT 1 FROM t_window WHERE run_id = r.id)) "
+		     "FROM t_window w WHERE" WINDOW_IN_RANGE,
+		     SQL_INT(range->from_ns), SQL_INT(range->to_ns), SQL_INT(earliest_start_ns)) {
 		range->start_ns = sql_time(sql, row, 0);
 		range->end_ns = sql_time(sql, row, 1);
 		range->windows = sql_amount(sql, row, 2);
 		range->epoch = sql_amount(sql, row, 3);
 	}
+}
+
+void range_measure(struct range *range, struct sql *sql)
+{
+	measure_from(range, sql, INT64_MIN);
 }
 
 /* The time of day within the data, or else the one nearest to it. */
@@ -80,6 +86,11 @@ static int64_t resolve(struct sql *sql, const struct range *all, struct range_bo
 	return ns;
 }
 
+static bool is_relative(struct range_bound bound)
+{
+	return bound.time_of_day || bound.moment.kind == MOMENT_OFFSET;
+}
+
 void range_load(struct range *range, struct sql *sql, struct range_bound from,
 		struct range_bound to)
 {
@@ -89,12 +100,14 @@ void range_load(struct range *range, struct sql *sql, struct range_bound from,
 	range->chosen = from.moment.kind != MOMENT_NONE || to.moment.kind != MOMENT_NONE;
 	if (!range->chosen)
 		return;
-	range_measure(&all, sql);
+	if (is_relative(from) || is_relative(to))
+		range_measure(&all, sql);
 	range->from_ns = resolve(sql, &all, from, INT64_MIN);
 	range->to_ns = resolve(sql, &all, to, INT64_MAX);
-	range_measure(range, sql);
+	measure_from(range, sql, from.is_strict ? range->from_ns : INT64_MIN);
 	if (sql->status || (range->windows && range->from_ns < range->to_ns))
 		return;
+	range_measure(&all, sql);
 	sql_check(sql, error_set(sql->err, -ERANGE, "%s; the data is from %s to %s%s",
 				 range->from_ns < range->to_ns ? "--from and --to take no window" :
 								 "--from must come before --to",

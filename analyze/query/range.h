@@ -11,6 +11,8 @@
 struct range_bound {
 	struct moment moment;
 	bool time_of_day; /* the moment counts from midnight UTC, of the day that the data has */
+	bool is_strict;	  /* as --from, it takes no window that starts earlier, and so needs no scan
+			   */
 };
 
 /* Takes what moment_parse() does, and a time of day such as "14:03" or "15:03:07.5+01:00". */

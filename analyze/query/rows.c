@@ -274,20 +274,29 @@ static void add_life(struct summary *summary, sqlite3_stmt *row)
 	sql_check(sql, intmap_set(&summary->lives, sql_amount(sql, row, 0), path));
 }
 
+#define PATHS(condition) \
+	"SELECT id, parent_id, host_id, path FROM t_path" condition " ORDER BY host_id, path"
+#define LIVES(condition)                                                           \
+	"SELECT cgroup_id, path_id, matched, name, weight FROM v_cgroup" condition \
+	" ORDER BY first_ns, cgroup_id"
+#define IN_WINDOWS " WHERE window_id IN (SELECT id FROM t_window w WHERE" WINDOW_IN_RANGE ")"
+#define PRESENT                                                                          \
+	" IN (SELECT path_id FROM v_window_latency" IN_WINDOWS " AND subtree"            \
+	" UNION SELECT path_id FROM t_cpu_stat" IN_WINDOWS " UNION SELECT path_id FROM " \
+	"t_cgroup WHERE id IN (SELECT cgroup_id FROM t_sample" IN_WINDOWS "))"
+
 void rows_load_paths(struct summary *summary)
 {
+	bool only_present = summary->scope->only_present;
 	struct sql *sql = &summary->sql;
 
 	sql_for_each(row, sql, "SELECT id, name FROM t_host", SQL_NULL)
 		add_host(summary, row);
-	sql_for_each(row, sql,
-		     "SELECT id, parent_id, host_id, path FROM t_path ORDER BY host_id, path",
-		     SQL_NULL)
+	sql_for_each(row, sql, only_present ? PATHS(" WHERE id" PRESENT) : PATHS(""),
+		     RANGE_VALUES(&summary->range))
 		add_path(summary, row);
-	sql_for_each(
-		row, sql,
-		"SELECT cgroup_id, path_id, matched, name, weight FROM v_cgroup ORDER BY first_ns, cgroup_id",
-		SQL_NULL)
+	sql_for_each(row, sql, only_present ? LIVES(" WHERE path_id" PRESENT) : LIVES(""),
+		     RANGE_VALUES(&summary->range))
 		add_life(summary, row);
 }
 

@@ -11,6 +11,8 @@
 struct scope {
 	const char *cgroup; /* a glob or a name that was shown, or NULL for all */
 	struct range_bound from, to;
+	bool only_present; /* knows just the paths of those windows, so a culprit may have no name
+			    */
 	bool has_depth;
 	uint32_t depth; /* deeper cgroups count as their ancestor at this depth */
 	bool fleet;	/* merge hosts, and paths that differ only in container ids */

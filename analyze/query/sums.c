@@ -59,7 +59,9 @@ static void add_blame(struct sums *sums, struct summary *summary, const struct r
 		const struct row_path *culprit = intmap_get(&summary->paths, share.key);
 		uint64_t wait_ns = share.value;
 
-		if (!culprit) {
+		if (!culprit && summary->scope->only_present) {
+			add_ns(&sums->cause_ns[CAUSE_NEIGHBOR], wait_ns);
+		} else if (!culprit) {
 			sql_damaged(sql, row, column);
 		} else if (path_is_same(culprit, victim)) {
 			add_ns(&sums->cause_ns[CAUSE_SELF], wait_ns);

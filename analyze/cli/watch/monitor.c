@@ -7,8 +7,6 @@
 #include "analyze/cli/now.h"
 #include "analyze/output/text/live.h"
 
-#define SECONDS(count) ((count) * (int64_t)NS_PER_S)
-
 /* It says that it is behind past the first, and that it has caught up within the second. */
 #define BEHIND_NS SECONDS(10)
 #define CURRENT_NS SECONDS(4)
@@ -20,10 +18,12 @@
 #define TABLE_MARGIN_LINES 4
 #define CLEAR_SCREEN "\033[H\033[2J"
 
+/* The windows that start in a stretch, at a cost that does not grow with the database. */
 static struct scope scope_between(int64_t from_ns, int64_t to_ns)
 {
-	return (struct scope){ .from.moment = { MOMENT_DATE, from_ns },
-			       .to.moment = { MOMENT_DATE, to_ns } };
+	return (struct scope){ .from = { { MOMENT_DATE, from_ns }, .is_strict = true },
+			       .to.moment = { MOMENT_DATE, to_ns },
+			       .only_present = true };
 }
 
 /* A window that the data cuts short will be completed later, so it is not the latest yet. */
@@ -99,7 +99,7 @@ static void take_incidents(struct monitor *monitor, struct sql *sql, int64_t fro
 	sql_for_each(
 		row, sql,
 		"SELECT start_ns, min(end_ns, start_ns + ?2), cgroup, cause, culprit, culprit_comm "
-		"FROM incidents WHERE start_ns >= ?1 ORDER BY start_ns, delay_ns DESC",
+		"FROM incidents WHERE end_ns >= ?1 AND start_ns >= ?1 ORDER BY start_ns, delay_ns DESC",
 		SQL_INT(from_ns - SAVER_SPAN_NS), SQL_INT(SAVED_PART_NS)) {
 		int64_t start_ns = sql_time(sql, row, 0);
 
@@ -135,9 +135,25 @@ static void judge_triggers(struct monitor *monitor, struct sql *sql, int64_t fro
 	buf_done(&reason);
 }
 
+/* The start of the window in which @ns lies, which may be longer than the table's span. */
+static int64_t window_start_ns(sqlite3 *db, int64_t ns)
+{
+	struct error ignored;
+	struct sql sql = { .db = db, .err = &ignored };
+	int64_t start_ns = sql_integer(
+		sql_run(&sql,
+			"SELECT iif(start_ns + duration_ns > ?1, start_ns, ?1) FROM windows "
+			"WHERE start_ns <= ?1 ORDER BY start_ns DESC LIMIT 1",
+			SQL_INT(ns)));
+
+	sql_done(&sql);
+	return start_ns ?: ns;
+}
+
 static int show_table(const struct monitor *monitor, sqlite3 *db, struct error *err)
 {
-	struct scope scope = scope_between(monitor->seen_ns - TABLE_NS, monitor->seen_ns);
+	struct scope scope =
+		scope_between(window_start_ns(db, monitor->seen_ns - TABLE_NS), monitor->seen_ns);
 	struct winsize size = { 0 };
 	struct summary summary = { 0 };
 	int ret = summary_load(&summary, db, &scope, err);

@@ -13,8 +13,6 @@
 #include "analyze/input/reel/folder.h"
 #include "format/base/units.h"
 
-#define SECONDS(count) ((count) * (int64_t)NS_PER_S)
-
 /* Before a stretch, enough windows to tell what is usual; after it, enough to see it end. */
 #define BEFORE_NS SECONDS(12)
 #define AFTER_NS SECONDS(3)

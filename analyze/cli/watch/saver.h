@@ -6,10 +6,11 @@
 #ifndef PERFREEL_ANALYZE_CLI_WATCH_SAVER_H
 #define PERFREEL_ANALYZE_CLI_WATCH_SAVER_H
 
+#include "analyze/cli/now.h"
 #include "format/base/error.h"
 
 /* The longest that a saved file covers. It is saved at its end, within a --keep of 30 s. */
-#define SAVER_SPAN_NS (22 * (int64_t)NS_PER_S)
+#define SAVER_SPAN_NS SECONDS(22)
 
 /* Starts zeroed but for the first four, whose strings it borrows. */
 struct saver {

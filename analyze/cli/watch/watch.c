@@ -46,7 +46,13 @@ static int open_database(struct watch *watch, struct error *err)
 	int ret = access(path, F_OK) ? db_edit_create(&watch->edit, path, false, NULL, 0, err) :
 				       db_edit_open(&watch->edit, path, watch->monitor->quiet, err);
 
-	return ret ?: db_edit_share(&watch->edit, err) ?: lock_database(watch, err);
+	if (!ret)
+		ret = db_edit_share(&watch->edit, err);
+	if (ret < 0)
+		return ret;
+	/* Room for the totals of a few hundred cgroups, which every commit reads and writes. */
+	sqlite3_exec(watch->edit.db, "PRAGMA cache_size = -6144", NULL, NULL, NULL);
+	return lock_database(watch, err);
 }
 
 static void compact_if_due(struct watch *watch)
