@@ -9,6 +9,7 @@
  * cgroup and the three figures of /proc/PID/schedstat, read while it is a
  * zombie, so that they cover its whole life. Each cgroup has one leader, which
  * joins it and then forks the workers, so a worker is born in its cgroup.
+ * SECONDS count from when all leaders have joined.
  * Leaders are printed too, but began life outside: compare workers only.
  * throttled_ns is the cgroup's figure from cpu.stat, repeated on its rows. The
  * capped cgroups hold one worker on one CPU, so it is that worker's share too.
@@ -44,6 +45,7 @@ struct group {
 
 static char **roots;
 static double deadline;
+static int gate[2]; /* a pipe that each leader holds open until it has joined */
 
 static _Noreturn void die(const char *what)
 {
@@ -236,7 +238,21 @@ static void spawn(const struct group *g)
 	}
 }
 
-static void lead(const struct group *g)
+/*
+ * A leader that has yet to join is outside DIR. If DIR has a high CPU weight, one early hog would
+ * starve it on their common CPU for the whole run.
+ */
+static void await_all_leaders(void)
+{
+	char none;
+
+	close(gate[1]);
+	if (read(gate[0], &none, 1))
+		die("read");
+	close(gate[0]);
+}
+
+static void lead(const struct group *g, double seconds)
 {
 	prctl(PR_SET_NAME, g->name);
 	if (g->cpu != ANY_CPU) {
@@ -250,6 +266,8 @@ static void lead(const struct group *g)
 	}
 	/* Only now, so that the cgroup never runs or waits on another CPU. */
 	join(g);
+	await_all_leaders();
+	deadline = now() + seconds;
 	for (int i = 0; i < g->workers; i++)
 		spawn(g);
 	for (int i = 0; i < g->workers; i++)
@@ -294,7 +312,8 @@ int main(int argc, char **argv)
 		return 2;
 	}
 	roots = strcmp(argv[3], "-") ? argv + 3 : argv + argc;
-	deadline = now() + atof(argv[2]);
+	if (pipe(gate))
+		die("pipe");
 	puts("tid\tcgroup\trole\trun_ns\twait_ns\tslices\tthrottled_ns");
 	fflush(stdout);
 	for (; n < MAX_GROUPS && s->groups[n].name; n++) {
@@ -302,8 +321,9 @@ int main(int argc, char **argv)
 		if ((leaders[n] = fork()) < 0)
 			die("fork");
 		if (leaders[n] == 0)
-			lead(&s->groups[n]);
+			lead(&s->groups[n], atof(argv[2]));
 	}
+	close(gate[1]);
 	for (int i = 0; i < n; i++)
 		ok &= reap("leader", leaders, s->groups);
 	for (int i = 0; i < n; i++)
