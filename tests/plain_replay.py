@@ -42,21 +42,3 @@ def thread_times(events: Iterable[Event]) -> Dict[int, Counter]:
             waiting.setdefault(fields["pid"], left[fields["pid"]] if never_slept and
                                fields["pid"] in left else now_ns)
     return times
-
-
-def early_starts(events: Iterable[Event]) -> Dict[int, int]:
-    """For each thread, how much sooner than the trace the kernel may have begun its waits. Once a
-    wakeup has asked for a preemption, the run queue's clock stands still until the switch."""
-    early: Dict[int, int] = Counter()
-    woken: Dict[int, int] = {}
-    switched: Dict[int, int] = {}
-    for event in in_time_order(events):
-        now_ns, fields = event["time_ns"], event["fields"]
-        if event["name"] == "sched_switch":
-            woken_ns = woken.pop(fields["next_pid"], 0)
-            if not fields["prev_state"] & ASLEEP and woken_ns > switched.get(event["cpu"], now_ns):
-                early[fields["prev_pid"]] += now_ns - woken_ns
-            switched[event["cpu"]] = now_ns
-        elif event["name"] in ("sched_wakeup", "sched_wakeup_new"):
-            woken[fields["pid"]] = now_ns
-    return early

@@ -19,8 +19,9 @@ from typing import Callable, Dict, Iterable, Iterator, List, Set, Tuple
 from harness import BUILD, EMULATOR, TOP
 
 
-# These share nothing, so they run on all CPUs at once. The others need the machine to themselves.
-SIDE_BY_SIDE = ("unit", "cli")
+# These share nothing, not even a clock, so they run on all CPUs at once. The others need the
+# machine to themselves.
+SIDE_BY_SIDE = ("unit", "cli", "guest")
 
 # Runs some tests, and gives how they ended and what to print.
 Job = Callable[[], Tuple[Counter, str]]
@@ -69,7 +70,7 @@ def cases(suite: unittest.TestSuite) -> Iterator[unittest.TestCase]:
 
 
 def find_jobs(folder: str, words: List[str]) -> Dict[str, Job]:
-    """One for each Check program, or for each module."""
+    """One for each Check program, for each module, or for each guest."""
     path = TOP / "tests" / folder
     if folder == "unit":
         return {source.stem: partial(run_program, source.stem)
@@ -79,7 +80,7 @@ def find_jobs(folder: str, words: List[str]) -> Dict[str, Job]:
     loader.testNamePatterns = [f"*{word}*" for word in words] or None
     modules: Dict[str, unittest.TestSuite] = defaultdict(unittest.TestSuite)
     for test in cases(loader.discover(str(path), top_level_dir=str(path.parent))):
-        modules[type(test).__module__].addTest(test)
+        modules[test.id() if folder == "guest" else type(test).__module__].addTest(test)
     return {name: partial(run_suite, suite) for name, suite in modules.items()}
 
 

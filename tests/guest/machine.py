@@ -19,8 +19,7 @@ class GuestTestCase(harness.TestCase):
 
     def boot(self, command: str, *files: Path, **settings: Any) -> str:
         """What the command leaves arrives in self.tmp. It must succeed. Returns its output."""
-        # With a thread for each CPU, a guest has locked up under QEMU 7.2.
-        settings = {"CPUS": 4, "ACCEL": "tcg,thread=single", **os.environ, **settings}
+        settings = {"CPUS": 4, "CLOCK": "instructions", **os.environ, **settings}
         result = self.command(HERE / "boot", self.kernel, self.tmp, command, *files, status=None,
                               timeout=None, env={key: str(settings[key]) for key in settings})
         log = self.tmp / "log"

@@ -10,11 +10,7 @@ import harness
 from guest import machine
 
 # The tests whose figures depend on the kernel. All of them would take too long under emulation.
-# Throttling beside a rival is left to the fixtures: it is told by regular period boundaries, and
-# CPUs that take turns on one thread get their timers late.
-WORDS = os.environ.get("LIVE", "Accuracy Counters Membership Blame.test_neighbor "
-                       "Blame.test_throttle Blame.test_quota_never_reached "
-                       "Blame.test_crowded test_states.States").split()
+WORDS = os.environ.get("LIVE", "Accuracy Counters Membership Blame test_states.States").split()
 
 
 class LiveTest(machine.GuestTestCase):

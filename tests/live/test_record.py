@@ -15,7 +15,6 @@ from collections import Counter
 from pathlib import Path
 
 import harness
-import plain_replay
 import truth
 from harness import query, scalar
 from live import host, omissions
@@ -96,10 +95,7 @@ class AccuracyTest(RecordTestCase):
         for row in query(db, "SELECT * FROM task_latency"):
             ours[row["cgroup"], row["tid"]] += row["total_ns"]
         dump = map(json.loads, self.perfreel("dump", "--json", "out.reel").stdout.splitlines())
-        events = [line for line in dump if line["type"] == "event"]
-        hidden = omissions.hidden_wait_ns(events)
-        # An emulated CPU may get no turn for milliseconds between a wakeup and its switch.
-        early = plain_replay.early_starts(events if os.environ.get("PERFREEL_GUEST") else [])
+        hidden = omissions.hidden_wait_ns([line for line in dump if line["type"] == "event"])
         workers = [row for row in host.parse_truth(result.stdout) if row["role"] == "worker"]
         self.assertEqual(len({row["cgroup"] for row in workers}), 3)
         for name in {row["cgroup"] for row in workers}:
@@ -109,9 +105,7 @@ class AccuracyTest(RecordTestCase):
             tolerance_ns = (0.02 * expected_ns
                             + host.SWITCH_IN_NS * sum(row["slices"] for row in rows))
             hidden_ns = sum(hidden[row["tid"]] for row in rows)
-            early_ns = sum(early[row["tid"]] for row in rows)
-            least_ns, _ = truth.bounds(expected_ns, tolerance_ns + early_ns)
-            _, most_ns = truth.bounds(expected_ns, tolerance_ns)
+            least_ns, most_ns = truth.bounds(expected_ns, tolerance_ns)
             self.assertLessEqual(total_ns, most_ns, name)
             self.assertGreaterEqual(total_ns, least_ns - hidden_ns, name)
 
