@@ -44,6 +44,16 @@ class Perf(host.LiveTestCase):
         """A command that leaves its threads' cgroups and figures in tasks.tsv."""
         return ["sh", "-c", 'exec "$@" > tasks.tsv', "sh", *self.schedload("mixed", 0.5)]
 
+    def record_compressed(self, *args, **options):
+        """perf leaves out what overflows a record of 64 KiB in its last write. So it is made to
+        empty its rings first, which it does between one ping and the next."""
+        for name in "ping", "ack":
+            (self.tmp / name).unlink(missing_ok=True)
+            os.mkfifo(self.tmp / name)
+        script = '"$@" && for _ in 1 2; do echo ping >ping; read -r _ <ack; done'
+        return self.perf(*RECORD, "-z", "--control", "fifo:ping,ack", *args, "--",
+                         "sh", "-c", script, "sh", *self.workload(), **options)
+
     def workers(self):
         return [row for row in host.parse_truth((self.tmp / "tasks.tsv").read_text())
                 if row["role"] == "worker"]
@@ -97,8 +107,7 @@ class Perf(host.LiveTestCase):
                 self.assertEqual(self.by_worker(from_text, column), self.by_worker(db, column))
 
     def test_compressed_with_stacks_cgroups_and_a_wall_clock(self):
-        self.perf(*RECORD, "-z", "-g", "--all-cgroups", "-k", "mono", "-o", "perf.data", "--",
-                  *self.workload())
+        self.record_compressed("-g", "--all-cgroups", "-k", "mono", "-o", "perf.data")
         db = self.analyze("perf.data")
         self.assert_complete(db)
         self.assertLessEqual({f"{self.box.path}/{row['cgroup']}" for row in self.workers()},
@@ -111,9 +120,12 @@ class Perf(host.LiveTestCase):
                                (self.tmp / "tasks.tsv").stat().st_mtime, delta=300)
 
     def test_pipe_mode(self):
-        for flags in ([], ["-z"]):
-            data = self.perf(*RECORD, *flags, "-o", "-", "--", *self.workload(), text=False).stdout
-            self.assert_complete(self.analyze("-", input=data, text=False))
+        data = self.perf(*RECORD, "-o", "-", "--", *self.workload(), text=False).stdout
+        self.assert_complete(self.analyze("-", input=data, text=False))
+
+    def test_compressed_pipe_mode(self):
+        data = self.record_compressed("-o", "-", text=False).stdout
+        self.assert_complete(self.analyze("-", input=data, text=False))
 
     def test_a_trace_of_one_command_gets_a_warning(self):
         self.perf("record", "-N", "-B", "-e", EVENTS, "-o", "perf.data", "sleep", 0.01)
