@@ -5,7 +5,7 @@ import tempfile
 
 import harness
 from harness import query
-from live.host import LiveTestCase, hierarchy, remove_tree
+from live.host import SWITCH_IN_NS, LiveTestCase, hierarchy, remove_tree
 
 SECONDS = 0.5
 
@@ -21,7 +21,11 @@ class Absences(LiveTestCase):
             self.db, "SELECT state, sum(time_ns) AS ns FROM task_time WHERE tid = ? GROUP BY 1",
             self.subject)}
         self.assertGreater(absent_ns, SECONDS * 1e9 / 20)
-        self.assertAlmostEqual(times.get(state, 0), absent_ns, delta=absent_ns / 20, msg=times)
+        # The kernel ends each absence a little before its tracepoint, and fsync has thousands.
+        wakeups = harness.scalar(self.db, "SELECT sum(switch_ins) FROM task_latency WHERE tid = ?",
+                                 self.subject)
+        self.assertAlmostEqual(times.get(state, 0), absent_ns,
+                               delta=absent_ns / 20 + SWITCH_IN_NS * wakeups, msg=times)
         return waker
 
     def assert_woken_across_cpus(self, waker):
