@@ -2,6 +2,7 @@
 --
 -- Tells SQLite's planner the shape of a typical database, an hour of ten hosts, as ANALYZE would
 -- after reading all of one. Without this it takes every table to be as large as any other.
+-- It says that a window has few samples, so that a range of time beats trying every window.
 
 ANALYZE sqlite_master;
 DELETE FROM sqlite_stat1
@@ -22,9 +23,9 @@ INSERT INTO sqlite_stat1 VALUES
 	('t_window_latency', NULL, '10800000'),
 	('t_window_latency', 't_window_latency_open', '300 100'),
 	('t_latency', 'sqlite_autoindex_t_latency_1', '6000 2 1'),
-	('t_reading', 't_reading', '360000 10 1'),
-	('t_reading', 't_reading_start', '360000 1'),
-	('t_sample', 't_sample', '64800000 1800 6 1'),
+	('t_reading', 't_reading', '2160000 60 1'),
+	('t_reading', 't_reading_start', '2160000 1'),
+	('t_sample', 't_sample', '64800000 30 6 1'),
 	('t_cpu_stat', 't_cpu_stat', '10800000 300 1'),
 	('t_pressure', 't_pressure', '32400000 900 3 1'),
 	('t_event', 'sqlite_autoindex_t_event_1', '6 1 1 1'),
