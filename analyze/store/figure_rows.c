@@ -7,6 +7,8 @@
 #define SHARED_COLUMNS 26
 #define SHARED_PLACES "?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?"
 
+#define MAX_BLAME_ROWS 16 /* of one path */
+
 /* In the order of their columns. */
 static const enum cause plain_causes[] = { CAUSE_SELF, CAUSE_IDLE, CAUSE_UNKNOWN, CAUSE_THROTTLED };
 static const enum thread_state states[] = { THREAD_UNKNOWN,  THREAD_RUNNING, THREAD_WAITING,
@@ -346,32 +348,64 @@ static void sign_list(struct pairs *pairs, enum list_sign sign)
 		pairs->items[i].value = list_signed(pairs->items[i].value, sign);
 }
 
+static bool has_negative(const struct pairs *pairs)
+{
+	array_for_each(pair, pairs->items, pairs->count)
+		if ((int64_t)pair->value < 0)
+			return true;
+	return false;
+}
+
+/*
+ * In time, every cgroup has been behind every other. So that a live replay does not write all those
+ * pairs each second, a gain gets a row of its own, until there are too many.
+ */
+static bool may_stand_alone(struct figure_rows *rows, int64_t path_id,
+			    const struct row_figures *gain)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(plain_causes); i++)
+		if ((int64_t)gain->figures.totals.blame_ns[plain_causes[i]] < 0)
+			return false;
+	return rows->more_follows && !has_negative(&gain->figures.culprits) &&
+	       !has_negative(&gain->processes) &&
+	       sql_integer(sql_run(rows->sql, "SELECT count(*) FROM t_blame WHERE path_id = ?",
+				   SQL_INT(path_id))) < MAX_BLAME_ROWS;
+}
+
+static void take_stored_blame(struct sql *sql, int64_t path_id, struct row_figures *own)
+{
+	sql_for_each(row, sql,
+		     "SELECT self_ns, idle_ns, unknown_ns, throttled_ns, culprits, names"
+		     " FROM t_blame WHERE path_id = ?",
+		     SQL_INT(path_id)) {
+		for (size_t i = 0; i < ARRAY_SIZE(plain_causes); i++)
+			own->figures.totals.blame_ns[plain_causes[i]] +=
+				sql_amount(sql, row, (int)i);
+		list_read(sql, &own->figures.culprits, row, 4, LIST_ADD);
+		list_read(sql, &own->processes, row, 5, LIST_ADD);
+	}
+	sql_run(sql, "DELETE FROM t_blame WHERE path_id = ?", SQL_INT(path_id));
+}
+
 static void write_blame(struct figure_rows *rows, int64_t path_id, struct row_figures *own,
 			enum list_sign sign)
 {
 	struct sql *sql = rows->sql;
 	struct pairs *culprits = &own->figures.culprits;
 	uint64_t *blame_ns = own->figures.totals.blame_ns;
-	sqlite3_stmt *row =
-		sql_run(sql,
-			"SELECT self_ns, idle_ns, unknown_ns, throttled_ns, culprits, names"
-			" FROM t_blame WHERE path_id = ?",
-			SQL_INT(path_id));
 	struct value neighbors;
 
 	for (size_t i = 0; i < ARRAY_SIZE(plain_causes); i++)
-		blame_ns[plain_causes[i]] = list_signed(blame_ns[plain_causes[i]], sign) +
-					    (row ? sql_amount(sql, row, (int)i) : 0);
+		blame_ns[plain_causes[i]] = list_signed(blame_ns[plain_causes[i]], sign);
 	sign_list(culprits, sign);
 	sign_list(&own->processes, sign);
-	list_read(sql, culprits, row, 4, LIST_ADD);
-	list_read(sql, &own->processes, row, 5, LIST_ADD);
-	sqlite3_reset(row);
+	if (!may_stand_alone(rows, path_id, own))
+		take_stored_blame(sql, path_id, own);
 	neighbors = list_pack(sql, culprits, &rows->culprits);
 	list_add(sql, culprits, (uint64_t)path_id, blame_ns[CAUSE_SELF]);
 	list_tidy(sql, culprits);
 	processes_balance(rows->processes, &own->processes, culprits);
-	sql_run(sql, "REPLACE INTO t_blame VALUES (?, ?, ?, ?, ?, ?, ?)", SQL_INT(path_id),
+	sql_run(sql, "INSERT INTO t_blame VALUES (?, ?, ?, ?, ?, ?, ?)", SQL_INT(path_id),
 		SQL_INT(blame_ns[CAUSE_SELF]), SQL_INT(blame_ns[CAUSE_IDLE]),
 		SQL_INT(blame_ns[CAUSE_UNKNOWN]), SQL_INT(blame_ns[CAUSE_THROTTLED]), neighbors,
 		list_pack(sql, &own->processes, &rows->names));

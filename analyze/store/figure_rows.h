@@ -41,6 +41,7 @@ struct row_key {
 struct figure_rows {
 	struct sql *sql;
 	struct processes *processes;
+	bool more_follows; /* at once, as in a live replay */
 	struct row_figures scratch;
 	uint64_t percentiles_ns[ROW_PERCENTILES]; /* of the scratch figures */
 	struct buf buckets;

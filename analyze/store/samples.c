@@ -64,6 +64,18 @@ void samples_forget_readings(struct samples *samples)
 	memset(samples->readings, 0, sizeof(samples->readings));
 }
 
+static void write_reading(struct sql *sql, const struct stored_reading *reading)
+{
+	const struct shared_part *shared = &reading->shared;
+
+	sql_run(sql,
+		"INSERT INTO t_reading VALUES (?, ?, ?, nullif(?, 0), ?, ?, ?, ?, ?)"
+		" ON CONFLICT DO UPDATE SET first_id = ?8, last_id = ?9",
+		SQL_INT(shared->window_id), SQL_INT(reading->nth), SQL_INT(shared->start_ns),
+		SQL_INT(shared->duration_ns), SQL_INT(shared->status), SQL_INT(shared->self_only),
+		SQL_INT(shared->origin), SQL_INT(reading->first_id), SQL_INT(reading->last_id));
+}
+
 /* Gives the nth of a reading that has the @shared part and takes in the cgroup. */
 static int64_t reading_for(struct samples *samples, const struct shared_part *shared,
 			   int64_t cgroup_id)
@@ -74,25 +86,22 @@ static int64_t reading_for(struct samples *samples, const struct shared_part *sh
 	while (at < RECENT_READINGS - 1 && memcmp(&recent[at].shared, shared, sizeof(*shared)) != 0)
 		at++;
 	reading = recent[at];
-	if (memcmp(&reading.shared, shared, sizeof(*shared)) != 0)
-		reading = (struct stored_reading){
-			*shared,
-			sql_integer(
-				sql_run(samples->sql,
-					"SELECT max(nth) + 1 FROM t_reading WHERE window_id = ?",
-					SQL_INT(shared->window_id))),
-			INT64_MAX, INT64_MIN
-		};
-	if (cgroup_id < reading.first_id || cgroup_id > reading.last_id) {
-		reading.first_id = cgroup_id < reading.first_id ? cgroup_id : reading.first_id;
-		reading.last_id = cgroup_id > reading.last_id ? cgroup_id : reading.last_id;
-		sql_run(samples->sql,
-			"INSERT INTO t_reading VALUES (?, ?, ?, nullif(?, 0), ?, ?, ?, ?, ?)"
-			" ON CONFLICT DO UPDATE SET first_id = ?8, last_id = ?9",
-			SQL_INT(shared->window_id), SQL_INT(reading.nth), SQL_INT(shared->start_ns),
-			SQL_INT(shared->duration_ns), SQL_INT(shared->status),
-			SQL_INT(shared->self_only), SQL_INT(shared->origin),
-			SQL_INT(reading.first_id), SQL_INT(reading.last_id));
+	if (memcmp(&reading.shared, shared, sizeof(*shared)) != 0) {
+		reading = (struct stored_reading){ *shared, .first_id = cgroup_id,
+						   .last_id = cgroup_id };
+		reading.nth = sql_integer(sql_run(
+			samples->sql, "SELECT max(nth) + 1 FROM t_reading WHERE window_id = ?",
+			SQL_INT(shared->window_id)));
+		write_reading(samples->sql, &reading);
+	} else if (cgroup_id < reading.first_id || cgroup_id > reading.last_id) {
+		/* The range doubles, so that many cgroups need few updates. */
+		int64_t width = reading.last_id - reading.first_id;
+
+		if (cgroup_id < reading.first_id)
+			reading.first_id = cgroup_id - width;
+		else
+			reading.last_id = cgroup_id + width;
+		write_reading(samples->sql, &reading);
 	}
 	memmove(recent + 1, recent, at * sizeof(*recent));
 	*recent = reading;
@@ -165,40 +174,30 @@ void samples_copy(struct sql *sql, const char *text)
 
 		for (int i = 0; i < 4; i++)
 			counts[i] = number_at(sql, row, 5 + i);
-		write_sample(&samples, &shared, sqlite3_column_int64(row, 1),
+		write_sample(&samples, &shared, sqlite3_column_int(row, 1),
 			     sqlite3_column_int64(row, 2), counts);
 	}
 }
 
 void samples_index_window(struct sql *sql, int64_t window_id)
 {
-#define SAMPLED \
-	"(SELECT cgroup_id, min(status) = 0 AS ok FROM v_count WHERE window_id = ?1 GROUP BY 1)"
-	if (!sql_exists(
-		    sql_run(sql, "SELECT 1 FROM t_sample WHERE window_id = ?", SQL_INT(window_id))))
-		return;
-	sql_for_each(row, sql, "SELECT cgroup_id, ok FROM " SAMPLED " ORDER BY 1 DESC",
-		     SQL_INT(window_id)) {
-		const struct value values[] = { SQL_INT(window_id),
-						SQL_INT(sqlite3_column_int64(row, 0)),
-						SQL_INT(sqlite3_column_int(row, 1)) };
+#define SAMPLED "id IN (SELECT cgroup_id FROM t_sample WHERE window_id = ?1)"
+	static const char *const steps[] = {
+		"UPDATE t_cgroup AS c SET sampled_from = min(coalesce(sampled_from, ?1), ?1),"
+		" sampled_to = max(coalesce(sampled_to, ?1), ?1),"
+		" counted_window_id = coalesce((SELECT id FROM t_window w WHERE id = ?1 AND complete"
+		"  AND EXISTS (SELECT 1 FROM v_count WHERE window_id = ?1 AND cgroup_id = c.id AND status = 0)"
+		"  AND NOT EXISTS (SELECT 1 FROM t_window"
+		"   WHERE id = counted_window_id AND key_ns > w.key_ns)), counted_window_id)"
+		" WHERE " SAMPLED,
+		"INSERT OR IGNORE INTO t_window_latency (row_id, cgroup_id)"
+		" SELECT (?1 << 28) + 2 * path_id AS wanted, id FROM t_cgroup WHERE " SAMPLED
+		" AND (SELECT leaf FROM t_window_latency WHERE row_id = wanted + 1) IS NOT 1"
+		" ORDER BY wanted, id DESC",
+	};
 
-		sql_step(
-			sql,
-			"UPDATE t_cgroup SET sampled_from = min(coalesce(sampled_from, ?1), ?1),"
-			" sampled_to = max(coalesce(sampled_to, ?1), ?1),"
-			" counted_window_id = coalesce((SELECT id FROM t_window w"
-			"  WHERE id = ?1 AND ?3 AND complete AND NOT EXISTS (SELECT 1 FROM t_window"
-			"   WHERE id = counted_window_id AND key_ns > w.key_ns)), counted_window_id)"
-			" WHERE id = ?2",
-			values, ARRAY_SIZE(values));
-		sql_step(
-			sql,
-			"INSERT OR IGNORE INTO t_window_latency (row_id, cgroup_id)"
-			" SELECT (?1 << 28) + 2 * path_id AS wanted, id FROM t_cgroup WHERE id = ?2"
-			" AND (SELECT leaf FROM t_window_latency WHERE row_id = wanted + 1) IS NOT 1",
-			values, ARRAY_SIZE(values));
-	}
+	for (size_t i = 0; i < ARRAY_SIZE(steps); i++)
+		sql_run(sql, steps[i], SQL_INT(window_id));
 }
 
 /* The merged sample covers only the time that has a value, and a gauge's level is its mean. */

@@ -7,8 +7,8 @@
 ANALYZE sqlite_master;
 DELETE FROM sqlite_stat1
 	WHERE tbl IN ('t_host', 't_run', 't_path', 't_cgroup', 't_window', 't_window_latency',
-		't_latency', 't_reading', 't_sample', 't_cpu_stat', 't_pressure', 't_event', 't_stint',
-		't_worst');
+		't_latency', 't_blame', 't_reading', 't_sample', 't_cpu_stat', 't_pressure', 't_event',
+		't_stint', 't_worst');
 INSERT INTO sqlite_stat1 VALUES
 	('t_host', 'sqlite_autoindex_t_host_1', '10 1'),
 	('t_run', 'sqlite_autoindex_t_run_1', '20 2 1'),
@@ -23,6 +23,7 @@ INSERT INTO sqlite_stat1 VALUES
 	('t_window_latency', NULL, '10800000'),
 	('t_window_latency', 't_window_latency_open', '300 100'),
 	('t_latency', 'sqlite_autoindex_t_latency_1', '6000 2 1'),
+	('t_blame', 't_blame_path', '6000 2'),
 	('t_reading', 't_reading', '2160000 60 1'),
 	('t_reading', 't_reading_start', '2160000 1'),
 	('t_sample', 't_sample', '64800000 30 6 1'),

@@ -221,8 +221,9 @@ static void put_window(struct store *store, const struct result *result)
 		store->changed_from_ns = result->label_ns;
 }
 
-static void put_end(struct store *store, const struct result_end *end)
+static void put_end(struct store *store, const struct result_end *end, bool more_follows)
 {
+	store->paths.rows.more_follows = more_follows;
 	stints_flush(&store->stints);
 	samples_forget_readings(&store->samples);
 	paths_flush(&store->paths);
@@ -277,7 +278,7 @@ static void put_result(struct store *store, const struct result *result)
 		return lives_mark_seen(&store->lives, result->label_ns);
 	case RESULT_SYNC:
 	case RESULT_END:
-		return put_end(store, &result->end);
+		return put_end(store, &result->end, result->type == RESULT_SYNC);
 	}
 }
 

@@ -231,9 +231,9 @@ CREATE TABLE t_latency (
 	UNIQUE (path_id, subtree)
 );
 
--- A path's blame over all windows. names holds nanoseconds by t_name.id.
+-- A path's blame over all windows is the sum of its rows. names holds nanoseconds by t_name.id.
 CREATE TABLE t_blame (
-	path_id INTEGER PRIMARY KEY,
+	path_id INTEGER NOT NULL,
 	self_ns INTEGER NOT NULL,
 	idle_ns INTEGER NOT NULL,
 	unknown_ns INTEGER NOT NULL,
@@ -241,6 +241,7 @@ CREATE TABLE t_blame (
 	culprits BLOB,
 	names BLOB
 );
+CREATE INDEX t_blame_path ON t_blame (path_id);
 
 -- Who woke a path's threads in some of one hour, both by t_name.id.
 CREATE TABLE t_wakers (
@@ -381,11 +382,9 @@ CREATE TABLE t_sample (
 	event_id INTEGER NOT NULL,
 	nth INTEGER NOT NULL,
 	value,
-	other_raw,
+	raw,
 	enabled_ns,
-	other_running_ns,
-	raw AS (iif(other_raw = '', value, other_raw)),
-	running_ns AS (iif(other_running_ns = '', enabled_ns, other_running_ns)),
+	running_ns,
 	PRIMARY KEY (window_id, cgroup_id, event_id)
 ) WITHOUT ROWID;
 

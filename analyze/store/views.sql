@@ -111,10 +111,11 @@ SELECT window_id, path_id, cgroup_id, host, cgroup, kind, start_ns, duration_ns,
 FROM v_window_blame b WHERE cause IN ('neighbor', 'self') AND rest_ns > 0;
 
 CREATE VIEW v_count AS
-SELECT s.window_id, cgroup_id, event_id, start_ns, duration_ns, value, raw, enabled_ns, running_ns,
-	status, self_only, origin
+SELECT s.window_id, cgroup_id, event_id, start_ns, duration_ns, value,
+	iif(raw = '', value, raw) AS raw, enabled_ns,
+	iif(running_ns = '', enabled_ns, running_ns) AS running_ns, status, self_only, origin
 FROM t_sample s JOIN t_reading r ON r.window_id = s.window_id AND r.nth = s.nth
-	AND cgroup_id BETWEEN first_id AND last_id;
+	AND likely(cgroup_id >= first_id) AND likely(cgroup_id <= last_id);
 
 CREATE VIEW v_sample AS
 SELECT s.*, c.path_id, e.name, e.generic, e.pmu, e.modes
@@ -133,11 +134,13 @@ FROM v_sample a CROSS JOIN t_event e ON e.pmu = a.pmu AND e.modes = a.modes
 WHERE a.value NOT NULL AND b.value NOT NULL AND a.self_only = b.self_only;
 
 CREATE VIEW v_rate AS
-SELECT c.path_id, s.cgroup_id, e.name, e.gauge, s.value,
-	CASE WHEN e.gauge THEN s.value * 1.0 ELSE s.value * 1e9 / s.duration_ns END AS rate
-FROM t_cgroup c CROSS JOIN t_event e
+SELECT c.path_id, s.cgroup_id, s.event_id, e.name,
+	iif(e.gauge, NULL, s.value) AS amount, s.value NOT NULL AS has_value,
+	iif(e.gauge, s.value * 1.0, s.value * 1e9 / s.duration_ns) AS rate
+FROM t_cgroup c
 	CROSS JOIN t_window w ON w.id BETWEEN c.sampled_from AND c.sampled_to AND +w.run_id = c.run_id
-	CROSS JOIN v_count s ON s.window_id = w.id AND s.cgroup_id = c.id AND s.event_id = e.id;
+	CROSS JOIN v_count s ON s.window_id = w.id AND s.cgroup_id = c.id
+	CROSS JOIN t_event e ON e.id = s.event_id;
 
 CREATE VIEW v_source AS
 SELECT s.*, CASE WHEN partial THEN max(s.start_ns, stored_from_ns) ELSE s.start_ns END AS from_ns,
@@ -249,12 +252,13 @@ FROM worst_waits w JOIN t_worst_part b ON b.worst_id = w.wait_id
 
 CREATE VIEW blame AS
 SELECT host, cgroup_id, cgroup, iif(series.key + 0, 'neighbor', series.key) AS cause,
-	(SELECT path FROM t_path WHERE id = series.key + j.key) AS culprit, CAST(j.value AS INTEGER) AS wait_ns
+	(SELECT path FROM t_path WHERE id = series.key + j.key) AS culprit,
+	CAST(sum(j.value + 0) AS INTEGER) AS wait_ns
 FROM v_blame CROSS JOIN json_each(
 		printf('{"self":[%d],"idle":[%d],"unknown":[%d],"throttled":[%d],',
 			self_ns, idle_ns, unknown_ns, throttled_ns) || UNPACK(culprits)) series
 	CROSS JOIN json_each(series.value) j
-WHERE j.value + 0;
+WHERE j.value + 0 GROUP BY path_id, cause, series.key + j.key, host, cgroup, cgroup_id;
 
 CREATE VIEW window_blame AS
 SELECT host, cgroup_id, window_id, cgroup, start_ns, duration_ns, cause,
@@ -264,11 +268,12 @@ FROM v_window_blame WHERE kind != 'between';
 -- The writer gives a culprit's unnamed rest to a name that is empty.
 CREATE VIEW task_blame AS
 SELECT host, cgroup_id, cgroup, c.path AS culprit, nullif(n.text, '') AS culprit_comm,
-	CAST(j.value AS INTEGER) AS wait_ns,
+	CAST(sum(j.value + 0) AS INTEGER) AS wait_ns,
 	CASE WHEN c.id = b.path_id THEN 'self' ELSE 'neighbor' END AS cause
 FROM v_blame b CROSS JOIN json_each('{' || UNPACK(names)) series
 	CROSS JOIN json_each(series.value) j ON j.value + 0
-	CROSS JOIN t_name n ON n.id = series.key + j.key CROSS JOIN t_path c ON c.id = n.path_id;
+	CROSS JOIN t_name n ON n.id = series.key + j.key CROSS JOIN t_path c ON c.id = n.path_id
+GROUP BY b.path_id, n.id, host, cgroup, cgroup_id;
 
 CREATE VIEW window_task_blame AS
 SELECT host, cgroup_id, window_id, cgroup, start_ns, duration_ns,
@@ -334,28 +339,33 @@ SELECT c.host, s.cgroup_id, s.window_id, c.cgroup, e.name AS event, s.start_ns, 
 	e.gauge
 FROM v_count s JOIN t_event e ON e.id = s.event_id JOIN cgroups c ON c.cgroup_id = s.cgroup_id;
 
--- json_each() names the result of the subquery, so that it runs once for a row, and takes it apart
--- again. SQLite 3.40 allows no other JSON function in a view of a database that it does not trust.
+-- The subquery reads a path's samples once, and gives a JSON array for each event, which json_each()
+-- takes apart: SQLite 3.40 allows no other JSON function in a view of a database that it does not
+-- trust. Grouping keeps the rates in their order.
 CREATE VIEW counter_stats AS
-SELECT p.host, CAST(life.value AS INTEGER) AS cgroup_id, p.cgroup, e.name AS event,
+SELECT p.host, CAST((SELECT value FROM json_each(s.value, '$[0]')) AS INTEGER) AS cgroup_id,
+	p.cgroup, e.name AS event,
 	CAST((SELECT value FROM json_each(s.value, '$[1]')) AS INTEGER) AS samples,
-	(SELECT value FROM json_each(s.value, '$[2]')) AS total, mean.value AS mean,
-	(SELECT sqrt(avg((value - mean.value) * (value - mean.value))) FROM json_each(s.value, '$[5]'))
-		AS stddev,
-	(SELECT value FROM json_each(s.value, '$[5][0]')) AS min,
-	(SELECT value FROM json_each(s.value, printf('$[5][%d]', (n.value - 1) / 2))) AS p50,
-	(SELECT value FROM json_each(s.value, printf('$[5][%d]', (n.value * 99 - 1) / 100))) AS p99,
-	(SELECT value FROM json_each(s.value, '$[5][#-1]')) AS max, e.unit
-FROM v_path p CROSS JOIN t_event e
-	CROSS JOIN json_each((SELECT lower(printf('[[%s,%d,%s,%s,%d,', quote(max(cgroup_id)),
-				count(value), quote(CASE WHEN NOT gauge THEN sum(value) END),
-				quote(avg(rate)), count(rate))) ||
-			printf('[%s]]]', group_concat(nullif(quote(rate), 'NULL')))
-		FROM (SELECT * FROM v_rate r WHERE r.path_id = p.id AND r.name = e.name
-			ORDER BY rate LIMIT -1))) s
-	CROSS JOIN json_each(s.value, '$[0]') life CROSS JOIN json_each(s.value, '$[3]') mean
-	CROSS JOIN json_each(s.value, '$[4]') n
-WHERE e.id = (SELECT min(id) FROM t_event WHERE name = e.name) AND life.value NOT NULL;
+	(SELECT value FROM json_each(s.value, '$[2]')) AS total,
+	(SELECT value FROM json_each(s.value, '$[3]')) AS mean,
+	(SELECT value FROM json_each(s.value, '$[4]')) AS stddev,
+	(SELECT value FROM json_each(s.value, '$[5]')) AS min,
+	(SELECT value FROM json_each(s.value, '$[6]')) AS p50,
+	(SELECT value FROM json_each(s.value, '$[7]')) AS p99,
+	(SELECT value FROM json_each(s.value, '$[8]')) AS max, e.unit
+FROM v_path p CROSS JOIN json_each((
+	SELECT lower(printf('{%s}', group_concat(printf('"%d":[%d,%d,%s,%s,%s,%s,%s,%s,%s]',
+		event_id, cgroup_id, samples, quote(total), quote(mean),
+		quote((SELECT sqrt(avg((value - mean) * (value - mean))) FROM json_each(rates))),
+		quote(least), quote((SELECT value FROM json_each(rates, printf('$[%d]', (n - 1) / 2)))),
+		quote((SELECT value FROM json_each(rates, printf('$[%d]', (n * 99 - 1) / 100)))),
+		quote(most)))))
+	FROM (SELECT min(event_id) AS event_id, max(cgroup_id) AS cgroup_id, sum(has_value) AS samples,
+			sum(amount) AS total, avg(rate) AS mean, min(rate) AS least, max(rate) AS most,
+			count(rate) AS n, printf('[%s]',
+				group_concat(printf('%!.20g', rate)) FILTER (WHERE rate NOT NULL)) AS rates
+		FROM (SELECT * FROM v_rate WHERE path_id = p.id ORDER BY rate LIMIT -1) GROUP BY name))) s
+	CROSS JOIN t_event e ON e.id = s.key + 0;
 
 CREATE VIEW cpu_stats AS
 SELECT p.host, s.window_id, p.cgroup, w.start_ns, w.duration_ns, s.quota_ns, s.period_ns, s.periods,
