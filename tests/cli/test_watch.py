@@ -10,6 +10,7 @@ import time
 import urllib.error
 
 import harness
+import views
 from cli.test_append import figures
 from harness import query, scalar
 from scene import EPOCH
@@ -80,6 +81,15 @@ class Following(WatchTestCase):
                     "SELECT cgroup, state, time_ns FROM cgroup_time ORDER BY 1, 2"):
             self.assertEqual(query(self.db, sql), query(whole, sql))
         self.assertEqual(self.of_web("total_ns"), sum(self.script.waits["/web"]))
+
+    def test_blame_that_came_second_by_second_adds_up_and_stays_in_few_rows(self):
+        self.copy(self.record(40, slow=[30]))
+        self.catch_up(40)
+        whole = self.analyze(self.folder)
+        for view in "blame", "task_blame":
+            self.assertEqual(views.rows(self.db, view), views.rows(whole, view))
+        rows = scalar(self.db, "SELECT count(*) FROM v_blame WHERE cgroup = '/web'")
+        self.assertLessEqual(rows, 16)
 
     def test_kills_at_any_moment_count_nothing_twice(self):
         writing, rng = relay(self.record(40, slow=[30]), self.folder), random.Random(1)

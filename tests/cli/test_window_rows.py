@@ -1,0 +1,64 @@
+# SPDX-License-Identifier: Apache-2.0
+"""What the store keeps only by implication, held to the rows that spell it out."""
+
+import math
+
+import harness
+import views
+from harness import FIXTURES, query
+from script import EPOCH_S, MS, S, START_NS, Script
+
+
+class WindowRows(harness.TestCase):
+    def assert_waits_are_in_their_windows(self, db, figures="count(*), sum(wait_ns)",
+                                          stored="waits, total_ns"):
+        by_wait, by_window = (sorted(tuple(row.values()) for row in query(db, sql)) for sql in (
+            f"SELECT window_id, cgroup, {figures} FROM waits GROUP BY 1, 2",
+            f"SELECT window_id, cgroup, {stored} FROM v_own WHERE waits"))
+        self.assertGreater(len({row[0] for row in by_window}), 2)
+        self.assertEqual(by_wait, by_window)
+
+    def uneven_run(self, run):
+        """Windows of many lengths, with pauses between them, and a clock that is set."""
+        script = Script(run=run)
+        script.cgroup("/web", 10)
+        now_s = 0
+        for length_s, step_s in zip([1, 1, 0.3, 2.5, 1, 1, 7, 1], [0, 0, 0, 0, -0.6, -0.6, 0, 0]):
+            script.at(now_s).do("wall", EPOCH_S * S - START_NS + int(step_s * S))
+            script.open()
+            for turn in range(10):
+                script.at(now_s + length_s * turn / 10 + 0.001).turn(10, (run + turn) * MS, MS)
+            script.at(now_s + length_s).close()
+            now_s += length_s + (length_s < 1)
+        return script.write(self.tmp / f"{run}.reel")
+
+    def test_each_wait_names_its_window(self):
+        first, second = self.uneven_run(1), self.uneven_run(2)
+        for flags in [], ["--interval", "450ms"]:
+            with self.subTest(flags=flags):
+                db = self.analyze(first, *flags, "--to", "4s")
+                self.perfreel("analyze", "-q", second, first, *flags, "--append", "-o", db)
+                self.assert_waits_are_in_their_windows(db)
+                self.perfreel("compact", db, "--older-than", "0s", "--interval", "3s")
+                self.assert_waits_are_in_their_windows(db, "max(wait_ns)", "max_ns")
+
+    def assert_percentiles_are_of_the_subtree(self, db):
+        rows = query(db, "SELECT * FROM subtree_window_latency WHERE waits")
+        self.assertGreater(len({row["depth"] for row in rows}), 1)
+        for row in rows:
+            buckets = query(db, "SELECT * FROM window_histogram WHERE window_id = ?"
+                                " AND cgroup || '/' GLOB rtrim(?, '/') || '/*' ORDER BY lo_ns",
+                            row["window_id"], row["cgroup"])
+            ranked = [bucket for bucket in buckets for _ in range(bucket["count"])]
+            for name, percent in ("p50_ns", 50), ("p99_ns", 99):
+                bucket = ranked[math.ceil(len(ranked) * percent / 100) - 1]
+                self.assertIn(row[name], range(bucket["lo_ns"], bucket["hi_ns"]), row)
+
+    def test_a_subtree_s_percentiles_outlast_late_blame(self):
+        self.assert_percentiles_are_of_the_subtree(self.analyze(FIXTURES / "6.18/crowds.reel"))
+
+    def test_a_subtree_s_percentiles_take_in_an_append(self):
+        views.simulate(self.tmp / "sim", 3, 5, 20, "3s", 400)
+        db = self.analyze("sim", "--to", "1300ms")
+        self.perfreel("analyze", "-q", "sim", "--append", "-o", db)
+        self.assert_percentiles_are_of_the_subtree(db)
