@@ -55,7 +55,8 @@ class WindowRows(harness.TestCase):
                 self.assertIn(row[name], range(bucket["lo_ns"], bucket["hi_ns"]), row)
 
     def test_a_subtree_s_percentiles_outlast_late_blame(self):
-        self.assert_percentiles_are_of_the_subtree(self.analyze(FIXTURES / "6.18/crowds.reel"))
+        db = self.analyze(FIXTURES / "6.18/crowds.reel", "--interval", "70ms")
+        self.assert_percentiles_are_of_the_subtree(db)
 
     def test_a_subtree_s_percentiles_take_in_an_append(self):
         views.simulate(self.tmp / "sim", 3, 5, 20, "3s", 400)
