@@ -90,11 +90,12 @@ def narrow(folder: Path, rounds: int) -> Iterator[Row]:
     yield Row("`export --last` of one cgroup, of an hour", "ms", last[0], at_most=50)
     yield Row("The same", "ms", last[0], "six minutes", last[1], at_most=2)
     yield Row("An hour with six counters", "MB", [hour.stat().st_size / process.MB])
-    for db in short, hour:
-        perfreel("compact", "-q", db, "--older-than", "0s")
-    day = (hour.stat().st_size - short.stat().st_size) / 54 * 24 * 60
-    yield Row("A compacted day of that, from what 54 more minutes add", "MB", [day / process.MB],
-              at_most=300)
+    for interval in "1m", "10m":
+        for db in short, hour:
+            perfreel("compact", "-q", db, "--older-than", "0s", "--interval", interval)
+        day = (hour.stat().st_size - short.stat().st_size) / 54 * 24 * 60
+        yield Row(f"A day of that in windows of {interval}, from what 54 more minutes add", "MB",
+                  [day / process.MB], at_most=300)
 
 
 def size(folder: Path) -> Iterator[Row]:
