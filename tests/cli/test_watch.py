@@ -6,6 +6,7 @@ import pty
 import random
 import re
 import shutil
+import socket
 import time
 import urllib.error
 
@@ -15,7 +16,7 @@ from cli.test_append import figures
 from harness import query, scalar
 from scene import EPOCH
 from script import MS, S, US, Script
-from watcher import Watcher, parse_metrics, relay
+from watcher import PATIENCE_S, Watcher, parse_metrics, relay
 
 WEB = '{host="synthetic",cgroup="/web"}'
 
@@ -259,6 +260,30 @@ class Publishing(WatchTestCase):
                     watcher.get(path, method=method)
                 with refusal.exception:
                     self.assertEqual(refusal.exception.code, status)
+
+    def connect(self, watcher):
+        client = socket.create_connection(("127.0.0.1", watcher.port()), PATIENCE_S)
+        self.addCleanup(client.close)
+        return client
+
+    def test_it_keeps_the_latest_eight_connections(self):
+        with self.watch("--listen", 0) as watcher:
+            clients = [self.connect(watcher) for _ in range(40)]
+            for client in reversed(clients[-8:]):
+                client.sendall(b"GET /metrics HTTP/1.1\r\n\r\n")
+                self.assertEqual(client.recv(12), b"HTTP/1.1 200")
+            for client in clients[:-8]:
+                client.setblocking(False)
+                self.assertEqual(client.recv(1), b"")
+            self.assertIn("failures_total 0", watcher.get("/metrics"))
+
+    def test_it_stops_reading_from_a_client_that_takes_no_answers(self):
+        with self.watch("--listen", 0) as watcher:
+            client = self.connect(watcher)
+            client.settimeout(0.3)
+            with self.assertRaises(TimeoutError):
+                for _ in range(1000):  # 100 MB
+                    client.sendall(b"GET /metrics HTTP/1.1\r\n\r\n" * 4000)
 
 
 class Saving(WatchTestCase):

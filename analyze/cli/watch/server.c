@@ -1,25 +1,38 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "analyze/cli/watch/server.h"
 
+#include <assert.h>
 #include <event2/buffer.h>
+#include <event2/bufferevent.h>
 #include <event2/event.h>
 #include <event2/http.h>
 #include <netinet/in.h>
+#include <poll.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
+#include <sys/param.h>
 #include <unistd.h>
+
+#include "analyze/cli/now.h"
 
 #define LOOPBACK "127.0.0.1"
 #define TIMEOUT_S 10
 #define MAX_HEADER_BYTES 8192
+#define MAX_CONNECTIONS 8 /* each may hold an answer of megabytes */
+
+/* Past a burst, it rests so that it takes at most this part of a CPU. */
+#define CPU_PART 20
+#define BURST_CPU_NS SECONDS(1)
 
 struct server {
 	const struct server_route *routes;
 	void *context;
 	struct event_base *base;
 	struct evhttp *http;
+	struct bufferevent *connections[MAX_CONNECTIONS]; /* the oldest first */
+	size_t connection_count;
 	int stop_fd;
 	pthread_t thread;
 	bool running;
@@ -101,9 +114,61 @@ static void stop(evutil_socket_t fd, short what, void *base)
 	event_base_loopbreak(base);
 }
 
-static void *run(void *base)
+/* evhttp does not tell when it is done with a connection, but it takes its callbacks away. */
+static void release_closed(struct server *server)
 {
-	event_base_dispatch(base);
+	size_t kept = 0;
+
+	array_for_each(connection, server->connections, server->connection_count) {
+		bufferevent_event_cb on_event;
+
+		bufferevent_getcb(*connection, NULL, NULL, &on_event, NULL);
+		if (on_event)
+			server->connections[kept++] = *connection;
+		else
+			bufferevent_decref(*connection);
+	}
+	server->connection_count = kept;
+}
+
+/* The oldest makes room, so that clients which only hold on cannot keep a scraper out. */
+static struct bufferevent *admit(struct event_base *base, void *arg)
+{
+	struct bufferevent *connection = bufferevent_socket_new(base, -1, BEV_OPT_CLOSE_ON_FREE);
+	struct server *server = arg;
+
+	release_closed(server);
+	if (server->connection_count == MAX_CONNECTIONS) {
+		bufferevent_trigger_event(server->connections[0],
+					  BEV_EVENT_READING | BEV_EVENT_TIMEOUT, 0);
+		release_closed(server);
+	}
+	assert(server->connection_count < MAX_CONNECTIONS);
+	if (!connection)
+		return NULL;
+	/* evhttp goes on reading while an answer waits to be taken. */
+	bufferevent_setwatermark(connection, EV_READ, 0, 2 * (size_t)MAX_HEADER_BYTES);
+	bufferevent_incref(connection);
+	server->connections[server->connection_count++] = connection;
+	return connection;
+}
+
+static void *run(void *arg)
+{
+	struct server *server = arg;
+	struct pollfd stop_request = { .fd = server->stop_fd, .events = POLLIN };
+	int64_t rested_ns = 0, used_ns = 0; /* by when it has made up for the CPU that it used */
+
+	while (!event_base_loop(server->base, EVLOOP_ONCE) && !event_base_got_break(server->base)) {
+		int64_t at_ns = now_ns(CLOCK_MONOTONIC), before_ns = used_ns, rest_ms;
+
+		release_closed(server);
+		used_ns = now_ns(CLOCK_THREAD_CPUTIME_ID);
+		rested_ns = MAX(rested_ns, at_ns) + (used_ns - before_ns) * CPU_PART;
+		rest_ms = (rested_ns - at_ns - BURST_CPU_NS * CPU_PART) / (int64_t)NS_PER_MS;
+		if (rest_ms > 0)
+			poll(&stop_request, 1, (int)rest_ms);
+	}
 	return NULL;
 }
 
@@ -137,11 +202,12 @@ static int start(struct server *server, struct server_address *address, struct e
 	evhttp_set_max_headers_size(server->http, MAX_HEADER_BYTES);
 	evhttp_set_max_body_size(server->http, 0);
 	evhttp_set_timeout(server->http, TIMEOUT_S);
+	evhttp_set_bevcb(server->http, admit, server);
 	evhttp_set_gencb(server->http, route_request, server);
 	ret = listen_on(server, address, err);
 	if (ret < 0)
 		return ret;
-	ret = -pthread_create(&server->thread, NULL, run, server->base);
+	ret = -pthread_create(&server->thread, NULL, run, server);
 	server->running = !ret;
 	return ret < 0 ? error_from_code(err, ret, "cannot start a thread") : 0;
 }
@@ -174,6 +240,7 @@ void server_free(struct server *server)
 	}
 	if (server->http)
 		evhttp_free(server->http);
+	release_closed(server);
 	if (server->base)
 		event_base_free(server->base);
 	if (server->stop_fd >= 0)

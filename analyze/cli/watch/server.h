@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Answers GET for a few fixed paths, one request at a time, on a thread of its own. */
+/*
+ * Answers GET for a few fixed paths, one request at a time, on a thread of its own. Whatever
+ * clients do, it keeps to a few connections and a small part of a CPU.
+ */
 #ifndef PERFREEL_ANALYZE_CLI_WATCH_SERVER_H
 #define PERFREEL_ANALYZE_CLI_WATCH_SERVER_H
 
