@@ -12,6 +12,8 @@ struct chooser {
 	size_t selected; /* rows */
 	uint64_t incidents_told, others_left;
 	bool has_pressure;
+	bool spared_root;  /* it waited enough for a finding, were it another cgroup */
+	bool has_workload; /* threads waited in a selected cgroup other than the root */
 };
 
 /* The next finding, or NULL if there are enough. */
@@ -83,6 +85,12 @@ static bool is_culprit(const struct chooser *chooser, const struct row *row)
 	return false;
 }
 
+/* Beside cgroups that have the work, the root has little but the kernel's threads and ours. */
+static bool is_rest_of_host(const struct chooser *chooser, const struct row *row)
+{
+	return chooser->has_workload && !strcmp(row->name, "/");
+}
+
 static struct finding *next_other(struct chooser *chooser)
 {
 	struct finding *finding = next_finding(chooser);
@@ -101,7 +109,7 @@ static void tell_row(struct chooser *chooser, struct row *row)
 	struct finding *finding;
 	bool blocked = overall_stays_long(row, THREAD_BLOCKED);
 
-	if (overall_waits_long(row) &&
+	if (overall_waits_long(row, is_rest_of_host(chooser, row)) &&
 	    !is_told_by_incidents(chooser, row, SYMPTOM_WAITING, row->total_ns) &&
 	    !is_culprit(chooser, row) && (finding = next_other(chooser)))
 		finding_of_waits(finding, summary, row);
@@ -131,7 +139,8 @@ static void say_all_clear(struct finding *finding, const struct chooser *chooser
 
 		has_states |= row_has_states(row);
 		has_unseen |= row_has_unseen_threads(row);
-		if (row->waits && (!worst || row->percentile_ns[P99] > worst->percentile_ns[P99]))
+		if (row->waits && !(chooser->spared_root && is_rest_of_host(chooser, row)) &&
+		    (!worst || row->percentile_ns[P99] > worst->percentile_ns[P99]))
 			worst = row;
 	}
 	if (!summary->traced || !worst) {
@@ -144,7 +153,9 @@ static void say_all_clear(struct finding *finding, const struct chooser *chooser
 	has_states &= !summary->blind.no_wakeups;
 	say(&finding->text,
 	    "Nothing is wrong in what was measured: no cgroup%s waited much for a CPU%s.",
-	    summary->scope->cgroup ? " of those selected" : "",
+	    summary->scope->cgroup ? " of those selected" :
+	    chooser->spared_root   ? " below the root" :
+				     "",
 	    has_states ? ", or was blocked or stopped for long" : "");
 	say(&finding->detail,
 	    "The highest p99 is %s, in %s. Not judged: %stime asleep, which may be idleness or a wait for a lock or a reply%s%s.",
@@ -175,6 +186,17 @@ static void say_rest(struct chooser *chooser)
 	else if (!findings->count || !chooser->summary->traced)
 		say_all_clear(last, chooser);
 	findings->count += last->text.size || last->text.failed;
+}
+
+static void look_at_root(struct chooser *chooser)
+{
+	struct row *const *rows = chooser->summary->rows;
+
+	array_for_each(row, rows, chooser->selected)
+		chooser->has_workload |= (*row)->waits && row_interest(*row) != INTEREST_HOST;
+	array_for_each(row, rows, chooser->selected)
+		chooser->spared_root |=
+			is_rest_of_host(chooser, *row) && overall_waits_long(*row, false);
 }
 
 static void mark_ancestors(const struct summary *summary)
@@ -225,6 +247,7 @@ int findings_load(struct findings *findings, struct summary *summary)
 	if (summary_check_selection(summary) < 0)
 		return -ENOENT;
 	mark_ancestors(summary);
+	look_at_root(&chooser);
 	chooser.has_pressure = pressure_load(summary);
 	if (incidents_load(&findings->incidents, summary) < 0)
 		return summary->sql.status;

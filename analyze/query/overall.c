@@ -37,12 +37,15 @@ static size_t count_outliers(const struct row *row)
 	return count;
 }
 
-bool overall_waits_long(const struct row *row)
+bool overall_waits_long(const struct row *row, bool only_gross)
 {
 	uint64_t p99_ns = row->percentile_ns[P99];
 
 	if (!row_is_traced(row))
 		return !row->above_traced && row->stat_throttled_ns > row->traced_ns / 100;
+	if (only_gross)
+		return max_u64(row->max_ns, row->max_censored_ns) >= STALL_NS ||
+		       (p99_ns >= BAD_P99_NS && waited_part(row, 10));
 	return p99_ns >= BAD_P99_NS || waited_part(row, p99_ns >= NOTICEABLE_P99_NS ? 100 : 10) ||
 	       max_u64(row->max_ns, row->max_censored_ns) >= STALL_NS ||
 	       (row->cause_ns[CAUSE_THROTTLED] &&

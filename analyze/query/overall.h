@@ -8,7 +8,8 @@
 
 #include "analyze/query/sums.h"
 
-bool overall_waits_long(const struct row *row);
+/* With @only_gross: a stall, or a bad tail that also takes much of its time. */
+bool overall_waits_long(const struct row *row, bool only_gross);
 /* Whether its threads spent long in @state, blocked or stopped. */
 bool overall_stays_long(const struct row *row, enum thread_state state);
 /* Higher for the row to tell of first. */

@@ -10,12 +10,40 @@
 #define MIN_SIBLING_CPUS 0.25
 #define FAVORED 10 /* times the weight, beyond which more changes little */
 
+/* What a host calls the controls that remedies name. */
+struct control_names {
+	int version; /* of cgroups, or 0 if the input does not tell */
+	const char *weight, *io_limit;
+};
+
+static const struct control_names control_names[] = {
+	{ 0, "CPU weight", "I/O limit" },
+	{ 1, "cpu.shares", "blkio.throttle limits" },
+	{ 2, "cpu.weight", "io.max" },
+};
+
 struct advice {
 	struct summary *summary;
 	const struct trouble *trouble;
 	const struct culprit_process *process;
 	struct buf *facts, *remedy;
+	const struct control_names *names;
 };
+
+/* Goes by the latest run of each host, and by the cpu hierarchy where that is one of its own. */
+static const struct control_names *find_names(struct summary *summary, const struct row_path *path)
+{
+	int64_t version = sql_integer(sql_run(
+		&summary->sql,
+		"SELECT iif(min(version) = max(version), min(version), 0) FROM (SELECT coalesce(("
+		"	SELECT value + 0 FROM t_run r CROSS JOIN t_fact ON run_id = r.id "
+		"	WHERE host_id = h.id AND key IN ('cgroups.cpu_version', 'cgroups.version') "
+		"	ORDER BY stored_to_ns DESC, key), 0) AS version "
+		"FROM t_host h WHERE id = coalesce(?, id))",
+		SQL_INT_IF(path, path ? path->host->id : 0)));
+
+	return &control_names[version == 1 || version == 2 ? version : 0];
+}
 
 struct culprit_process remedy_find_process(struct summary *summary, const struct trouble *trouble)
 {
@@ -136,6 +164,12 @@ static void advise_on_sibling(const struct advice *advice, const struct row_path
 		 ", or move it to another parent.");
 }
 
+static void say_raise(const struct advice *advice, const struct row_path *path, const char *after)
+{
+	say(then(advice->remedy), "Raise the %s of", advice->names->weight);
+	say_path(advice, advice->remedy, " ", path, after);
+}
+
 static void advise_on_weights(const struct advice *advice)
 {
 	const struct row_path *victim = advice->trouble->path, *culprit = advice->trouble->culprit;
@@ -147,22 +181,28 @@ static void advise_on_weights(const struct advice *advice)
 		say(then(advice->facts), "Of the weights that compete,");
 		say_weights(advice, victim, own, " ");
 		say_weights(advice, culprit, other, " and ");
-		say(advice->facts, ".");
+		say(advice->facts,
+		    advice->names->version == 1 ? ", where 100 is 1024 shares." : ".");
 	}
 	if (own && own != victim)
 		advise_on_sibling(advice, own);
 	if (known && own->weight / FAVORED >= other->weight)
 		say(then(advice->remedy),
 		    "More weight would change little: give them separate CPUs.");
-	else if (own && other)
-		say_path(advice, then(advice->remedy), "Raise the cpu.weight of ", own,
-			 ", give the culprit a quota, or give them separate CPUs.");
 	else if (own)
-		say_path(advice, then(advice->remedy), "Raise the cpu.weight of ", own,
-			 ", or move the culprit's process to a cgroup with a limit.");
+		say_raise(advice, own,
+			  other ? ", give the culprit a quota, or give them separate CPUs." :
+				  ", or move the culprit's process to a cgroup with a limit.");
 	else
 		say(then(advice->remedy),
-		    "Lower the culprit's cpu.weight, give it a quota, or give them separate CPUs.");
+		    "Lower the culprit's %s, give it a quota, or give them separate CPUs.",
+		    advice->names->weight);
+}
+
+/* It has no weight, limit or cpuset to change. */
+static bool is_root(const struct advice *advice)
+{
+	return advice->trouble->path && !strcmp(advice->trouble->path->name, "/");
 }
 
 static void advise_on_neighbor(const struct advice *advice)
@@ -172,20 +212,31 @@ static void advise_on_neighbor(const struct advice *advice)
 	advise_on_pinning(advice);
 	if (real_time)
 		return;
-	if (advice->trouble->crowded)
+	if (advice->trouble->crowded && is_root(advice))
 		say(then(advice->remedy),
-		    "Its CPUs are crowded: raise its cpu.weight, or move work to another host.");
+		    "The host's CPUs are crowded: move work to another host.");
+	else if (advice->trouble->crowded)
+		say(then(advice->remedy),
+		    "Its CPUs are crowded: raise its %s, or move work to another host.",
+		    advice->names->weight);
 	else if (advice->trouble->path && advice->trouble->culprit)
 		advise_on_weights(advice);
 	else
 		say(then(advice->remedy),
-		    "Raise its cpu.weight, give the culprit a quota, or give them separate CPUs.");
+		    "Raise its %s, give the culprit a quota, or give them separate CPUs.",
+		    advice->names->weight);
 }
 
 static void advise_on_own_threads(const struct advice *advice)
 {
 	if (advice->trouble->crowded || advise_on_policy(advice))
 		return;
+	if (is_root(advice)) {
+		say(then(advice->remedy),
+		    "The root has the kernel's threads and all that is in no other cgroup: give a "
+		    "process that matters a cgroup of its own.");
+		return;
+	}
 	say(then(advice->facts), "It has more runnable threads than CPUs to run them on.");
 	if (advise_on_pinning(advice))
 		say(advice->remedy, " Or run fewer threads at once.");
@@ -193,12 +244,19 @@ static void advise_on_own_threads(const struct advice *advice)
 		say(then(advice->remedy), "Run fewer threads at once, or give it more CPUs.");
 }
 
-static void say_needed_quota(struct buf *out, const struct quota_figures *quota)
+static void say_needed_quota(const struct advice *advice, const struct quota_figures *quota)
 {
+	uint64_t needed_us = (quota->needed_quota_ns + NS_PER_US - 1) / NS_PER_US;
+	struct buf *out = advice->remedy;
+
 	if (quota->needed_quota_ns > quota->quota_ns) {
-		say(then(out), "Raise the limit to %s (cpu.max \"%" PRIu64 " %" PRIu64 "\")",
-		    quota_text(quota, quota->needed_quota_ns).s,
-		    (quota->needed_quota_ns + 999) / 1000, quota->period_ns / 1000);
+		say(then(out), "Raise the limit to %s",
+		    quota_text(quota, quota->needed_quota_ns).s);
+		if (advice->names->version == 1)
+			say(out, " (cpu.cfs_quota_us %" PRIu64 ")", needed_us);
+		else if (advice->names->version == 2)
+			say(out, " (cpu.max \"%" PRIu64 " %" PRIu64 "\")", needed_us,
+			    quota->period_ns / 1000);
 		if (quota->needed_burst_ns)
 			say(out, ", or keep it and allow a burst of %s",
 			    units_duration(quota->needed_burst_ns).s);
@@ -233,16 +291,12 @@ static void advise_on_quota(const struct advice *advice)
 		    quota_text(&worst, worst.quota_ns).s, units_duration(worst.quota_ns).s,
 		    units_duration(worst.period_ns).s,
 		    share_text(worst.throttled_periods, worst.periods).s);
-	say_needed_quota(advice->remedy, &worst);
+	say_needed_quota(advice, &worst);
 }
 
 static void advise_on_pressure(const struct advice *advice)
 {
 	static const char *const words[STALLS] = { "memory", "I/O" };
-	static const char *const remedies[STALLS] = {
-		"Raise its memory limit, or free memory on the host.",
-		"Look at the disk, at its io.max, and at who else uses that disk.",
-	};
 	double stalled[STALLS] = { 0 };
 
 	if (advice->trouble->path)
@@ -254,8 +308,15 @@ static void advise_on_pressure(const struct advice *advice)
 			say(then(advice->facts),
 			    "It was stalled on %s for %.0f%% of those windows, says PSI.",
 			    words[stall], stalled[stall] * 100);
-		if (is_cause || stalled[stall] >= PRESSURE_NOTICEABLE)
-			say(then(advice->remedy), "%s", remedies[stall]);
+		if (!is_cause && stalled[stall] < PRESSURE_NOTICEABLE)
+			continue;
+		if (stall == STALL_MEMORY)
+			say(then(advice->remedy),
+			    "Raise its memory limit, or free memory on the host.");
+		else
+			say(then(advice->remedy),
+			    "Look at the disk, at its %s, and at who else uses that disk.",
+			    advice->names->io_limit);
 	}
 }
 
@@ -277,7 +338,8 @@ void remedy_say(struct buf *facts, struct buf *remedy, struct summary *summary,
 		{ "ipc",
 		  .remedy = "Try cores that share no cache with the neighbor, or another host." },
 	};
-	const struct advice advice = { summary, trouble, process, facts, remedy };
+	const struct advice advice = { summary, trouble, process,
+				       facts,	remedy,	 find_names(summary, trouble->path) };
 
 	for (size_t i = 0; i < ARRAY_SIZE(causes); i++) {
 		if (!trouble_is(trouble, causes[i].cause))

@@ -338,6 +338,35 @@ class RemediesTest(IncidentCase):
         self.report(db)
         self.says('Raise the limit to 0.90 CPUs (cpu.max "90000 100000"): an estimate')
 
+    def test_a_remedy_names_the_files_that_the_host_has(self):
+        for fixture, words in (("3.10-el7", ("cpu.shares", "cpu.cfs_quota_us 90000)")),
+                               ("4.19-v2", ("cpu.weight", 'cpu.max "90000 100000")'))):
+            self.report(self.analyze(FIXTURES / fixture / "neighbor.reel", "--from", "1s"))
+            self.says(f"Raise the {words[0]} of /victim")
+            db = self.analyze(FIXTURES / fixture / "throttle.reel")
+            alter(db, f"UPDATE t_quota SET needed_quota_ns = {90 * MS}, too_suppressed = 0")
+            self.report(db)
+            self.says(words[1])
+        alter(db, "DELETE FROM t_fact")
+        self.report(db)
+        self.says("Raise the limit to 0.90 CPUs: an estimate")
+
+    def test_beside_other_cgroups_the_root_must_wait_badly(self):
+        def host(root_wait_ns, *others):
+            scene = Scene(windows=10)
+            for at in range(US, 10 * S, 100 * MS):
+                scene.wait(at, "/", root_wait_ns)
+                for other in others:
+                    scene.wait(at + 50 * MS, other, US)
+            return self.load(scene)
+
+        db = host(2 * MS, "/web")
+        self.report(db)
+        self.says("no cgroup below the root waited much", "The highest p99 is 1.00 us, in /web")
+        for db, flags in (db, ["--cgroup", "/"]), (host(2 * MS), []), (host(20 * MS, "/web"), []):
+            self.report(db, *flags)
+            self.says("* / (root) waited")
+
     def test_pressure_is_a_finding_of_the_cgroup_and_not_of_its_parent(self):
         db = self.load(Scene(windows=4).waits(40, "/shop/web", US))
         alter(db, f"""INSERT INTO t_pressure SELECT w.id, path_id, 1, c.id, {300 * MS}, NULL

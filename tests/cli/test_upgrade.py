@@ -39,7 +39,10 @@ class Upgrade(harness.TestCase):
             self.perfreel(*command, db)
             self.assertEqual(scalar(db, "PRAGMA user_version"), 2)
             self.assertEqual(scalar(db, "PRAGMA integrity_check"), "ok")
-            self.assertEqual(views.differences(old_rows(db, before), old_rows(before, before)), {})
+            kept = old_rows(db, before)
+            # Reading the file again tells what schema 1 did not ask.
+            kept["facts"] = Counter(row for row in kept["facts"] if row[2] != "cgroups.version")
+            self.assertEqual(views.differences(kept, old_rows(before, before)), {})
             schema = "SELECT sql FROM sqlite_master"
             self.assertCountEqual(query(db, schema), query(self.analyze(REEL), schema))
 

@@ -374,11 +374,23 @@ static int play_fact(struct reel_stream *stream, const struct record_fact *fact)
 	return reel_stream_send(stream, (struct event){ .type = EVENT_FACT, .fact = fact });
 }
 
+/* The names of a cgroup's files depend on it, and every format has it in this record alone. */
+static int play_tree(struct reel_stream *stream, const struct record_tree *tree)
+{
+	struct record_fact fact = { tree->role == TREE_NAMES ? "cgroups.version" :
+							       "cgroups.cpu_version",
+				    tree->version == 1 ? "1" : "2" };
+
+	return reel_stream_send(stream, (struct event){ .type = EVENT_FACT, .fact = &fact });
+}
+
 static int play(struct reel_stream *stream, const struct record *record)
 {
 	switch (record->type) {
 	case RECORD_FACT:
 		return play_fact(stream, &record->fact);
+	case RECORD_TREE:
+		return play_tree(stream, &record->tree);
 	case RECORD_CPU_STAT:
 		return play_cpu_stat(stream, record->cpu_stat);
 	case RECORD_PRESSURE:
