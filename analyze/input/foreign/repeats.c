@@ -20,6 +20,7 @@ struct repeats_cpu {
 
 struct repeats {
 	bool has_learnt;
+	bool may_have_copies;
 	bool has_late_copies;
 	uint32_t cpu_count;
 	/* By a tid's low bits. A collision only keeps a second wakeup, which replay ignores. */
@@ -92,8 +93,12 @@ bool repeats_is_copy(struct repeats *repeats, const struct event *event)
 {
 	struct repeats_cpu *cpu = &repeats->cpus[event->cpu];
 
-	if (repeats_recent(repeats, cpu, event) || repeats_switch(repeats, cpu, event))
+	if (repeats->has_learnt && !repeats->may_have_copies)
+		return false;
+	if (repeats_recent(repeats, cpu, event) || repeats_switch(repeats, cpu, event)) {
+		repeats->may_have_copies = true;
 		return true;
+	}
 	if (event->cpu >= repeats->cpu_count)
 		repeats->cpu_count = event->cpu + 1U;
 	cpu->recent[cpu->count++ % RECENT_EVENTS] = *event;
