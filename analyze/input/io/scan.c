@@ -10,16 +10,15 @@ bool scan_seconds(const char **at, uint64_t *out_ns)
 {
 	const char *next = *at;
 	uint64_t seconds, fraction = 0;
-	size_t digits = 0;
 
 	if (!scan_uint(&next, &seconds) || seconds >= LIMIT_TIME_NS / NS_PER_S || *next++ != '.' ||
 	    !is_digit(*next))
 		return false;
-	for (; is_digit(*next); next++)
-		if (digits++ < NS_DIGITS)
-			fraction = fraction * 10 + (unsigned int)(*next - '0');
-	for (; digits < NS_DIGITS; digits++)
-		fraction *= 10;
+#pragma GCC unroll 9
+	for (size_t i = 0; i < NS_DIGITS; i++)
+		fraction = fraction * 10 + (is_digit(*next) ? (unsigned int)(*next++ - '0') : 0);
+	while (is_digit(*next))
+		next++;
 	*at = next;
 	*out_ns = seconds * NS_PER_S + fraction;
 	return true;

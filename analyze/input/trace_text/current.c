@@ -5,8 +5,7 @@
 #include "analyze/input/tracepoint/waker.h"
 #include "format/base/limits.h"
 
-#define FLAG_LETTERS ".dDXbBnNplLzZhHs" DIGITS "abcdef"
-#define FLAG_INTERRUPT 2 /* which of them tells */
+#define FLAG_INTERRUPT 2 /* which letter of the flags tells */
 #define FLAGS_SINCE_5_15 5
 
 struct current_thread {
@@ -17,21 +16,28 @@ struct current_thread {
 
 /* These read backwards from *@end, and no further than @start. */
 
-static bool back_over(const char *start, const char **end, const char *letters)
+static inline bool back_over(const char *start, const char **end, char letter)
 {
-	const char *from = *end;
+	bool found = *end > start && (*end)[-1] == letter;
 
-	while (*end > start && strchr(letters, (*end)[-1]))
-		--*end;
-	return *end != from;
+	*end -= found;
+	return found;
 }
 
-static bool back_over_tid(const char *start, const char **end, uint32_t *out)
+static inline void back_over_blanks(const char *start, const char **end)
 {
+	while (*end > start && is_blank((*end)[-1]))
+		--*end;
+}
+
+static inline bool back_over_tid(const char *start, const char **end, uint32_t *out)
+{
+	const char *from = *end;
 	uint64_t value;
 
-	if (!back_over(start, end, DIGITS) || !scan_uint(&(const char *){ *end }, &value) ||
-	    value >= LIMIT_TID)
+	while (*end > start && is_digit((*end)[-1]))
+		--*end;
+	if (*end == from || !scan_uint(&(const char *){ *end }, &value) || value >= LIMIT_TID)
 		return false;
 	*out = (uint32_t)value;
 	return true;
@@ -43,29 +49,50 @@ static struct current_thread find_current(const struct trace_line *line)
 	const char *start = line->text, *end = line->cpu_column;
 	struct current_thread current = { 0 };
 
-	back_over(start, &end, " \t");
-	if (back_over(start, &end, ")")) {
+	back_over_blanks(start, &end);
+	if (back_over(start, &end, ')')) {
 		back_over_tid(start, &end, &current.tgid);
-		back_over(start, &end, "(- \t");
+		while (end > start && (end[-1] == '(' || end[-1] == '-' || is_blank(end[-1])))
+			end--;
 	}
 	current.is_known = back_over_tid(start, &end, &current.tid);
-	if (current.is_known && back_over(start, &end, "/"))
+	if (current.is_known && back_over(start, &end, '/'))
 		back_over_tid(start, &end, &current.tgid);
 	return current;
 }
 
+static inline bool is_flag(char c)
+{
+	static const bool letters[UINT8_MAX + 1] = {
+		['.'] = true, ['D'] = true, ['X'] = true, ['B'] = true, ['n'] = true,
+		['N'] = true, ['p'] = true, ['l'] = true, ['L'] = true, ['z'] = true,
+		['Z'] = true, ['h'] = true, ['H'] = true, ['s'] = true,
+	};
+
+	return letters[(uint8_t)c] || is_digit(c) || (c >= 'a' && c <= 'f');
+}
+
 static unsigned int context_of(const struct trace_line *line)
 {
-	size_t count = line->flags ? strspn(line->flags, FLAG_LETTERS) : 0;
+	size_t count = 0;
 
+	while (line->flags && is_flag(line->flags[count]))
+		count++;
 	if (count <= FLAG_INTERRUPT)
 		return WAKE_UNTOLD;
-	if (strchr("hHzZ", line->flags[FLAG_INTERRUPT]))
+	switch (line->flags[FLAG_INTERRUPT]) {
+	case 'h':
+	case 'H':
+	case 'z':
+	case 'Z':
 		return WAKE_IN_HARDIRQ;
-	if (line->flags[FLAG_INTERRUPT] == 's')
+	case 's':
 		return WAKE_IN_SOFTIRQ | (count < FLAGS_SINCE_5_15 ? WAKE_SOFTIRQ_IS_VAGUE : 0);
-	return strncmp(line->text, "migration/", strlen("migration/")) ? 0 :
-									 WAKE_IN_MIGRATION_THREAD;
+	default:
+		return scan_text(&(const char *){ line->text }, "migration/") ?
+			       WAKE_IN_MIGRATION_THREAD :
+			       0;
+	}
 }
 
 static uint32_t find_waker(const struct trace_line *line, const struct event *event, uint32_t tid)

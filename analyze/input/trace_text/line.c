@@ -42,7 +42,7 @@ static bool find_number(const char *at, const char *key, uint32_t limit, uint32_
 	return at && scan_text(&at, key) && scan_below(&at, limit, out);
 }
 
-/* Scans "NAME<before>TID<after>". */
+/* Scans "NAME<before>TID<after>". No @before may start within such a match. */
 static inline __attribute__((always_inline)) bool scan_thread(const char **at, const char *before,
 							      const char *after,
 							      struct names *names,
@@ -50,18 +50,17 @@ static inline __attribute__((always_inline)) bool scan_thread(const char **at, c
 {
 	const char *name = *at, *name_end = NULL;
 
-	for (const char *mark = name; *mark; mark++) {
+	for (const char *mark = name; *mark && !(name_end && mark - name >= NAME_BYTES); mark++) {
 		const char *next = mark;
 		uint32_t tid;
 
-		if (name_end && mark - name >= NAME_BYTES)
-			break;
 		if (scan_text(&next, before) && scan_below(&next, LIMIT_TID, &tid) &&
 		    scan_text(&next, after) &&
 		    !(name_end && memmem(name_end, (size_t)(mark - name_end), " ==> ", 5))) {
 			thread->tid = tid;
 			name_end = mark;
 			*at = next;
+			mark = next - 1;
 		}
 	}
 	if (name_end)
