@@ -8,6 +8,15 @@ uint64_t histogram_lo_ns(uint32_t bucket)
 	return (uint64_t)(bucket - shift * HISTOGRAM_ROW) << shift;
 }
 
+struct histogram_row *histogram_add_row(struct histogram *histogram, uint32_t row)
+{
+	if (!histogram->rows)
+		histogram->rows = calloc(HISTOGRAM_ROWS, sizeof(struct histogram_row *));
+	if (!histogram->rows)
+		return NULL;
+	return histogram->rows[row] = calloc(1, sizeof(struct histogram_row));
+}
+
 int histogram_carry(struct histogram_row *row, uint32_t at, uint64_t count)
 {
 	if (!row->carried && !(row->carried = calloc(HISTOGRAM_ROW, sizeof(*row->carried))))
@@ -89,7 +98,8 @@ void histogram_clear(struct histogram *histogram)
 void histogram_done(struct histogram *histogram)
 {
 	histogram_clear(histogram);
-	for (size_t i = 0; i < HISTOGRAM_ROWS; i++)
+	for (size_t i = 0; histogram->rows && i < HISTOGRAM_ROWS; i++)
 		free(histogram->rows[i]);
+	free(histogram->rows);
 	*histogram = (struct histogram){ 0 };
 }

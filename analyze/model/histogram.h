@@ -28,8 +28,8 @@ struct histogram {
 	uint64_t total_ns;
 	uint64_t min_ns;
 	uint64_t max_ns;
-	uint64_t used; /* a bit for each row that holds anything */
-	struct histogram_row *rows[HISTOGRAM_ROWS];
+	uint64_t used;		     /* a bit for each row that holds anything */
+	struct histogram_row **rows; /* HISTOGRAM_ROWS of them, once a bucket has been used */
 };
 
 /* Over the buckets that are not empty, ascending. */
@@ -77,15 +77,19 @@ static inline uint64_t histogram_at(const struct histogram *histogram, uint32_t 
 int histogram_merge(struct histogram *histogram, const struct histogram *other);
 /* Turns each count, and the total, into what cancels it when added. */
 int histogram_negate(struct histogram *histogram);
+
+/* The rare steps of histogram_add_bucket(). The first gives NULL when memory runs out. */
+struct histogram_row *histogram_add_row(struct histogram *histogram, uint32_t row);
 int histogram_carry(struct histogram_row *row, uint32_t at, uint64_t count);
 
 /* Adds to one bucket only. The caller then accounts for the values with histogram_add_totals(). */
 static inline int histogram_add_bucket(struct histogram *histogram, uint32_t bucket, uint64_t count)
 {
-	struct histogram_row **slot = &histogram->rows[bucket / HISTOGRAM_ROW], *row = *slot;
+	struct histogram_row *row =
+		histogram->rows ? histogram->rows[bucket / HISTOGRAM_ROW] : NULL;
 	uint32_t at = bucket % HISTOGRAM_ROW;
 
-	if (unlikely(!row) && !(row = *slot = calloc(1, sizeof(*row))))
+	if (unlikely(!row) && !(row = histogram_add_row(histogram, bucket / HISTOGRAM_ROW)))
 		return -ENOMEM;
 	histogram->used |= 1ULL << bucket / HISTOGRAM_ROW;
 	row->used |= 1ULL << at;
