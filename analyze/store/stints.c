@@ -70,15 +70,23 @@ static int64_t adopt(struct stints *stints, const struct stint *stint)
 	return sql_integer(row);
 }
 
+static int64_t latest_of(const struct stints *stints, uint64_t task)
+{
+	return get(&stints->latest, task) ?: id_of(stints, task);
+}
+
 void stints_begin(struct stints *stints, const struct stint *stint)
 {
-	int64_t before = get(&stints->latest, stint->task);
+	int64_t before = 0;
 
-	if (stint->id == stint->task && !stint->forked && stints->append->has_earlier)
+	if (stint->id != stint->task) {
+		before = latest_of(stints, stint->task);
+		set(stints, &stints->latest, stint->task, id_of(stints, stint->id));
+	} else if (!stint->forked && stints->append->has_earlier) {
 		before = adopt(stints, stint);
+	}
 	if (before && before != id_of(stints, stint->id))
 		sql_run(stints->sql, "UPDATE t_stint SET ended = 1 WHERE id = ?", SQL_INT(before));
-	set(stints, &stints->latest, stint->task, id_of(stints, stint->id));
 }
 
 void stints_put(struct stints *stints, const struct result *result)
@@ -111,7 +119,7 @@ void stints_put(struct stints *stints, const struct result *result)
 		SQL_INT(gain->state_ns[THREAD_WAITING] - gain->total_ns),
 		SQL_INT(gain->state_ns[THREAD_SLEEPING]), SQL_INT(gain->state_ns[THREAD_BLOCKED]),
 		SQL_INT(gain->state_ns[THREAD_STOPPED]),
-		SQL_INT(stint->exited || id != get(&stints->latest, stint->task)),
+		SQL_INT(stint->exited || id != latest_of(stints, stint->task)),
 		SQL_INT(result->label_ns));
 	if (stint->exited)
 		intmap_remove(&stints->latest, stint->task);

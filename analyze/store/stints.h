@@ -18,7 +18,8 @@ struct stints {
 	int64_t base;
 	struct intmap earlier_stints; /* their ids, by the replay's */
 	struct intmap earlier_tasks;
-	struct intmap latest; /* by the replay's task, until it exits: the id of its latest stint */
+	/* By the replay's task, from its second stint until it exits: the id of its latest. */
+	struct intmap latest;
 };
 
 /* Borrows all three. ordered_new() describes @in_bulk. */
