@@ -5,17 +5,6 @@
 
 #define MERGED_BYTES_PER_PAIR 8 /* a pair of wakeups takes about three */
 
-static int compare_cgroups(const void *left, const void *right)
-{
-	const struct waker_row *a = left, *b = right;
-
-	if (a->cgroup != b->cgroup)
-		return a->cgroup < b->cgroup ? -1 : 1;
-	if (a->waker_cgroup != b->waker_cgroup)
-		return a->waker_cgroup < b->waker_cgroup ? -1 : 1;
-	return (a->waker_name > b->waker_name) - (a->waker_name < b->waker_name);
-}
-
 /* An interrupt has the empty name of no path. */
 static uint64_t name_id(const struct lives *lives, struct processes *processes,
 			const struct waker_row *row)
@@ -49,25 +38,43 @@ static void write_row(struct sql *sql, int64_t path_id, int64_t hour, struct pai
 	buf_done(&rooms[1]);
 }
 
+/* Links the rows of each cgroup, through their positions plus one. */
+static int chain_rows(const struct result_wakers *wakers, struct intmap *firsts, uint32_t *nexts)
+{
+	for (size_t i = wakers->count; i--;) {
+		struct intmap_entry *first = intmap_obtain(firsts, wakers->rows[i].cgroup);
+
+		if (!first)
+			return -ENOMEM;
+		nexts[i] = (uint32_t)first->value;
+		first->value = i + 1;
+	}
+	return 0;
+}
+
 void waker_rows_put(const struct lives *lives, struct processes *processes,
 		    const struct result *result)
 {
-	struct waker_row *rows = result->wakers.rows, *end = rows + result->wakers.count;
+	uint32_t *nexts = calloc(result->wakers.count + 1, sizeof(*nexts));
+	struct sql *sql = processes->sql;
+	struct intmap firsts = { 0 };
 	struct pairs lists[2] = { 0 };
 
-	if (rows < end)
-		qsort(rows, result->wakers.count, sizeof(*rows), compare_cgroups);
-	for (const struct waker_row *row = rows; row < end; row++) {
-		uint64_t id = name_id(lives, processes, row);
+	sql_check(sql, nexts ? chain_rows(&result->wakers, &firsts, nexts) : -ENOMEM);
+	intmap_for_each(first, &firsts) {
+		for (size_t at = (size_t)first->value; at; at = nexts[at - 1]) {
+			const struct waker_row *row = &result->wakers.rows[at - 1];
+			uint64_t id = name_id(lives, processes, row);
 
-		list_add(processes->sql, &lists[0], id, row->wakeups);
-		list_add(processes->sql, &lists[1], id, row->slept_ns);
-		if (row + 1 < end && row[1].cgroup == row->cgroup)
-			continue;
-		write_row(processes->sql, lives_at(lives, row->cgroup)->path_id,
+			list_add(sql, &lists[0], id, row->wakeups);
+			list_add(sql, &lists[1], id, row->slept_ns);
+		}
+		write_row(sql, lives_at(lives, (uint32_t)intmap_key(first))->path_id,
 			  result->label_ns / HOUR_NS, lists);
 		lists[0].count = lists[1].count = 0;
 	}
 	pairs_done(&lists[0]);
 	pairs_done(&lists[1]);
+	intmap_done(&firsts);
+	free(nexts);
 }
