@@ -3,13 +3,14 @@
 
 #include <assert.h>
 #include <stdlib.h>
+#include <utlist.h>
 
 #include "format/base/hash.h"
 #include "format/base/limits.h"
 #include "format/base/text.h"
 
-/* Blame totals are written out early when they hold this many pairs of victim and culprit. */
-#define MAX_BLAME_PAIRS (1 << 19)
+/* Past this many pairs of victim and culprit, the oldest totals of blame are written out early. */
+#define MAX_BLAME_PAIRS (1 << 18)
 
 struct path {
 	UT_hash_handle hh;
@@ -20,6 +21,7 @@ struct path {
 	int64_t id; /* 0 until it needs a row */
 	int64_t cgroup_id;
 	bool dirty;
+	struct path *prev_blamed, *next_blamed;
 	struct pairs window_names; /* nanoseconds by t_name.id */
 	struct tree_figures window;
 	struct tree_figures total;
@@ -110,6 +112,9 @@ static size_t count_blame(const struct path *path)
 
 static void write_blame(struct paths *paths, struct path *path)
 {
+	if (path->prev_blamed)
+		DL_DELETE2(paths->blamed, path, prev_blamed, next_blamed);
+	path->prev_blamed = NULL;
 	paths->blame_pairs -= count_blame(path);
 	figure_rows_put_blame(&paths->rows, path->id, &path->total.own, paths->sign);
 }
@@ -237,6 +242,10 @@ static void add_to_totals(struct paths *paths, struct path *path)
 	paths->blame_pairs += count_blame(path);
 	total->has_own |= window->has_own;
 	total->has_below |= window->has_below;
+	if (!path->prev_blamed)
+		DL_APPEND2(paths->blamed, path, prev_blamed, next_blamed);
+	while (paths->blame_pairs > MAX_BLAME_PAIRS)
+		write_blame(paths, paths->blamed);
 }
 
 static void add_to_parent(struct paths *paths, const struct path *path)
@@ -301,9 +310,6 @@ void paths_close_window(struct paths *paths, struct window_target target)
 		paths_put(paths, path);
 	}
 	paths->dirty_count = 0;
-	if (paths->blame_pairs > MAX_BLAME_PAIRS)
-		for (struct path *path = paths->by_name; path; path = path->hh.next)
-			write_blame(paths, path);
 }
 
 void paths_rewrite_window(const struct paths *paths, int64_t window_id)

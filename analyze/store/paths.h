@@ -21,7 +21,8 @@ struct paths {
 	struct path **dirty;  /* those with figures for the open window */
 	size_t dirty_count;
 	size_t dirty_capacity;
-	size_t blame_pairs; /* in memory, over all paths */
+	struct path *blamed; /* those whose totals may have blame, the oldest first */
+	size_t blame_pairs;  /* in memory, over all paths */
 };
 
 /* Borrows @processes, and uses its struct sql. */
