@@ -8,7 +8,7 @@
 #define BATCH_EVENTS 2048
 #define BATCH_DETAIL_BYTES (32 << 10)
 #define EVENT_QUEUE_BYTES (1 << 20)
-#define RESULT_QUEUE_BYTES (2 << 20)
+#define RESULT_QUEUE_BYTES (1 << 20)
 
 struct event_block {
 	struct queue_link link;

@@ -133,7 +133,7 @@ int members_move(struct member_table *members, struct member *thread, uint32_t r
 	/* With its cgroup in doubt, the tid may be another thread's. */
 	if (!group)
 		thread->sure_tgid = 0;
-	place->moved |= place->group && place->group != group;
+	thread->moved[role] |= place->group && place->group != group;
 	members_set_group(thread, role, group);
 	ret = registry_define(members->registry, group);
 	if (ret < 0)

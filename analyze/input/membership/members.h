@@ -52,7 +52,6 @@ struct place {
 	struct place *prev, *next;
 	uint64_t since_ns; /* a scan that began before this is stale */
 	struct mention *ahead, *last_ahead;
-	bool moved; /* since its birth */
 };
 
 enum member_state {
@@ -67,7 +66,8 @@ struct member {
 	uint32_t sure_tgid; /* what replay was told, or 0 */
 	enum member_state state;
 	unsigned int missed_scans;
-	uint64_t born_ns; /* 0 unless its fork was seen, and no exec since */
+	bool moved[TREE_ROLES]; /* since its birth */
+	uint64_t born_ns;	/* 0 unless its fork was seen, and no exec since */
 	uint64_t exit_ns;
 	struct member *prev, *next; /* of its state */
 	struct member *prev_exposed, *next_exposed;

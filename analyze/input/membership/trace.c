@@ -66,7 +66,7 @@ static int date_parent_move(struct membership *m, struct member *parent, struct 
 		return 0;
 	if (!child_seen)
 		/* A launcher's second move is as likely to be its leaving, after the work. */
-		*in_doubt = !is_launcher(parent, seen->begin_ns) || parent->places[role].moved;
+		*in_doubt = !is_launcher(parent, seen->begin_ns) || parent->moved[role];
 	else if (group_of(m, child_seen) != group)
 		*in_doubt = !old || !is_launcher(parent, seen->begin_ns);
 	else
@@ -168,7 +168,7 @@ static int take_fork(struct membership *m, const struct event *event, struct mem
 		child->places[role].since_ns = m->registry.now_ns;
 		if (group != inherited)
 			ret = members_move(&m->members, child, role, group);
-		child->places[role].moved = false;
+		child->moved[role] = false;
 	}
 	if (m->registry.now_ns >= m->members.gap_end_ns) {
 		m->last_tid = child->tid;
