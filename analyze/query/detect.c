@@ -89,6 +89,7 @@ void detector_free(struct detector *detector)
 		free(host);
 	}
 	intmap_done(&detector->hosts);
+	sql_done(&detector->sql);
 	free(detector);
 }
 
@@ -439,7 +440,7 @@ int detector_update(struct detector *detector, sqlite3 *db, int64_t from_ns, boo
 	struct sql *sql = &detector->sql;
 
 	assert(!sqlite3_get_autocommit(db));
-	*sql = (struct sql){ .db = db, .err = err };
+	*sql = (struct sql){ .db = db, .err = err, .statements = sql->statements };
 	detector->stale_ns = INT64_MAX;
 	detector->more = more;
 	detector->has_ipc = sql_exists(
@@ -453,7 +454,8 @@ int detector_update(struct detector *detector, sqlite3 *db, int64_t from_ns, boo
 			judge_host(detector, MAX(from_ns, EARLIEST_NS), more);
 	}
 	incident_rows_sweep(sql, detector->stale_ns);
-	return sql_done(sql);
+	sql_end_rows(sql);
+	return sql->status;
 }
 
 int detect_all(sqlite3 *db, struct error *err)

@@ -15,7 +15,7 @@ int detect_all(sqlite3 *db, struct error *err);
 
 struct detector;
 
-/* For one connection. Gives NULL if memory runs out. */
+/* For one connection, which must outlive it. Gives NULL if memory runs out. */
 struct detector *detector_new(void);
 void detector_free(struct detector *detector); /* accepts NULL */
 
