@@ -116,15 +116,17 @@ static void resume(pid_t subject)
 	kill(subject, SIGCONT);
 }
 
+/* A fast disk or a busy CPU leaves little of the time to the absence, and a tmpfs none. */
 static void sync_file(void)
 {
 	static char block[1 << 23];
-	long long end_ns = clock_ns(CLOCK_MONOTONIC) + length_ns;
+	long long enough_ns = absent_ns() + length_ns;
+	long long give_up_ns = clock_ns(CLOCK_MONOTONIC) + 100 * length_ns;
 	int fd = open(args[0], O_WRONLY | O_CREAT, 0600);
 
 	do
 		check(pwrite(fd, block, sizeof(block), 0) > 0 && !fsync(fd), args[0]);
-	while (clock_ns(CLOCK_MONOTONIC) < end_ns);
+	while (absent_ns() < enough_ns && clock_ns(CLOCK_MONOTONIC) < give_up_ns);
 }
 
 static void freeze(void)
