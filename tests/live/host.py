@@ -3,16 +3,19 @@
 
 import csv
 import io
+import json
 import os
 import time
 import unittest
 import uuid
 from pathlib import Path
-from typing import Any, Dict, List, Optional
+from typing import Any, Callable, Dict, List, Optional
 
 import harness
 import truth
+from live import omissions
 
+PATIENCE_S = 120
 SCHEDLOAD = harness.TOOLS / "schedload"
 # How far a trace and the kernel's own figure may differ for each switch-in.
 SWITCH_IN_NS = truth.SWITCH_IN_NS if os.environ.get("PERFREEL_GUEST") else 10_000
@@ -118,6 +121,22 @@ class LiveTestCase(harness.TestCase):
 
     def record(self, *args: Any, **options: Any) -> harness.Result:
         return self.command(harness.RECORDER, *args, **options)
+
+    def wait_for(self, condition: Callable[[], Any], pause_s: float = 0.05) -> None:
+        deadline = time.monotonic() + PATIENCE_S
+        while not condition():
+            self.assertLess(time.monotonic(), deadline, "waited in vain")
+            time.sleep(pause_s)
+
+    def events(self, recording: str) -> List[Dict[str, Any]]:
+        """The raw events of a recording."""
+        dump = map(json.loads, self.perfreel("dump", "--json", recording).stdout.splitlines())
+        return [line for line in dump if line["type"] == "event"]
+
+    def hidden_wait_ns(self, recording: str, db: Path) -> Dict[int, int]:
+        """For each thread, a bound on what the kernel kept from the trace: see omissions.py."""
+        omitted = harness.scalar(db, "SELECT omitted_switches FROM sources")
+        return omissions.hidden_wait_ns(self.events(recording) if omitted else [])
 
     def schedload(self, scenario: str, seconds: float) -> List[Any]:
         """The command that runs a scenario in the sandbox."""

@@ -2,14 +2,13 @@
 """Counters on the running kernel, against perf stat and the kernel's own accounting."""
 
 import collections
-import json
+import math
 import os
 import re
 import resource
 import shutil
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import harness
@@ -35,8 +34,7 @@ class Counting:
     def count_traced(self, *args):
         """The same, and by how many forks shared counters may be off: see omissions.py."""
         db, printed = self.count("--sched", "always", *args)
-        dump = map(json.loads, self.perfreel("dump", "--json", "run.reel").stdout.splitlines())
-        switches = [line for line in dump if line.get("name") == "sched_switch" and "cpu" in line]
+        switches = [event for event in self.events("run.reel") if event["name"] == "sched_switch"]
         switches.sort(key=lambda event: event["time_ns"])
         # Each switch that was not reported can misplace one turn, which holds at most one fork.
         return db, printed, len(omissions.blind_spells(switches)) * (self.method == "shared")
@@ -168,21 +166,29 @@ class EitherMethod(Counting):
 class CgroupCountersTest(EitherMethod, host.LiveTestCase):
     method = "cgroup"
 
+    def windows_in(self, recording):
+        found = re.search(r" windows +(\d+)", self.perfreel("info", recording, status=None).stdout)
+        return int(found[1]) if found else 0
+
     def test_a_thousand_cgroups_take_turns(self):
         for i in range(1000):
             self.child(str(i))
-        # A round takes more windows on more CPUs, and a busy machine misses some.
-        for seconds in (3, 12, 48):
-            db, _ = self.count(
-                "-G", f"{self.box.path}/*", "-e", "task-clock,cs,migrations,faults",
-                "--interval", "100ms", "--time", f"{seconds}s", "-f",
-                preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024)))
-            rows = harness.query(db, "SELECT cgroup, window_id, status FROM counter_samples "
-                                 "WHERE event = 'page-faults'")
-            turns = collections.Counter({row["cgroup"]: 0 for row in rows})
-            turns.update(row["cgroup"] for row in rows if row["status"] in ("ok", "partial"))
-            if min(turns.values()):
-                break
+        # A round is a number of windows, however long they take: four events on each CPU for
+        # each cgroup, in no less than three quarters of the descriptors.
+        windows = math.ceil(1000 / (768 // (4 * os.cpu_count())))
+        with subprocess.Popen(
+                [harness.RECORDER, "-q", "--sched", "off", "--counters", self.method,
+                 "-G", f"{self.box.path}/*", "-e", "task-clock,cs,migrations,faults",
+                 "--interval", "100ms", "-o", self.tmp / "run.reel", "--", "cat"],
+                preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024)),
+                stdin=subprocess.PIPE) as recorder:
+            self.wait_for(lambda: self.windows_in("run.reel") >= windows, pause_s=0.3)
+        self.assertEqual(recorder.returncode, 0)
+        db = self.analyze("run.reel")
+        rows = harness.query(db, "SELECT cgroup, window_id, status FROM counter_samples "
+                             "WHERE event = 'page-faults'")
+        turns = collections.Counter({row["cgroup"]: 0 for row in rows})
+        turns.update(row["cgroup"] for row in rows if row["status"] in ("ok", "partial"))
         skipped = sum(row["status"] == "skipped" for row in rows)
         self.assertEqual(len(rows), 1000 * len({row["window_id"] for row in rows}))
         self.assertEqual(sum(turns.values()) + skipped, len(rows))
@@ -227,7 +233,5 @@ class SharedCountersTest(EitherMethod, host.LiveTestCase):
             recorder.kill()
         programs = set(re.findall(r"prog_id:\s*(\d+)", info))
         self.assertEqual(len(programs), 5)
-        deadline = time.monotonic() + 60
-        while programs and time.monotonic() < deadline:
-            programs &= set(re.findall(r"^(\d+):", self.command("bpftool", "prog").stdout, re.M))
-        self.assertEqual(programs, set())
+        self.wait_for(lambda: programs.isdisjoint(
+            re.findall(r"^(\d+):", self.command("bpftool", "prog").stdout, re.M)))

@@ -11,15 +11,14 @@ import shutil
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
-from typing import Any, Callable, List
+from typing import Any, List
 
 import harness
 from harness import query, scalar
 from live import host
+from live.host import PATIENCE_S
 
-PATIENCE_S = 120
 FIGURES = ("cgroup_latency", "window_latency", "task_latency", "counter_samples", "blame", "gaps")
 # Two processes that do nothing but switch.
 PING_PONG = """
@@ -59,12 +58,6 @@ class FilesTest(host.LiveTestCase):
         stdout, stderr = recorder.communicate(timeout=PATIENCE_S)
         self.assertEqual(recorder.returncode, 0, stderr)
         return stdout
-
-    def wait_for(self, condition: Callable[[], Any]) -> None:
-        deadline = time.monotonic() + PATIENCE_S
-        while not condition():
-            self.assertLess(time.monotonic(), deadline, "waited in vain")
-            time.sleep(0.05)
 
     def wait_for_message(self, recorder: subprocess.Popen, words: bytes) -> None:
         said = b""

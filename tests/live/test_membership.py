@@ -32,8 +32,10 @@ class MembershipTest(host.LiveTestCase):
 
     def check_rows(self, db, truth):
         attach_is_traced = tuple(map(int, os.uname().release.split(".")[:2])) >= (4, 19)
+        hidden = self.hidden_wait_ns("run.reel", db)
         for row in truth:
-            if row["role"] == "brief" and not attach_is_traced:
+            # The kernel may keep the only turn of a brief thread from the trace.
+            if row["role"] == "brief" and (hidden[row["tid"]] or not attach_is_traced):
                 continue
             with self.subTest(**row):
                 stays = self.stays(db, row["tid"])

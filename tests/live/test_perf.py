@@ -112,10 +112,13 @@ class Perf(host.LiveTestCase):
         self.assert_complete(db)
         self.assertLessEqual({f"{self.box.path}/{row['cgroup']}" for row in self.workers()},
                              captures.latency(db).keys())
-        for row in self.workers():
-            self.assertEqual(harness.query(db, "SELECT DISTINCT cgroup FROM waits WHERE tid = ?",
-                                           row["tid"]),
-                             [{"cgroup": f"{self.box.path}/{row['cgroup']}"}])
+        homes = {row["tid"]: f"{self.box.path}/{row['cgroup']}" for row in self.workers()}
+        found = {(row["tid"], row["cgroup"]) for row in harness.query(
+            db, "SELECT DISTINCT tid, cgroup FROM waits") if row["tid"] in homes}
+        self.assertLessEqual(found, homes.items())
+        # An omitted switch may have been the end of a worker's only wait.
+        self.assertLessEqual(len(homes) - len(found),
+                             harness.scalar(db, "SELECT omitted_switches FROM sources"))
         self.assertAlmostEqual(harness.scalar(db, "SELECT start_ns FROM sources") / 1e9,
                                (self.tmp / "tasks.tsv").stat().st_mtime, delta=300)
 

@@ -2,7 +2,6 @@
 """The recorder on the running kernel."""
 
 import contextlib
-import json
 import os
 import re
 import resource
@@ -17,7 +16,7 @@ from pathlib import Path
 import harness
 import truth
 from harness import query, scalar
-from live import host, omissions
+from live import host
 
 NOBODY = 65534
 # Two processes that wake each other, and so switch as fast as they can.
@@ -94,8 +93,7 @@ class AccuracyTest(RecordTestCase):
         ours = Counter()
         for row in query(db, "SELECT * FROM task_latency"):
             ours[row["cgroup"], row["tid"]] += row["total_ns"]
-        dump = map(json.loads, self.perfreel("dump", "--json", "out.reel").stdout.splitlines())
-        hidden = omissions.hidden_wait_ns([line for line in dump if line["type"] == "event"])
+        hidden = self.hidden_wait_ns("out.reel", db)
         workers = [row for row in host.parse_truth(result.stdout) if row["role"] == "worker"]
         self.assertEqual(len({row["cgroup"] for row in workers}), 3)
         for name in {row["cgroup"] for row in workers}:
@@ -138,9 +136,8 @@ class ThreadTest(RecordTestCase):
         for source in self.sources():
             with self.subTest(source):
                 self.record("--source", source, "-e", "none", "--time", "300ms", "-fo", "out.reel")
-                dump = self.perfreel("dump", "--json", "out.reel").stdout.splitlines()
-                found = {line["fields"]["pid"]: line["fields"] for line in map(json.loads, dump)
-                         if line["type"] == "event" and line["name"] == "thread_info"}
+                found = {event["fields"]["pid"]: event["fields"]
+                         for event in self.events("out.reel") if event["name"] == "thread_info"}
                 self.assertEqual([(found[tid]["tgid"], found[tid]["allowed_cpus"])
                                   for tid in (worker, process.pid)],
                                  [(process.pid, 1), (process.pid, len(os.sched_getaffinity(0)))])

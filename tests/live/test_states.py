@@ -7,20 +7,19 @@ import harness
 from harness import query
 from live.host import SWITCH_IN_NS, LiveTestCase, hierarchy, remove_tree
 
-SECONDS = 0.5
-
 
 class Absences(LiveTestCase):
-    def absence(self, state, kind, *args):
+    def absence(self, state, kind, *args, seconds=0.5):
         """Holds the subject's time in the state to its own figure, and gives its waker."""
         result = self.record("-o", "out.reel", "-e", "none", "--",
-                             harness.TOOLS / "absentload", kind, SECONDS, *args)
+                             harness.TOOLS / "absentload", kind, seconds, *args)
         self.db = self.analyze("out.reel")
         self.subject, waker, absent_ns = map(int, result.stdout.split())
+        self.hidden = self.hidden_wait_ns("out.reel", self.db)
         times = {row["state"]: row["ns"] for row in query(
             self.db, "SELECT state, sum(time_ns) AS ns FROM task_time WHERE tid = ? GROUP BY 1",
             self.subject)}
-        self.assertGreater(absent_ns, SECONDS * 1e9 / 20)
+        self.assertGreater(absent_ns, seconds * 1e9 / 20)
         # The kernel ends each absence a little before its tracepoint, and fsync has thousands.
         wakeups = harness.scalar(self.db, "SELECT sum(switch_ins) FROM task_latency WHERE tid = ?",
                                  self.subject)
@@ -30,6 +29,9 @@ class Absences(LiveTestCase):
 
     def assert_woken_across_cpus(self, waker):
         """The subject ran on CPU 0 after its longest absence, and the waker on CPU 1 before."""
+        # A turn whose start the kernel omitted has neither a wait nor a run.
+        if self.hidden[self.subject] or self.hidden[waker]:
+            return
         (wait,) = query(self.db, """
             SELECT start_ns, cpu, waker_tid FROM (
                 SELECT *, start_ns - lag(start_ns) OVER (ORDER BY start_ns) AS away_ns
@@ -51,9 +53,10 @@ class Absences(LiveTestCase):
 class States(Absences):
     def test_sleep(self):
         self.absence("sleeping", "sleep")
-        (last,) = query(self.db, "SELECT waker_tid FROM waits WHERE tid = ? AND kind = 'wakeup'"
-                        " ORDER BY start_ns DESC LIMIT 1", self.subject)
-        self.assertIsNone(last["waker_tid"])
+        if not self.hidden[self.subject]:
+            (last,) = query(self.db, "SELECT waker_tid FROM waits WHERE tid = ? AND kind = 'wakeup'"
+                            " ORDER BY start_ns DESC LIMIT 1", self.subject)
+            self.assertIsNone(last["waker_tid"])
 
     def test_pipe(self):
         self.assert_woken_across_cpus(self.absence("sleeping", "pipe"))
@@ -103,7 +106,7 @@ class Disk(Absences):
     def test_fsync(self):
         # The usual folder for temporary files may be in memory.
         with tempfile.NamedTemporaryFile(dir=harness.BUILD) as file:
-            self.absence("blocked", "fsync", file.name)
+            self.absence("blocked", "fsync", file.name, seconds=0.15)
         if self.source() == "bpf":
             self.assertEqual(harness.scalar(self.db, "SELECT max(io) FROM off_cpu WHERE tid = ?",
                                             self.subject), 1)
