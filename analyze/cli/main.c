@@ -61,16 +61,6 @@ static int dispatch(int argc, char **argv, struct error *err)
 			 argv[0]);
 }
 
-/* The stages of a replay allocate and free megabytes in turn. */
-static void tune_malloc(void)
-{
-	/* What one frees must be there for the next, and not have to be faulted in again. */
-	mallopt(M_ARENA_MAX, 1);
-	mallopt(M_TRIM_THRESHOLD, 16 << 20);
-	/* Left to itself, glibc raises this, and then keeps the large blocks that are freed. */
-	mallopt(M_MMAP_THRESHOLD, 128 << 10);
-}
-
 int main(int argc, char **argv)
 {
 	struct error err = { "" };
@@ -86,7 +76,10 @@ int main(int argc, char **argv)
 	signal(SIGXFSZ, SIG_IGN);
 	/* Counting its allocations would cost SQLite a lock for each. */
 	sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
-	tune_malloc();
+	/* Left to itself, glibc raises this, and then keeps the large blocks that are freed. */
+	mallopt(M_MMAP_THRESHOLD, 128 << 10);
+	/* A replay allocates and frees megabytes in turn, which must not be faulted in each time. */
+	mallopt(M_TRIM_THRESHOLD, 16 << 20);
 	opterr = 0;
 	status = dispatch(argc - 1, argv + 1, &err);
 	if (status != STATUS_FAILURE && (fflush(stdout) || ferror(stdout)))
