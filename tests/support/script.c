@@ -47,6 +47,15 @@ void script_member(struct script *script, uint64_t ns, uint32_t tid, uint32_t cg
 	script_add(script, (struct event){ ns, EVENT_MEMBER, .tid = tid, .cgroup = cgroup });
 }
 
+void script_host(struct script *script, uint32_t threads)
+{
+	script_cgroup(script, 0, ROOT, 0, "/");
+	script_cgroup(script, 0, A, ROOT, "/a");
+	script_cgroup(script, 0, B, ROOT, "/b");
+	for (uint32_t tid = 1; tid <= threads; tid++)
+		script_member(script, 0, tid, tid % 2 ? A : B);
+}
+
 void script_gap(struct script *script, uint64_t ns, uint64_t end_ns, int cpu,
 		enum gap_reason reason)
 {

@@ -18,6 +18,15 @@ struct script {
 	sqlite3 *db;
 };
 
+enum {
+	ROOT = 1,
+	A,
+	B
+};
+
+/* Starts a host with those cgroups, and @threads from 1 on: the odd in /a, the even in /b. */
+void script_host(struct script *script, uint32_t threads);
+
 /* Copies the event. Thread number N gets the name "tN". */
 void script_add(struct script *script, struct event event);
 

@@ -6,24 +6,7 @@
 #define COUNTS \
 	"SELECT cgroup, waits, unmeasured, censored, max_censored_ns FROM cgroup_latency ORDER BY 1"
 
-enum {
-	ROOT = 1,
-	A,
-	B
-};
-
 static struct script s;
-
-/* Threads 1 and 3 are in /a, and 2 is in /b. */
-static void host(void)
-{
-	script_cgroup(&s, 0, ROOT, 0, "/");
-	script_cgroup(&s, 0, A, ROOT, "/a");
-	script_cgroup(&s, 0, B, ROOT, "/b");
-	script_member(&s, 0, 1, A);
-	script_member(&s, 0, 2, B);
-	script_member(&s, 0, 3, A);
-}
 
 static void lifecycle(uint64_t ns, enum event_type type, uint32_t tid, uint32_t other_tid)
 {
@@ -32,7 +15,7 @@ static void lifecycle(uint64_t ns, enum event_type type, uint32_t tid, uint32_t 
 
 START_TEST(three_kinds_of_wait_and_the_idle_task_has_none)
 {
-	host();
+	script_host(&s, 3);
 	script_wakeup(&s, 100, 0, 1, 0, WAKEUP_PLAIN);
 	script_wakeup(&s, 101, 0, 0, 0, WAKEUP_PLAIN);
 	script_switch(&s, 110, 0, 0, SWITCH_RUNNABLE, 1);
@@ -59,7 +42,7 @@ END_TEST
 
 START_TEST(a_wakeup_of_a_running_or_waiting_thread_starts_nothing)
 {
-	host();
+	script_host(&s, 3);
 	/* Before its first switch a CPU may be untraced, and have run the thread unseen. */
 	script_switch(&s, 90, 0, 0, SWITCH_RUNNABLE, 0);
 	script_wakeup(&s, 100, 0, 1, 0, WAKEUP_PLAIN);
@@ -78,7 +61,7 @@ END_TEST
 
 START_TEST(a_wait_is_the_woken_threads_in_the_cgroup_where_it_ends)
 {
-	host();
+	script_host(&s, 3);
 	script_switch(&s, 90, 1, 0, SWITCH_RUNNABLE, 2);
 	script_wakeup(&s, 100, 1, 1, 0, WAKEUP_PLAIN);
 	script_switch(&s, 110, 0, 0, SWITCH_RUNNABLE, 1);
@@ -99,7 +82,7 @@ END_TEST
 
 START_TEST(a_reused_tid_is_a_new_thread)
 {
-	host();
+	script_host(&s, 3);
 	script_switch(&s, 100, 0, 0, SWITCH_RUNNABLE, 1);
 	lifecycle(105, EVENT_EXIT, 1, 0);
 	script_switch(&s, 110, 0, 1, SWITCH_RUNNABLE, 2);
@@ -121,7 +104,7 @@ END_TEST
 
 START_TEST(exec_gives_a_thread_its_leaders_tid)
 {
-	host();
+	script_host(&s, 3);
 	script_switch(&s, 100, 0, 0, SWITCH_RUNNABLE, 2);
 	script_switch(&s, 100, 1, 0, SWITCH_RUNNABLE, 1);
 	lifecycle(105, EVENT_EXIT, 1, 0);
@@ -139,7 +122,7 @@ END_TEST
 
 START_TEST(a_leader_that_dies_after_the_exec_takes_nobody_along)
 {
-	host();
+	script_host(&s, 3);
 	script_switch(&s, 100, 0, 0, SWITCH_RUNNABLE, 1);
 	lifecycle(105, EVENT_EXIT, 1, 0);
 	script_switch(&s, 110, 0, 1, SWITCH_RUNNABLE, 2);
@@ -155,7 +138,7 @@ END_TEST
 
 START_TEST(skew_neither_hides_a_first_wait_nor_starves_the_dead)
 {
-	host();
+	script_host(&s, 3);
 	lifecycle(90, EVENT_FORK, 8, 1);
 	script_switch(&s, 100, 0, 0, SWITCH_RUNNABLE, 8);
 	script_wakeup(&s, 103, 1, 8, 0, WAKEUP_NEW);
@@ -173,7 +156,7 @@ END_TEST
 
 START_TEST(no_wait_is_measured_across_or_within_lost_events)
 {
-	host();
+	script_host(&s, 3);
 	script_wakeup(&s, 100, 0, 1, 0, WAKEUP_PLAIN);
 	script_gap(&s, 130, 200, 1, GAP_LOST);
 	script_wakeup(&s, 150, 0, 2, 0, WAKEUP_PLAIN);
@@ -191,7 +174,7 @@ END_TEST
 
 START_TEST(a_cpu_that_loses_events_runs_nobody_known)
 {
-	host();
+	script_host(&s, 3);
 	script_switch(&s, 100, 0, 0, SWITCH_RUNNABLE, 1);
 	script_gap(&s, 110, 200, 0, GAP_LOST);
 	script_switch(&s, 150, 0, 3, SWITCH_RUNNABLE, 1);
@@ -205,7 +188,7 @@ END_TEST
 
 START_TEST(a_starved_thread_is_a_lower_bound)
 {
-	host();
+	script_host(&s, 3);
 	script_tracing(&s, 50, true);
 	script_wakeup(&s, 100, 0, 1, 0, WAKEUP_PLAIN);
 	script_tracing(&s, 1100, false);
@@ -220,7 +203,7 @@ START_TEST(a_long_wait_names_the_thread_that_ran_the_most)
 {
 	uint64_t ns = 100;
 
-	host();
+	script_host(&s, 3);
 	script_switch(&s, ns, 0, 0, SWITCH_RUNNABLE, 1);
 	script_wakeup(&s, ns, 0, 2, 0, WAKEUP_PLAIN);
 	for (int turn = 0; turn < 100; turn++) {
@@ -234,7 +217,7 @@ END_TEST
 
 START_TEST(an_omitted_switch_resets_only_its_two_threads)
 {
-	host();
+	script_host(&s, 3);
 	script_switch(&s, 100, 0, 0, SWITCH_RUNNABLE, 1);
 	script_wakeup(&s, 110, 0, 2, 0, WAKEUP_PLAIN);
 	script_wakeup(&s, 120, 0, 3, 0, WAKEUP_PLAIN);
@@ -250,7 +233,7 @@ END_TEST
 
 START_TEST(a_thread_that_ran_unseen_gets_no_long_wait)
 {
-	host();
+	script_host(&s, 3);
 	script_switch(&s, 100, 0, 0, SWITCH_RUNNABLE, 1);
 	script_wakeup(&s, 110, 0, 2, 0, WAKEUP_PLAIN);
 	/* Both of thread 2's switches are omitted here. */
@@ -263,7 +246,7 @@ END_TEST
 
 START_TEST(a_wait_made_negative_by_skew_is_zero)
 {
-	host();
+	script_host(&s, 3);
 	script_switch(&s, 90, 0, 1, SWITCH_ASLEEP, 0);
 	script_switch(&s, 100, 0, 0, SWITCH_RUNNABLE, 1);
 	script_wakeup(&s, 103, 1, 1, 0, WAKEUP_PLAIN);
@@ -276,7 +259,7 @@ END_TEST
 
 START_TEST(waking_stands_in_even_before_the_switch_out)
 {
-	host();
+	script_host(&s, 3);
 	script_switch(&s, 100, 0, 0, SWITCH_RUNNABLE, 1);
 	script_wakeup(&s, 110, 1, 1, 0, WAKEUP_WAKING);
 	script_switch(&s, 112, 0, 1, SWITCH_ASLEEP, 0);
@@ -293,7 +276,7 @@ END_TEST
 
 START_TEST(doubtful_states_are_settled_by_what_follows)
 {
-	host();
+	script_host(&s, 3);
 	script_switch(&s, 100, 0, 1, SWITCH_AMBIGUOUS, 2);
 	script_switch(&s, 110, 0, 2, SWITCH_AMBIGUOUS, 1);
 	script_wakeup(&s, 150, 0, 2, 0, WAKEUP_PLAIN);
@@ -310,7 +293,7 @@ END_TEST
 
 START_TEST(a_path_made_again_is_a_new_cgroup_of_the_same_name)
 {
-	host();
+	script_host(&s, 3);
 	script_wakeup(&s, 100, 0, 2, 0, WAKEUP_PLAIN);
 	script_switch(&s, 110, 0, 0, SWITCH_RUNNABLE, 2);
 	script_switch(&s, 120, 0, 2, SWITCH_DEAD, 0);
@@ -332,7 +315,7 @@ END_TEST
 
 START_TEST(windows_are_half_open_and_a_clock_step_moves_only_labels)
 {
-	host();
+	script_host(&s, 3);
 	script_add(&s, (struct event){ 0, EVENT_CLOCK, .wall_offset_ns = 5000 });
 	script_tracing(&s, 100, true);
 	script_window(&s, 100, EVENT_WINDOW_OPEN, 100);
@@ -354,7 +337,7 @@ END_TEST
 
 START_TEST(a_pause_censors_in_the_window_that_it_ends)
 {
-	host();
+	script_host(&s, 3);
 	script_tracing(&s, 100, true);
 	script_window(&s, 100, EVENT_WINDOW_OPEN, 100);
 	script_switch(&s, 150, 0, 2, SWITCH_RUNNABLE, 1);
@@ -377,7 +360,7 @@ END_TEST
 
 START_TEST(a_wait_between_windows_is_in_the_totals_only)
 {
-	host();
+	script_host(&s, 3);
 	script_tracing(&s, 100, true);
 	script_window(&s, 100, EVENT_WINDOW_OPEN, 100);
 	script_wakeup(&s, 190, 0, 1, 0, WAKEUP_PLAIN);
@@ -396,7 +379,7 @@ START_TEST(appending_a_later_part_alone_leaves_a_gap)
 {
 	sqlite3 *db;
 
-	host();
+	script_host(&s, 3);
 	script_tracing(&s, 100, true);
 	script_tracing(&s, 200, false);
 	script_replay(&s);
@@ -415,7 +398,7 @@ END_TEST
 
 START_TEST(a_far_timestamp_makes_one_long_window)
 {
-	host();
+	script_host(&s, 3);
 	script_switch(&s, 100, 0, 0, SWITCH_RUNNABLE, 1);
 	script_switch(&s, 3 * NS_PER_S + 100, 0, 1, SWITCH_ASLEEP, 2);
 	script_switch(&s, 1000000000 * NS_PER_S, 0, 2, SWITCH_ASLEEP, 0);
@@ -442,7 +425,7 @@ START_TEST(counters_give_statistics_and_metrics)
 {
 	static const uint64_t cycles[] = { 200, 400, 400, 400, 500, 500, 700, 900 };
 
-	host();
+	script_host(&s, 3);
 	for (uint64_t i = 0; i < ARRAY_SIZE(cycles); i++) {
 		script_window(&s, i * NS_PER_S, EVENT_WINDOW_OPEN, i * NS_PER_S);
 		sample((i + 1) * NS_PER_S, A, "cycles", ORIGIN_CGROUP, cycles[i]);
@@ -470,7 +453,7 @@ END_TEST
 
 START_TEST(the_trace_can_stand_in_for_counters)
 {
-	host();
+	script_host(&s, 3);
 	script_tracing(&s, 0, true);
 	script_window(&s, 0, EVENT_WINDOW_OPEN, 0);
 	script_switch(&s, 100, 0, 1, SWITCH_RUNNABLE, 2);
@@ -502,7 +485,7 @@ START_TEST(a_count_from_the_trace_has_the_duration_that_it_covers)
 				     .event = "task-clock",
 				     .unit = "ns" };
 
-	host();
+	script_host(&s, 3);
 	script_tracing(&s, 0, true);
 	script_window(&s, 0, EVENT_WINDOW_OPEN, 0);
 	script_switch(&s, 100, 0, 0, SWITCH_RUNNABLE, 1);

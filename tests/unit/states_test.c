@@ -11,22 +11,11 @@
 	"SELECT tid, start_ns, duration_ns, state, function, io, waker_tid, waker_cgroup" \
 	" FROM off_cpu ORDER BY start_ns"
 
-enum {
-	ROOT = 1,
-	A,
-	B
-};
-
 static struct script s;
 
-/* Threads 1 and 3 are in /a, and 2 and 4 in /b. Tracing starts at 0. */
 static void host(void)
 {
-	script_cgroup(&s, 0, ROOT, 0, "/");
-	script_cgroup(&s, 0, A, ROOT, "/a");
-	script_cgroup(&s, 0, B, ROOT, "/b");
-	for (uint32_t tid = 1; tid <= 4; tid++)
-		script_member(&s, 0, tid, tid % 2 ? A : B);
+	script_host(&s, 4);
 	script_tracing(&s, 0, true);
 }
 

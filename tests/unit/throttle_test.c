@@ -8,8 +8,7 @@
 #define SLICE_MS 3
 
 enum {
-	ROOT = 1,
-	POD,
+	POD = ROOT + 1,
 	CAPPED,
 	RIVAL
 };
