@@ -32,6 +32,11 @@ struct incidents {
 	uint64_t total; /* of which the list has up to INCIDENTS_MAX, those with the most delay */
 };
 
+/* SQL for the rows of the view incidents that start at ?1 or later, by a seek. */
+#define INCIDENTS_FROM                                                           \
+	" (SELECT id FROM t_incident WHERE end_ns >= ?1) CROSS JOIN incidents " \
+	"ON incident_id = id AND start_ns >= ?1 "
+
 /* Returns the summary's status. */
 int incidents_load(struct incidents *incidents, struct summary *summary);
 void incidents_done(struct incidents *incidents);

@@ -428,7 +428,8 @@ void figure_rows_put_blame(struct figure_rows *rows, int64_t path_id, struct row
 
 void figure_rows_sum_open(struct sql *sql)
 {
-	sql_run(sql, "UPDATE t_latency SET open = 0, max_open_ns = 0 WHERE open > 0");
+	sql_run(sql, "UPDATE t_latency INDEXED BY t_latency_open SET open = 0, max_open_ns = 0"
+		     " WHERE open > 0");
 	sql_run(sql, "UPDATE t_latency SET open = o.open, max_open_ns = o.max_open_ns"
 		     " FROM (SELECT " ROW_PATH " AS path_id, subtree, sum(open) AS open,"
 		     "  max(max_open_ns) AS max_open_ns"

@@ -230,6 +230,7 @@ CREATE TABLE t_latency (
 	waiting_ns INTEGER AS (total_ns + more_waiting_ns),
 	UNIQUE (path_id, subtree)
 );
+CREATE INDEX t_latency_open ON t_latency (open) WHERE open > 0;
 
 -- A path's blame over all windows is the sum of its rows. names holds nanoseconds by t_name.id.
 CREATE TABLE t_blame (

@@ -6,6 +6,7 @@
 
 #include "analyze/cli/now.h"
 #include "analyze/output/text/live.h"
+#include "analyze/query/incidents.h"
 
 /* It says that it is behind past the first, and that it has caught up within the second. */
 #define BEHIND_NS SECONDS(10)
@@ -99,7 +100,7 @@ static void take_incidents(struct monitor *monitor, struct sql *sql, int64_t fro
 	sql_for_each(
 		row, sql,
 		"SELECT start_ns, min(end_ns, start_ns + ?2), cgroup, cause, culprit, culprit_comm "
-		"FROM incidents WHERE end_ns >= ?1 AND start_ns >= ?1 ORDER BY start_ns, delay_ns DESC",
+		"FROM" INCIDENTS_FROM "ORDER BY start_ns, delay_ns DESC",
 		SQL_INT(from_ns - SAVER_SPAN_NS), SQL_INT(SAVED_PART_NS)) {
 		int64_t start_ns = sql_time(sql, row, 0);
 
