@@ -41,7 +41,7 @@ struct window_level {
  */
 #define LEVELS_OF_TRACE                                                                            \
 	"SELECT w.window_id, l.cgroup_id, w.start_ns, w.duration_ns, w.traced_ns, run_ns, waits, " \
-	"	coalesce(p99_ns, max_ns), self_ns + throttled_ns, " DELAY_WAITING ", blocked_ns, " \
+	"	p99_ns, self_ns + throttled_ns, " DELAY_WAITING ", blocked_ns, "                   \
 	"	stopped_ns, NULL, max_ns "                                                               \
 	"FROM windows w CROSS JOIN v_own l ON l.window_id = w.window_id "                          \
 	"WHERE w.traced_ns > 0 "

@@ -208,8 +208,7 @@ static bool read_subtree_row(struct figure_rows *rows, int64_t window_id, int64_
 	read_all_but_waits(sql, row, &rows->scratch);
 	leaf = sqlite3_column_int(row, column++);
 	for (size_t i = 0; i < ROW_PERCENTILES; i++, column++)
-		rows->percentiles_ns[i] =
-			sql_amount(sql, row, sql_is_null(row, column) ? 3 : column);
+		rows->percentiles_ns[i] = sql_amount(sql, row, column);
 	sqlite3_reset(row);
 	return !leaf;
 }

@@ -152,11 +152,11 @@ CREATE INDEX t_window_compacted ON t_window (run_id, compacted_ns, start_ns);
 -- the rest. So the table needs no index, and rows written in that order fill their pages.
 --
 -- buckets holds a count by bucket, culprits nanoseconds by t_path.id, and processes the largest
--- shares by t_process.id; those and the rest of the blame are only in own rows. A percentile is NULL
--- where it equals max_ns. blank counts the times that a thread ran and left no other figure. The six
--- columns after it are the states, two of which are kept as what they have more than a figure that
--- they mostly equal. Waits that were under way where the data ends are in open and max_open_ns, not
--- in censored, so that --append can take them back.
+-- shares by t_process.id; those and the rest of the blame are only in own rows. A percentile is
+-- stored only where it is lower than max_ns. blank counts the times that a thread ran and left no
+-- other figure. The six columns after it are the states, two of which are kept as what they have
+-- more than a figure that they mostly equal. Waits that were under way where the data ends are in
+-- open and max_open_ns, not in censored, so that --append can take them back.
 CREATE TABLE t_window_latency (
 	row_id INTEGER PRIMARY KEY,
 	cgroup_id INTEGER NOT NULL,
@@ -165,11 +165,11 @@ CREATE TABLE t_window_latency (
 	min_ns INTEGER,
 	max_ns INTEGER,
 	buckets BLOB,
-	p50_ns INTEGER,
-	p90_ns INTEGER,
-	p95_ns INTEGER,
-	p99_ns INTEGER,
-	p999_ns INTEGER,
+	low50_ns INTEGER,
+	low90_ns INTEGER,
+	low95_ns INTEGER,
+	low99_ns INTEGER,
+	low999_ns INTEGER,
 	unmeasured INTEGER NOT NULL DEFAULT 0,
 	censored INTEGER NOT NULL DEFAULT 0,
 	max_censored_ns INTEGER NOT NULL DEFAULT 0,
@@ -191,6 +191,11 @@ CREATE TABLE t_window_latency (
 	throttled_ns INTEGER,
 	culprits BLOB,
 	processes BLOB,
+	p50_ns INTEGER AS (coalesce(low50_ns, max_ns)),
+	p90_ns INTEGER AS (coalesce(low90_ns, max_ns)),
+	p95_ns INTEGER AS (coalesce(low95_ns, max_ns)),
+	p99_ns INTEGER AS (coalesce(low99_ns, max_ns)),
+	p999_ns INTEGER AS (coalesce(low999_ns, max_ns)),
 	running_ns INTEGER AS (run_ns + more_running_ns),
 	waiting_ns INTEGER AS (total_ns + more_waiting_ns)
 );
@@ -206,11 +211,11 @@ CREATE TABLE t_latency (
 	min_ns INTEGER,
 	max_ns INTEGER,
 	buckets BLOB,
-	p50_ns INTEGER,
-	p90_ns INTEGER,
-	p95_ns INTEGER,
-	p99_ns INTEGER,
-	p999_ns INTEGER,
+	low50_ns INTEGER,
+	low90_ns INTEGER,
+	low95_ns INTEGER,
+	low99_ns INTEGER,
+	low999_ns INTEGER,
 	unmeasured INTEGER NOT NULL DEFAULT 0,
 	censored INTEGER NOT NULL DEFAULT 0,
 	max_censored_ns INTEGER NOT NULL DEFAULT 0,
@@ -226,6 +231,11 @@ CREATE TABLE t_latency (
 	open INTEGER NOT NULL DEFAULT 0,
 	max_open_ns INTEGER NOT NULL DEFAULT 0,
 	leaf INTEGER NOT NULL DEFAULT 0,
+	p50_ns INTEGER AS (coalesce(low50_ns, max_ns)),
+	p90_ns INTEGER AS (coalesce(low90_ns, max_ns)),
+	p95_ns INTEGER AS (coalesce(low95_ns, max_ns)),
+	p99_ns INTEGER AS (coalesce(low99_ns, max_ns)),
+	p999_ns INTEGER AS (coalesce(low999_ns, max_ns)),
 	running_ns INTEGER AS (run_ns + more_running_ns),
 	waiting_ns INTEGER AS (total_ns + more_waiting_ns),
 	UNIQUE (path_id, subtree)

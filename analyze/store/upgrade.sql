@@ -34,9 +34,10 @@ UPDATE t_run AS r SET
 		ORDER BY kind = 'recorded' DESC, key_ns DESC);
 
 -- A subtree that holds no more than its root is a leaf.
-INSERT INTO t_window_latency (row_id, cgroup_id, waits, total_ns, min_ns, max_ns, buckets, p50_ns,
-	p90_ns, p95_ns, p99_ns, p999_ns, unmeasured, censored, max_censored_ns, run_ns, open, max_open_ns,
-	self_ns, idle_ns, unknown_ns, throttled_ns, culprits, blank, more_running_ns, more_waiting_ns, leaf)
+INSERT INTO t_window_latency (row_id, cgroup_id, waits, total_ns, min_ns, max_ns, buckets, low50_ns,
+	low90_ns, low95_ns, low99_ns, low999_ns, unmeasured, censored, max_censored_ns, run_ns, open,
+	max_open_ns, self_ns, idle_ns, unknown_ns, throttled_ns, culprits, blank, more_running_ns,
+	more_waiting_ns, leaf)
 SELECT (window_id << 28) + 2 * path_id + (NOT subtree), cgroup_id, waits, total_ns, min_ns, max_ns,
 	(SELECT pack(key, value) FROM json_each(buckets) WHERE NOT subtree), nullif(p50_ns, max_ns),
 	nullif(p90_ns, max_ns), nullif(p95_ns, max_ns), nullif(p99_ns, max_ns),
@@ -49,9 +50,9 @@ SELECT (window_id << 28) + 2 * path_id + (NOT subtree), cgroup_id, waits, total_
 			= (l.waits, l.unmeasured, l.censored, l.run_ns, l.open)) AS leaf
 FROM "t_window_latency 1" l WHERE NOT (subtree AND leaf);
 
-INSERT INTO t_latency (path_id, subtree, cgroup_id, waits, total_ns, min_ns, max_ns, buckets, p50_ns,
-	p90_ns, p95_ns, p99_ns, p999_ns, unmeasured, censored, max_censored_ns, run_ns, open, max_open_ns,
-	blank, more_running_ns, more_waiting_ns)
+INSERT INTO t_latency (path_id, subtree, cgroup_id, waits, total_ns, min_ns, max_ns, buckets,
+	low50_ns, low90_ns, low95_ns, low99_ns, low999_ns, unmeasured, censored, max_censored_ns, run_ns,
+	open, max_open_ns, blank, more_running_ns, more_waiting_ns)
 SELECT path_id, subtree, cgroup_id, waits, total_ns, min_ns, max_ns,
 	(SELECT pack(key, value) FROM json_each(buckets)), p50_ns, p90_ns, p95_ns, p99_ns, p999_ns,
 	unmeasured, censored, max_censored_ns, run_ns, open, max_open_ns,

@@ -30,13 +30,13 @@ FROM json_each('["running","waiting","sleeping","blocked","stopped","unknown"]')
 -- A leaf's row comes twice. A row is active if a thread ran or waited.
 CREATE VIEW v_latency AS
 SELECT s.subtree, l.path_id, l.cgroup_id, p.host, p.cgroup, p.depth, waits, total_ns, min_ns, max_ns,
-	buckets, coalesce(p50_ns, max_ns) AS p50_ns, coalesce(p90_ns, max_ns) AS p90_ns,
-	coalesce(p95_ns, max_ns) AS p95_ns, coalesce(p99_ns, max_ns) AS p99_ns,
-	coalesce(p999_ns, max_ns) AS p999_ns, unmeasured, censored, max_censored_ns, run_ns, open,
+	buckets, p50_ns, p90_ns, p95_ns, p99_ns, p999_ns, unmeasured, censored, max_censored_ns, run_ns, open,
 	max_open_ns, pinned_ns, running_ns, waiting_ns, sleeping_ns, blocked_ns, stopped_ns, unseen_ns,
-	censored + open AS all_censored,
-	CASE WHEN censored + open THEN max(max_censored_ns, max_open_ns) END AS longest_censored_ns,
-	total_ns / waits AS mean_ns, waits OR unmeasured OR censored OR open OR run_ns OR blank AS active
+	CAST(censored + open AS INTEGER) AS all_censored,
+	CAST(iif(censored + open, max(max_censored_ns, max_open_ns), NULL) AS INTEGER)
+		AS longest_censored_ns,
+	CAST(total_ns / waits AS INTEGER) AS mean_ns,
+	waits OR unmeasured OR censored OR open OR run_ns OR blank AS active
 FROM t_latency l JOIN v_path p ON p.id = l.path_id
 	CROSS JOIN v_both s ON l.subtree = s.subtree OR l.leaf;
 
@@ -58,13 +58,13 @@ CREATE VIEW v_window_latency AS
 SELECT window_id, run_id, kind, start_ns, duration_ns, traced_ns, gap_ns, merged,
 	s.subtree, self_ns, idle_ns, unknown_ns, throttled_ns, culprits,
 	path_id, cgroup_id, host, cgroup, depth, waits, total_ns, min_ns, max_ns, buckets,
-	coalesce(p50_ns, max_ns) AS p50_ns, coalesce(p90_ns, max_ns) AS p90_ns,
-	coalesce(p95_ns, max_ns) AS p95_ns, coalesce(p99_ns, max_ns) AS p99_ns,
-	coalesce(p999_ns, max_ns) AS p999_ns, unmeasured, censored, max_censored_ns, run_ns, open,
+	p50_ns, p90_ns, p95_ns, p99_ns, p999_ns, unmeasured, censored, max_censored_ns, run_ns, open,
 	max_open_ns, pinned_ns, running_ns, waiting_ns, sleeping_ns, blocked_ns, stopped_ns, unseen_ns,
-	censored + open AS all_censored,
-	CASE WHEN censored + open THEN max(max_censored_ns, max_open_ns) END AS longest_censored_ns,
-	total_ns / waits AS mean_ns, waits OR unmeasured OR censored OR open OR run_ns OR blank AS active
+	CAST(censored + open AS INTEGER) AS all_censored,
+	CAST(iif(censored + open, max(max_censored_ns, max_open_ns), NULL) AS INTEGER)
+		AS longest_censored_ns,
+	CAST(total_ns / waits AS INTEGER) AS mean_ns,
+	waits OR unmeasured OR censored OR open OR run_ns OR blank AS active
 FROM v_row l CROSS JOIN v_both s ON l.subtree = s.subtree OR l.leaf
 WHERE active OR running_ns OR waiting_ns OR sleeping_ns OR blocked_ns OR stopped_ns OR unseen_ns;
 
@@ -92,9 +92,8 @@ FROM v_own CROSS JOIN v_state WHERE time_ns > 0;
 
 CREATE VIEW v_window_process AS
 SELECT l.window_id, l.path_id, l.cgroup_id, l.host, l.cgroup, l.kind, l.start_ns, l.duration_ns,
-	n.path_id AS culprit_id, n.text AS comm, nullif(r.pid, 0) AS pid,
-	nullif(r.prio, 0) - 2 AS prio, r.pinned,
-	CAST(j.value AS INTEGER) AS wait_ns
+	n.path_id AS culprit_id, n.text AS comm, CAST(nullif(r.pid, 0) AS INTEGER) AS pid,
+	CAST(nullif(r.prio, 0) - 2 AS INTEGER) AS prio, r.pinned, CAST(j.value AS INTEGER) AS wait_ns
 FROM v_own l CROSS JOIN json_each('{' || UNPACK(processes)) series
 	CROSS JOIN json_each(series.value) j ON j.value + 0
 	CROSS JOIN t_process r ON r.id = series.key + j.key CROSS JOIN t_name n ON n.id = r.name_id;
@@ -213,11 +212,13 @@ FROM (SELECT l.*, series.key + j.key AS bucket, max((series.key + j.key) / 64 - 
 -- With one max(), SQLite takes the bare columns from the row that has it. A thread that was only
 -- seen off the queue is left out.
 CREATE VIEW task_latency AS
-SELECT c.host, c.cgroup_id, s.task_id, s.tid, s.comm, c.cgroup, sum(s.waits) AS waits,
-	sum(s.unmeasured) AS unmeasured, sum(s.total_ns) AS total_ns,
-	(SELECT max(max_ns) FROM t_stint WHERE cgroup_id = c.cgroup_id AND task_id = s.task_id)
-		AS max_ns,
-	sum(s.run_ns) AS run_ns, sum(s.switch_ins) AS switch_ins, s.pid, s.prio
+SELECT c.host, c.cgroup_id, s.task_id, s.tid, s.comm, c.cgroup,
+	CAST(sum(s.waits) AS INTEGER) AS waits, CAST(sum(s.unmeasured) AS INTEGER) AS unmeasured,
+	CAST(sum(s.total_ns) AS INTEGER) AS total_ns,
+	CAST((SELECT max(max_ns) FROM t_stint WHERE cgroup_id = c.cgroup_id AND task_id = s.task_id)
+		AS INTEGER) AS max_ns,
+	CAST(sum(s.run_ns) AS INTEGER) AS run_ns, CAST(sum(s.switch_ins) AS INTEGER) AS switch_ins,
+	s.pid, s.prio
 FROM cgroups c JOIN t_stint s ON s.cgroup_id = c.cgroup_id
 GROUP BY c.cgroup_id, s.task_id, c.host, c.cgroup
 HAVING max(s.id) AND (sum(s.switch_ins OR s.run_ns OR s.waiting_ns)
@@ -294,9 +295,9 @@ SELECT host, cgroup_id, window_id, cgroup, start_ns, duration_ns, state, time_ns
 
 CREATE VIEW task_time AS
 SELECT c.host, c.cgroup_id, s.task_id, s.tid, s.comm, c.cgroup, state,
-	sum(CAST(CASE state WHEN 'running' THEN running_ns WHEN 'waiting' THEN waiting_ns
+	CAST(sum(CASE state WHEN 'running' THEN running_ns WHEN 'waiting' THEN waiting_ns
 		WHEN 'sleeping' THEN sleeping_ns WHEN 'blocked' THEN blocked_ns
-		WHEN 'stopped' THEN stopped_ns ELSE unseen_ns END AS INTEGER)) AS time_ns
+		WHEN 'stopped' THEN stopped_ns ELSE unseen_ns END) AS INTEGER) AS time_ns
 FROM cgroups c JOIN t_stint s ON s.cgroup_id = c.cgroup_id CROSS JOIN v_state
 GROUP BY c.cgroup_id, s.task_id, c.host, c.cgroup, state HAVING max(s.id) AND time_ns > 0;
 
@@ -314,8 +315,8 @@ FROM t_off_cpu o CROSS JOIN t_stint s ON s.id = o.stint_id
 
 CREATE VIEW wakers AS
 SELECT p.host, l.cgroup_id, p.cgroup, c.path AS waker_cgroup, nullif(n.text, '') AS waker_comm,
-	coalesce(sum(j.value + 0) FILTER (WHERE NOT s.subtree), 0) AS wakeups,
-	coalesce(sum(j.value + 0) FILTER (WHERE s.subtree), 0) AS slept_ns
+	CAST(sum(j.value * (NOT s.subtree)) AS INTEGER) AS wakeups,
+	CAST(sum(j.value * s.subtree) AS INTEGER) AS slept_ns
 FROM v_path p JOIN t_wakers w ON w.path_id = p.id
 	JOIN t_latency l ON l.path_id = p.id AND l.subtree = 0 CROSS JOIN v_both s
 	CROSS JOIN json_each('{' || UNPACK(CASE WHEN s.subtree THEN w.slept ELSE w.wakeups END)) series
@@ -331,7 +332,8 @@ FROM t_incident i JOIN v_path p ON p.id = i.path_id LEFT JOIN t_path c ON c.id =
 
 CREATE VIEW counter_samples AS
 SELECT c.host, s.cgroup_id, s.window_id, c.cgroup, e.name AS event, s.start_ns, s.duration_ns,
-	s.value, e.unit, s.raw, s.enabled_ns, s.running_ns,
+	CAST(s.value AS NUMERIC) AS value, e.unit, CAST(s.raw AS NUMERIC) AS raw,
+	CAST(s.enabled_ns AS NUMERIC) AS enabled_ns, CAST(s.running_ns AS NUMERIC) AS running_ns,
 	CASE s.status WHEN 0 THEN 'ok' WHEN 1 THEN 'partial' WHEN 2 THEN 'not_counted'
 		WHEN 3 THEN 'not_supported' WHEN 4 THEN 'skipped' ELSE 'failed' END AS status,
 	CASE WHEN s.self_only THEN 'self' ELSE 'subtree' END AS scope,
@@ -346,13 +348,13 @@ CREATE VIEW counter_stats AS
 SELECT p.host, CAST((SELECT value FROM json_each(s.value, '$[0]')) AS INTEGER) AS cgroup_id,
 	p.cgroup, e.name AS event,
 	CAST((SELECT value FROM json_each(s.value, '$[1]')) AS INTEGER) AS samples,
-	(SELECT value FROM json_each(s.value, '$[2]')) AS total,
-	(SELECT value FROM json_each(s.value, '$[3]')) AS mean,
-	(SELECT value FROM json_each(s.value, '$[4]')) AS stddev,
-	(SELECT value FROM json_each(s.value, '$[5]')) AS min,
-	(SELECT value FROM json_each(s.value, '$[6]')) AS p50,
-	(SELECT value FROM json_each(s.value, '$[7]')) AS p99,
-	(SELECT value FROM json_each(s.value, '$[8]')) AS max, e.unit
+	CAST((SELECT value FROM json_each(s.value, '$[2]')) AS NUMERIC) AS total,
+	CAST((SELECT value FROM json_each(s.value, '$[3]')) AS REAL) AS mean,
+	CAST((SELECT value FROM json_each(s.value, '$[4]')) AS REAL) AS stddev,
+	CAST((SELECT value FROM json_each(s.value, '$[5]')) AS REAL) AS min,
+	CAST((SELECT value FROM json_each(s.value, '$[6]')) AS REAL) AS p50,
+	CAST((SELECT value FROM json_each(s.value, '$[7]')) AS REAL) AS p99,
+	CAST((SELECT value FROM json_each(s.value, '$[8]')) AS REAL) AS max, e.unit
 FROM v_path p CROSS JOIN json_each((
 	SELECT lower(printf('{%s}', group_concat(printf('"%d":[%d,%d,%s,%s,%s,%s,%s,%s,%s]',
 		event_id, cgroup_id, samples, quote(total), quote(mean),
@@ -373,8 +375,9 @@ SELECT p.host, s.window_id, p.cgroup, w.start_ns, w.duration_ns, s.quota_ns, s.p
 FROM t_cpu_stat s JOIN t_window w ON w.id = s.window_id JOIN v_path p ON p.id = s.path_id;
 
 CREATE VIEW quota_advice AS
-SELECT p.host, (SELECT max(id) FROM t_cgroup WHERE path_id = p.id) AS cgroup_id, p.cgroup, q.quota_ns,
-	q.period_ns, q.throttled_periods * 1.0 / q.periods AS throttled_share, q.needed_quota_ns,
+SELECT p.host, CAST((SELECT max(id) FROM t_cgroup WHERE path_id = p.id) AS INTEGER) AS cgroup_id,
+	p.cgroup, q.quota_ns, q.period_ns,
+	CAST(q.throttled_periods * 1.0 / q.periods AS REAL) AS throttled_share, q.needed_quota_ns,
 	q.burst_ns, q.needed_burst_ns, q.periods, q.too_suppressed AS suppressed, q.last_ns
 FROM t_quota q JOIN v_path p ON p.id = q.path_id;
 
@@ -387,26 +390,27 @@ FROM t_pressure s JOIN t_window w ON w.id = s.window_id JOIN v_path p ON p.id = 
 -- A ratio prefers the counts of all modes, and of all kinds of core.
 CREATE VIEW cgroup_metrics AS
 SELECT l.host, l.cgroup_id, l.window_id, l.cgroup, l.start_ns, l.duration_ns,
-	(SELECT coalesce(
+	(SELECT CAST(coalesce(
 			CASE WHEN sum(status) = 0 AND l.depth THEN sum(value) * 1.0 / sum(duration_ns) END,
 			CASE WHEN l.gap_ns = 0 AND (l.waits OR l.unmeasured OR l.censored OR l.open
 				OR l.run_ns OR l.blank) THEN l.run_ns * 1.0 / l.traced_ns END,
 			CASE WHEN l.depth OR r.kind != 'reel'
 				THEN sum(value) * 1.0 / sum(duration_ns) FILTER (WHERE value NOT NULL) END)
+			AS REAL)
 		FROM v_sample x WHERE x.window_id = l.window_id AND x.path_id = l.path_id
 			AND x.generic = 'task-clock' AND x.name = (SELECT min(name) FROM v_sample y
 				WHERE y.window_id = l.window_id AND y.path_id = l.path_id
 					AND y.generic = 'task-clock'))
 		AS cpus_used,
-	(SELECT sum(above) / sum(below) FROM v_ratio x
+	(SELECT CAST(sum(above) / sum(below) AS REAL) FROM v_ratio x
 		WHERE x.window_id = l.window_id AND x.path_id = l.path_id
 			AND x.name = 'instructions/cycles'
 		GROUP BY modes, pmu != '' ORDER BY modes, pmu != '') AS ipc,
-	(SELECT sum(above) * 1000 / sum(below) FROM v_ratio x
+	(SELECT CAST(sum(above) * 1000 / sum(below) AS REAL) FROM v_ratio x
 		WHERE x.window_id = l.window_id AND x.path_id = l.path_id
 			AND x.name = 'cache-misses/instructions'
 		GROUP BY modes, pmu != '' ORDER BY modes, pmu != '') AS cache_mpki,
-	(SELECT sum(above) / sum(below) FROM v_ratio x
+	(SELECT CAST(sum(above) / sum(below) AS REAL) FROM v_ratio x
 		WHERE x.window_id = l.window_id AND x.path_id = l.path_id
 			AND x.name = 'branch-misses/branches'
 		GROUP BY modes, pmu != '' ORDER BY modes, pmu != '') AS branch_miss_ratio,

@@ -200,6 +200,15 @@ class InterfaceTest(harness.TestCase):
             found = [row["name"] for row in query(db, f"PRAGMA table_info({view})")]
             self.assertEqual(found, ["host", *columns.split()], view)
 
+    def test_every_number_may_be_compared_with_text(self):
+        """Some drivers bind all parameters so, and without an affinity any number is the less."""
+        db = self.analyze(harness.FIXTURES / "format-2/6.18.reel")
+        compared = {f"{view}.{name}": scalar(
+            db, f"SELECT min({name} > ?) FROM {view} WHERE typeof({name}) IN ('integer', 'real')",
+            "-1e30") for view in VIEWS for name in views.columns(db, view)}
+        self.assertEqual([name for name in compared if compared[name] == 0], [])
+        self.assertEqual(compared["window_latency.p99_ns"], 1)
+
     def test_every_flag_is_known_and_takes_a_value_as_it_did(self):
         for command, flags in FLAGS.items():
             for flag in flags.split():

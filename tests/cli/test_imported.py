@@ -75,15 +75,6 @@ class Imported(harness.TestCase):
         for row in rows:
             self.assertAlmostEqual(row["cpus_used"], row["traced"])
 
-    def test_numbers_may_be_bound_as_text(self):
-        db = self.analyze(MIXED, *TASKS)
-        for view, column in [("waits", "window_id"), ("waits", "cpu"), ("runs", "cpu"),
-                             ("blame", "wait_ns"), ("window_blame", "wait_ns"),
-                             ("latency_histogram", "lo_ns"), ("window_histogram", "count")]:
-            with self.subTest(f"{view}.{column}"):
-                self.assertEqual(harness.scalar(db, f"SELECT min({column} >= ?) FROM {view}", "0"),
-                                 1)
-
     def test_a_pipe_gives_the_same_as_a_file(self):
         expected = captures.latency(self.analyze(MIXED, *TASKS))
         for data in (MIXED.read_bytes(), gzip.decompress(MIXED.read_bytes())):
