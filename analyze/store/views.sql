@@ -343,7 +343,7 @@ FROM v_count s JOIN t_event e ON e.id = s.event_id JOIN cgroups c ON c.cgroup_id
 
 -- The subquery reads a path's samples once, and gives a JSON array for each event, which json_each()
 -- takes apart: SQLite 3.40 allows no other JSON function in a view of a database that it does not
--- trust. Grouping keeps the rates in their order.
+-- trust. The rates are ranked only after grouping, which with PRAGMA threads does not keep an order.
 CREATE VIEW counter_stats AS
 SELECT p.host, CAST((SELECT value FROM json_each(s.value, '$[0]')) AS INTEGER) AS cgroup_id,
 	p.cgroup, e.name AS event,
@@ -356,17 +356,16 @@ SELECT p.host, CAST((SELECT value FROM json_each(s.value, '$[0]')) AS INTEGER) A
 	CAST((SELECT value FROM json_each(s.value, '$[7]')) AS REAL) AS p99,
 	CAST((SELECT value FROM json_each(s.value, '$[8]')) AS REAL) AS max, e.unit
 FROM v_path p CROSS JOIN json_each((
-	SELECT lower(printf('{%s}', group_concat(printf('"%d":[%d,%d,%s,%s,%s,%s,%s,%s,%s]',
+	SELECT lower(printf('{%s}', group_concat(printf('"%d":[%d,%d,%s,%s,%s]',
 		event_id, cgroup_id, samples, quote(total), quote(mean),
-		quote((SELECT sqrt(avg((value - mean) * (value - mean))) FROM json_each(rates))),
-		quote(least), quote((SELECT value FROM json_each(rates, printf('$[%d]', (n - 1) / 2)))),
-		quote((SELECT value FROM json_each(rates, printf('$[%d]', (n * 99 - 1) / 100)))),
-		quote(most)))))
+		(SELECT printf('%s,%s,%s,%s,%s', quote(sqrt(avg((value - mean) * (value - mean)))),
+			quote(min(value)), quote(min(value) FILTER (WHERE rank * 2 >= n)),
+			quote(min(value) FILTER (WHERE rank * 100 >= n * 99)), quote(max(value)))
+		FROM (SELECT value, row_number() OVER (ORDER BY value) AS rank FROM json_each(rates)))))))
 	FROM (SELECT min(event_id) AS event_id, max(cgroup_id) AS cgroup_id, sum(has_value) AS samples,
-			sum(amount) AS total, avg(rate) AS mean, min(rate) AS least, max(rate) AS most,
-			count(rate) AS n, printf('[%s]',
+			sum(amount) AS total, avg(rate) AS mean, count(rate) AS n, printf('[%s]',
 				group_concat(printf('%!.20g', rate)) FILTER (WHERE rate NOT NULL)) AS rates
-		FROM (SELECT * FROM v_rate WHERE path_id = p.id ORDER BY rate LIMIT -1) GROUP BY name))) s
+		FROM v_rate WHERE path_id = p.id GROUP BY name))) s
 	CROSS JOIN t_event e ON e.id = s.key + 0;
 
 CREATE VIEW cpu_stats AS

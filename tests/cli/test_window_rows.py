@@ -1,7 +1,9 @@
 # SPDX-License-Identifier: Apache-2.0
 """What the store keeps only by implication, held to the rows that spell it out."""
 
+import contextlib
 import math
+import sqlite3
 
 import harness
 import views
@@ -63,3 +65,26 @@ class WindowRows(harness.TestCase):
         db = self.analyze("sim", "--to", "1300ms")
         self.perfreel("analyze", "-q", "sim", "--append", "-o", db)
         self.assert_percentiles_are_of_the_subtree(db)
+
+    def test_a_counter_s_percentiles_outlast_sorting_in_threads(self):
+        """SQLite shares out a sort of some megabytes, and then equal keys lose their order."""
+        script = Script()
+        name = "long" * 60
+        script.counter(name)
+        script.open()
+        script.at(1).count("/", name, 1)
+        script.close()
+        db = self.analyze(script.write(self.tmp / "one.reel"))
+        with contextlib.closing(sqlite3.connect(db)) as connection:
+            connection.executescript(f"""
+                CREATE TEMP TABLE n AS WITH RECURSIVE up (i) AS
+                    (SELECT 2 UNION ALL SELECT i + 1 FROM up WHERE i < 50000) SELECT i FROM up;
+                INSERT INTO t_window (id, run_id, kind, start_ns, complete, traced_ns, gap_ns)
+                    SELECT i, 1, 'recorded', i, 1, 0, 0 FROM n;
+                INSERT INTO t_reading SELECT i, 0, i, {S}, 0, 0, 0, 1, 1 FROM n;
+                INSERT INTO t_sample SELECT i, 1, 1, 0, 50002 - i, '', 0, '' FROM n;
+                UPDATE t_cgroup SET sampled_to = 50000;
+                PRAGMA cache_size = 10; PRAGMA threads = 2""")
+            self.assertEqual(
+                connection.execute("SELECT min, p50, p99, max FROM counter_stats").fetchall(),
+                [(1, 25000, 49500, 50000)])
