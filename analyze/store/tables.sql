@@ -76,6 +76,8 @@ CREATE TABLE t_path (
 	UNIQUE (host_id, path)
 );
 CREATE INDEX t_path_name ON t_path (path);
+-- Without this, SQLite makes such an index for a query, and expects few paths of each depth.
+CREATE INDEX t_path_depth ON t_path (depth);
 
 -- One life of a path. Its samples lie in the windows whose ids are from sampled_from to sampled_to,
 -- and counted_window_id is the last complete window in which one of them is ok.

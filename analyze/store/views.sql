@@ -10,7 +10,7 @@
 -- A CAST lets a column be compared with a number that is bound as text. views.sed defines UNPACK.
 
 CREATE VIEW v_path AS
-SELECT p.id, h.name AS host, p.path AS cgroup, p.parent_id, p.depth
+SELECT p.id, p.host_id, h.name AS host, p.path AS cgroup, p.parent_id, p.depth
 FROM t_path p JOIN t_host h ON h.id = p.host_id;
 
 CREATE VIEW v_run AS
@@ -42,10 +42,13 @@ FROM t_latency l JOIN v_path p ON p.id = l.path_id
 
 -- The conditions say one thing three times, so that SQLite can go from a row to its window and path,
 -- from a window to its rows, or from both to theirs. The likelihoods tell it how many those are.
+-- The run keeps it from trying a path in the windows of other hosts.
 CREATE VIEW v_row AS
 SELECT w.id AS window_id, p.id AS path_id, ~row_id & 1 AS subtree, l.*, p.host, p.cgroup, p.depth,
-	w.run_id, w.kind, w.start_ns, w.duration_ns, w.traced_ns, w.gap_ns, w.merged
+	w.run_id, w.kind, w.start_ns, w.duration_ns, w.traced_ns, w.gap_ns, w.merged,
+	r.kind AS run_kind
 FROM t_window_latency l JOIN t_window w JOIN v_path p
+	JOIN t_run r ON r.id = w.run_id AND r.host_id = p.host_id
 WHERE w.id = row_id >> 28 AND p.id = row_id >> 1 & (1 << 27) - 1
 	AND likelihood(row_id >= w.id << 28, 0.005) AND likelihood(row_id < w.id + 1 << 28, 0.005)
 	AND likelihood(row_id >= (w.id << 28) + 2 * p.id, 0.0003)
@@ -393,7 +396,7 @@ SELECT l.host, l.cgroup_id, l.window_id, l.cgroup, l.start_ns, l.duration_ns,
 			CASE WHEN sum(status) = 0 AND l.depth THEN sum(value) * 1.0 / sum(duration_ns) END,
 			CASE WHEN l.gap_ns = 0 AND (l.waits OR l.unmeasured OR l.censored OR l.open
 				OR l.run_ns OR l.blank) THEN l.run_ns * 1.0 / l.traced_ns END,
-			CASE WHEN l.depth OR r.kind != 'reel'
+			CASE WHEN l.depth OR l.run_kind != 'reel'
 				THEN sum(value) * 1.0 / sum(duration_ns) FILTER (WHERE value NOT NULL) END)
 			AS REAL)
 		FROM v_sample x WHERE x.window_id = l.window_id AND x.path_id = l.path_id
@@ -415,7 +418,7 @@ SELECT l.host, l.cgroup_id, l.window_id, l.cgroup, l.start_ns, l.duration_ns,
 		GROUP BY modes, pmu != '' ORDER BY modes, pmu != '') AS branch_miss_ratio,
 	(SELECT throttled_ns FROM t_cpu_stat WHERE window_id = l.window_id AND path_id = l.path_id)
 		AS throttled_ns
-FROM v_row l JOIN t_run r ON r.id = l.run_id
+FROM v_row l
 WHERE l.kind != 'between' AND (l.subtree OR l.leaf)
 	AND (l.waits OR l.unmeasured OR l.censored OR l.open OR l.run_ns OR l.blank
 		OR EXISTS (SELECT 1 FROM v_sample x WHERE x.window_id = l.window_id AND x.path_id = l.path_id));
