@@ -53,6 +53,7 @@ struct detector {
 	struct sql sql;
 	struct intmap hosts;	 /* by id */
 	struct host_watch *host; /* that is being judged */
+	struct long_waits long_waits;
 	bool has_ipc;
 	bool more;
 	int64_t stale_ns; /* what was marked as stale ends after this */
@@ -166,7 +167,7 @@ static void store_episode(struct detector *detector, struct suspect *suspect, en
 	if (!usual_is_far_exceeded(&suspect->life, symptom, episode->row.delay_ns,
 				   episode->repeated_ns, episode->surprise))
 		return;
-	if (episode_explain(episode, &detector->sql, &suspect->life, &row))
+	if (episode_explain(episode, &detector->sql, &detector->long_waits, &suspect->life, &row))
 		incident_rows_put(&detector->sql, &row);
 	suspect->explained_ns[symptom] = row.delay_ns;
 	free(row.culprit_comm);
@@ -454,6 +455,7 @@ int detector_update(struct detector *detector, sqlite3 *db, int64_t from_ns, boo
 			judge_host(detector, MAX(from_ns, EARLIEST_NS), more);
 	}
 	incident_rows_sweep(sql, detector->stale_ns);
+	long_waits_done(&detector->long_waits);
 	sql_end_rows(sql);
 	return sql->status;
 }

@@ -26,6 +26,7 @@
 
 struct inquiry {
 	struct sql *sql;
+	struct long_waits *long_waits;
 	const struct life *life;
 	const struct episode *episode;
 	struct incident_row *out;
@@ -184,13 +185,6 @@ static bool find_coincident(struct inquiry *inquiry)
 	return out->culprit_id;
 }
 
-/* The long stretches of delay that began at ?4 or later, cut to the time from ?2 to ?3. */
-#define LONG_DELAYS(view, length, condition)                                               \
-	"SELECT max(start_ns, ?2), min(start_ns + " length ", ?3) FROM " view " "          \
-	"WHERE cgroup_id = ?1 AND start_ns >= ?4 AND start_ns < ?3 AND start_ns + " length \
-	" > ?2 "                                                                           \
-	"	AND " length " >= ?5 " condition " ORDER BY start_ns"
-
 /* Where the delay is dense in a window: after its @low point, and before its @high one. */
 struct turning_points {
 	int64_t low_ns, high_ns;
@@ -201,38 +195,70 @@ struct turning_points {
  * Follows the sum of the long delays, less a quarter of the episode's rate. So a stray one before
  * or after the real thing moves neither point.
  */
+struct turn_search {
+	int64_t from_ns, to_ns;
+	uint64_t least_ns;
+	double drift, low, high;
+	struct turning_points turns;
+};
+
+static void follow_delay(void *context, int64_t began_ns, uint64_t length_ns)
+{
+	struct turn_search *search = context;
+	struct turning_points *turns = &search->turns;
+	int64_t start_ns = MAX(began_ns, search->from_ns);
+	int64_t end_ns = began_ns +
+			 (int64_t)min_u64(length_ns, (uint64_t)search->to_ns - (uint64_t)began_ns);
+	double before, after;
+
+	if (length_ns < search->least_ns || end_ns <= search->from_ns)
+		return;
+	before = (double)turns->delay_ns - search->drift * (double)(start_ns - search->from_ns);
+	after = before + (double)(end_ns - start_ns) * fmax(1 - search->drift, 0.5);
+	turns->delay_ns += (uint64_t)(end_ns - start_ns);
+	turns->low_ns = before < search->low ? start_ns : turns->low_ns;
+	turns->high_ns = after > search->high ? MAX(end_ns, turns->high_ns) : turns->high_ns;
+	search->low = fmin(search->low, before);
+	search->high = fmax(search->high, after);
+}
+
+static void follow_off_cpu(struct inquiry *inquiry, struct turn_search *search)
+{
+	const struct incident_row *row = &inquiry->episode->row;
+	struct sql *sql = inquiry->sql;
+
+	sql_for_each(
+		found, sql,
+		"SELECT start_ns, duration_ns FROM off_cpu WHERE cgroup_id = ? AND start_ns >= ? "
+		"AND start_ns < ? AND state = ? ORDER BY start_ns",
+		SQL_INT(row->cgroup_id), SQL_INT(row->start_ns - (int64_t)NS_PER_S),
+		SQL_INT(search->to_ns), SQL_TEXT(inquiry->out->cause))
+		follow_delay(search, sql_time(sql, found, 0), sql_amount(sql, found, 1));
+}
+
 static struct turning_points find_turns(struct inquiry *inquiry, int64_t from_ns, int64_t to_ns)
 {
 	const struct episode *episode = inquiry->episode;
-	bool waits = episode->row.symptom == SYMPTOM_WAITING;
-	int64_t earliest_ns = waits ? from_ns - (int64_t)inquiry->longest_ns :
-				      episode->row.start_ns - (int64_t)NS_PER_S;
-	double drift = (double)episode->row.delay_ns / (double)max_u64(episode->measured_ns, 1) / 4;
-	struct turning_points turns = { from_ns, from_ns, 0 };
-	double low = 0, high = 0;
+	struct turn_search search = {
+		from_ns,
+		to_ns,
+		INCIDENT_LONG_WAIT_NS,
+		(double)episode->row.delay_ns / (double)max_u64(episode->measured_ns, 1) / 4,
+		.turns = { from_ns, from_ns, 0 },
+	};
 
-	sql_for_each(row, inquiry->sql,
-		     waits ? LONG_DELAYS("waits", "wait_ns", "") :
-			     LONG_DELAYS("off_cpu", "duration_ns", "AND state = ?6"),
-		     SQL_INT(episode->row.cgroup_id), SQL_INT(from_ns), SQL_INT(to_ns),
-		     SQL_INT(earliest_ns),
-		     SQL_INT(max_u64(INCIDENT_LONG_WAIT_NS, waits ? 2 * episode->usual.p99_ns : 0)),
-		     SQL_TEXT(inquiry->out->cause)) {
-		int64_t start_ns = sql_time(inquiry->sql, row, 0),
-			end_ns = sql_time(inquiry->sql, row, 1);
-		double before = (double)turns.delay_ns - drift * (double)(start_ns - from_ns);
-		double after = before + (double)(end_ns - start_ns) * fmax(1 - drift, 0.5);
-
-		turns.delay_ns += (uint64_t)(end_ns - start_ns);
-		turns.low_ns = before < low ? start_ns : turns.low_ns;
-		turns.high_ns = after > high ? MAX(end_ns, turns.high_ns) : turns.high_ns;
-		low = fmin(low, before);
-		high = fmax(high, after);
+	if (episode->row.symptom == SYMPTOM_WAITING) {
+		search.least_ns = max_u64(search.least_ns, 2 * episode->usual.p99_ns);
+		long_waits_each(inquiry->long_waits, inquiry->sql, episode->row.cgroup_id,
+				from_ns - (int64_t)inquiry->longest_ns, to_ns, follow_delay,
+				&search);
+	} else {
+		follow_off_cpu(inquiry, &search);
 	}
 	if (to_ns < episode->row.end_ns &&
-	    (double)turns.delay_ns - drift * (double)(to_ns - from_ns) < low)
-		turns.low_ns = to_ns;
-	return turns;
+	    (double)search.turns.delay_ns - search.drift * (double)(to_ns - from_ns) < search.low)
+		search.turns.low_ns = to_ns;
+	return search.turns;
 }
 
 /* Narrows the first and the last window, where the database has much of their excess as long
@@ -279,13 +305,18 @@ static bool explain(struct inquiry *inquiry)
 	return true;
 }
 
-bool episode_explain(const struct episode *episode, struct sql *sql, const struct life *life,
-		     struct incident_row *out)
+bool episode_explain(const struct episode *episode, struct sql *sql, struct long_waits *long_waits,
+		     const struct life *life, struct incident_row *out)
 {
 	const struct usual_level *usual = &episode->usual;
-	struct inquiry inquiry = { sql, life, episode, out,
-				   .calm_weight = (double)episode->measured_ns /
-						  (double)max_u64(usual->windows_ns, 1) };
+	struct inquiry inquiry = {
+		sql,
+		long_waits,
+		life,
+		episode,
+		out,
+		.calm_weight = (double)episode->measured_ns / (double)max_u64(usual->windows_ns, 1)
+	};
 	bool holds;
 
 	*out = episode->row;

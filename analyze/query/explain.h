@@ -4,6 +4,7 @@
 #ifndef PERFREEL_ANALYZE_QUERY_EXPLAIN_H
 #define PERFREEL_ANALYZE_QUERY_EXPLAIN_H
 
+#include "analyze/query/long_waits.h"
 #include "analyze/query/usual.h"
 
 /* Neighbouring windows in which a cgroup exceeded its usual level. */
@@ -21,7 +22,7 @@ struct episode {
  * Fills @out, whose culprit_comm the caller frees. Returns false if it is no incident after all: a
  * drop in IPC that no neighbor coincides with.
  */
-bool episode_explain(const struct episode *episode, struct sql *sql, const struct life *life,
-		     struct incident_row *out);
+bool episode_explain(const struct episode *episode, struct sql *sql, struct long_waits *long_waits,
+		     const struct life *life, struct incident_row *out);
 
 #endif

@@ -46,7 +46,7 @@ def measure_span(watcher: Watcher, scrapes: bool) -> Tuple[float, float]:
 
 
 def busy_host(folder: Path, spans: int, *flags: Any) -> Iterator[Row]:
-    what = f"`watch {' '.join(flags[:1])}`".replace(" `", "`")
+    what = "`watch --listen`" if "--listen" in flags else "`watch`"
     period_us = 10**6 * CGROUPS // SWITCHES_PER_S
     with workloads.busy_cgroups(CGROUPS, TOOLS / "ticker", period_us * 4 // 3), \
             left_on(folder, *flags) as watcher:
