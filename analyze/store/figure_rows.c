@@ -273,6 +273,8 @@ static void find_extremes(struct figure_rows *rows, int64_t path_id, bool subtre
 	*least_ns = taken[0] == before[0] ? UINT64_MAX : before[0];
 	*most_ns = taken[1] == before[1] ? 0 : before[1];
 	*censored_ns = taken[2] == before[2] ? 0 : before[2];
+	if (!figures->waits.count && !figures->totals.censored)
+		return;
 	while (*least_ns != before[0] || *most_ns != before[1] || *censored_ns != before[2]) {
 		row = row ? sql_next(rows->sql, row) :
 			    sql_run(rows->sql,

@@ -18,6 +18,7 @@ INSERT INTO sqlite_stat1 VALUES
 	('t_run', 'sqlite_autoindex_t_run_1', '20 2 1'),
 	('t_path', 'sqlite_autoindex_t_path_1', '30000000 3000000 1'),
 	('t_path', 't_path_name', '30000000 2'),
+	('t_path', 't_path_parent', '30000000 10'),
 	('t_path', 't_path_depth', '30000000 6000000'),
 	('t_cgroup', 'sqlite_autoindex_t_cgroup_1', '60000000 3000000 1'),
 	('t_cgroup', 't_cgroup_path', '60000000 2'),

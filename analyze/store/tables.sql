@@ -76,6 +76,7 @@ CREATE TABLE t_path (
 	UNIQUE (host_id, path)
 );
 CREATE INDEX t_path_name ON t_path (path);
+CREATE INDEX t_path_parent ON t_path (parent_id);
 -- Without this, SQLite makes such an index for a query, and expects few paths of each depth.
 CREATE INDEX t_path_depth ON t_path (depth);
 

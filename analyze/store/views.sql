@@ -30,9 +30,9 @@ FROM json_each('["running","waiting","sleeping","blocked","stopped","unknown"]')
 -- A leaf's row comes twice. A row is active if a thread ran or waited.
 CREATE VIEW v_latency AS
 SELECT s.subtree, l.path_id, l.cgroup_id, p.host, p.cgroup, p.depth, waits, total_ns, min_ns, max_ns,
-	buckets, p50_ns, p90_ns, p95_ns, p99_ns, p999_ns, unmeasured, censored, max_censored_ns, run_ns, open,
-	max_open_ns, pinned_ns, running_ns, waiting_ns, sleeping_ns, blocked_ns, stopped_ns, unseen_ns,
-	CAST(censored + open AS INTEGER) AS all_censored,
+	buckets, p50_ns, p90_ns, p95_ns, p99_ns, p999_ns, unmeasured, censored, max_censored_ns, run_ns,
+	open, max_open_ns, pinned_ns, running_ns, waiting_ns, sleeping_ns, blocked_ns, stopped_ns,
+	unseen_ns, CAST(censored + open AS INTEGER) AS all_censored,
 	CAST(iif(censored + open, max(max_censored_ns, max_open_ns), NULL) AS INTEGER)
 		AS longest_censored_ns,
 	CAST(total_ns / waits AS INTEGER) AS mean_ns,
@@ -61,9 +61,9 @@ CREATE VIEW v_window_latency AS
 SELECT window_id, run_id, kind, start_ns, duration_ns, traced_ns, gap_ns, merged,
 	s.subtree, self_ns, idle_ns, unknown_ns, throttled_ns, culprits,
 	path_id, cgroup_id, host, cgroup, depth, waits, total_ns, min_ns, max_ns, buckets,
-	p50_ns, p90_ns, p95_ns, p99_ns, p999_ns, unmeasured, censored, max_censored_ns, run_ns, open,
-	max_open_ns, pinned_ns, running_ns, waiting_ns, sleeping_ns, blocked_ns, stopped_ns, unseen_ns,
-	CAST(censored + open AS INTEGER) AS all_censored,
+	p50_ns, p90_ns, p95_ns, p99_ns, p999_ns, unmeasured, censored, max_censored_ns, run_ns,
+	open, max_open_ns, pinned_ns, running_ns, waiting_ns, sleeping_ns, blocked_ns, stopped_ns,
+	unseen_ns, CAST(censored + open AS INTEGER) AS all_censored,
 	CAST(iif(censored + open, max(max_censored_ns, max_open_ns), NULL) AS INTEGER)
 		AS longest_censored_ns,
 	CAST(total_ns / waits AS INTEGER) AS mean_ns,

@@ -2,6 +2,7 @@
 /* What watch does for a window costs the same of a long database, counted in SQLite's steps. */
 #include "analyze/cli/watch/monitor.h"
 
+#include "analyze/store/compact.h"
 #include "tests/support/script.h"
 
 #define LIVE_WINDOWS 5
@@ -41,6 +42,7 @@ static void add_seconds(struct script *script, uint32_t from, uint32_t to)
 		script_window(script, ns, EVENT_WINDOW_OPEN, ns);
 		script_cgroup(script, ns, job, ROOT, path);
 		script_member(script, ns, job, job);
+		script_wakeup(script, ns + 5, 0, job, 0, WAKEUP_PLAIN);
 		script_switch(script, ns + 10, 0, 0, SWITCH_RUNNABLE, job);
 		script_wakeup(script, ns + 20, 0, 1, 0, WAKEUP_PLAIN);
 		script_switch(script, ns + 30, 0, job, SWITCH_DEAD, 1);
@@ -87,4 +89,32 @@ START_TEST(a_window_costs_the_same_after_many_windows_and_cgroups)
 }
 END_TEST
 
-TEST_MAIN(a_window_costs_the_same_after_many_windows_and_cgroups)
+static uint64_t steps_to_drop_half_of(uint32_t seconds)
+{
+	struct compact_options options = { .older_than_ns = COMPACT_DEFAULT_AGE_NS,
+					   .interval_ns = COMPACT_DEFAULT_INTERVAL_NS,
+					   .keep_ns = seconds / 2 * NS_PER_S };
+	struct compact_outcome outcome;
+	struct script script = { 0 };
+	struct meter meter = { 0 };
+	struct error err;
+
+	script_host(&script, 1);
+	script_tracing(&script, 0, true);
+	add_seconds(&script, 0, seconds);
+	script_replay(&script);
+	sqlite3_progress_handler(script.db, 1, count_step, &meter);
+	assert_ok(compact_run(script.db, &options, &outcome, &err), err);
+	ck_assert_uint_eq(outcome.dropped, seconds / 2);
+	script_done(&script);
+	return meter.steps;
+}
+
+START_TEST(a_cgroup_is_dropped_at_the_same_cost_among_many)
+{
+	ck_assert_uint_le(steps_to_drop_half_of(1000), 11 * steps_to_drop_half_of(100));
+}
+END_TEST
+
+TEST_MAIN(a_window_costs_the_same_after_many_windows_and_cgroups,
+	  a_cgroup_is_dropped_at_the_same_cost_among_many)
