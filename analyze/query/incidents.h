@@ -33,7 +33,7 @@ struct incidents {
 };
 
 /* SQL for the rows of the view incidents that start at ?1 or later, by a seek. */
-#define INCIDENTS_FROM                                                           \
+#define INCIDENTS_FROM                                                          \
 	" (SELECT id FROM t_incident WHERE end_ns >= ?1) CROSS JOIN incidents " \
 	"ON incident_id = id AND start_ns >= ?1 "
 

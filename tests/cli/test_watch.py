@@ -132,6 +132,15 @@ class Following(WatchTestCase):
             watcher.wait_for_time(EPOCH + 12 * S)
         self.assertEqual(figures(self.db), figures(self.analyze(self.folder)))
 
+    def test_a_time_of_day_can_be_asked_before_the_first_file_has_ended(self):
+        writing = relay(self.record(9, rotate=9), self.folder)
+        while next(writing) < EPOCH + 6 * S:
+            pass
+        with self.watch() as watcher:
+            watcher.wait_for_time(EPOCH + 4 * S)
+            said = self.perfreel("report", self.db, "--from", "22:13:21", "--to", "22:13:23").stdout
+        self.assertIn("2 windows, from 2023-11-14 22:13:21.000 to", " ".join(said.split()))
+
     def test_a_file_that_is_no_recording_is_named_and_passed_over(self):
         (self.folder / "a.reel").write_text("\0" * 500)
         self.copy(self.record(6))
