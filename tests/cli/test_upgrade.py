@@ -72,6 +72,15 @@ class Upgrade(harness.TestCase):
         traced = "SELECT sum(traced_ns) FROM windows"
         self.assertEqual(scalar(db, traced), scalar(before, traced))
 
+    def test_what_a_coarse_clock_made_alike_stays_apart(self):
+        db = self.old()
+        alter(db, "UPDATE t_wait SET start_ns = start_ns / 10000000, wait_ns = 0, run_ns = 0")
+        before = self.tmp / "before.db"
+        before.write_bytes(db.read_bytes())
+        self.assertGreater(max(views.rows(before, "waits").values()), 1)
+        self.perfreel("compact", db)
+        self.assertEqual(views.differences(old_rows(db, before), old_rows(before, before)), {})
+
     def test_it_is_compacted(self):
         db, before = self.old(), self.old("before.db")
         self.perfreel("compact", db, "--older-than", "0s", "--interval", "1h")

@@ -2,13 +2,14 @@
 """What the store keeps only by implication, held to the rows that spell it out."""
 
 import contextlib
+import copy
 import math
 import sqlite3
 
 import harness
 import views
 from harness import FIXTURES, query
-from script import EPOCH_S, MS, S, START_NS, Script
+from script import EPOCH_S, MS, S, SLEEPING, START_NS, Script
 
 
 class WindowRows(harness.TestCase):
@@ -65,6 +66,48 @@ class WindowRows(harness.TestCase):
         db = self.analyze("sim", "--to", "1300ms")
         self.perfreel("analyze", "-q", "sim", "--append", "-o", db)
         self.assert_percentiles_are_of_the_subtree(db)
+
+    def pod(self):
+        """Thread 10 is in it, and thread 11 is not yet in its child."""
+        script = Script()
+        script.cgroup("/pod", 10)
+        script.cgroup("/pod/child")
+        script.cgroup("/away", 11)
+        script.open()
+        return script
+
+    def subtree_after_append(self, db, script, figures):
+        """The pod's total, and then its windows."""
+        self.perfreel("analyze", "-q", script.write(self.tmp / "pod.reel"), "--append", "-o", db)
+        return [tuple(row.values()) for view in ("subtree_latency", "subtree_window_latency")
+                for row in query(db, f"SELECT {figures} FROM {view} WHERE cgroup = '/pod'")]
+
+    def test_a_leaf_that_gains_a_child_in_an_append_has_one_subtree(self):
+        script = self.pod()
+        script.at(0.1).turn(10, MS, 2 * MS)
+        script.at(0.2).do("member", script.cgroups["/away"], 10)
+        script.at(0.55).do("member", script.cgroups["/pod/child"], 11)
+        script.at(0.6).do("switch", 0, 0, 0, 11)
+        script.at(0.7).do("switch", 0, 11, SLEEPING, 0)
+        script.at(1).close()
+        db = self.analyze(copy.deepcopy(script).write(self.tmp / "pod.reel"), "--to", "500ms")
+        self.assertEqual(self.subtree_after_append(db, script, "p50_ns, run_ns"),
+                         [(MS, 102 * MS)] * 2)
+
+    def test_a_leaf_s_wait_that_is_cut_at_the_seam_counts_for_its_subtree(self):
+        script = self.pod()
+        script.do("member", script.cgroups["/pod/child"], 11)
+        script.at(0.1).turn(11, MS, MS)
+        script.at(0.2).do("member", script.cgroups["/away"], 11)
+        script.at(1).close()
+        script.open()
+        script.at(1.2).do("wakeup", 0, 10)
+        script.at(1.5).do("flush")
+        db = self.analyze(copy.deepcopy(script).write(self.tmp / "pod.reel"))
+        script.lose(100 * MS, 5)
+        script.at(2).close()
+        self.assertCountEqual(self.subtree_after_append(db, script, "censored, max_censored_ns"),
+                              [(1, 300 * MS), (0, None), (1, 300 * MS)])
 
     def test_a_counter_s_percentiles_outlast_sorting_in_threads(self):
         """SQLite shares out a sort of some megabytes, and then equal keys lose their order."""
