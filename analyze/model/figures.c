@@ -89,12 +89,12 @@ int pairs_compact(struct pairs *pairs)
 	return 0;
 }
 
-int pairs_make_room(struct pairs *pairs)
+int pairs_make_room(struct pairs *pairs, size_t extra)
 {
 	if (pairs_compact(pairs) < 0)
 		return -ENOMEM;
 	return array_reserve(&pairs->items, &pairs->capacity,
-			     pairs->count + max_u64(pairs->count / 2, MIN_ROOM));
+			     pairs->count + max_u64(extra, max_u64(pairs->count / 2, MIN_ROOM)));
 }
 
 void pairs_done(struct pairs *pairs)
@@ -115,6 +115,8 @@ int figures_merge(struct figures *figures, const struct figures *other, bool wit
 	const struct pair *culprits = other->culprits.items, *uncounted = other->uncounted.items;
 
 	wait_totals_merge(&figures->totals, &other->totals);
+	if (with_culprits && pairs_reserve(&figures->culprits, other->culprits.count) < 0)
+		return -ENOMEM;
 	for (size_t i = 0; with_culprits && i < other->culprits.count; i++)
 		if (pairs_add(&figures->culprits, culprits[i].key, culprits[i].value) < 0)
 			return -ENOMEM;

@@ -72,11 +72,17 @@ void wait_totals_merge(struct wait_totals *totals, const struct wait_totals *oth
 
 /* Leaves each key once, where it first stood. */
 int pairs_compact(struct pairs *pairs);
-int pairs_make_room(struct pairs *pairs);
+int pairs_make_room(struct pairs *pairs, size_t extra);
+
+/* Saying how many are to come spares a list the steps of its growth, and the room left over. */
+static inline int pairs_reserve(struct pairs *pairs, size_t extra)
+{
+	return likely(extra <= pairs->capacity - pairs->count) ? 0 : pairs_make_room(pairs, extra);
+}
 
 static inline int pairs_add(struct pairs *pairs, uint64_t key, uint64_t value)
 {
-	if (unlikely(pairs->count == pairs->capacity) && pairs_make_room(pairs) < 0)
+	if (pairs_reserve(pairs, 1) < 0)
 		return -ENOMEM;
 	pairs->items[pairs->count++] = (struct pair){ key, value };
 	return 0;

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #define FEW_PAIRS 24 /* so few are sorted by insertion */
+#define TYPICAL_PAIR_BYTES 4
 
 void list_merge(struct sql *sql, struct pairs *pairs, const struct pairs *other)
 {
@@ -22,6 +23,7 @@ void list_read(struct sql *sql, struct pairs *pairs, sqlite3_stmt *row, int colu
 
 	if (row && !blob && sqlite3_errcode(sql->db) == SQLITE_NOMEM)
 		sql_check(sql, -ENOMEM);
+	sql_check(sql, pairs_reserve(pairs, size / TYPICAL_PAIR_BYTES));
 	while ((ret = packed_next(&pair, blob, size)) > 0)
 		list_add(sql, pairs, pair.key, list_signed(pair.value, sign));
 	if (ret < 0)

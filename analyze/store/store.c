@@ -148,6 +148,8 @@ static void put_figures(struct store *store, const struct result_figures *given)
 	wait_totals_merge(&figures->totals, &given->totals);
 	histogram_add_totals(&figures->waits, given->waits, given->total_ns, given->min_ns,
 			     given->max_ns);
+	sql_check(&store->sql, pairs_reserve(&figures->uncounted, given->bucket_count) ?:
+				       pairs_reserve(&figures->culprits, given->culprit_count));
 	for (uint32_t i = 0; i < given->bucket_count; i++, pair++)
 		list_add(&store->sql, &figures->uncounted, pair->key, pair->value);
 	for (uint32_t i = 0; i < given->culprit_count; i++, pair++) {

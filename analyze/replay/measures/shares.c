@@ -15,10 +15,12 @@ struct worst_list {
 
 out_of_line bool shares_make_room(struct shares *shares, struct results *results)
 {
-	int ret = pairs_make_room(&shares->runners);
+	struct pairs *runners = &shares->runners;
+	int ret = pairs_make_room(runners, sub_or_zero(shares->expected, runners->count));
+	size_t count = max_u64(runners->count, shares->expected);
 
-	results->effort.shares += shares->runners.count - shares->counted;
-	shares->counted = shares->runners.count;
+	results->effort.shares += count - shares->counted;
+	shares->counted = count;
 	return results_check(results, results->effort.shares > LIMIT_BLAME_SHARES ? -E2BIG : ret);
 }
 
@@ -115,6 +117,7 @@ void shares_send(struct shares *shares, const struct group *victim, const struct
 	for (size_t i = 0; i < pairs->count; i++)
 		pairs->items[i].key = runners_process(runners, pairs->items[i].key);
 	results_check(results, pairs_compact(pairs));
+	shares->expected = pairs->count + pairs->count / 4;
 	send_causes(shares, victim, results);
 	send_processes(shares, victim, runners, results);
 	pairs_clear(pairs);

@@ -25,7 +25,8 @@ struct shares {
 	struct pairs runners; /* all parts but the throttled one */
 	uint64_t throttled_ns;
 	uint64_t pinned_ns;
-	size_t counted; /* how many of @runners are in the effort */
+	size_t expected; /* how many of @runners to make room for at first, by the last window */
+	size_t counted;	 /* how many of @runners are in the effort */
 };
 
 /* Starts zeroed. */
