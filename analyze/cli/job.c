@@ -6,7 +6,7 @@
 #include "format/base/limits.h"
 
 #define BATCH_EVENTS 2048
-#define BATCH_DETAIL_BYTES (32 << 10)
+#define BATCH_DETAIL_BYTES (8 << 10)
 #define EVENT_QUEUE_BYTES (1 << 20)
 #define RESULT_QUEUE_BYTES (1 << 20)
 
@@ -132,6 +132,11 @@ static void note_progress(struct sink *sink, uint64_t done, uint64_t total)
 	}
 }
 
+static void take_loan(struct sink *sink, size_t bytes)
+{
+	queue_lend(&container_of(sink, struct job, sink)->events, bytes);
+}
+
 static void *run_input(void *arg)
 {
 	struct job *job = arg;
@@ -215,7 +220,7 @@ int job_new(const struct job_plan *plan, struct progress *progress, struct job *
 		return error_nomem(err);
 	job->plan = plan;
 	job->progress = progress;
-	job->sink = (struct sink){ put_events, note_progress, names_new() };
+	job->sink = (struct sink){ put_events, note_progress, names_new(), take_loan };
 	job->result_sink.put = put_result;
 	queue_init(&job->events, EVENT_QUEUE_BYTES);
 	queue_init(&job->results, RESULT_QUEUE_BYTES);

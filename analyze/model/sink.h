@@ -16,6 +16,11 @@ struct sink {
 	/* Tells how far the input is, in any unit. May be NULL. */
 	void (*progress)(struct sink *sink, uint64_t done, uint64_t total);
 	struct names *names;
+	/*
+	 * Tells how far below its peak the input's memory is. The sink may hold that much more, and
+	 * so have work while the input decodes. It returns once it holds no more. May be NULL.
+	 */
+	void (*lend)(struct sink *sink, size_t bytes);
 };
 
 #endif

@@ -35,13 +35,26 @@ static bool is_worth_taking(const struct queue *queue)
 	return queue->closed || queue->is_urgent || queue->size_bytes >= queue->budget_bytes / 4;
 }
 
+static void wait_for_room(struct queue *queue)
+{
+	while (!queue->closed && queue->size_bytes >= queue->budget_bytes + queue->lent_bytes)
+		pthread_cond_wait(&queue->changed, &queue->lock);
+}
+
+void queue_lend(struct queue *queue, size_t bytes)
+{
+	pthread_mutex_lock(&queue->lock);
+	queue->lent_bytes = bytes;
+	wait_for_room(queue);
+	pthread_mutex_unlock(&queue->lock);
+}
+
 int queue_put(struct queue *queue, struct queue_link *block)
 {
 	int ret = 0;
 
 	pthread_mutex_lock(&queue->lock);
-	while (!queue->closed && queue->size_bytes >= queue->budget_bytes)
-		pthread_cond_wait(&queue->changed, &queue->lock);
+	wait_for_room(queue);
 	if (queue->closed) {
 		free(block);
 		ret = -ECANCELED;
@@ -67,16 +80,21 @@ void queue_flush(struct queue *queue)
 
 struct queue_link *queue_take(struct queue *queue)
 {
-	struct queue_link *list;
+	struct queue_link *list, **end = &list;
+	size_t taken_bytes = 0;
 
 	pthread_mutex_lock(&queue->lock);
 	while (!is_worth_taking(queue))
 		pthread_cond_wait(&queue->changed, &queue->lock);
-	list = queue->first;
-	queue->first = NULL;
-	queue->end = &queue->first;
-	queue->size_bytes = 0;
-	queue->is_urgent = false;
+	for (list = queue->first; *end && taken_bytes < queue->budget_bytes; end = &(*end)->next)
+		taken_bytes += (*end)->size_bytes;
+	queue->first = *end;
+	*end = NULL;
+	queue->size_bytes -= taken_bytes;
+	if (!queue->first) {
+		queue->end = &queue->first;
+		queue->is_urgent = false;
+	}
 	pthread_cond_signal(&queue->changed);
 	pthread_mutex_unlock(&queue->lock);
 	return list;

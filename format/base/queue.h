@@ -20,6 +20,7 @@ struct queue {
 	struct queue_link **end;
 	size_t size_bytes;
 	size_t budget_bytes;
+	size_t lent_bytes;
 	bool is_urgent;
 	bool closed;
 };
@@ -31,10 +32,13 @@ void queue_done(struct queue *queue);
 /* Waits for room. Takes @block even if the queue is closed, which gives -ECANCELED. */
 int queue_put(struct queue *queue, struct queue_link *block);
 
+/* Lets it hold @bytes more than its budget from now on, and waits until it does not exceed that. */
+void queue_lend(struct queue *queue, size_t bytes);
+
 /* Lets what it holds be taken at once, however little that is. */
 void queue_flush(struct queue *queue);
 
-/* Waits until there is a fair amount, and takes it all as a list. NULL once closed and empty. */
+/* Waits for a fair amount, and takes up to the budget as a list. NULL once closed and empty. */
 struct queue_link *queue_take(struct queue *queue);
 
 /* Either side may. */

@@ -157,7 +157,7 @@ int tape_play(struct tape *tape, const char *const *paths)
 	if (tape->doomed)
 		unlink(tape->doomed);
 	buf_clear(&tape->text);
-	tape->sink = (struct sink){ put, progress, names_new() };
+	tape->sink = (struct sink){ .put = put, .progress = progress, .names = names_new() };
 	tape->runs = list.count;
 	tape->damaged = list.damaged;
 	if (!ret && !tape->sink.names)

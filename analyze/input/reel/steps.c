@@ -11,6 +11,7 @@
 
 struct step_block {
 	struct merge_block block;
+	struct reel_stream *stream;
 	struct step_note *notes;
 	size_t count;
 	size_t capacity;
@@ -39,6 +40,19 @@ struct known_name {
 	uint32_t name;
 };
 
+/* Nothing is played while a chunk is decoded, so the sink gets the room of played steps till then.
+ */
+static void hold_steps(struct reel_stream *stream, size_t count)
+{
+	struct reel_trace *trace = stream->trace;
+	struct sink *sink = stream->batch.sink;
+
+	trace->held_steps = count;
+	trace->peak_steps = max_u64(trace->peak_steps, count);
+	if (sink->lend)
+		sink->lend(sink, (trace->peak_steps - count) * sizeof(union step));
+}
+
 static void release_steps(struct merge_block *block)
 {
 	struct step_block *steps = container_of(block, struct step_block, block);
@@ -47,12 +61,13 @@ static void release_steps(struct merge_block *block)
 		next = steps->notes->next;
 		free(steps->notes);
 	}
+	hold_steps(steps->stream, steps->stream->trace->held_steps - steps->capacity);
 	free(block->runs);
 	free(steps);
 }
 
 /* Makes room in the last block for the steps of the next @count records. */
-static int reserve_steps(struct step_list *list, size_t count)
+static int reserve_steps(struct reel_stream *stream, struct step_list *list, size_t count)
 {
 	size_t capacity = min_u64(list->unread, BLOCK_STEPS);
 	size_t bytes = sizeof(struct step_block) + capacity * sizeof(union step);
@@ -62,10 +77,12 @@ static int reserve_steps(struct step_list *list, size_t count)
 	list->unread -= count;
 	if (list->last && list->last->count + count <= list->last->capacity)
 		return 0;
+	hold_steps(stream, stream->trace->held_steps + capacity);
 	steps = malloc(bytes);
 	if (!steps)
 		return -ENOMEM;
 	*steps = (struct step_block){ .block = { .release = release_steps, .bytes = bytes },
+				      .stream = stream,
 				      .capacity = capacity };
 	*(list->last ? &list->last->block.next : &list->first) = &steps->block;
 	list->last = steps;
@@ -188,18 +205,22 @@ static inline bool decode_slots(const struct tracepoints *tracepoints,
 				const struct shape_plan *plans, const struct step_task *tasks,
 				const struct trace_item *item, union step *step)
 {
-	const struct shape_plan *plan = &plans[item->shape];
+	struct shape_plan plan = plans[item->shape];
 	const struct step_task *first = &tasks[item->task[0]];
 	struct step_task second = tasks[item->task[1]];
 
-	if (unlikely(plan->plan != PLAN_SLOTS || (first->tid | second.tid) >= LIMIT_TID))
+	if (unlikely(plan.plan != PLAN_SLOTS || (first->tid | second.tid) >= LIMIT_TID))
 		return false;
-	if (plan->type != EVENT_SWITCH)
+	/* Other events have their target and their waker where a switch has its second task. */
+	if (plan.type != EVENT_SWITCH)
 		second = (struct step_task){ item->target < LIMIT_CPUS ? item->target : CPU_UNKNOWN,
-					     NAME_UNKNOWN, PRIO_UNKNOWN };
+					     WAKER_UNKNOWN, PRIO_UNKNOWN };
+	if (plan.type == EVENT_WAKEUP || plan.type == EVENT_WAKING)
+		second.name = tracepoints_waker(tracepoints, plan.wake_context, item->pid,
+						item->cpu, second.tid);
 	step->event.time_ns = item->time_ns;
-	step->event.type = plan->type;
-	step->event.state = plan->state;
+	step->event.type = plan.type;
+	step->event.state = plan.state;
 	step->event.cpu = (uint16_t)item->cpu;
 	step->event.tid = first->tid;
 	step->event.name = first->name;
@@ -207,9 +228,6 @@ static inline bool decode_slots(const struct tracepoints *tracepoints,
 	step->event.next_name = second.name;
 	step->event.prio = first->prio;
 	step->event.next_prio = second.prio;
-	if (plan->type == EVENT_WAKEUP || plan->type == EVENT_WAKING)
-		step->event.waker =
-			tracepoints_waker(tracepoints, plan->wake_context, item->pid, &step->event);
 	return true;
 }
 
@@ -280,10 +298,14 @@ static const struct trace_item *add_run(const struct reel_stream *stream, struct
 
 	if (!steps->count || list->latest_cpu != item->cpu)
 		return item;
-	for (; item < end && item->time_ns >= step[-1].time_ns && item->time_ns < end_ns &&
-	       decode_slots(stream->setup.tracepoints, plans, tasks, item, step);
-	     item++)
-		switches += step++->type == EVENT_SWITCH;
+	/* To read back a step that has not reached the cache would stall. */
+	for (uint64_t last_ns = step[-1].time_ns;
+	     item < end && item->time_ns >= last_ns && item->time_ns < end_ns &&
+	     decode_slots(stream->setup.tracepoints, plans, tasks, item, step);
+	     item++, step++) {
+		last_ns = item->time_ns;
+		switches += plans[item->shape].type == EVENT_SWITCH;
+	}
 	merge_block_extend(&steps->block, (size_t)(step - first));
 	steps->count += (size_t)(step - first);
 	list->latest = step - 1;
@@ -300,7 +322,7 @@ static int decode_items(struct reel_stream *stream, const struct reel_chunk *chu
 	while ((count = steps_read(stream)) > 0) {
 		const struct trace_item *item = stream->trace->items, *end = item + count;
 
-		if (reserve_steps(list, (size_t)count) < 0)
+		if (reserve_steps(stream, list, (size_t)count) < 0)
 			return error_nomem(stream->err);
 		while (item < end && (item = add_run(stream, list, item, end)) < end) {
 			int ret = add_item(stream, chunk, list, item++);

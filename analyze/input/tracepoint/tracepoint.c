@@ -342,14 +342,14 @@ void tracepoints_see_task(struct tracepoints *tracepoints, uint32_t tid, uint8_t
 }
 
 uint32_t tracepoints_waker(const struct tracepoints *tracepoints, unsigned int wake_context,
-			   uint64_t current_pid, const struct event *wakeup)
+			   uint64_t current_pid, uint32_t cpu, uint32_t target_cpu)
 {
 	if (current_pid >= LIMIT_TID)
 		return WAKER_UNKNOWN;
 	if (tracepoints->top_threads[current_pid / 64] >> current_pid % 64 & 1)
 		wake_context |= WAKE_IN_MIGRATION_THREAD;
 	return waker_of(wake_context, (uint32_t)current_pid,
-			wakeup->target_cpu == wakeup->cpu || wakeup->target_cpu == CPU_UNKNOWN);
+			target_cpu == cpu || target_cpu == CPU_UNKNOWN);
 }
 
 static uint8_t read_prio(const struct tracepoint *tracepoint, enum field_role role,
@@ -418,9 +418,9 @@ static int decode_event(struct tracepoints *tracepoints, const struct tracepoint
 		event->target_cpu = cpu < LIMIT_CPUS ? cpu : CPU_UNKNOWN;
 	}
 	if (kinds[tracepoint->kind].type == EVENT_WAKEUP)
-		event->waker =
-			tracepoints_waker(tracepoints, plan.wake_context,
-					  read_number(tracepoint, ROLE_CURRENT, data, 0), event);
+		event->waker = tracepoints_waker(tracepoints, plan.wake_context,
+						 read_number(tracepoint, ROLE_CURRENT, data, 0),
+						 event->cpu, event->target_cpu);
 	return TRACEPOINT_EVENT;
 }
 

@@ -97,6 +97,6 @@ struct shape_plan tracepoints_plan(const struct tracepoints *tracepoints,
 /* A caller that reads slots shows each of their tasks, and then asks for each wakeup's waker. */
 void tracepoints_see_task(struct tracepoints *tracepoints, uint32_t tid, uint8_t prio);
 uint32_t tracepoints_waker(const struct tracepoints *tracepoints, unsigned int wake_context,
-			   uint64_t current_pid, const struct event *wakeup);
+			   uint64_t current_pid, uint32_t cpu, uint32_t target_cpu);
 
 #endif
