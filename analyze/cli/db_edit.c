@@ -16,7 +16,7 @@ int db_edit_create(struct db_edit *edit, const char *path, bool force, char *con
 	if (!outfile_is_file(edit->outfile))
 		return error_set(err, -EINVAL, "a database must be a regular file, and %s is not",
 				 path);
-	return db_create(fileno(outfile_stream(edit->outfile)), &edit->db, err);
+	return db_create_blank(fileno(outfile_stream(edit->outfile)), &edit->db, err);
 }
 
 int db_edit_open(struct db_edit *edit, const char *path, bool quiet, struct error *err)

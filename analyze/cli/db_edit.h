@@ -15,7 +15,7 @@ struct db_edit {
 	sqlite3 *lock;		 /* on the file that a copy will replace */
 };
 
-/* outfile_new() describes the arguments. */
+/* Leaves db_add_schema() to the caller. outfile_new() describes the arguments. */
 int db_edit_create(struct db_edit *edit, const char *path, bool force, char *const *inputs,
 		   size_t input_count, struct error *err);
 

@@ -32,6 +32,7 @@ struct pipeline {
 	struct detector *detector;
 	struct task *tasks;
 	size_t count;
+	size_t started;
 	size_t skipped;	  /* inputs of which the database had all that is wanted */
 	bool stored_time; /* some stretch of some input was wanted */
 	struct progress progress;
@@ -131,8 +132,9 @@ static int plan_task(struct pipeline *pipeline, struct input *input, struct erro
 			     .live = options->synced != NULL },
 		.to_ns = UINT64_MAX,
 	};
-	ret = store_find_run(pipeline->store, &input->info, &task->stored) ?:
-		      choose_interval(task, err);
+	ret = options->is_new ? 0 : store_find_run(pipeline->store, &input->info, &task->stored);
+	if (!ret)
+		ret = choose_interval(task, err);
 	task->plan.options.spans = task->stored.missing;
 	task->plan.options.span_count = task->stored.missing_count;
 	if (!ret && (!input->info.has_extent || narrow(pipeline, &task->plan)))
@@ -247,19 +249,34 @@ static int store_task(struct pipeline *pipeline, struct task *task, struct error
 }
 
 /* Later inputs run ahead, but are stored in order, so no id depends on the number of jobs. */
-static int run_tasks(struct pipeline *pipeline, bool *damaged, struct error *err)
+static int start_jobs(struct pipeline *pipeline, size_t stored, struct error *err)
 {
-	size_t started = 0;
+	size_t end = min_u64(stored + pipeline->options.jobs, pipeline->count);
 	int ret = 0;
 
+	while (!ret && pipeline->started < end) {
+		struct task *task = &pipeline->tasks[pipeline->started++];
+
+		ret = job_new(&task->plan, &pipeline->progress, &task->job, err);
+	}
+	return ret;
+}
+
+static int run_tasks(struct pipeline *pipeline, bool *damaged, struct error *err)
+{
+	int ret;
+
 	progress_init(&pipeline->progress, 1000 * pipeline->count, pipeline->options.quiet);
+	ret = start_jobs(pipeline, 0, err);
+	/* A new database has no say in the plans, so the jobs need not wait for it. */
+	if (!ret && pipeline->options.is_new)
+		ret = db_add_schema(pipeline->db, err) ?:
+			      store_new(pipeline->db, true, err, &pipeline->store);
 	for (size_t i = 0; i < pipeline->count; i++) {
 		struct task *task = &pipeline->tasks[i];
 
-		for (; !ret && started < min_u64(i + pipeline->options.jobs, pipeline->count);
-		     started++)
-			ret = job_new(&pipeline->tasks[started].plan, &pipeline->progress,
-				      &pipeline->tasks[started].job, err);
+		if (!ret)
+			ret = start_jobs(pipeline, i, err);
 		if (!ret)
 			ret = store_task(pipeline, task, err);
 		job_free(task->job);
@@ -287,9 +304,10 @@ int pipeline_run(const struct input_list *inputs, const struct pipeline_options 
 		 sqlite3 *db, bool *damaged, struct error *err)
 {
 	struct pipeline pipeline = { .options = *options, .db = db, .detector = detector_new() };
-	int ret = pipeline.detector ? store_new(db, options->is_new, err, &pipeline.store) :
-				      error_nomem(err);
+	int ret = pipeline.detector ? 0 : error_nomem(err);
 
+	if (!ret && !options->is_new)
+		ret = store_new(db, false, err, &pipeline.store);
 	*damaged = inputs->damaged;
 	choose_defaults(&pipeline.options, inputs);
 	if (!ret)

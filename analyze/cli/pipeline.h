@@ -18,7 +18,7 @@ struct pipeline_options {
 	unsigned int jobs;    /* how many inputs are replayed at once, or 0 to follow the CPUs */
 	const struct name_table *names; /* for all cgroups of the database, or NULL */
 	bool quiet;
-	bool is_new; /* as for store_new() */
+	bool is_new; /* db_create_blank() has just made the database, in a file */
 	/*
 	 * If set, the replay is live: each window is committed as it closes, and then this is
 	 * called with no transaction open. It may compact. It returns 0, or a -errno that ends the

@@ -67,14 +67,35 @@ static void open_empty(struct sql *sql, int fd)
 	configure(sql);
 }
 
+int db_create_blank(int fd, sqlite3 **out, struct error *err)
+{
+	struct sql sql = { .err = err };
+
+	open_empty(&sql, fd);
+	return hand_over(&sql, out);
+}
+
+static void add_schema(struct sql *sql)
+{
+	sql_script(sql, "BEGIN");
+	schema_create(sql);
+	sql_script(sql, "COMMIT");
+}
+
+int db_add_schema(sqlite3 *db, struct error *err)
+{
+	struct sql sql = { .db = db, .err = err };
+
+	add_schema(&sql);
+	return sql_done(&sql);
+}
+
 int db_create(int fd, sqlite3 **out, struct error *err)
 {
 	struct sql sql = { .err = err };
 
 	open_empty(&sql, fd);
-	sql_script(&sql, "BEGIN");
-	schema_create(&sql);
-	sql_script(&sql, "COMMIT");
+	add_schema(&sql);
 	return hand_over(&sql, out);
 }
 

@@ -29,6 +29,9 @@ bool db_is_temporary(sqlite3 *db);
  * temporary database if @fd is negative. There is no journal: after a failure, discard the file.
  */
 int db_create(int fd, sqlite3 **out, struct error *err);
+/* The same in two steps, of which the second takes milliseconds. */
+int db_create_blank(int fd, sqlite3 **out, struct error *err);
+int db_add_schema(sqlite3 *db, struct error *err);
 
 /*
  * Like db_create(), but with all that @path holds. *@out_lock keeps other writers from @path: close

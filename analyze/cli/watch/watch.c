@@ -46,6 +46,8 @@ static int open_database(struct watch *watch, struct error *err)
 	int ret = access(path, F_OK) ? db_edit_create(&watch->edit, path, false, NULL, 0, err) :
 				       db_edit_open(&watch->edit, path, watch->monitor->quiet, err);
 
+	if (!ret && watch->edit.is_new)
+		ret = db_add_schema(watch->edit.db, err);
 	if (!ret)
 		ret = db_edit_share(&watch->edit, err);
 	if (ret < 0)
