@@ -7,7 +7,7 @@
 
 #define BATCH_EVENTS 2048
 #define BATCH_DETAIL_BYTES (8 << 10)
-#define EVENT_QUEUE_BYTES (1 << 20)
+#define EVENT_QUEUE_BYTES (512 << 10)
 #define RESULT_QUEUE_BYTES (1 << 20)
 
 struct event_block {

@@ -10,7 +10,7 @@
 #include "format/base/text.h"
 
 /* Past this many pairs of victim and culprit, the oldest totals of blame are written out early. */
-#define MAX_BLAME_PAIRS (1 << 18)
+#define MAX_BLAME_PAIRS (3 << 16)
 
 struct path {
 	UT_hash_handle hh;

@@ -5,7 +5,6 @@
 
 #include "format/base/limits.h"
 
-#define KNOWN_NAMES (1 << 16)
 /* A chunk's steps lie in small blocks, so that the next chunk can reuse those that are played. */
 #define BLOCK_STEPS 2048
 
@@ -32,12 +31,6 @@ struct step_task {
 	uint32_t tid;
 	uint32_t name;
 	uint8_t prio;
-};
-
-/* Every chunk lists its tasks anew, and most have the name that they had in the last. */
-struct known_name {
-	char comm[TRACE_TASK_PID_AT];
-	uint32_t name;
 };
 
 /* Nothing is played while a chunk is decoded, so the sink gets the room of played steps till then.
@@ -128,15 +121,11 @@ static struct step_task interpret_task(struct reel_stream *stream, const uint8_t
 	uint32_t tid = load_uint(task + TRACE_TASK_PID_AT, 4, stream->setup.big_endian);
 	uint8_t prio = prio_from_kernel(
 		(int32_t)load_uint(task + TRACE_TASK_PRIO_AT, 4, stream->setup.big_endian));
-	struct known_name *known = &stream->trace->known_names[tid % KNOWN_NAMES];
+	uint32_t name =
+		names_intern(stream->batch.sink->names, (const char *)task, TRACE_TASK_PID_AT);
 
-	if (memcmp(known->comm, task, sizeof(known->comm)) != 0) {
-		memcpy(known->comm, task, sizeof(known->comm));
-		known->name =
-			names_intern(stream->batch.sink->names, known->comm, sizeof(known->comm));
-	}
 	tracepoints_see_task(stream->setup.tracepoints, tid, prio);
-	return (struct step_task){ tid, known->name, prio };
+	return (struct step_task){ tid, name, prio };
 }
 
 static int interpret_tables(struct reel_stream *stream)
@@ -347,12 +336,6 @@ static int check_names(const struct reel_stream *stream)
 
 int steps_interpret(struct reel_stream *stream)
 {
-	struct reel_trace *trace = stream->trace;
-
-	if (!trace->known_names)
-		trace->known_names = calloc(KNOWN_NAMES, sizeof(*trace->known_names));
-	if (!trace->known_names)
-		return error_nomem(stream->err);
 	return settle(stream) ?: interpret_tables(stream);
 }
 

@@ -29,8 +29,7 @@ struct reel_trace {
 	size_t foreseen; /* likewise, for membership */
 	struct reel_loader loader;
 	struct merge steps;
-	size_t held_steps, peak_steps;	/* the room in their blocks */
-	struct known_name *known_names; /* by the low bits of the tid */
+	size_t held_steps, peak_steps; /* the room in their blocks */
 
 	/* Of the chunk being decoded. */
 	struct trace_chunk chunk;

@@ -16,7 +16,6 @@ void reel_trace_free(struct reel_trace *trace)
 	merge_done(&trace->steps);
 	reel_loader_done(&trace->loader);
 	trace_chunk_done(&trace->chunk);
-	free(trace->known_names);
 	free(trace->plans);
 	free(trace->tasks);
 	free(trace->gaps);

@@ -54,8 +54,7 @@ void parts_compact(struct parts *parts)
 
 static out_of_line int parts_make_room(struct parts *parts)
 {
-	uint32_t capacity =
-		parts->capacity ? max_u64(parts->capacity * 2, RUNLOG_TURNS) : PARTS_NEARBY;
+	uint32_t capacity = max_u64(parts->capacity * 2, RUNLOG_TURNS);
 	struct part *items;
 
 	/* Only a wait that migrates again and again repeats its runners enough to matter. */
@@ -257,12 +256,8 @@ void waiter_clear(struct waiter *waiter, struct effort *effort)
 {
 	effort->shares -= waiter->shares;
 	waiter->shares = 0;
-	waiter->parts.count = 0;
-	/* One long wait must not leave its thread with a large array for good. */
-	if (waiter->parts.capacity > PARTS_NEARBY) {
-		free(waiter->parts.items);
-		waiter->parts = (struct parts){ 0 };
-	}
+	free(waiter->parts.items);
+	waiter->parts = (struct parts){ 0 };
 }
 
 out_of_line int runlog_leave(struct runlog *log, struct waiter *waiter)

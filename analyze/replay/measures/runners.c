@@ -3,7 +3,6 @@
 
 #include <stdlib.h>
 
-#include "analyze/replay/measures/runlog.h"
 #include "format/base/limits.h"
 
 /* A name from here on is the number of a pair; below, it is both the thread's and the process's. */
@@ -84,8 +83,8 @@ out_of_line void runners_look_up(struct runners *runners, struct core *core,
 	if (pair.process != pair.thread)
 		name = name_pair(runners, core, pair);
 	note_process(runners, core, thread, pair.process);
-	*cache = (struct runner_cache){ runner_key(stint->cgroup, name),
-					tick_at(core->clock.now_ns), stint->name, stint->prio };
+	*cache = (struct runner_cache){ stint->cgroup, name, tick_at(core->clock.now_ns),
+					stint->name, stint->prio };
 }
 
 uint32_t runners_thread_name(const struct runners *runners, uint64_t runner)

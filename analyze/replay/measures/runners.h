@@ -7,6 +7,7 @@
 #define PERFREEL_ANALYZE_REPLAY_MEASURES_RUNNERS_H
 
 #include "analyze/replay/core.h"
+#include "analyze/replay/measures/runlog.h"
 
 #define RUNNER_TICK_BITS 30 /* about a second */
 
@@ -21,7 +22,8 @@ struct runners {
 
 /* What a thread remembers. Starts zeroed. */
 struct runner_cache {
-	uint64_t runner;
+	uint32_t owner;
+	uint32_t runner_name;
 	uint32_t tick;
 	uint32_t name;
 	uint8_t prio;
@@ -34,10 +36,10 @@ static inline uint64_t runner_of(struct runners *runners, struct core *core,
 				 const struct thread *thread, struct runner_cache *cache)
 {
 	if (unlikely(cache->tick != (uint32_t)(core->clock.now_ns >> RUNNER_TICK_BITS) + 1 ||
-		     cache->runner >> 32 != thread->stint.cgroup ||
-		     cache->name != thread->stint.name || cache->prio != thread->stint.prio))
+		     cache->owner != thread->stint.cgroup || cache->name != thread->stint.name ||
+		     cache->prio != thread->stint.prio))
 		runners_look_up(runners, core, thread, cache);
-	return cache->runner;
+	return runner_key(cache->owner, cache->runner_name);
 }
 
 uint32_t runners_thread_name(const struct runners *runners, uint64_t runner);

@@ -3,7 +3,7 @@
 #include "analyze/replay/measures.h"
 
 #define WAIT_ROW_BATCH 1024
-#define PENDING_BUCKETS 512
+#define PENDING_BUCKETS 256
 
 struct waits {
 	size_t row_count;

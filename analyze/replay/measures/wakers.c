@@ -2,8 +2,8 @@
 /* Who ends the sleeps of each cgroup's threads, and how long those were. */
 #include "analyze/replay/measures.h"
 
-#define MAX_WAKER_ROWS UINT16_MAX
-#define WAKER_SLOT_BITS 17
+#define MAX_WAKER_ROWS (1 << 15)
+#define WAKER_SLOT_BITS 16
 #define WAKER_SLOTS (1 << WAKER_SLOT_BITS)
 #define MAX_WAKER_PROBES 24
 
