@@ -47,16 +47,16 @@ void wait_totals_merge(struct wait_totals *totals, const struct wait_totals *oth
 }
 
 /* @slots is an empty hash table of @shape, for the positions of those kept, plus one. */
-static void sum_repeats(struct pairs *pairs, const struct intmap *shape, uint32_t *slots)
+static void sum_repeats(struct pairs *pairs, struct intmap shape, uint32_t *slots)
 {
 	struct pair *items = pairs->items;
 	uint32_t kept = 0;
 
 	for (const struct pair *pair = items, *end = items + pairs->count; pair < end; pair++) {
-		uint32_t at = intmap_home(shape, pair->key);
+		uint32_t at = intmap_home(&shape, pair->key);
 
 		while (slots[at] && items[slots[at] - 1].key != pair->key)
-			at = (at + 1) & (shape->capacity - 1);
+			at = (at + 1) & (shape.capacity - 1);
 		if (slots[at]) {
 			items[slots[at] - 1].value += pair->value;
 		} else {
@@ -75,7 +75,7 @@ int pairs_compact(struct pairs *pairs)
 	if (pairs->count < 2)
 		return 0;
 	if (pairs->count <= FEW_PAIRS) {
-		sum_repeats(pairs, &shape, (uint32_t[FEW_PAIRS * SLOTS_PER_PAIR]){ 0 });
+		sum_repeats(pairs, shape, (uint32_t[FEW_PAIRS * SLOTS_PER_PAIR]){ 0 });
 		return 0;
 	}
 	while (shape.capacity < SLOTS_PER_PAIR * pairs->count)
@@ -84,7 +84,7 @@ int pairs_compact(struct pairs *pairs)
 	slots = calloc(shape.capacity, sizeof(*slots));
 	if (!slots)
 		return -ENOMEM;
-	sum_repeats(pairs, &shape, slots);
+	sum_repeats(pairs, shape, slots);
 	free(slots);
 	return 0;
 }

@@ -52,17 +52,19 @@ void parts_compact(struct parts *parts)
 	parts->count = last + 1;
 }
 
-static out_of_line int parts_make_room(struct parts *parts)
+static out_of_line int parts_make_room(struct parts *parts, size_t extra)
 {
-	uint32_t capacity = max_u64(parts->capacity * 2, RUNLOG_TURNS);
+	uint32_t capacity;
 	struct part *items;
 
 	/* Only a wait that migrates again and again repeats its runners enough to matter. */
-	if (parts->capacity >= 4 * RUNLOG_TURNS) {
+	if (parts->count >= 4 * RUNLOG_TURNS) {
 		parts_compact(parts);
-		if (parts->count < parts->capacity / 2)
+		if (parts->count + extra <= parts->capacity / 2)
 			return 0;
 	}
+	capacity =
+		(uint32_t)max_u64(max_u64(parts->capacity * 2, RUNLOG_TURNS), parts->count + extra);
 	items = realloc(parts->items, capacity * sizeof(*items));
 	if (!items)
 		return -ENOMEM;
@@ -71,7 +73,12 @@ static out_of_line int parts_make_room(struct parts *parts)
 	return 0;
 }
 
-int parts_add(struct parts *parts, struct part part)
+static inline int parts_reserve(struct parts *parts, size_t extra)
+{
+	return likely(extra <= parts->capacity - parts->count) ? 0 : parts_make_room(parts, extra);
+}
+
+inline int parts_add(struct parts *parts, struct part part)
 {
 	for (uint32_t i = parts->count; i && parts->count - i < PARTS_NEARBY; i--) {
 		if (parts->items[i - 1].runner == part.runner) {
@@ -79,7 +86,7 @@ int parts_add(struct parts *parts, struct part part)
 			return 0;
 		}
 	}
-	if (unlikely(parts->count == parts->capacity) && parts_make_room(parts) < 0)
+	if (parts_reserve(parts, 1) < 0)
 		return -ENOMEM;
 	parts->items[parts->count++] = part;
 	return 0;
@@ -231,6 +238,8 @@ static int take_accounts(const struct runlog *log, struct waiter *waiter)
 	const struct mark *mark = waiter->mark;
 	const struct part *then = mark->totals;
 
+	if (parts_reserve(&waiter->parts, log->account_count) < 0)
+		return -ENOMEM;
 	for (size_t i = 0; i < log->account_count; i++) {
 		const struct account *account = &log->accounts[i];
 		struct part gain = account->total;

@@ -47,7 +47,7 @@ static inline enum cause cause_of(const struct group *victim, uint64_t runner)
 	return owner == victim->id ? CAUSE_SELF : CAUSE_NEIGHBOR;
 }
 
-bool shares_make_room(struct shares *shares, struct results *results);
+bool shares_make_room(struct shares *shares, size_t extra, struct results *results);
 
 static inline void shares_add_part(struct shares *shares, struct part part, bool pinned,
 				   struct results *results)
@@ -62,7 +62,7 @@ static inline void shares_add_part(struct shares *shares, struct part part, bool
 		runners->items[count - 1].value += part.ns;
 	else if (count > 1 && runners->items[count - 2].key == part.runner)
 		runners->items[count - 2].value += part.ns;
-	else if (likely(runners->count < runners->capacity) || shares_make_room(shares, results))
+	else if (likely(runners->count < runners->capacity) || shares_make_room(shares, 1, results))
 		runners->items[runners->count++] = (struct pair){ part.runner, part.ns };
 }
 
