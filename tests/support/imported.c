@@ -131,7 +131,7 @@ static void run(const char *path, const struct input_options *options, FILE *out
 		struct imported *result)
 {
 	static char details[4096];
-	struct printer printer = { { print_events, NULL, names_new() },
+	struct printer printer = { { .put = print_events, .names = names_new() },
 				   result,
 				   out,
 				   .details = fmemopen(details, sizeof(details), "w") };
