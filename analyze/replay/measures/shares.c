@@ -6,7 +6,7 @@
 #include "format/base/limits.h"
 
 #define NAMED_PROCESSES 16 /* for each victim and window */
-#define WAITS_PER_SUM 3	   /* there is room for so many between two summings of repeats */
+#define MAX_SPARE_SHARES 512
 
 struct worst_list {
 	uint64_t longest_ns[WORST_WAITS]; /* of all so far, in order */
@@ -14,12 +14,14 @@ struct worst_list {
 	struct worst_wait unsent[WORST_WAITS];
 };
 
-out_of_line bool shares_make_room(struct shares *shares, size_t extra, struct results *results)
+/* Behind a deep queue each wait repeats most of the shares, so there is room for two more. */
+out_of_line bool shares_make_room(struct shares *shares, size_t parts, struct results *results)
 {
 	struct pairs *runners = &shares->runners;
+	size_t extra = parts + min_u64(2 * parts, MAX_SPARE_SHARES);
 	int ret = pairs_make_room(runners,
 				  max_u64(extra, sub_or_zero(shares->expected, runners->count)));
-	size_t count = max_u64(runners->count, shares->expected);
+	size_t count = max_u64(runners->count + parts, shares->expected);
 
 	results->effort.shares += count - shares->counted;
 	shares->counted = count;
@@ -30,9 +32,8 @@ void shares_add(struct shares *shares, const struct wait *wait, struct results *
 {
 	const struct pairs *runners = &shares->runners;
 
-	/* Behind a deep queue, a wait has about as many parts as the cgroup has shares. */
 	if (wait->parts.count > runners->capacity - runners->count &&
-	    !shares_make_room(shares, WAITS_PER_SUM * (size_t)wait->parts.count, results))
+	    !shares_make_room(shares, wait->parts.count, results))
 		return;
 	for (uint32_t i = 0; i < wait->parts.count; i++)
 		shares_add_part(shares, wait->parts.items[i], wait->pinned, results);

@@ -47,7 +47,8 @@ static inline enum cause cause_of(const struct group *victim, uint64_t runner)
 	return owner == victim->id ? CAUSE_SELF : CAUSE_NEIGHBOR;
 }
 
-bool shares_make_room(struct shares *shares, size_t extra, struct results *results);
+/* For so many more @parts, which count towards the effort from now on. */
+bool shares_make_room(struct shares *shares, size_t parts, struct results *results);
 
 static inline void shares_add_part(struct shares *shares, struct part part, bool pinned,
 				   struct results *results)
