@@ -45,7 +45,7 @@ def child_named(parent, name):
         with contextlib.suppress(OSError):
             if re.match(rf"\d+ \({name}\) . {parent} ", path.read_text(errors="replace")):
                 return int(path.parent.name)
-    raise LookupError(name)
+    return None
 
 
 class RecordTestCase(host.LiveTestCase):
@@ -237,6 +237,7 @@ class FaultTest(RecordTestCase):
     def test_killing_its_janitor_too_leaves_an_idle_instance_for_the_next_start(self):
         self.require("tracefs")
         victim = self.start("--source", "tracefs")
+        self.wait_for(lambda: child_named(victim.pid, "perfreel-sweep"))
         os.kill(child_named(victim.pid, "perfreel-sweep"), signal.SIGKILL)
         victim.kill()
         victim.communicate()

@@ -52,9 +52,12 @@ int janitor_start(struct janitor *janitor, const struct kernel *kernel, const ch
 		serve(life[0], full);
 	pthread_sigmask(SIG_SETMASK, &old, NULL);
 	close(life[0]);
-	if (ret == 0)
-		*janitor = (struct janitor){ pid, life[1] };
-	return ret;
+	if (ret < 0)
+		return ret;
+	/* It may not get a CPU before our process group is killed. */
+	setpgid(pid, pid);
+	*janitor = (struct janitor){ pid, life[1] };
+	return 0;
 }
 
 void janitor_dismiss(struct janitor *janitor)
