@@ -91,7 +91,8 @@ class Blame(LiveTestCase):
         return hog
 
     def run_hogs(self, *names):
-        """Records hogs on one CPU, from before they start until after they have ended."""
+        """Records hogs on one CPU, from before they start until after they have ended. Gives
+        the kernel's throttled time for the first one's top cgroup."""
         hogs = [self.start_hog(name) for name in names]
         with subprocess.Popen([RECORDER, "-o", "out.reel", "--", "sh", "-c", "echo; read line"],
                               cwd=self.tmp, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
@@ -103,22 +104,23 @@ class Blame(LiveTestCase):
             for hog in hogs:
                 hog.kill()
                 hog.wait()
+            # Not later: an exit that overruns the quota leaves an empty queue throttled.
+            kernel_ns = kernel_throttled_ns(self.box.cpu_dir / names[0].split("/")[0])
             recorder.communicate(b"\n")
         self.assertEqual(recorder.returncode, 0)
         self.db = self.analyze("out.reel")
+        return kernel_ns
 
     def test_quota_on_a_parent(self):
         for name in ("pod", "pod/app", "rival"):
             self.make_cgroup(name)
         set_quota(self.box.cpu_dir / "pod", 20000)
-        self.run_hogs("pod/app", "rival")
-        self.assert_throttled("pod/app", kernel_throttled_ns(self.box.cpu_dir / "pod"))
+        self.assert_throttled("pod/app", self.run_hogs("pod/app", "rival"))
         self.assertNotIn("throttled", self.blame("rival"))
 
     def test_quota_never_reached(self):
         for name in ("roomy", "rival"):
             self.make_cgroup(name)
         set_quota(self.box.cpu_dir / "roomy", 80000)
-        self.run_hogs("roomy", "rival", "rival")
-        self.assertEqual(kernel_throttled_ns(self.box.cpu_dir / "roomy"), 0)
+        self.assertEqual(self.run_hogs("roomy", "rival", "rival"), 0)
         self.assertNotIn("throttled", self.blame("roomy"))
