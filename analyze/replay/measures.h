@@ -26,8 +26,8 @@
 #define MEASURE_CALL(name, hook, ...) \
 	if (name##_measure.hook)      \
 		name##_measure.hook(__VA_ARGS__);
-#define MEASURE_SPACE(name, end, size) \
-	+(MEASURE_##name < (end) ? part_space(name##_measure.size) : 0)
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): it is a term of a sum */
+#define MEASURE_SPACE(name, end, size) +part_space(MEASURE_##name < (end) ? name##_measure.size : 0)
 
 MEASURES(MEASURE_OPS)
 

@@ -62,7 +62,7 @@ void waker_rows_put(const struct lives *lives, struct processes *processes,
 
 	sql_check(sql, nexts ? chain_rows(&result->wakers, &firsts, nexts) : -ENOMEM);
 	intmap_for_each(first, &firsts) {
-		for (size_t at = (size_t)first->value; at; at = nexts[at - 1]) {
+		for (size_t at = (size_t)first->value; nexts && at; at = nexts[at - 1]) {
 			const struct waker_row *row = &result->wakers.rows[at - 1];
 			uint64_t id = name_id(lives, processes, row);
 

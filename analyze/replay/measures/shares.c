@@ -18,7 +18,7 @@ struct worst_list {
 out_of_line bool shares_make_room(struct shares *shares, size_t parts, struct results *results)
 {
 	struct pairs *runners = &shares->runners;
-	size_t extra = parts + min_u64(2 * parts, MAX_SPARE_SHARES);
+	size_t extra = parts + min_u64(2 * min_u64(parts, runners->count), MAX_SPARE_SHARES);
 	int ret = pairs_make_room(runners,
 				  max_u64(extra, sub_or_zero(shares->expected, runners->count)));
 	size_t count = max_u64(runners->count + parts, shares->expected);
