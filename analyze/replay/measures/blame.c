@@ -23,6 +23,7 @@ struct blame {
 	struct runners runners;
 	struct deferred_wait *deferred;
 	size_t deferred_count, deferred_capacity, deferred_parts;
+	struct spare_parts spares;
 };
 
 struct thread_blame {
@@ -74,13 +75,14 @@ static inline void blame_enter(struct core *core, struct thread *thread, enum th
 		return;
 	log = measure_cpu(blame, core->cpus[thread->cpu]);
 	log->effort = &core->results.effort;
+	log->spares = &blame_of(core)->spares;
 	results_check(&core->results, runlog_join(log, &own->waiter, core->clock.now_ns));
 }
 
 static inline void end_wait(struct core *core, struct thread_blame *own)
 {
 	own->longest_ns = 0;
-	waiter_clear(&own->waiter, &core->results.effort);
+	waiter_clear(&own->waiter, &blame_of(core)->spares, &core->results.effort);
 }
 
 static out_of_line void dequeue(struct core *core, struct thread *thread, enum thread_state next)
@@ -342,6 +344,7 @@ static void blame_done(struct core *core)
 	for (size_t i = 0; i < blame->deferred_count; i++)
 		free(blame->deferred[i].wait.parts.items);
 	free(blame->deferred);
+	spare_parts_done(&blame->spares);
 	runners_done(&blame->runners);
 }
 

@@ -97,6 +97,8 @@ static inline int take_turns(const struct runlog *log, struct waiter *waiter)
 {
 	uint64_t left_ns = sub_or_zero(log->charged_ns, waiter->since_ns);
 
+	if (!waiter->parts.items && log->spares->count)
+		waiter->parts = log->spares->parts[--log->spares->count];
 	for (uint32_t i = log->turn_count; i && left_ns; i--) {
 		struct part turn = log->turns[i - 1];
 
@@ -261,12 +263,23 @@ static int take_accounts(const struct runlog *log, struct waiter *waiter)
 	return check_shares(log);
 }
 
-void waiter_clear(struct waiter *waiter, struct effort *effort)
+void waiter_clear(struct waiter *waiter, struct spare_parts *spares, struct effort *effort)
 {
 	effort->shares -= waiter->shares;
 	waiter->shares = 0;
-	free(waiter->parts.items);
+	waiter->parts.count = 0;
+	if (waiter->parts.items && waiter->parts.capacity <= 4 * RUNLOG_TURNS &&
+	    spares->count < MAX_SPARE_PARTS)
+		spares->parts[spares->count++] = waiter->parts;
+	else
+		free(waiter->parts.items);
 	waiter->parts = (struct parts){ 0 };
+}
+
+void spare_parts_done(struct spare_parts *spares)
+{
+	while (spares->count)
+		free(spares->parts[--spares->count].items);
 }
 
 out_of_line int runlog_leave(struct runlog *log, struct waiter *waiter)

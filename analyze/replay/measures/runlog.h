@@ -13,6 +13,7 @@
 #include "analyze/replay/results.h"
 
 #define RUNLOG_TURNS 16
+#define MAX_SPARE_PARTS 512
 
 /* An owner is a cgroup's id, or one of these. */
 #define OWNER_IDLE UINT32_MAX
@@ -50,9 +51,16 @@ struct waiter {
 	struct parts parts; /* from the CPUs that the wait has left, and from folds */
 };
 
-/* Starts zeroed but for @effort. */
+/* Arrays that waits have done with, so that the next need not allocate. Starts zeroed. */
+struct spare_parts {
+	size_t count;
+	struct parts parts[MAX_SPARE_PARTS];
+};
+
+/* Starts zeroed but for the first two. */
 struct runlog {
 	struct effort *effort;
+	struct spare_parts *spares;
 	uint32_t waiters;
 	uint32_t turn_count;
 	uint64_t charged_ns;   /* the end of the last turn */
@@ -139,7 +147,8 @@ static inline struct part runlog_brief_part(const struct runlog *log, uint32_t n
 }
 
 /* Empties the parts of a waiter that is in no log. */
-void waiter_clear(struct waiter *waiter, struct effort *effort);
+void waiter_clear(struct waiter *waiter, struct spare_parts *spares, struct effort *effort);
+void spare_parts_done(struct spare_parts *spares);
 
 /* Forgets its waiters without touching them. */
 void runlog_done(struct runlog *log);
