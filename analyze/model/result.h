@@ -58,6 +58,7 @@ struct off_cpu_row {
 	uint32_t function;  /* a name, or NAME_UNKNOWN */
 	uint32_t waker_tid; /* as in a wait_row */
 	uint32_t waker_cgroup;
+	uint32_t waker_name;
 	uint8_t state; /* enum thread_state */
 	uint8_t io;    /* enum blocked_io */
 	/* Its end was not seen. If the data ended there, an append sends the row again, longer. */

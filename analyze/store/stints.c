@@ -161,7 +161,7 @@ void stints_put_waits(struct stints *stints, const struct result_waits *waits)
 void stints_put_off_cpu(struct stints *stints, const struct result_off_cpu *off_cpu)
 {
 	array_for_each(row, off_cpu->rows, off_cpu->count)
-		sql_run(stints->sql, "REPLACE INTO t_off_cpu VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+		sql_run(stints->sql, "REPLACE INTO t_off_cpu VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
 			SQL_INT(row->start_ns), SQL_INT(id_of(stints, row->stint)),
 			SQL_INT(row->duration_ns), SQL_INT(row->state == THREAD_STOPPED),
 			SQL_INT_IF(row->function != NAME_UNKNOWN,
@@ -169,6 +169,8 @@ void stints_put_off_cpu(struct stints *stints, const struct result_off_cpu *off_
 			SQL_INT_IF(row->io != BLOCKED_IO_UNKNOWN, row->io == BLOCKED_IO_YES),
 			SQL_INT_IF(row->waker_tid,
 				   waker_of(stints, row->waker_tid, row->waker_cgroup)),
+			SQL_INT_IF(row->waker_tid && row->waker_name != NAME_UNKNOWN,
+				   processes_name_id(stints->processes, 0, row->waker_name)),
 			SQL_INT(row->cut));
 }
 

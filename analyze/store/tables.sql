@@ -101,7 +101,7 @@ CREATE TABLE t_cgroup (
 );
 CREATE INDEX t_cgroup_path ON t_cgroup (path_id);
 
--- A process's name within a path, or with a path_id of 0 the name of a kernel function.
+-- A process's name within a path, or with a path_id of 0 that of a thread or kernel function.
 CREATE TABLE t_name (
 	id INTEGER PRIMARY KEY AUTOINCREMENT,
 	path_id INTEGER NOT NULL,
@@ -324,7 +324,8 @@ CREATE TABLE t_turn (
 	PRIMARY KEY (start_ns, stint, run_ns)
 ) WITHOUT ROWID;
 
--- A blocked or stopped stretch. function_id is of t_name, and waker is as in t_wait.
+-- A blocked or stopped stretch. function_id and waker_name_id are of t_name, and waker is as in
+-- t_wait.
 CREATE TABLE t_off_cpu (
 	start_ns INTEGER,
 	stint_id INTEGER,
@@ -333,6 +334,7 @@ CREATE TABLE t_off_cpu (
 	function_id INTEGER,
 	io INTEGER,
 	waker INTEGER,
+	waker_name_id INTEGER,
 	cut INTEGER NOT NULL,
 	PRIMARY KEY (start_ns, stint_id)
 ) WITHOUT ROWID;

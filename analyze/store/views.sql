@@ -310,9 +310,7 @@ SELECT c.host, s.cgroup_id, s.task_id, o.start_ns, o.duration_ns, s.tid, s.comm,
 	(SELECT text FROM t_name WHERE id = o.function_id) AS function, o.io,
 	CAST(o.waker & 4194303 AS INTEGER) AS waker_tid,
 	(SELECT cgroup FROM cgroups WHERE cgroup_id = o.waker >> 22) AS waker_cgroup,
-	(SELECT comm FROM t_stint WHERE cgroup_id = o.waker >> 22 AND +tid = o.waker & 4194303
-		AND last_ns >= o.start_ns + o.duration_ns ORDER BY task_id, id) AS waker_comm,
-	o.cut
+	(SELECT text FROM t_name WHERE id = o.waker_name_id) AS waker_comm, o.cut
 FROM t_off_cpu o CROSS JOIN t_stint s ON s.id = o.stint_id
 	CROSS JOIN cgroups c ON c.cgroup_id = s.cgroup_id;
 

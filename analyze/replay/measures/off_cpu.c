@@ -120,6 +120,7 @@ static inline void off_cpu_wake(struct core *core, struct thread *thread, enum t
 	stretch->row.cut = false;
 	stretch->row.waker_tid = waker_tid(&thread->waker);
 	stretch->row.waker_cgroup = thread->waker.cgroup;
+	stretch->row.waker_name = thread->waker.name;
 }
 
 static void off_cpu_revise(struct core *core, struct thread *thread, enum thread_state state,
