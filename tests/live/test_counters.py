@@ -20,6 +20,7 @@ FORKS = "sched:sched_process_fork"
 
 class Counting:
     method: str
+    switch_ns = 0  # how much of each switch it counts and perf does not
 
     def child(self, name):
         (self.box.perf_dir / name).mkdir()
@@ -72,10 +73,13 @@ class EitherMethod(Counting):
         db, _ = self.count("-G", work, "--interval", "100ms", "-e", ",".join(events), "--",
                            *self.perf_stat(events, "work"), COUNTLOAD, work, 200)
         ours, theirs = self.totals(db, "work"), self.perf_values()
+        switching = self.switch_ns * ours["context-switches"] / ours["task-clock"]
         ours["task-clock"] /= 1e6
         for event in events:
             self.assertGreater(ours[event], 10)
-            self.assertAlmostEqual(ours[event] / float(theirs[event]), 1, delta=0.02, msg=event)
+            ratio = ours[event] / float(theirs[event])
+            self.assertGreater(ratio, 0.98, event)
+            self.assertLess(ratio, 1.02 + switching * (event in ("task-clock", "msr/tsc/")), event)
 
     def test_migrations_are_the_moved_threads_own(self):
         work = self.child("work")
@@ -199,6 +203,8 @@ class CgroupCountersTest(EitherMethod, host.LiveTestCase):
 
 class SharedCountersTest(EitherMethod, host.LiveTestCase):
     method = "shared"
+    # The kernel stops a cgroup's own events while it switches, and shared ones run on.
+    switch_ns = 1000
 
     def test_all_of_a_thousand_cgroups_are_counted_in_each_window(self):
         for i in range(1000):
