@@ -53,7 +53,7 @@ static int open_database(struct watch *watch, struct error *err)
 	if (ret < 0)
 		return ret;
 	/* Room for the totals of a few hundred cgroups, which every commit reads and writes. */
-	sqlite3_exec(watch->edit.db, "PRAGMA cache_size = -6144", NULL, NULL, NULL);
+	sqlite3_exec(watch->edit.db, "PRAGMA cache_size = -4096", NULL, NULL, NULL);
 	return lock_database(watch, err);
 }
 
