@@ -37,8 +37,9 @@ def committed(name: str) -> List[Path]:
 
 
 def cpu_seconds(pid: int) -> float:
+    """With that of its children, since a trace.dat is read in one."""
     fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+    return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
 
 
 def fuzz(name: str, seconds: int) -> bool:

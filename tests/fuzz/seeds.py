@@ -107,6 +107,19 @@ def perf_stat() -> Iterator[bytes]:
     yield b"1.0,S0-D0-C1,2,7,,cycles,a,1000,100.00,,\n1.0,S0,2,9,ns,duration_time,a,9,100.00,,\n"
 
 
+def names() -> Iterator[bytes]:
+    pod, container = "0123abcd-0123-0123-0123-0123456789ab", "0a" * 32
+    scope = f"/kubepods.slice/kubepods-pod{pod.replace('-', '_')}.slice"
+    for table, path in (
+            (f"{container[:12]}\tweb\n", f"/system.slice/docker-{container}.scope"),
+            (f'Pods\n\nName;UID;Node\r\n"shop/""cart""";{pod};n1\r\n', scope),
+            (f"| id | name |\n|---|---|\n| containerd://{container} | db |\n", f"/a/{container}"),
+            ("# names\ncgroup,name\n0::/a//b/,batch\n/c,\n", "/a/b")):
+        yield f"{table}\0{path}".encode()
+        yield table.encode("utf-16") + f"\0{path}".encode()
+        yield gzip.compress(table.encode(), mtime=0) + f"\0{path}".encode()
+
+
 def host_files() -> Iterator[bytes]:
     yield b"nr_periods 10\nnr_throttled 2\nthrottled_time 5\nthrottled_usec 5\n"
     yield b"max 100000\n"
