@@ -102,14 +102,13 @@ static void thin_waits(struct merger *merger, const char *ids, int64_t id, struc
 	" IN (SELECT value FROM json_each(?3)) AND " OF_RUN
 	static const char *const steps[] = {
 		"DELETE FROM temp.kept_wait",
-		"INSERT INTO temp.kept_wait SELECT start_ns, stint, max(wait_ns), place, waker"
+		"INSERT INTO temp.kept_wait SELECT start_ns, stint, max(wait_ns), place, waker, stint_id"
 		" FROM t_wait CROSS JOIN t_stint t ON t.id = stint_id"
 		" WHERE " MERGED_WAITS " GROUP BY cgroup_id",
 		"DELETE FROM t_wait WHERE " MERGED_WAITS,
 		"INSERT INTO t_wait SELECT start_ns, stint, wait_ns,"
 		" ?4 - " WAIT_SECONDS " << 15 | (place & 32767), waker FROM temp.kept_wait",
-		"INSERT OR IGNORE INTO temp.kept_turn"
-		" SELECT start_ns + wait_ns, stint & (1 << 40) - 1 FROM temp.kept_wait",
+		"INSERT OR IGNORE INTO temp.kept_turn SELECT start_ns + wait_ns, stint_id FROM temp.kept_wait",
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(steps); i++)
@@ -296,7 +295,7 @@ void merge_run(const struct old_run *run, int64_t edge_ns, int64_t interval_ns,
 	if (starts.count) {
 		sql_script(
 			run->sql,
-			"CREATE TEMP TABLE IF NOT EXISTS kept_wait (start_ns, stint, wait_ns, place, waker);"
+			"CREATE TEMP TABLE IF NOT EXISTS kept_wait (start_ns, stint, wait_ns, place, waker, stint_id);"
 			"CREATE TEMP TABLE IF NOT EXISTS kept_turn"
 			" (start_ns INTEGER, stint_id INTEGER, PRIMARY KEY (start_ns, stint_id))");
 		load_incidents(&merger, (int64_t)starts.items[0].key);
