@@ -3,51 +3,9 @@
 
 #include <fcntl.h>
 #include <signal.h>
-#include <stdlib.h>
-#include <sys/resource.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#define OUT_FD 3
-#define MEMORY_BYTES ((rlim_t)1 << 30)
-
-/* Beyond what it has from its parent, since a damaged count can ask for any amount. */
-static void limit_memory(void)
-{
-	FILE *statm = fopen("/proc/self/statm", "r");
-	char pages[32];
-	rlim_t bytes;
-
-	if (!statm)
-		return;
-	if (fgets(pages, sizeof(pages), statm)) {
-		bytes = strtoull(pages, NULL, 10) * (rlim_t)getpagesize() + MEMORY_BYTES;
-		setrlimit(RLIMIT_AS, &(struct rlimit){ bytes, bytes });
-	}
-	fclose(statm);
-}
-
-/* The parent's handlers would delete its output, and the library prints what it pleases. */
-static _Noreturn void become_child(int file_fd, int out_fd)
-{
-	int null_fd = open("/dev/null", O_WRONLY);
-	sigset_t none;
-
-	for (int number = 1; number < NSIG; number++)
-		signal(number, SIG_DFL);
-	sigemptyset(&none);
-	sigprocmask(SIG_SETMASK, &none, NULL);
-	setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 });
-	limit_memory();
-	out_fd = fcntl(out_fd, F_DUPFD, OUT_FD);
-	if (dup2(file_fd, STDIN_FILENO) < 0 || dup2(null_fd, STDOUT_FILENO) < 0 ||
-	    dup2(null_fd, STDERR_FILENO) < 0 || dup2(out_fd, OUT_FD) < 0 ||
-	    lseek(STDIN_FILENO, 0, SEEK_SET) < 0)
-		_exit(1);
-	/* It must not hold open the pipes of other inputs. */
-	closefrom(OUT_FD + 1);
-	dat_extract(OUT_FD);
-}
+#include "analyze/input/trace_dat/spawner.h"
 
 int dat_child_start(struct dat_child *child, int file_fd, struct error *err)
 {
@@ -56,16 +14,14 @@ int dat_child_start(struct dat_child *child, int file_fd, struct error *err)
 	*child = (struct dat_child){ 0 };
 	if (pipe2(ends, O_CLOEXEC) < 0)
 		return error_from_errno(err, "cannot make a pipe");
-	child->pid = fork();
-	if (child->pid == 0)
-		become_child(file_fd, ends[1]);
-	if (child->pid > 0)
-		child->pipe = fdopen(ends[0], "r");
-	if (!child->pipe) {
-		ret = error_from_errno(err, "cannot start a process to read a trace.dat");
+	child->pipe = fdopen(ends[0], "r");
+	if (!child->pipe || spawner_request(file_fd, ends[1]) < 0)
+		ret = error_from_errno(err, DAT_CANNOT_START);
+	if (!child->pipe)
 		close(ends[0]);
-	}
 	close(ends[1]);
+	if (!ret && fread(&child->pid, sizeof(child->pid), 1, child->pipe) != 1)
+		ret = error_from_code(err, -EAGAIN, DAT_CANNOT_START);
 	return ret;
 }
 
@@ -82,13 +38,15 @@ bool dat_child_next(struct dat_child *child)
 	return true;
 }
 
+/* It may share the file's offset with the next child, so it must be gone, as the pipe's end tells.
+ */
 void dat_child_stop(struct dat_child *child)
 {
-	if (child->pipe)
-		fclose(child->pipe);
-	if (child->pid <= 0)
+	if (!child->pipe)
 		return;
-	kill(child->pid, SIGKILL);
-	while (waitpid(child->pid, NULL, 0) < 0 && errno == EINTR)
+	if (child->pid > 0)
+		kill(child->pid, SIGKILL);
+	while (fread_unlocked(child->payload, 1, sizeof(child->payload), child->pipe))
 		;
+	fclose(child->pipe);
 }

@@ -9,6 +9,8 @@
 #include "analyze/input/trace_dat/extract.h"
 #include "format/base/error.h"
 
+#define DAT_CANNOT_START "cannot start a process to read a trace.dat"
+
 struct dat_child {
 	pid_t pid;
 	FILE *pipe;
@@ -17,7 +19,7 @@ struct dat_child {
 	char payload[DAT_PAYLOAD_BYTES + 1]; /* a NUL follows it */
 };
 
-/* Borrows @file_fd. Call dat_child_stop() even after a failure. */
+/* Borrows @file_fd, and needs spawner_get(). Call dat_child_stop() even after a failure. */
 int dat_child_start(struct dat_child *child, int file_fd, struct error *err);
 /* Reads a message and its payload. Returns false once there is none that is whole. */
 bool dat_child_next(struct dat_child *child);

@@ -9,6 +9,7 @@
 #include "analyze/input/foreign/send.h"
 #include "analyze/input/io/decoder.h"
 #include "analyze/input/trace_dat/child.h"
+#include "analyze/input/trace_dat/spawner.h"
 #include "analyze/input/tracepoint/tracepoint.h"
 
 #define MAGIC "\x17\x08\x44tracing"
@@ -98,6 +99,8 @@ static int dat_open(struct foreign *foreign, struct cursor *head, struct error *
 		return error_nomem(err);
 	foreign->state = dat;
 	dat->copy_fd = -1;
+	if (spawner_get() < 0)
+		return error_from_errno(err, DAT_CANNOT_START);
 	ret = infile_take_fd(foreign->file, &dat->copy_fd, &is_copy, err);
 	if (!is_copy) {
 		close(dat->copy_fd);
@@ -267,8 +270,11 @@ static void dat_done(struct foreign *foreign)
 {
 	struct dat_file *dat = foreign->state;
 
-	if (dat && dat->copy_fd >= 0)
+	if (!dat)
+		return;
+	if (dat->copy_fd >= 0)
 		close(dat->copy_fd);
+	spawner_put();
 	free(dat);
 }
 
