@@ -61,7 +61,8 @@ uint64_t expire_run(const struct old_run *run, int64_t edge_ns)
 		" NOT IN (SELECT id FROM t_window)",
 		"DELETE FROM t_turn WHERE start_ns < ?3 AND start_ns + run_ns <= ?3 AND " OF_RUN,
 		"DELETE FROM t_off_cpu WHERE start_ns < ?3 AND start_ns + duration_ns <= ?3 AND " OF_RUN,
-		"DELETE FROM t_stint WHERE ended AND last_ns < ?3 + ?4 AND " STINT_OF_RUN,
+		"DELETE FROM t_stint INDEXED BY t_stint_ended WHERE ended AND last_ns >> 32 <= ?3 + ?4 >> 32"
+		" AND last_ns < ?3 + ?4 AND " STINT_OF_RUN,
 		"DELETE FROM t_stint INDEXED BY t_stint_alive"
 		" WHERE NOT ended AND last_ns < ?3 + ?4 AND " STINT_OF_RUN,
 		"DELETE FROM t_worst_part WHERE worst_id IN (SELECT id " OLD_WORST ")",

@@ -117,9 +117,9 @@ CREATE TABLE t_process (
 	name_id INTEGER NOT NULL,
 	pid INTEGER NOT NULL,
 	prio INTEGER NOT NULL,
-	pinned INTEGER NOT NULL,
-	UNIQUE (hour, name_id, pid, prio, pinned)
+	pinned INTEGER NOT NULL
 );
+CREATE INDEX t_process_hour ON t_process (hour, name_id, pid);
 
 -- kind is 'recorded' for an input's own window, 'between' for the traced time between two of
 -- those, and 'interval' for one that replay cut. traced_ns is how much of it was traced without
@@ -296,7 +296,7 @@ CREATE TABLE t_stint (
 );
 CREATE INDEX t_stint_task ON t_stint (cgroup_id, task_id);
 CREATE INDEX t_stint_alive ON t_stint (tid) WHERE NOT ended;
-CREATE INDEX t_stint_ended ON t_stint (last_ns) WHERE ended;
+CREATE INDEX t_stint_ended ON t_stint (last_ns >> 32) WHERE ended;
 
 -- The next two have the most rows by far, so they have few columns. stint holds a t_stint.id in its
 -- lowest 40 bits, and the rest tell apart what a coarse clock makes alike.

@@ -344,7 +344,8 @@ FROM v_count s JOIN t_event e ON e.id = s.event_id JOIN cgroups c ON c.cgroup_id
 
 -- The subquery reads a path's samples once, and gives a JSON array for each event, which json_each()
 -- takes apart: SQLite 3.40 allows no other JSON function in a view of a database that it does not
--- trust. The rates are ranked only after grouping, which with PRAGMA threads does not keep an order.
+-- trust. The rates are ranked only after grouping, which with PRAGMA threads does not keep an order:
+-- places lists their indexes from the lowest rate up, in eleven characters each.
 CREATE VIEW counter_stats AS
 SELECT p.host, CAST((SELECT value FROM json_each(s.value, '$[0]')) AS INTEGER) AS cgroup_id,
 	p.cgroup, e.name AS event,
@@ -359,10 +360,15 @@ SELECT p.host, CAST((SELECT value FROM json_each(s.value, '$[0]')) AS INTEGER) A
 FROM v_path p CROSS JOIN json_each((
 	SELECT lower(printf('{%s}', group_concat(printf('"%d":[%d,%d,%s,%s,%s]',
 		event_id, cgroup_id, samples, quote(total), quote(mean),
-		(SELECT printf('%s,%s,%s,%s,%s', quote(sqrt(avg((value - mean) * (value - mean)))),
-			quote(min(value)), quote(min(value) FILTER (WHERE rank * 2 >= n)),
-			quote(min(value) FILTER (WHERE rank * 100 >= n * 99)), quote(max(value)))
-		FROM (SELECT value, row_number() OVER (ORDER BY value) AS rank FROM json_each(rates)))))))
+		(SELECT printf('%s,%s,%s,%s,%s', quote(stddev), quote(least),
+			quote((SELECT value FROM json_each(rates,
+				printf('$[%d]', substr(places, (n - 1) / 2 * 11 + 2, 9))))),
+			quote((SELECT value FROM json_each(rates,
+				printf('$[%d]', substr(places, (n * 99 - 1) / 100 * 11 + 2, 9))))),
+			quote(most))
+		FROM (SELECT sqrt(avg((value - mean) * (value - mean))) AS stddev, min(value) AS least,
+				max(value) AS most, group_concat(1000000000 + key) AS places
+			FROM (SELECT key, value FROM json_each(rates) ORDER BY value LIMIT -1)))))))
 	FROM (SELECT min(event_id) AS event_id, max(cgroup_id) AS cgroup_id, sum(has_value) AS samples,
 			sum(amount) AS total, avg(rate) AS mean, count(rate) AS n, printf('[%s]',
 				group_concat(printf('%!.20g', rate)) FILTER (WHERE rate NOT NULL)) AS rates
