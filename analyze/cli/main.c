@@ -78,7 +78,7 @@ int main(int argc, char **argv)
 	sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
 	/* Left to itself, glibc raises this, and then keeps the large blocks that are freed. */
 	mallopt(M_MMAP_THRESHOLD, 128 << 10);
-	/* A replay allocates and frees megabytes in turn, which must not be faulted in each time. */
+	/* A replay frees and allocates megabytes in turn, which should not be faulted in anew. */
 	mallopt(M_TRIM_THRESHOLD, 16 << 20);
 	opterr = 0;
 	status = dispatch(argc - 1, argv + 1, &err);
