@@ -42,7 +42,7 @@ static void sort_by_insertion(struct pair *items, size_t count)
 	}
 }
 
-/* Keys are ids and buckets, so two passes mostly do, in a fifth of the time of qsort(). */
+/* Keys are ids and buckets, so two passes mostly do. */
 static int sort_by_bytes(struct pair *items, size_t count)
 {
 	struct pair *spare = malloc(count * sizeof(*spare));
